@@ -1,0 +1,24 @@
+"""tracekit, the linter for AI-agent runs. The names in `__all__` are public; every module is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tracekit.api.rules import Rules
+    from tracekit.api.runs import Run, Runs, load
+    from tracekit.errors import TracekitError
+
+__all__ = ["Rules", "Run", "Runs", "TracekitError", "load"]
+
+# Each name is imported when it is first used, so that nothing pays for Polars without needing it.
+_HOMES = {"Rules": "api.rules", "Run": "api.runs", "Runs": "api.runs", "load": "api.runs", "TracekitError": "errors"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tracekit' has no attribute '{name}'")
+        return getattr(import_module(f"tracekit.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return list(__all__)

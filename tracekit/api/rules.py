@@ -1,0 +1,49 @@
+"""Rules, as users hold them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from tracekit.checks.passage import passage
+from tracekit.rules.load import RulesSource, configured, load_machine, no_rules, with_trace
+from tracekit.rules.machine import Machine
+
+
+class Rules:
+    """A process: its states, and the moves between them. Make one with `Rules.load`."""
+
+    def __init__(self, _machine: Machine, /) -> None:
+        self._machine = _machine
+
+    @classmethod
+    def load(cls, source: RulesSource) -> Self:
+        """Read a rule file, the name of a bundled one, or a mapping with the same keys."""
+        return cls(load_machine(source))
+
+    @property
+    def name(self) -> str:
+        return str(self._machine.name)
+
+    @property
+    def states(self) -> list[str]:
+        """The declared states, in the order written."""
+        return list(self._machine.states)
+
+    def can_move(self, source: str | None, target: str) -> bool:
+        """Whether `target` may follow a `source` that succeeded. With None, whether a run may start there."""
+        return bool(passage(self._machine, source, False, target))
+
+    def __repr__(self) -> str:
+        return f"<Rules {self.name}: {len(self.states)} states>"
+
+
+GivenRules = Rules | RulesSource | Sequence[Rules | RulesSource] | None
+
+
+def machine_of(rules: Rules | RulesSource) -> Machine:
+    return rules._machine if isinstance(rules, Rules) else load_machine(rules)
+
+
+def machines_of(given: GivenRules, trace: Mapping[str, object]) -> list[Machine]:
+    """The rules that were given, else the project's, else ones that allow everything; with the `trace` options."""
+    listed = configured() if given is None else given if isinstance(given, list | tuple) else [given]
+    return [with_trace(machine, trace) for machine in [machine_of(each) for each in listed] or [no_rules()]]  # type: ignore[arg-type]

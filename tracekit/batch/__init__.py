@@ -1,0 +1,1 @@
+"""Facts about steps as columns, the findings that verdicts make of them, and the figures."""

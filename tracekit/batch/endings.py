@@ -1,0 +1,41 @@
+"""Each run's outcome, and findings about it."""
+
+from functools import partial
+
+import polars as pl
+
+from tracekit.batch.verdicts import Judge, per_distinct
+from tracekit.checks import endings
+from tracekit.model import OUTCOMES
+from tracekit.rules.machine import Machine
+
+OUTCOME = pl.Enum(OUTCOMES)
+_LAST = ("step", "from", "state", "status", "file", "line")
+
+
+def last_steps(runs: pl.DataFrame, steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:
+    """The runs with their `outcome`, and the last step that decides it, if they have any."""
+    lasts = steps.filter("last").select("run", *_LAST, "t1", complete=~pl.col("incomplete").fill_null(False))
+    lasts = runs.rename({"file": "run_file", "line": "run_line"}).join(lasts, on="run", how="left")
+    own = per_distinct(lasts, partial(endings.ending, rules), OUTCOME, "state", "status", "complete")
+    lasts = lasts.with_columns(outcome=own)
+    if len(lasts) > len(runs):
+        lasts = lasts.sort("outcome", "t1", "step", descending=[False, True, True]).unique("run", keep="first")
+    said = pl.col("run_status").replace_strict(
+        {"error": "failed", "interrupted": "paused"}, default=None, return_dtype=OUTCOME
+    )
+    no_step = pl.col("step").is_null()
+    return lasts.with_columns(
+        outcome=pl.when(said < pl.col("outcome")).then(said).otherwise("outcome"),
+        file=pl.when(no_step).then("run_file").otherwise("file"),
+        line=pl.when(no_step).then("run_line").otherwise("line"),
+    ).drop("run_file", "run_line")
+
+
+def judge_endings(judge: Judge, runs: pl.DataFrame, cut_tails: pl.Series) -> int:
+    """Returns the number of unfinished runs that were let pass, since an export may have cut them."""
+    unfinished = runs.filter(pl.col("outcome") == "unfinished")
+    blamed = unfinished.join(cut_tails.to_frame("run"), on="run", how="anti", maintain_order="left")
+    judge.apply(endings.unfinished_run, blamed, state="state")
+    judge.apply(endings.failed_run, runs.filter(pl.col("outcome") == "failed"), state="state", status="status")
+    return len(unfinished) - len(blamed)

@@ -1,0 +1,65 @@
+"""Each step's predecessor, and what follows from it."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tracekit.batch.overlaps import walked
+from tracekit.batch.verdicts import per_distinct
+from tracekit.checks.passage import passage
+from tracekit.rules.machine import Machine
+from tracekit.steps.activities import NAME, before, ends_run, has_any, per_name, run_code
+from tracekit.steps.levels import state_names
+
+_FROM = pl.col("from")
+
+
+@dataclass(frozen=True)
+class Linked:
+    steps: pl.DataFrame
+    """With `from` and `from_failed` (the predecessor that it is judged by), `passage`, `last` and `retried`."""
+    other_sources: pl.DataFrame
+    """A `position` in the steps and a `from`, for each further state that a step succeeds."""
+
+
+def link(steps: pl.DataFrame, rules: Machine) -> Linked:
+    """Without overlap, a step's predecessor is the step before. Only runs with overlap are walked."""
+    steps = steps.with_columns(failed=pl.col("status") == "error").with_columns(
+        before(pl.col("state")).alias("from"),
+        from_failed=before(pl.col("failed")).fill_null(False),
+        last=ends_run,
+        beside=pl.lit(None, NAME),
+    )
+    others = pl.DataFrame(schema={"position": pl.UInt32, "from": NAME})
+    overlapping = steps["run"].filter(steps.select(pl.col("t0") < before(pl.col("t1"))).to_series()).unique()
+    if len(overlapping):
+        tangled = steps.with_row_index("position").filter(run_code.is_in(overlapping.to_physical().implode()))
+        links, others = walked(tangled, rules)
+        steps = steps.with_row_index("position").update(links, on="position", include_nulls=True).drop("position")
+    steps = _across_gaps(steps, rules)
+    passages = per_distinct(steps, lambda *facts: passage(rules, *facts), pl.UInt8, "from", "from_failed", "state")
+    return Linked(_with_retries(steps.with_columns(passage=passages), rules), others)
+
+
+def _across_gaps(steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:
+    """After lost events, a step comes from where its event says. `was` is where the run was last seen."""
+    if not has_any(steps, "claimed"):
+        return steps
+    claimed = state_names(steps["claimed"], rules)
+    known = per_name(claimed, lambda state: rules.is_policy or rules.profile(state).declared, pl.Boolean)
+    broken = claimed.is_not_null() & (_FROM != claimed)
+    return steps.with_columns(
+        pl.when(broken & known).then(claimed).otherwise(_FROM).alias("from"),
+        from_failed=pl.when(broken & known).then(False).otherwise("from_failed"),
+        was=pl.when(broken).then(_FROM),
+    )
+
+
+def _with_retries(steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:
+    """`retried` is the state that a retry counts for: the one that failed, or the failure state."""
+    again = pl.col("from_failed") & (_FROM == pl.col("state"))
+    leaves_failure = per_name(steps["from"], lambda state: rules.profile(state).failure, pl.Boolean).fill_null(False)
+    if leaves_failure.any():
+        visit = run_code.cast(pl.UInt64) * 2**32 + pl.col("state").to_physical()
+        again |= leaves_failure & ~visit.is_first_distinct()
+    return steps.with_columns(retried=pl.when(again).then(_FROM))

@@ -1,0 +1,84 @@
+"""Predecessors in runs whose steps overlap. They depend on the table, so each distinct shape of run is walked once."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+import polars as pl
+
+from tracekit.checks.open_ends import End, Entry, OpenEnds
+from tracekit.checks.passage import Passage, passage
+from tracekit.rules.machine import Machine
+from tracekit.steps.activities import NAME
+
+_LINK = {
+    "from": pl.String,
+    "from_failed": pl.Boolean,
+    "last": pl.Boolean,
+    "beside": pl.String,
+    "others": pl.List(pl.String),
+}
+_Link = tuple[str | None, bool, bool, str | None, list[str] | None]
+
+
+def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """By `position`: each step's link, and the further states that it succeeds."""
+    kinds = steps.select("state", "failed").unique().with_row_index("kind")
+    steps = steps.join(kinds, on=["state", "failed"], maintain_order="left")
+    steps = steps.with_columns(nth=pl.int_range(pl.len()).over("run"))
+    # A shape is the run's beginnings and ends in order: a beginning by its kind, an end by its step, negated.
+    begins = steps.select("run", "position", time="t0", mark=pl.col("kind").cast(pl.Int64))
+    ends = steps.select("run", "position", time="t1", mark=-pl.col("nth") - 1)
+    marks = pl.concat([begins, ends]).sort("time", "position", maintain_order=True)
+    shapes = marks.group_by("run").agg("mark").group_by("mark").agg("run").with_row_index("shape")
+
+    @cache
+    def follows(state: str, end: End | None) -> Passage:
+        return passage(rules, end.state if end else None, bool(end and end.failed), state)
+
+    known = [End(state, failed) for _, state, failed in kinds.rows()]
+    links = [link for shape in shapes["mark"].to_list() for link in _walk(shape, known, follows)]
+    keys = shapes.select("shape", nth=pl.int_ranges(pl.col("mark").list.len() // 2)).explode("nth")
+    by_shape = keys.hstack(pl.DataFrame(links, _LINK, orient="row")).cast({"from": NAME, "beside": NAME})
+    found = steps.select("run", "position", "nth").join(shapes.select("shape", "run").explode("run"), on="run")
+    found = found.join(by_shape, on=["shape", "nth"])
+    others = found.select("position", pl.col("others").alias("from")).drop_nulls().explode("from").cast({"from": NAME})
+    return found.select("position", "from", "from_failed", "last", "beside"), others
+
+
+def _walk(shape: Sequence[int], kinds: Sequence[End], follows: Callable[[str, End | None], Passage]) -> list[_Link]:
+    open_ends = OpenEnds()
+    steps: list[tuple[End, Entry]] = []
+    numbers: dict[int, int] = {}
+    beside: dict[int, str] = {}
+    running: Counter[str] = Counter()
+    misplaced: dict[str, list[int]] = {}  # Illegal steps that are running, and that nothing explains yet.
+    for mark in shape:
+        if mark < 0:
+            step, entry = steps[~mark]
+            numbers[~mark] = open_ends.end(entry, step)
+            running[step.state] -= 1
+            continue
+        step = kinds[mark]
+        entry = open_ends.approach(partial(follows, step.state))
+        open_ends.begin(entry)
+        for state in [state for state in misplaced if follows(state, End(step.state, False))]:
+            beside |= {index: step.state for index in misplaced.pop(state) if index not in numbers}
+        if not entry.passage:
+            awaited = (state for state, many in running.items() if many and follows(step.state, End(state, False)))
+            if other := next(awaited, None):
+                beside[len(steps)] = other
+            else:
+                misplaced.setdefault(step.state, []).append(len(steps))
+        running[step.state] += 1
+        steps.append((step, entry))
+    return [
+        (*(entry.source or (None, False)), open_ends.is_last(step, numbers[index]), beside.get(index), _others(entry))
+        for index, (step, entry) in enumerate(steps)
+    ]
+
+
+def _others(entry: Entry) -> list[str] | None:
+    if len(entry.succeeds) < 2 or entry.source is None or not entry.passage:
+        return None
+    return list({end.state for end in entry.succeeds} - {entry.source.state}) or None

@@ -1,0 +1,127 @@
+"""What checking a whole input gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from tracekit.batch.verdicts import breach_rows, finding_rows
+from tracekit.checks.records import unreadable_record
+from tracekit.model import Place
+from tracekit.read.ledger import Ledger
+from tracekit.rules.machine import Machine
+from tracekit.wording import count, listing
+
+# Runs are listed by their start, so that no order depends on how the files were laid out.
+RUN_ORDER = [
+    pl.col("start"),
+    pl.when(pl.col("start").is_null()).then("file"),
+    pl.when(pl.col("start").is_null()).then("line"),
+    pl.col("run"),
+]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The input as one set of rules sees it."""
+
+    rules: Machine
+    level: str
+    steps: pl.LazyFrame
+    other_moves: pl.LazyFrame
+    runs: pl.DataFrame
+    findings: pl.DataFrame
+    step_count: int
+    unvisited: Sequence[str]
+    """The states that a policy names and that no run visits."""
+    unpriced: dict[str, int]
+    ledger: Ledger
+
+
+@dataclass(frozen=True)
+class Results:
+    layers: Sequence[Layer]
+    ledger: Ledger
+
+    @property
+    def main(self) -> Layer:
+        """Steps, figures and pictures come from the first set of rules."""
+        return self.layers[0]
+
+    @cached_property
+    def run_names(self) -> pl.Series:
+        ordered = (layer.runs.sort(RUN_ORDER, nulls_last=True)["run"].cast(pl.String) for layer in self.layers)
+        return pl.concat(ordered).unique(maintain_order=True)
+
+    @cached_property
+    def findings(self) -> pl.DataFrame:
+        """In the order of their runs and steps, with `layer`, the position of their rules."""
+        found = [layer.findings.with_columns(layer=pl.lit(index, pl.UInt32)) for index, layer in enumerate(self.layers)]
+        findings = pl.concat([*found, self._unreadable()])
+        if not findings.is_empty():
+            ranks = self.run_names.to_frame().with_row_index("rank")
+            findings = findings.join(ranks, on="run", how="left", maintain_order="left")
+            findings = findings.sort("rank", "layer", "step", nulls_last=True, maintain_order=True).drop("rank")
+        return findings.with_columns(file=self.file_names(findings["file"]))
+
+    def file_names(self, positions: pl.Series) -> pl.Series:
+        return pl.Series(self.ledger.files, dtype=pl.String).gather(positions)
+
+    def _unreadable(self) -> pl.DataFrame:
+        ledgers = [self.ledger, *(layer.ledger for layer in self.layers)]
+        in_layers = dict.fromkeys(fault for ledger in ledgers[1:] for fault in ledger.faults)
+        severities = {layer.rules.severity(unreadable_record.name) for layer in self.layers}
+        severity = "error" if "error" in severities else "warning"
+        faults = (
+            []
+            if severities == {"off"}
+            else sorted([*self.ledger.faults, *in_layers], key=lambda each: (each.file, each.line or 0))
+        )
+        where = pl.DataFrame([fault[:2] for fault in faults], {"file": pl.UInt32, "line": pl.UInt32}, orient="row")
+        words = breach_rows([unreadable_record.verdict(fault.cause) for fault in faults])  # type: ignore[misc]
+        rows = finding_rows(pl.concat([where, words], how="horizontal"), unreadable_record.name, severity)  # type: ignore[arg-type]
+        return rows.with_columns(layer=pl.lit(0, pl.UInt32))
+
+    @cached_property
+    def errors(self) -> pl.DataFrame:
+        return self.findings.filter(pl.col("severity") == "error")
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """All that was read and not judged, and what the rules could not see."""
+        skips = [*self.ledger.skips(), *(skip for layer in self.layers for skip in layer.ledger.skips())]
+        notes = [f"skipped {skip}" for skip in dict.fromkeys(skips)]
+        faults = len(self.ledger.faults) + len(self.main.ledger.faults)
+        if faults and unreadable_record.name not in self.findings["check"]:
+            notes.append(f"skipped {count(faults, 'record')} that could not be read")
+        for layer in self.layers:
+            if layer.unvisited:
+                notes.append(f"no run visits {listing(layer.unvisited, 'or')}, which {layer.rules.name} names")
+        return notes
+
+    @cached_property
+    def reading_notes(self) -> list[str]:
+        """The notes for an output that shows figures and no findings."""
+        notes = list(self.notes)
+        unreadable = self.findings.filter(pl.col("check") == unreadable_record.name)
+        if len(unreadable):
+            first = Place(unreadable["file"][0], unreadable["line"][0])
+            notes.append(f"skipped {count(len(unreadable), 'record')} that could not be read, the first at {first}")
+        if unpriced := self.main.unpriced:
+            notes.append(
+                f"cost leaves out {count(sum(unpriced.values()), 'call')}: no price is known for {listing(sorted(unpriced), 'or', 5)}"
+            )
+        return notes
+
+    @cached_property
+    def summary(self) -> dict[str, object]:
+        return {
+            "runs": len(self.run_names),
+            "steps": self.main.step_count,
+            "runs_with_errors": self.errors["run"].drop_nulls().n_unique(),
+            "errors": len(self.errors),
+            "warnings": len(self.findings) - len(self.errors),
+            "level": self.main.level,
+            "notes": self.notes,
+        }

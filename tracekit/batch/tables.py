@@ -1,0 +1,57 @@
+"""Steps and runs as users get them."""
+
+import polars as pl
+
+from tracekit.batch.metrics import milliseconds
+from tracekit.batch.results import RUN_ORDER, Results
+from tracekit.model import MILLISECOND
+from tracekit.steps.activities import DATA, USAGE, before
+
+_TIMES = pl.col("start", "end").cast(pl.Datetime("ns", "UTC"))
+
+
+def run_table(results: Results) -> pl.DataFrame:
+    layer = results.main
+    counts = layer.steps.group_by("run").agg(steps=pl.len(), retries=pl.col("retried").count()).collect()
+    errors = results.errors.group_by("run").agg(errors=pl.len())
+    runs = layer.runs.join(counts, on="run", how="left").sort(RUN_ORDER, nulls_last=True).cast({"run": pl.String})
+    runs = runs.join(errors, on="run", how="left", maintain_order="left")
+    return runs.select(
+        "run",
+        pl.col("outcome").cast(pl.String),
+        pl.col("steps", "retries", "errors").fill_null(0),
+        _TIMES,
+        ((pl.col("end") - pl.col("start")) / MILLISECOND).alias("duration_ms"),
+        *USAGE,
+    )
+
+
+def step_table(results: Results, runs: pl.Series | None = None, layer: int = 0) -> pl.DataFrame:
+    """The steps of some runs, in their order, or of all. Steps of one `wave` ran at the same time."""
+    chosen = results.run_names if runs is None else runs
+    steps = results.layers[layer].steps
+    ranks = chosen.cast(steps.collect_schema()["run"]).to_frame("run").with_row_index("rank")
+    frame = steps.join(ranks.lazy(), on="run").sort("rank", "step").collect()
+    data = [pl.col(name).alias(name.removeprefix(DATA)) for name in frame.columns if name.startswith(DATA)]
+    begins_wave = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True)
+    return frame.select(
+        pl.col("run").cast(pl.String),
+        "step",
+        pl.col("state", "status").cast(pl.String),
+        _TIMES,
+        milliseconds.alias("duration_ms"),
+        pl.col("retried").is_not_null().alias("retry"),
+        pl.col("event", "actor").cast(pl.String),
+        *USAGE,
+        data=pl.struct(data).struct.json_encode() if data else pl.lit(None, pl.String),
+        file=results.file_names(frame["file"]),
+        line="line",
+        wave=begins_wave.cum_sum(),
+    )
+
+
+def finding_table(results: Results) -> pl.DataFrame:
+    where = ("run", "step", "from", "state")
+    return results.findings.select(
+        "check", "severity", *where, "message", "help", "file", "line", "rule", "rule_file", "rule_line"
+    )

@@ -1,0 +1,45 @@
+"""The `tracekit` command. A command's module imports what is heavy only when it runs."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from tracekit.cli.lint import lint
+from tracekit.cli.show import show
+from tracekit.cli.stats import stats
+from tracekit.cli.terminal import complain
+from tracekit.errors import TracekitError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TracekitError as error:
+            complain(error)
+            ctx.exit(2)
+        except BrokenPipeError:
+            # The reader has seen enough, as `head` does. The verdict was not delivered, so this is no pass.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[lint, stats, show],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="agent-tracekit", message="tracekit %(version)s")
+def main() -> None:
+    """Check AI-agent runs against the process that you declare.
+
+    Exits 0 when runs were checked and have no errors, 1 when errors were found, and 2 when it could not check.
+
+    \b
+    Example:
+      tracekit lint traces/ --rules agent-loop
+    """

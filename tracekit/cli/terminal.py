@@ -1,0 +1,53 @@
+"""Results go to stdout, and all else to stderr. Colour and progress appear on a terminal only."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from tracekit.errors import TracekitError
+from tracekit.render.paint import Paint
+
+
+def paint_for(stream: TextIO) -> Paint:
+    return Paint(stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+
+
+def say(text: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    print(text, flush=True)
+
+
+def note(lines: Iterable[str]) -> None:
+    paint = paint_for(sys.stderr)
+    for line in lines:
+        print(paint("note:", "guide"), paint(line), file=sys.stderr)
+
+
+def complain(error: TracekitError) -> None:
+    paint = paint_for(sys.stderr)
+    for problem in error.args:
+        # Only our own indented lines are line breaks; any other comes from the user's text.
+        print(paint("error:", "error"), "\n  ".join(map(paint, problem.split("\n  "))), file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(total_bytes: int | None) -> Iterator[Callable[[int], None] | None]:
+    """A function to tell of bytes read, if anyone is watching and the work may be long."""
+    if not sys.stderr.isatty() or (total_bytes is not None and total_bytes < 32 << 20):
+        yield None
+        return
+    from rich import console, progress
+
+    columns = (
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress("reading", *columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=total_bytes)
+        yield lambda size: bar.advance(task, size)

@@ -1,0 +1,106 @@
+"""Items gathered into frames. Small files share a frame, so that many of them cost no more than one large one."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from tracekit.read.event_lines import text_table
+from tracekit.read.items import SPAN_COLUMNS, Event, EventTable, Span, SpanTable, encode
+from tracekit.read.ledger import Ledger, Unreadable
+from tracekit.read.wanted import Wanted
+
+Kind = Literal["events", "spans"]
+_BATCH_ROWS = 50_000
+_BATCH_TEXT = 32 << 20
+
+
+class Batch(NamedTuple):
+    """Rows with their `file` and `line`, and a text column `@key` for each wanted key that any of them has."""
+
+    kind: Kind
+    rows: pl.DataFrame
+
+
+class Batcher:
+    def __init__(self, wanted: Wanted, ledger: Ledger) -> None:
+        self._wanted = wanted
+        self._ledger = ledger
+        self._spans = SpanTable()
+        self._span_files: list[int] = []
+        self._events: list[tuple[int, int | None, bytes]] = []
+        self._event_keys: dict[str, None] = {}
+        self._bytes = 0
+
+    def add(self, item: Span | SpanTable | Event | EventTable, file: int) -> Iterable[Batch]:
+        if isinstance(item, EventTable):
+            return [*self.flush(), Batch("events", item.rows.with_columns(file=pl.lit(file, pl.UInt32)))]
+        if isinstance(item, Event):
+            record, keys = item.record, self._wanted.event_keys
+            kept = record if self._wanted.everything else {key: record[key] for key in record if key in keys}
+            self._event_keys.update(dict.fromkeys(kept))
+            self._events.append((file, item.line, encode(kept)))
+        else:
+            if isinstance(item, Span):
+                self._spans.add(item, self._wanted)
+            else:
+                self._spans.extend(item)
+                self._bytes += sum(len(values[0] or "") * len(values) for values in item.values.values())
+            self._span_files += [file] * (len(self._spans) - len(self._span_files))
+        full = len(self._events) + len(self._span_files) >= _BATCH_ROWS or self._bytes >= _BATCH_TEXT
+        return list(self.flush()) if full else ()
+
+    def flush(self) -> Iterator[Batch]:
+        if self._events:
+            yield from self._event_batches(self._events)
+        if self._span_files:
+            yield Batch("spans", self._span_frame())
+        self._spans, self._span_files, self._events, self._event_keys, self._bytes = SpanTable(), [], [], {}, 0
+
+    def _event_batches(self, events: list[tuple[int, int | None, bytes]]) -> Iterator[Batch]:
+        files, lines, records = zip(*events, strict=True)
+        # Events take the same reader as large files do, so that values are spelled alike in both.
+        table = text_table(b"\n".join(records), self._event_keys)
+        if table is not None:
+            yield Batch(
+                "events",
+                table.with_columns(file=pl.Series(files, dtype=pl.UInt32), line=pl.Series(lines, dtype=pl.UInt32)),
+            )
+        elif len(events) == 1:
+            self._ledger.faults.append(Unreadable(files[0], lines[0], "it holds a value that is too large or too deep"))
+        else:
+            yield from self._event_batches(events[: len(events) // 2])
+            yield from self._event_batches(events[len(events) // 2 :])
+
+    def _span_frame(self) -> pl.DataFrame:
+        spans = self._spans
+        frame = pl.DataFrame([pl.Series(name, spans.columns[name], dtype) for name, dtype in SPAN_COLUMNS.items()])
+        attributes = []
+        for key, rows in spans.rows.items():
+            positions = pl.repeat(None, len(frame), dtype=pl.UInt32, eager=True)
+            positions.scatter(pl.Series(rows, dtype=pl.UInt32), pl.int_range(len(rows), dtype=pl.UInt32, eager=True))
+            attributes.append(pl.Series("@" + key, spans.values[key], pl.String).gather(positions))
+        end = pl.col("end")
+        return frame.with_columns(
+            *attributes,
+            *(_plain_id(frame[name]) for name in ("trace", "id", "parent")),
+            end=pl.when(end > 0).then(pl.max_horizontal(end, "start")),
+            file=pl.Series(self._span_files, dtype=pl.UInt32),
+        )
+
+
+def _plain_id(ids: pl.Series) -> pl.Expr:
+    """Lower-case hex, whichever way the id was written. An empty or zero id is none."""
+    plain = pl.col(ids.name)
+    if ids.str.contains("[^0-9a-f]").any():
+        is_base64 = plain.str.contains("^(?:[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==)$")
+        decoded = plain.str.decode("base64", strict=False).bin.encode("hex")
+        is_hex = plain.str.contains("^(?:0x)?[0-9a-fA-F]{16,}$")
+        plain = (
+            pl.when(is_base64)
+            .then(decoded)
+            .when(is_hex)
+            .then(plain.str.strip_prefix("0x").str.to_lowercase())
+            .otherwise(plain)
+        )
+    return pl.when(~plain.is_in(["", "0" * 16, "0" * 32])).then(plain).alias(ids.name)

@@ -1,0 +1,70 @@
+"""A stream of bytes as blocks of whole UTF-8 lines."""
+
+import codecs
+from collections.abc import Callable, Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+BLOCK_BYTES = 8 << 20
+
+
+class Block(NamedTuple):
+    data: bytes
+    line: int
+    """The number of its first line."""
+    lines: int
+
+
+def chunks(stream: BinaryIO, progress: Callable[[int], None] | None) -> Iterator[bytes]:
+    while chunk := stream.read(BLOCK_BYTES):
+        if progress:
+            progress(len(chunk))
+        yield chunk
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """UTF-16, as PowerShell and Excel write it, with its mark or without."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    for encoding, letters, zeros in (
+        ("utf-16-le", head[0:16:2], head[1:16:2]),
+        ("utf-16-be", head[1:16:2], head[:16:2]),
+    ):
+        if len(head) >= 16 and all(letters) and not any(zeros):
+            return encoding
+    return None
+
+
+def as_utf8(pieces: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
+    if encoding is None:
+        yield from pieces
+    else:
+        yield from (text.encode() for text in codecs.iterdecode(pieces, encoding, errors="replace"))
+
+
+def blocks(pieces: Iterable[bytes]) -> Iterator[Block]:
+    line, waiting = 1, list[bytes | memoryview]()
+    for piece in pieces:
+        if line == 1 and not waiting:
+            piece = piece.removeprefix(codecs.BOM_UTF8)
+            if b"\n" not in piece:
+                piece = piece.replace(b"\r", b"\n") if piece.count(b"\r") > 1 else piece
+        cut = piece.rfind(b"\n") + 1
+        if cut:
+            data = b"".join([*waiting, memoryview(piece)[:cut]])
+            yield Block(data, line, lines := data.count(b"\n"))
+            line, waiting = line + lines, []
+        if cut < len(piece):
+            waiting.append(piece[cut:])
+    if waiting:
+        yield Block(b"".join(waiting), line, 1)
+
+
+def mended(data: bytes) -> bytes:
+    """Valid UTF-8. Text that is not UTF-8 is taken to be Windows-1252."""
+    if data.isascii():
+        return data
+    try:
+        # A line that was cut inside a character is still UTF-8.
+        return codecs.getincrementaldecoder("utf-8")().decode(data).encode()
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace").encode()

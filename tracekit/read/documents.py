@@ -1,0 +1,167 @@
+"""JSON values that know their line, and what can be saved from JSON that is broken."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from tracekit.read.blocks import mended
+from tracekit.read.items import Fault, Skipped
+
+_check = msgspec.json.Decoder(msgspec.Raw).decode
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_scan = json.JSONDecoder(strict=False).raw_decode
+
+BROKEN = (ValueError, RecursionError)
+_OPENS_RECORD = r'\{|\[\s*(?:[\[{"]|$)'
+_OPENING = re.compile(_OPENS_RECORD.encode())
+_OPENING_LINE = re.compile(rf"^(?:{_OPENS_RECORD})", re.MULTILINE)
+_NOT_A_NUMBER = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
+_ESCAPE = re.compile(rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)|\\.")
+_GAP = re.compile(r"[\s,]*")
+
+
+class Json:
+    """One JSON value, which may yet prove broken when it is decoded."""
+
+    def __init__(self, data: bytes, line: int) -> None:
+        self.data = data
+        self.line = line
+
+    @cached_property
+    def value(self) -> Any:
+        return msgspec.json.decode(self.data)
+
+    @cached_property
+    def members(self) -> dict[str, msgspec.Raw]:
+        """An object's keys, with its values not decoded."""
+        return _members(self.data) if self.data.startswith(b"{") else {}
+
+    @property
+    def is_list(self) -> bool:
+        return self.data.startswith(b"[")
+
+    def each(self, *keys: str) -> Iterator["Json"]:
+        """The elements of this list, or of the lists under these keys."""
+        for key in keys:
+            if key in self.members:
+                data = bytes(self.members[key])
+                yield from Json(data, self.line + self.data.count(b"\n", 0, self.data.find(data))).each()
+        if self.is_list and not keys:
+            line, position, one_line = self.line, 1, b"\n" not in self.data
+            for data in map(bytes, _elements(self.data)):
+                start = position if one_line else self.data.find(data, position)
+                line += self.data.count(b"\n", position, start)
+                yield Json(data, line)
+                line, position = line + data.count(b"\n"), start + len(data)
+
+
+def opens_record(line: bytes) -> bool:
+    return _OPENING.match(line) is not None
+
+
+def relaxed(data: bytes) -> bytes:
+    """Strict JSON for what programs really write: NaN, half an emoji, or text that is not UTF-8."""
+    data = mended(data)
+    if b"NaN" in data or b"Infinity" in data:
+        data = _NOT_A_NUMBER.sub(lambda found: found[1] or b"null", data)
+    if b"\\ud" in data or b"\\uD" in data:
+        data = _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
+    return data
+
+
+def is_json(data: bytes) -> bool:
+    try:
+        _check(data)
+    except BROKEN:
+        return False
+    return True
+
+
+def is_spread(head: bytes) -> bool:
+    """Whether the file's JSON values run over several lines."""
+    first = head.lstrip().partition(b"\n")[0].rstrip()
+    if opens_record(first) and not is_json(first):
+        if first.endswith((b"{", b"[", b",")) or first.startswith(b"["):
+            return True
+        if re.match(rb"\s*[^\n]*\n(?:[ \t]+\S|[,\]}])", head):
+            return True
+    return re.search(rb'^\{\r?\n\s+"', head[:65536], re.MULTILINE) is not None
+
+
+def spread_values(data: bytes) -> Iterator[Json | Fault | Skipped]:
+    """The values of a file in which they run over several lines, perhaps with other text between them."""
+    data = relaxed(data)
+    if is_json(body := data.lstrip()):
+        yield Json(body, 1 + data.count(b"\n", 0, len(data) - len(body)))
+    else:
+        yield from salvage(data.decode().replace("\ufeff", ""), 1)
+
+
+def salvage(text: str, line: int) -> Iterator[Json | Fault | Skipped]:
+    """Each whole value that begins a line, and each whole element of a list that is broken."""
+    position, broken = 0, False
+    while True:
+        found = _OPENING_LINE.search(text, position)
+        start = found.start() if found else len(text)
+        if not broken and (others := sum(bool(each.strip()) for each in text[position:start].splitlines())):
+            yield Skipped("line", "of plain text", others)
+        if not found:
+            return
+        line += text.count("\n", position, start)
+        end = _end_of_value(text, start)
+        broken = isinstance(end, Exception)
+        if isinstance(end, int):
+            while _GAP.match(text, end).end() < len(text) and text[end] == "{":  # type: ignore[union-attr]
+                if not isinstance(following := _end_of_value(text, end), int):
+                    break
+                yield Json(text[start:end].encode(), line)
+                line, start, end = line + text.count("\n", start, end), end, following
+            yield Json(text[start:end].encode(), line)
+        elif text[start] == "[":
+            yield from _salvage_list(text, start, line)
+            return
+        else:
+            yield _fault(end, text, start, line)
+            end = start + 1
+        line, position = line + text.count("\n", start, end), end
+
+
+def _salvage_list(text: str, opening: int, line: int) -> Iterator[Json | Fault]:
+    position, counted = opening + 1, opening
+    while True:
+        start = _GAP.match(text, position).end()  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, start), start
+        if text[start : start + 1] == "]":
+            if text[start + 1 :].strip():
+                yield Fault("text follows the end of the list", line)
+            return
+        end = _end_of_value(text, start)
+        if isinstance(end, int):
+            yield Json(text[start:end].encode(), line)
+            position = end
+            continue
+        yield _fault(end, text, start, line)
+        indent = text[text.rfind("\n", 0, start) + 1 : start]
+        position = text.find(f"\n{indent}{{" if indent.isspace() else "\n{", start)
+        if position < 0:
+            return
+
+
+def _end_of_value(text: str, start: int) -> int | Exception:
+    try:
+        return _scan(text, start)[1]
+    except BROKEN as error:
+        return error
+
+
+def _fault(error: Exception, text: str, start: int, line: int) -> Fault:
+    if not isinstance(error, json.JSONDecodeError):
+        return Fault("it nests too deeply, or holds a number that is too long", line)
+    if error.msg.startswith("Unterminated") or not text[error.pos :].strip():
+        return Fault("the JSON is cut off", line)
+    return Fault(f"not valid JSON ({error.msg.lower()})", line + text.count("\n", start, error.pos))

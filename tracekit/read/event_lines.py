@@ -1,0 +1,46 @@
+"""JSON lines of events as a table of text, through Polars' reader.
+
+That reader loses data in silence when it infers, so it is told every key, all as text, and a block is trusted only
+if each line became a row.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+import polars as pl
+
+from tracekit.read.blocks import Block
+from tracekit.read.wanted import Wanted
+
+
+def text_table(lines: bytes, keys: Iterable[str]) -> pl.DataFrame | None:
+    """None if any line is not a JSON object."""
+    try:
+        table = pl.read_ndjson(lines, schema=dict.fromkeys(keys, pl.String))
+    except pl.exceptions.PolarsError:
+        return None
+    table.columns = ["@" + key for key in table.columns]
+    return table
+
+
+def block_table(block: Block, seen: set[str], wanted: Wanted) -> pl.DataFrame | None:
+    """The block with a row for each line, or None. `seen` has the wanted keys met so far, and gains the block's."""
+    try:
+        text = pl.Series([block.data]).cast(pl.String)
+    except pl.exceptions.PolarsError:
+        return None
+    # An absent column costs as much as a full one, so look for the keys first.
+    while key := text.str.extract(_any_key(wanted.event_keys - seen)).item():
+        seen.add(key)
+    escapable = {key for key in wanted.named if not key.isascii() or "/" in key}
+    table = text_table(block.data, sorted(seen | escapable))
+    if table is None or len(table) != block.lines:
+        return None
+    return table.with_row_index("line", block.line)
+
+
+@lru_cache
+def _any_key(keys: frozenset[str]) -> str:
+    names = "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", key) for key in sorted(keys))
+    return rf'"({names})"[ \t]*:'

@@ -1,0 +1,35 @@
+"""What a format is."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tracekit.read.documents import Json
+from tracekit.read.items import Fault, Item
+from tracekit.read.wanted import Wanted
+
+# What reading a record of the wrong shape raises.
+MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of JSON value that stands by itself, such as one export request."""
+
+    name: str
+    claims: Callable[[Json], bool]
+    read: Callable[[Json, Wanted], Iterator[Item]]
+
+
+def attempt(noun: str, line: int | None, read: Callable[..., Item], *arguments: Any) -> Item:
+    """One record's item, or a fault that says why there is none."""
+    try:
+        return read(*arguments)
+    except MISSHAPEN as error:
+        return misshapen(noun, error, line)
+
+
+def misshapen(noun: str, error: Exception, line: int | None) -> Fault:
+    if isinstance(error, KeyError):
+        return Fault(f"this {noun} has no {error}", line)
+    return Fault(f"this {noun} has a field of the wrong kind ({str(error)[:80]})", line)

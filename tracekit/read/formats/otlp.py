@@ -1,0 +1,179 @@
+"""OTLP as JSON. Requests that keep to the specification are decoded by type; the rest are walked span by span."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from tracekit.read.documents import Json
+from tracekit.read.formats.format import Format, attempt
+from tracekit.read.items import Item, Span, SpanTable, as_text
+from tracekit.read.times import nanoseconds
+from tracekit.read.wanted import Wanted
+
+EXCEPTION_TYPE = "exception.type"
+_RESOURCES = ("resourceSpans", "resource_spans", "batches")
+_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
+_ERROR = (2, "2", "STATUS_CODE_ERROR", "ERROR")
+_PLAIN_REQUEST = re.compile(rb'\{\s*"resourceSpans"')
+
+
+class _Attribute(msgspec.Struct, gc=False):
+    key: str
+    value: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class _Event(msgspec.Struct, gc=False):
+    attributes: tuple[_Attribute, ...] = ()
+
+
+class _Status(msgspec.Struct, gc=False, frozen=True):
+    code: int = 0
+
+
+class _Span(msgspec.Struct, gc=False, rename="camel", kw_only=True):
+    trace_id: str
+    span_id: str
+    parent_span_id: str | None = None
+    name: str = ""
+    start_time_unix_nano: str | int
+    end_time_unix_nano: str | int
+    attributes: tuple[_Attribute, ...] = ()
+    events: tuple[_Event, ...] = ()
+    status: _Status = _Status()
+
+
+class _Scope(msgspec.Struct, gc=False):
+    spans: tuple[_Span, ...] = ()
+
+
+class _Resource(msgspec.Struct, gc=False, rename="camel"):
+    scope_spans: tuple[_Scope, ...]
+    resource: _Event | None = None
+
+
+class _Request(msgspec.Struct, gc=False, rename="camel"):
+    resource_spans: tuple[_Resource, ...]
+
+
+class _Simple(msgspec.Struct, gc=False, rename="camel", forbid_unknown_fields=True):
+    string_value: str | None = None
+    int_value: str | int | None = None
+
+
+_decode_request = msgspec.json.Decoder(_Request).decode
+_decode_simple = msgspec.json.Decoder(list[_Simple]).decode
+
+
+def _claims(value: Json) -> bool:
+    return _PLAIN_REQUEST.match(value.data) is not None or any(key in value.members for key in _RESOURCES)
+
+
+def _read(request: Json, wanted: Wanted) -> Iterator[Item]:
+    if not wanted.everything and b"\n" not in request.data:
+        try:
+            table = _by_type(request, wanted)
+        except (ValueError, TypeError, AttributeError):
+            pass
+        else:
+            yield table
+            return
+    for group in request.each(*_RESOURCES):
+        resource = msgspec.json.decode(group.members.get("resource", b"{}")) or {}
+        inherited = attribute_values(resource.get("attributes"))
+        for scope in group.each(*_SCOPES):
+            for span in scope.each("spans"):
+                yield attempt("span", span.line, _span, span.value, inherited, span.line)
+
+
+def _by_type(request: Json, wanted: Wanted) -> SpanTable:
+    spans: list[_Span] = []
+    rows: defaultdict[str, list[int]] = defaultdict(list)
+    values: defaultdict[str, list[msgspec.Raw]] = defaultdict(list)
+    keys = wanted.span_keys
+    for group in _decode_request(request.data).resource_spans:
+        own = [span for scope in group.scope_spans for span in scope.spans]
+        inherited = (
+            tuple(each for each in group.resource.attributes if each.key in wanted.named) if group.resource else ()
+        )
+        for row, span in enumerate(own, len(spans)):
+            attributes = inherited + span.attributes if inherited else span.attributes
+            for event in span.events:
+                attributes += tuple(each for each in event.attributes if each.key == EXCEPTION_TYPE)
+            for attribute in attributes:
+                if (key := attribute.key) in keys:
+                    rows[key].append(row)
+                    values[key].append(attribute.value)
+        spans += own
+    starts = [int(span.start_time_unix_nano) for span in spans]
+    ends = [int(span.end_time_unix_nano) for span in spans]
+    for extreme in (min, max) if spans else ():
+        nanoseconds(extreme(starts)), nanoseconds(extreme(ends))
+    columns: dict[str, list[Any]] = {
+        "trace": [span.trace_id for span in spans],
+        "id": [span.span_id for span in spans],
+        "parent": [span.parent_span_id for span in spans],
+        "name": [span.name for span in spans],
+        "start": starts,
+        "end": ends,
+        "failed": [span.status.code == 2 for span in spans],
+        "line": [request.line] * len(spans),
+    }
+    return SpanTable(columns, rows, defaultdict(list, {key: _texts(raw) for key, raw in values.items()}))
+
+
+def _texts(values: list[msgspec.Raw]) -> list[str | None]:
+    listed = b"[" + b",".join(values) + b"]"
+    try:
+        return [each.string_value if each.int_value is None else str(each.int_value) for each in _decode_simple(listed)]
+    except msgspec.ValidationError:
+        return [as_text(any_value(each)) for each in msgspec.json.decode(listed)]
+
+
+def _span(record: Mapping[str, Any], resource: Mapping[str, Any], line: int) -> Span:
+    fields = camel_keys(record)
+    attributes = attribute_values(fields.get("attributes"))
+    for event in fields.get("events") or ():
+        if exception := attribute_values(event.get("attributes")).get(EXCEPTION_TYPE):
+            attributes[EXCEPTION_TYPE] = exception
+    return Span(
+        trace=str(fields.get("traceId") or ""),
+        id=str(fields.get("spanId") or ""),
+        parent=str(fields.get("parentSpanId") or ""),
+        name=str(fields.get("name") or ""),
+        start=nanoseconds(fields["startTimeUnixNano"]),
+        end=nanoseconds(fields.get("endTimeUnixNano") or 0),
+        failed=(fields.get("status") or {}).get("code") in _ERROR,
+        attributes=attributes,
+        resource=resource,
+        line=line,
+    )
+
+
+def camel_keys(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {re.sub("_(.)", lambda found: found[1].upper(), key) if "_" in key else key: record[key] for key in record}
+
+
+def attribute_values(attributes: Any) -> dict[str, Any]:
+    if isinstance(attributes, dict):
+        return attributes
+    return {each["key"]: any_value(each.get("value")) for each in attributes or ()}
+
+
+def any_value(wrapped: Any) -> Any:
+    if not isinstance(wrapped, dict):
+        return wrapped
+    for kind, value in camel_keys(wrapped).items():
+        if value is None:
+            continue
+        if kind == "arrayValue":
+            return [any_value(each) for each in value.get("values") or ()]
+        if kind == "kvlistValue":
+            return attribute_values(value.get("values"))
+        return int(value) if kind == "intValue" else value
+    return None
+
+
+FORMAT = Format("OTLP JSON", _claims, _read)

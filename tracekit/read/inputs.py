@@ -1,0 +1,105 @@
+"""All that the user gave, as batches of rows, with an account of the rest."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from tracekit.errors import TracekitError
+from tracekit.read.batches import Batch, Batcher
+from tracekit.read.files import read_file
+from tracekit.read.formats.sdk import finished_span
+from tracekit.read.items import Event, Fault, Item, Skipped
+from tracekit.read.ledger import Ledger, Unreadable
+from tracekit.read.sources import File, find_files
+from tracekit.read.wanted import Wanted
+from tracekit.wording import listing
+
+MEMORY = "<memory>"
+_TRACE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb")
+_MOST_KEYS = 30
+
+
+class Inputs:
+    """Paths, patterns, data frames, event mappings or the SDK's spans, alone or in lists."""
+
+    def __init__(self, given: object) -> None:
+        flat = list(_flatten(given))
+        self.files = find_files(os.fspath(each) for each in flat if isinstance(each, str | os.PathLike))
+        self.objects = [each for each in flat if not isinstance(each, str | os.PathLike)]
+
+    @property
+    def size(self) -> int | None:
+        """The bytes to read, unless some come through a pipe."""
+        regular = all(os.path.isfile(file.path) for file in self.files)
+        return sum(os.path.getsize(file.path) for file in self.files) if regular else None
+
+    def read(self, wanted: Wanted, ledger: Ledger, progress: Callable[[int], None] | None = None) -> Iterator[Batch]:
+        batcher = Batcher(wanted, ledger)
+        for file in self.files:
+            formats: dict[str, None] = {}
+            yield from _account(file, read_file(file, wanted, formats, progress), batcher, ledger)
+            ledger.formats.update(formats.keys())
+        if self.objects:
+            yield from _account(File(MEMORY, named=True), _in_memory(self.objects, wanted), batcher, ledger)
+        yield from batcher.flush()
+
+
+def _flatten(given: Any) -> Iterator[object]:
+    if hasattr(given, "get_finished_spans"):
+        yield from given.get_finished_spans()
+    elif isinstance(given, str | bytes | Mapping) or _is_frame(given) or not isinstance(given, Iterable):
+        yield given
+    else:
+        for each in given:
+            yield from _flatten(each)
+
+
+def _is_frame(given: object) -> bool:
+    return isinstance(given, pl.LazyFrame) or hasattr(given, "columns")
+
+
+def _in_memory(objects: list[Any], wanted: Wanted) -> Iterator[Item]:
+    for number, each in enumerate(objects, 1):
+        if isinstance(each, pl.DataFrame):
+            yield from (Event(row, line) for line, row in enumerate(each.to_dicts(), 1))
+        elif isinstance(each, Mapping):
+            yield Event(each, number) if wanted.is_event(each) else Skipped("record", "with no state", keys=tuple(each))
+        elif hasattr(each, "get_span_context"):
+            yield finished_span(each)
+        else:
+            raise TracekitError(
+                f"cannot read a value of type {type(each).__name__}; give paths, a data frame, events or finished spans"
+            )
+
+
+def _account(file: File, items: Iterator[Item], batcher: Batcher, ledger: Ledger) -> Iterator[Batch]:
+    """Pass on a file's records. If it has none, it is no trace, and its lines are not held against it."""
+    index, own, has_records = len(ledger.files), Ledger(), False
+    ledger.files.append(file.path)
+    for item in items:
+        if isinstance(item, Fault):
+            own.faults.append(Unreadable(index, item.line, item.cause))
+        elif isinstance(item, Skipped):
+            own.skip(item.number, item.noun, item.why)
+            if len(own.keys_without_state) < _MOST_KEYS:
+                own.keys_without_state |= dict.fromkeys(item.keys)
+        else:
+            has_records = True
+            yield from batcher.add(item, index)
+    if has_records or (own.faults and (file.named or file.path.endswith(_TRACE_SUFFIXES))):
+        ledger.faults += own.faults
+        ledger.skipped += own.skipped
+    elif file.named and own.skipped:
+        raise TracekitError(f"{file.path}: no trace here, only {listing(own.skips(), 'and')}; {state_advice(own)}")
+    else:
+        ledger.skip(1, "file", "with no trace" if own.skipped or own.faults else "with nothing in it")
+    if len(ledger.keys_without_state) < _MOST_KEYS:
+        ledger.keys_without_state |= own.keys_without_state
+
+
+def state_advice(ledger: Ledger) -> str:
+    if not ledger.keys_without_state:
+        return "give files of events or OpenTelemetry spans"
+    return f"their fields are {listing(ledger.keys_without_state)}; name the one with the state: --fields state=NAME"

@@ -1,0 +1,104 @@
+"""What a format yields."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from tracekit.read.wanted import Wanted
+
+
+class Span(msgspec.Struct, kw_only=True):
+    trace: str
+    id: str
+    parent: str | None = None
+    name: str
+    start: int
+    """Nanoseconds since 1970."""
+    end: int | None
+    failed: bool = False
+    attributes: Mapping[str, Any] = {}
+    resource: Mapping[str, Any] = {}
+    line: int | None = None
+
+
+class Event(NamedTuple):
+    record: Mapping[str, Any]
+    line: int | None
+
+
+class EventTable(NamedTuple):
+    """Many events at once: a `line` column, and a text column `@key` for each wanted key."""
+
+    rows: pl.DataFrame
+
+
+class Fault(NamedTuple):
+    """A record that could not be read."""
+
+    cause: str
+    line: int | None
+
+
+class Skipped(NamedTuple):
+    """Something that is no part of any run. `keys` are a record's, to say what was seen."""
+
+    noun: str
+    why: str
+    number: int = 1
+    keys: tuple[str, ...] = ()
+
+
+SPAN_COLUMNS = {
+    "trace": pl.String,
+    "id": pl.String,
+    "parent": pl.String,
+    "name": pl.String,
+    "start": pl.Int64,
+    "end": pl.Int64,
+    "failed": pl.Boolean,
+    "line": pl.UInt32,
+}
+
+
+@dataclass
+class SpanTable:
+    """Many spans at once, by column. An attribute has the rows that hold it, and their values."""
+
+    columns: dict[str, list[Any]] = field(default_factory=lambda: {name: [] for name in SPAN_COLUMNS})
+    rows: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    values: defaultdict[str, list[str | None]] = field(default_factory=lambda: defaultdict(list))
+
+    def __len__(self) -> int:
+        return len(self.columns["trace"])
+
+    def add(self, span: Span, wanted: Wanted) -> None:
+        row = len(self)
+        for name, column in self.columns.items():
+            column.append(getattr(span, name))
+        keys = wanted.span_keys
+        inherited = {key: span.resource[key] for key in wanted.named if key in span.resource}
+        for key, value in (inherited | dict(span.attributes) if inherited else span.attributes).items():
+            if key in keys or wanted.everything:
+                self.rows[key].append(row)
+                self.values[key].append(as_text(value))
+
+    def extend(self, other: "SpanTable") -> None:
+        offset = len(self)
+        for name, column in self.columns.items():
+            column += other.columns[name]
+        for key, rows in other.rows.items():
+            self.rows[key] += [row + offset for row in rows]
+            self.values[key] += other.values[key]
+
+
+Item = Span | SpanTable | Event | EventTable | Fault | Skipped
+encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+def as_text(value: object) -> str | None:
+    """Text as it is, and anything else as JSON."""
+    return value if value is None or isinstance(value, str) else encode(value).decode()

@@ -1,0 +1,34 @@
+"""The account of what was read, and of all that was not."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tracekit.wording import count
+
+
+class Unreadable(NamedTuple):
+    file: int
+    line: int | None
+    cause: str
+
+
+@dataclass
+class Ledger:
+    files: list[str] = field(default_factory=list)
+    """Rows name their file by its position here."""
+    formats: Counter[str] = field(default_factory=Counter)
+    faults: list[Unreadable] = field(default_factory=list)
+    skipped: Counter[tuple[str, str]] = field(default_factory=Counter)
+    keys_without_state: dict[str, None] = field(default_factory=dict)
+
+    def skip(self, number: int, noun: str, why: str) -> None:
+        if number:
+            self.skipped[noun, why] += number
+
+    def branch(self) -> "Ledger":
+        """A ledger for what depends on one set of rules. It names files as this one does."""
+        return Ledger(self.files)
+
+    def skips(self) -> list[str]:
+        return [f"{count(number, noun)} {why}" for (noun, why), number in self.skipped.items()]

@@ -1,0 +1,83 @@
+"""From the user's arguments to the files that they name."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import BinaryIO, NamedTuple
+
+from tracekit.errors import TracekitError
+from tracekit.wording import nearest
+
+STDIN = "<stdin>"
+_NEVER_TRACES = ("node_modules", "__pycache__")
+
+
+class File(NamedTuple):
+    path: str
+    named: bool
+    """The user named this very file, and not a folder or pattern that holds it."""
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        return nullcontext(sys.stdin.buffer) if self.path == STDIN else open(self.path, "rb")
+
+
+def find_files(arguments: Iterable[str]) -> list[File]:
+    """Each file once, however many arguments reach it."""
+    found: dict[object, File] = {}
+    for argument in arguments:
+        for file in _expand(argument):
+            found.setdefault(_identity(file.path), file)
+    return list(found.values())
+
+
+def _identity(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return path
+    return (status.st_dev, status.st_ino) if status.st_ino else path
+
+
+def _expand(argument: str) -> list[File]:
+    if argument == "-":
+        return [File(STDIN, named=True)]
+    path = os.path.expanduser(argument)
+    if os.path.exists(path) and not os.path.isdir(path):
+        return [File(path, named=True)]
+    matches = [path] if os.path.isdir(path) else sorted(glob.glob(path, recursive=True))
+    if not matches:
+        raise TracekitError(_missing(argument))
+    files = [File(each, named=False) for match in matches for each in _walk(match)]
+    if not files:
+        raise TracekitError(f"{argument}: the folder holds no file; name the folder that the agent writes traces to")
+    return files
+
+
+def _walk(top: str) -> Iterator[str]:
+    if not os.path.isdir(top):
+        yield top
+        return
+
+    def refuse(error: OSError) -> None:
+        raise TracekitError(f"{error.filename}: cannot list the folder: {error.strerror}; check its permissions")
+
+    seen = set()
+    for folder, inner, names in os.walk(top, onerror=refuse, followlinks=True):
+        if (identity := _identity(folder)) in seen:
+            inner.clear()
+            continue
+        seen.add(identity)
+        inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in _NEVER_TRACES)
+        paths = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names) if not name.startswith("."))
+        yield from filter(os.path.isfile, paths)
+
+
+def _missing(argument: str) -> str:
+    if any(mark in argument for mark in "*?["):
+        return f"{argument}: no file fits this pattern; check it, or name a folder"
+    folder, name = os.path.split(argument)
+    close = nearest(name, os.listdir(folder or ".")) if os.access(folder or ".", os.R_OK | os.X_OK) else None
+    fix = f"did you mean {os.path.join(folder, close)}?" if close else "check the path"
+    return f"{argument}: no such file or folder; {fix}"

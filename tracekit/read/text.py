@@ -1,0 +1,123 @@
+"""The records of a text file: JSON lines, perhaps among other log lines, or JSON that runs over several lines."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+import polars as pl
+
+from tracekit.read.blocks import Block
+from tracekit.read.documents import BROKEN, Json, is_json, is_spread, opens_record, relaxed, salvage, spread_values
+from tracekit.read.event_lines import block_table
+from tracekit.read.formats import FORMATS
+from tracekit.read.formats.format import MISSHAPEN, misshapen
+from tracekit.read.items import Event, EventTable, Fault, Item, Skipped
+from tracekit.read.wanted import Wanted
+
+_BULK_BYTES = 1 << 16
+_LIST_OF_NAMES = re.compile(rb'\[\s*"')
+
+
+class TextReader:
+    """Reads one file. `formats` names those that it met."""
+
+    def __init__(self, path: str, wanted: Wanted) -> None:
+        self.formats: dict[str, None] = {}
+        self._path = path
+        self._wanted = wanted
+        self._keys: set[str] = set()
+        self._lists = 0
+
+    def read(self, blocks: Iterator[Block]) -> Iterator[Item]:
+        first = next(blocks, None)
+        if first is None:
+            return
+        if is_spread(first.data):
+            yield from self._values(spread_values(b"".join(block.data for block in chain([first], blocks))))
+            return
+        for block in chain([first], blocks):
+            yield from self._block(block)
+
+    def _block(self, block: Block) -> Iterator[Item]:
+        table = block_table(block, self._keys, self._wanted) if self._is_bulk_of_events(block) else None
+        if table is None:
+            for number, line in enumerate(block.data.split(b"\n"), block.line):
+                yield from self._line(line, number)
+            return
+        self.formats["events"] = None
+        marks = [pl.col(name).is_not_null() for name in table.columns if name[1:] in self._wanted.event_marks]
+        marked = table.select(pl.any_horizontal(False, *marks)).to_series()
+        if marked.all():
+            yield EventTable(table)
+            return
+        yield EventTable(table.filter(marked))
+        lines = block.data.split(b"\n")
+        for row in (~marked).arg_true():
+            yield from self._line(lines[row], block.line + row)
+
+    def _is_bulk_of_events(self, block: Block) -> bool:
+        if len(block.data) < _BULK_BYTES or self._wanted.everything:
+            return False
+        lines = block.data[:_BULK_BYTES].split(b"\n", 20)[:-1]
+        try:
+            first = [Json(line, 0) for line in lines]
+            claimed = any(each.claims(value) for value in first for each in FORMATS)
+            return not claimed and any(not self._wanted.event_marks.isdisjoint(value.members) for value in first)
+        except BROKEN:
+            return False
+
+    def _line(self, line: bytes, number: int) -> Iterator[Item]:
+        line = line.strip().removeprefix(codecs.BOM_UTF8)
+        if not line:
+            return
+        if not opens_record(line):
+            # A logger may put the time and level before the record.
+            line = line[max(line.find(b'{"'), 0) :]
+            if not line.startswith(b"{") or not is_json(line := relaxed(line)):
+                yield Skipped("line", "of plain text")
+                return
+        try:
+            items = list(self._value(Json(line, number)))
+        except BROKEN:
+            items = list(self._values(salvage(relaxed(line).decode(), number)))
+        yield from items
+
+    def _values(self, values: Iterator[Json | Fault | Skipped]) -> Iterator[Item]:
+        for value in values:
+            try:
+                yield from self._value(value) if isinstance(value, Json) else [value]
+            except BROKEN as error:
+                assert isinstance(value, Json)
+                yield Fault(f"not valid JSON ({str(error)[:80]})", value.line)
+
+    def _value(self, value: Json) -> Iterator[Item]:
+        """Raises one of `BROKEN` if the value is not JSON."""
+        for known in FORMATS:
+            if known.claims(value):
+                self.formats[known.name] = None
+                try:
+                    yield from known.read(value, self._wanted)
+                except MISSHAPEN as error:
+                    value.value  # noqa: B018 - raises if the fault is in the JSON itself.
+                    yield misshapen("record", error, value.line)
+                return
+        if _LIST_OF_NAMES.match(value.data):
+            yield from self._list_of_states(value)
+        elif value.is_list:
+            yield from self._values(value.each())
+        elif isinstance(value.value, dict) and self._wanted.is_event(value.value):
+            self.formats["events"] = None
+            yield Event(value.value, value.line)
+        else:
+            yield Skipped("record", "with no state", keys=tuple(value.members))
+
+    def _list_of_states(self, value: Json) -> Iterator[Item]:
+        self.formats["lists of states"] = None
+        self._lists += 1
+        run = f"{self._path}#{self._lists}"
+        for name in value.each():
+            if isinstance(name.value, str):
+                yield Event({"run": run, "state": name.value}, name.line)
+            else:
+                yield Fault("a list of states holds something that is not a name", name.line)

@@ -1,0 +1,41 @@
+"""What the later stages need from the input, so that the rest is never decoded."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
+
+
+def roots(paths: Iterable[str]) -> frozenset[str]:
+    """The keys that may hold these dotted paths: `a.b` is a key of its own, or lies inside `a`."""
+    return frozenset(path[: dot.start()] for path in paths for dot in re.finditer(r"\.|$", path))
+
+
+@dataclass(frozen=True)
+class Wanted:
+    attributes: frozenset[str]
+    """The attributes that dialects read."""
+    named: frozenset[str]
+    """The keys that the user named, in events, spans or a span's resource."""
+    state_keys: frozenset[str]
+    """The keys that the user said hold the state."""
+    everything: bool = False
+
+    @cached_property
+    def span_keys(self) -> frozenset[str]:
+        return self.attributes | self.named
+
+    @cached_property
+    def event_keys(self) -> frozenset[str]:
+        return self.named.union(*map(spellings, SYNONYMS))
+
+    @cached_property
+    def event_marks(self) -> frozenset[str]:
+        return self.state_keys.union(*map(spellings, ("state", "stage", "to")))
+
+    def is_event(self, record: Mapping[str, object]) -> bool:
+        if not self.event_marks.isdisjoint(record):
+            return True
+        return any(isinstance(name := record.get(key), str) and name in LIFECYCLE for key in spellings("type"))

@@ -1,0 +1,28 @@
+"""Results as JSON. Frames are written by Polars, so a million findings cost no Python."""
+
+from collections.abc import Mapping
+
+import msgspec
+import polars as pl
+
+from tracekit.batch.results import Results
+from tracekit.batch.tables import finding_table
+
+
+def document(**parts: pl.DataFrame | Mapping[str, object] | list[object]) -> str:
+    encoded = {
+        name: msgspec.Raw(part.write_json().encode()) if isinstance(part, pl.DataFrame) else part
+        for name, part in parts.items()
+    }
+    return msgspec.json.format(msgspec.json.encode(encoded, enc_hook=str)).decode()
+
+
+def lint_json(results: Results) -> str:
+    return document(summary=results.summary, findings=finding_table(results))
+
+
+def show_json(runs: pl.DataFrame, steps: pl.DataFrame) -> str:
+    times = pl.col("start", "end").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    nested = steps.with_columns(times).group_by("run").agg(steps=pl.struct(pl.exclude("run", "wave")))
+    runs = runs.with_columns(times).drop("steps").join(nested, on="run", how="left", maintain_order="left")
+    return document(runs=runs.with_columns(pl.col("steps").fill_null([])))

@@ -1,0 +1,50 @@
+"""Colour and columns for text that goes to a terminal."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tracekit.wording import visible
+
+_CODES = {"bold": "1", "dim": "2", "error": "1;31", "good": "32", "warning": "1;33", "guide": "34", "bar": "36"}
+OUTCOME_STYLES = {"succeeded": "good", "failed": "error", "unfinished": "warning", "paused": "guide"}
+
+
+@dataclass(frozen=True)
+class Paint:
+    colour: bool = False
+
+    def __call__(self, text: str, style: str = "") -> str:
+        """The text with its own escape codes spelled out, and ours around it."""
+        shown = visible(text)
+        return f"\x1b[{_CODES[style]}m{shown}\x1b[0m" if self.colour and style and shown else shown
+
+
+def width(text: str) -> int:
+    """The cells that it takes on a terminal."""
+    shown = visible(text)
+    if shown.isascii():
+        return len(shown)
+    from rich.cells import cell_len
+
+    return cell_len(unicodedata.normalize("NFC", shown))
+
+
+def short_id(run: str) -> str:
+    """Enough of a trace id to find it by."""
+    return run[:12] if len(run) == 32 and not run.strip("0123456789abcdef") and run[:6].strip("0") else run
+
+
+def table(paint: Paint, heads: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
+    """Columns are aligned to the right, but for those in `left`. A column with no value at all is left out."""
+    kept = [index for index in range(len(heads)) if any(row[index] for row in rows)]
+    widths = {index: max(width(row[index]) for row in (heads, *rows)) for index in kept}
+
+    def line(cells: Sequence[str], style: str = "") -> str:
+        padded = []
+        for index in kept:
+            gap, text = " " * (widths[index] - width(cells[index])), paint(cells[index], style)
+            padded.append(text + gap if index in left else gap + text)
+        return "  ".join(padded).rstrip()
+
+    return [line(heads, "bold"), *map(line, rows)]

@@ -1,0 +1,168 @@
+"""A rule file with its defaults filled in, ready to answer questions about states and moves."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+
+from tracekit.model import Place, Severity
+from tracekit.rules.document import Name
+from tracekit.rules.keys import ANYWHERE, Move, RuleFile, State
+from tracekit.rules.patterns import fits, is_pattern
+
+_FAILURE_NAMES = ("failed", "failure", "error")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """All that the rules say of one state."""
+
+    names: frozenset[str]
+    """The names and patterns of the file that fit it."""
+    declared: bool
+    initial: bool
+    final: bool
+    failure: bool
+    moves: tuple[Move, ...]
+    entries: Mapping[Name, State]
+    place: Place
+    """Where its moves are listed, or else where it is first named."""
+
+    @property
+    def on_error(self) -> list[Name]:
+        return [target for entry in self.entries.values() for target in entry.on_error]
+
+    def strictest(self, limit: str) -> tuple[int, Place] | None:
+        """The lowest value that its entries give to a key, and where."""
+        given = [
+            (getattr(entry, limit), entry.places[limit]) for entry in self.entries.values() if limit in entry.places
+        ]
+        return min(given, key=lambda each: each[0], default=None)
+
+
+class Machine:
+    def __init__(self, keys: RuleFile) -> None:
+        self.keys = keys
+        self.trace = keys.trace
+        self.name = keys.name or PurePath(keys.place.file).stem
+        self.is_policy = keys.transitions is None
+        self.is_blank = not keys.places  # No rules were given at all.
+        table = keys.transitions or {}
+        self.table = {source: moves for source, moves in table.items() if source != ANYWHERE}
+        self.escapes = next((moves for source, moves in table.items() if source == ANYWHERE), ())
+        self.initial = tuple(self.table)[:1] if keys.initial is None else keys.initial
+        self._profiles: dict[str, Profile] = {}
+
+    @cached_property
+    def states(self) -> dict[str, Name]:
+        """The declared names and patterns in the order written, each with its first mention."""
+        names = [name for source, moves in self.table.items() for name in (source, *(move.to for move in moves))]
+        names += [move.to for move in self.escapes]
+        names += [target for entry in self.keys.states.values() for target in entry.on_error]
+        if self.is_policy:
+            names += self.mentions
+        first: dict[str, Name] = {}
+        for name in names:
+            if name != ANYWHERE:
+                first.setdefault(str(name), name)
+        return first
+
+    @cached_property
+    def mentions(self) -> list[Name]:
+        """The names that are used outside the table. With a table, each must be declared."""
+        keys = self.keys
+        return [*(keys.initial or ()), *(keys.final or ()), *(keys.failure or ()), *keys.states]
+
+    @cached_property
+    def final(self) -> tuple[str, ...]:
+        if self.keys.final is not None:
+            return self.keys.final
+        return tuple(state for state in self.states if self.profile(state).final)
+
+    @property
+    def judges_endings(self) -> bool:
+        return not self.is_policy or bool(self.keys.final)
+
+    def severity(self, check: str, default: Severity = "error") -> Severity:
+        return self.keys.checks.get(check, default)
+
+    def uses(self, key: str) -> bool:
+        """Whether any state has this key, so that its check can be left out when none does."""
+        return any(key in entry.places for entry in self.keys.states.values())
+
+    def profile(self, state: str) -> Profile:
+        if state not in self._profiles:
+            self._profiles[state] = self._profile(state)
+        return self._profiles[state]
+
+    def moves(self, source: str, target: str) -> list[Move]:
+        """The source's own moves to the target."""
+        names = self.profile(target).names
+        return [move for move in self.profile(source).moves if move.to in names]
+
+    def escapes_to(self, source: str | None, target: str) -> list[Move]:
+        """The moves of `"*"` to the target. They are open at the start, and from any state with a move of its own."""
+        if source is not None and not self.profile(source).moves:
+            return []
+        return [move for move in self.escapes if move.to in self.profile(target).names]
+
+    def is_any(self, state: str, names: Iterable[str]) -> bool:
+        return not self.profile(state).names.isdisjoint(names)
+
+    def targets(self, source: str | None) -> list[str]:
+        """What may follow a state that did not fail, or start a run."""
+        own = self.initial if source is None else tuple(move.to for move in self.profile(source).moves)
+        escapes = [move.to for move in self.escapes] if own or source is None else []
+        return list(dict.fromkeys([*own, *escapes]))
+
+    def route(self, source: str | None, goals: Iterable[str]) -> list[str] | None:
+        """The states on a shortest way to any of the goals, with neither end. It keeps clear of failure states."""
+        wanted = {name for goal in goals for name in self.profile(goal).names}
+        before: dict[str | None, str | None] = {source: None}
+        waiting = deque([source])
+        while waiting:
+            here = waiting.popleft()
+            for target in self.initial if here is None else [move.to for move in self.profile(here).moves]:
+                if target in wanted:
+                    way = []
+                    while here is not None and here != source:
+                        way.append(here)
+                        here = before[here]
+                    return way[::-1]
+                if target not in before and not self.profile(target).failure:
+                    before[target] = here
+                    waiting.append(target)
+        return None
+
+    @cached_property
+    def _patterns(self) -> list[str]:
+        return [name for name in dict.fromkeys([*self.states, *self.mentions, ANYWHERE]) if is_pattern(name)]
+
+    @cached_property
+    def _sources(self) -> dict[str, Name]:
+        return {source: source for source in self.table}
+
+    def _profile(self, state: str) -> Profile:
+        keys = self.keys
+        ordered = list(dict.fromkeys([state, *(pattern for pattern in self._patterns if fits(state, pattern))]))
+        names = frozenset(ordered)
+        sources = [self._sources[name] for name in ordered if name in self._sources]
+        mentions = [self.states[name] for name in ordered if name in self.states]
+        moves = tuple(move for source in sources for move in self.table[source])
+        failure = state.lower() in _FAILURE_NAMES if keys.failure is None else not names.isdisjoint(keys.failure)
+        if keys.final is None:
+            final = bool(mentions) and not (self.is_policy or moves or failure)
+        else:
+            final = not names.isdisjoint(keys.final)
+            failure &= keys.failure is not None or not final
+        return Profile(
+            names=names,
+            declared=bool(mentions),
+            initial=not names.isdisjoint(self.initial),
+            final=final,
+            failure=failure,
+            moves=moves,
+            entries={name: entry for name, entry in keys.states.items() if name in names},
+            place=next((name.place for name in (*sources, *mentions)), keys.place),
+        )

@@ -1,0 +1,151 @@
+"""The kinds of value that a rule key can take. Each parses a node, and reports a misfit with its line."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from tracekit.model import Place
+from tracekit.rules.document import Name, Node, Problems
+from tracekit.wording import clipped, suggestion
+
+
+class Shape(Protocol):
+    def parse(self, node: Node, key: str, problems: Problems) -> Any:
+        """The value, or None once the mistake is reported."""
+
+
+def _misfit(node: Node, key: str, expected: str, problems: Problems) -> None:
+    kinds = {list: "a list", dict: "a mapping", type(None): "nothing"}
+    found = kinds.get(type(node.value)) or f"`{clipped(str(node.value))}`"
+    problems.add(node.place, f"`{key}` takes {expected}, not {found}")
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """One word. `convert` raises ValueError on a misfit, and may give advice in it."""
+
+    expected: str
+    convert: Callable[[Name], object]
+
+    def parse(self, node: Node, key: str, problems: Problems) -> Any:
+        if not isinstance(node.value, str) or not node.value:
+            return _misfit(node, key, self.expected, problems)
+        try:
+            return self.convert(Name(node.value, node.place))
+        except ValueError as error:
+            if not error.args:
+                return _misfit(node, key, self.expected, problems)
+            return problems.add(node.place, f"`{key}` cannot be `{clipped(node.value)}`: {error}")
+
+
+@dataclass(frozen=True)
+class Many:
+    """A list, for which one bare value will do."""
+
+    item: Shape
+
+    def parse(self, node: Node, key: str, problems: Problems) -> Any:
+        nodes = node.value if isinstance(node.value, list) else [] if node.value is None else [node]
+        return tuple(value for item in nodes if (value := self.item.parse(item, key, problems)) is not None)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A mapping whose keys are the user's own names, or any of `keys`."""
+
+    value: Shape
+    keys: Sequence[str] = ()
+    noun: str = "key"
+
+    def parse(self, node: Node, key: str, problems: Problems) -> Any:
+        if not isinstance(node.value, dict | None):
+            return _misfit(node, key, "a mapping", problems)
+        table = {}
+        for name, item in (node.value or {}).items():
+            if self.keys and name not in self.keys:
+                problems.add(name.place, f"unknown {self.noun} `{name}`; {suggestion(name, self.keys)}")
+            elif (value := self.value.parse(item, name, problems)) is not None:
+                table[name] = value
+        return table
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Keys:
+    """A mapping with fixed keys, which a subclass declares with `key`. `places` has those that were written."""
+
+    place: Place = field(default=Place("rules"))
+    places: Mapping[str, Place] = field(default_factory=dict)
+
+
+def key(shape: Shape, about: str, default: object = None) -> Any:
+    return field(default_factory=lambda: default, metadata={"shape": shape, "about": about})
+
+
+@dataclass(frozen=True)
+class Section:
+    """The keys of a `Keys` class. With `short`, a bare value stands for that key, which is then required."""
+
+    keys: type[Keys]
+    short: str = ""
+
+    @property
+    def fields(self) -> dict[str, Mapping[str, Any]]:
+        return {each.name: each.metadata for each in dataclasses.fields(self.keys) if each.metadata}
+
+    def parse(self, node: Node, key: str, problems: Problems) -> Any:
+        fields = self.fields
+        if isinstance(node.value, dict):
+            entries = node.value
+        elif self.short:
+            entries = {Name(self.short, node.place): node}
+        elif node.value is None:
+            entries = {}
+        else:
+            return _misfit(node, key, f"a mapping with keys such as `{next(iter(fields))}`", problems)
+        values, places = {}, {}
+        for name, item in entries.items():
+            if name not in fields:
+                problems.add(name.place, f"unknown key `{name}`; {suggestion(name, fields)}")
+                continue
+            shown = name if isinstance(node.value, dict) else key
+            if (value := fields[name]["shape"].parse(item, shown, problems)) is not None:
+                values[str(name)], places[str(name)] = value, name.place
+        if self.short and not values.get(self.short):
+            if self.short not in entries or self.short in values:
+                problems.add(node.place, f"this entry of `{key}` names no state; add `{self.short}: STATE`")
+            return None
+        return self.keys(place=node.place, places=places, **values)
+
+
+def choice(*words: str) -> Scalar:
+    def convert(text: Name) -> str:
+        if text not in words:
+            raise ValueError(suggestion(text, words))
+        return str(text)
+
+    return Scalar(" or ".join(words), convert)
+
+
+def _count(text: Name) -> int:
+    if not re.fullmatch(r"[0-9]{1,3}([_,][0-9]{3}){1,5}|[0-9]{1,18}", text):
+        raise ValueError
+    return int(re.sub("[_,]", "", text))
+
+
+_UNITS = {"ms": 1e6, "s": 1e9, "sec": 1e9, "m": 6e10, "min": 6e10, "h": 3.6e12, "d": 8.64e13}
+_AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)\s*(ms|sec|min|s|m|h|d)\s*"
+
+
+def _nanoseconds(text: Name) -> int:
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text):
+        raise ValueError
+    total = round(sum(float(number) * _UNITS[unit] for number, unit in re.findall(_AMOUNT, text)))
+    return min(total, 2**61)  # Longer than any run, and safe to add to a time.
+
+
+NAME = Scalar("a name", lambda name: name)
+NAMES = Many(NAME)
+COUNT = Scalar("a whole number, 0 or more", _count)
+DURATION = Scalar("a time with its unit, such as 500ms, 30s, 5m, 2h or 1d", _nanoseconds)

@@ -1,0 +1,137 @@
+"""The frame in which events and spans meet: everything that happened, before a level says what is a step.
+
+A row's `parent` is the position of another row, so rows are never removed or reordered; one that turns out to be
+nothing loses its role. Of rows that tie in time, the earlier row comes first.
+"""
+
+from collections.abc import Callable
+
+import polars as pl
+from polars.datatypes import DataType, DataTypeClass
+
+from tracekit.model import STATUSES
+
+ROLE = pl.Enum(["state", "node", "tool", "handoff", "plumbing", "model", "agent", "workflow"])
+STATUS = pl.Enum(STATUSES)
+RUN = pl.Categorical("tracekit.runs")
+NAME = pl.Categorical("tracekit.names")
+DATA = "$"  # The prefix of a column that holds a named value, as text.
+
+USAGE = ("input_tokens", "output_tokens", "tokens", "cost")
+COLUMNS: dict[str, DataType | DataTypeClass] = {
+    "run": RUN,
+    "parent": pl.UInt32,
+    "role": ROLE,
+    "label": NAME,  # What its role calls it, such as the tool's name.
+    "name": NAME,  # The span's own name.
+    "t0": pl.Int64,  # Its start and end for ordering, which are known even where no time was recorded.
+    "t1": pl.Int64,
+    "start": pl.Int64,
+    "end": pl.Int64,
+    "duration": pl.Int64,
+    "lasts_on": pl.Boolean,  # It has no end of its own, and lasts until the next step.
+    "incomplete": pl.Boolean,  # It should have an end of its own, and has none.
+    "status": STATUS,
+    "run_status": STATUS,  # What it says of its whole run.
+    "event": NAME,
+    "actor": NAME,
+    "claimed": NAME,  # Its event's `from`, where that is not where the run was.
+    "cohort": pl.UInt64,  # Activities of one cohort overlap, unless they share a lane.
+    "lane": pl.UInt64,
+    "asked": pl.String,  # The tool that a model call asked for; empty if it is not named.
+    "stock": pl.Boolean,  # A node that a framework made, and not the user.
+    "model": NAME,
+    "input_tokens": pl.Int64,
+    "output_tokens": pl.Int64,
+    "cache_read_tokens": pl.Int64,
+    "cache_write_tokens": pl.Int64,
+    "tokens": pl.Int64,
+    "cost": pl.Float64,
+    "file": pl.UInt32,
+    "line": pl.UInt32,
+}
+
+run_code = pl.col("run").to_physical()
+starts_run = run_code.ne_missing(run_code.shift())
+ends_run = run_code.ne_missing(run_code.shift(-1))
+
+
+def before(value: pl.Expr) -> pl.Expr:
+    """The value in the run's row before, for a frame in which each run's rows stand together."""
+    return pl.when(~starts_run).then(value.shift())
+
+
+def after(value: pl.Expr) -> pl.Expr:
+    return pl.when(~ends_run).then(value.shift(-1))
+
+
+def data_columns(frame: pl.DataFrame) -> list[str]:
+    return [name for name in frame.columns if name.startswith(DATA)]
+
+
+def has_any(frame: pl.DataFrame, column: str) -> bool:
+    return column in frame.columns and frame[column].null_count() < len(frame)
+
+
+def completed(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with just the columns of activities. One that it lacks is all null, which costs no memory."""
+    present = set(frame.columns)
+    columns = [
+        (pl.col(name) if name in present else pl.lit(None)).cast(kind).alias(name) for name, kind in COLUMNS.items()
+    ]
+    return frame.select(*columns, *map(pl.col, data_columns(frame)))
+
+
+def per_name(names: pl.Series, fact: Callable[[str], object], dtype: DataType | DataTypeClass) -> pl.Series:
+    """A fact about each row's name, worked out once for each distinct name."""
+    distinct = names.unique().drop_nulls()
+    codes = distinct.to_physical()
+    facts = pl.Series([fact(name) for name in distinct.to_list()], dtype=dtype)
+    positions = pl.repeat(None, int(codes.max() or 0) + 1, dtype=pl.UInt32, eager=True)  # type: ignore[arg-type]
+    positions.scatter(codes, pl.int_range(len(codes), dtype=pl.UInt32, eager=True))
+    return facts.gather(positions).gather(names.to_physical()).alias(names.name)
+
+
+def number(text: pl.Expr) -> pl.Expr:
+    value = text.cast(pl.Float64, strict=False)
+    return pl.when(value.is_between(0, 1e15)).then(value)
+
+
+def total(column: str) -> pl.Expr:
+    """A sum that is unknown, and not 0, when no value is known."""
+    return pl.when(pl.col(column).count() > 0).then(pl.col(column).sum()).alias(column)
+
+
+def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFrame:
+    """Join activities into one. `head` has, for each that joins an earlier one, the position of that one.
+
+    The head takes the `changes`, which aggregate it with those that join it, and their data and children.
+    """
+    if head.null_count() == len(head):
+        return frame
+    own = pl.int_range(len(frame), dtype=pl.UInt32, eager=True)
+    target = head.fill_null(own)
+    changes |= {name: pl.col(name).drop_nulls().last() for name in data_columns(frame)}
+    members = frame.with_columns(head=target, own=own).filter(pl.col("head").is_in(head.drop_nulls().implode()))
+    joined = members.sort(pl.col("head") != pl.col("own"), "t0", maintain_order=True).group_by("head").agg(**changes)
+    position = pl.repeat(None, len(frame), dtype=pl.UInt32, eager=True)
+    position.scatter(joined["head"], pl.int_range(len(joined), dtype=pl.UInt32, eager=True))
+    updates = joined.drop("head")[position]
+    gone = head.is_not_null()
+    return frame.with_columns(
+        *(
+            pl.when(position.is_not_null()).then(column).otherwise(pl.col(column.name)).alias(column.name)
+            for column in updates
+        ),
+    ).with_columns(
+        parent=pl.when(gone).then(head).otherwise(target.gather(frame["parent"])),
+        role=pl.when(~gone).then("role"),
+        name=pl.when(~gone).then("name"),
+    )
+
+
+def lengthened() -> dict[str, pl.Expr]:
+    """The changes that make one long activity of several in a row."""
+    last = {name: pl.col(name).last() for name in ("end", "lasts_on", "incomplete", "status")}
+    whole = pl.coalesce(pl.col("end").last() - pl.col("start").first(), total("duration"))
+    return last | {"t1": pl.col("t1").max(), "duration": whole}

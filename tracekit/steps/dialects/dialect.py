@@ -1,0 +1,81 @@
+"""What a dialect is: data that says which attributes mean what."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class At:
+    """A part of an attribute: at a JSONPath, or the first group of a regular expression."""
+
+    key: str
+    path: str = ""
+    pattern: str = ""
+    beside: str = ""
+    """It is read only on spans that have this attribute too."""
+
+
+@dataclass(frozen=True)
+class Like:
+    """A value in which this regular expression is found."""
+
+    pattern: str
+
+
+SPAN_NAME = "<name>"  # Stands where an attribute's key does.
+Source = str | At
+# All entries must hold. A value is one text, any of several, a pattern, or True or False for being there at all.
+Marks = Mapping[Source, str | tuple[str, ...] | Like | bool]
+
+
+@dataclass(frozen=True)
+class Role:
+    """`handoff` and `plumbing` look like tools, and are steps only for rules that name them."""
+
+    kind: Literal["node", "tool", "handoff", "plumbing", "model", "agent", "workflow"]
+    marked_by: Marks
+    named_by: Sequence[Source] = ()
+    """The span's name serves when none of these does."""
+    stock: bool = False
+    """A node that frameworks also make for their own ends, so it is no sign of a graph."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Each list of sources is tried in order."""
+
+    name: str
+    roles: Sequence[Role] = ()
+    plumbing: Sequence[str] = ()
+    """Names of tools or nodes that belong to the framework."""
+    handoffs: Sequence[str] = ()
+    """Names of tools that pass the task to another agent."""
+    stock_nodes: str = ""
+    """A regular expression for the nodes of the framework's ready-made agents."""
+
+    failed: Sequence[Marks] = ()
+    interrupted: Sequence[Marks] = ()
+    not_failed: Sequence[Marks] = ()
+    """Control flow that looks like an error."""
+
+    node: Sequence[Source] = ()
+    """The graph node, where every span inside the node repeats it."""
+    visit: Sequence[Source] = ()
+    """What all attempts and resumptions of one visit share."""
+    round: Sequence[Source] = ()
+    """The number of the superstep, whose nodes all run at once."""
+    call_id: Sequence[Source] = ()
+    conversation: Sequence[Source] = ()
+    actor: Sequence[Source] = ()
+    args: Sequence[Source] = ()
+    result: Sequence[Source] = ()
+    bags: Sequence[str] = ()
+    """Attributes whose JSON holds the user's own values, or prefixes, ending in a dot, that their keys get."""
+
+    model: Sequence[Source] = ()
+    asked: Sequence[Source] = ()
+    """The name of a tool that the model asked for."""
+    asked_unnamed: Sequence[Marks] = ()
+    usage: Mapping[str, Sequence[Source]] = field(default_factory=dict)
+    """Sources for input_tokens, output_tokens, tokens, cache_read_tokens, cache_write_tokens and the costs."""

@@ -1,0 +1,71 @@
+"""The habits of agent frameworks, on top of the conventions that they use."""
+
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Role, Source
+from tracekit.steps.dialects.openinference import KIND
+from tracekit.steps.dialects.openllmetry import PROPERTIES
+
+_RAISED = ("exception.type", "error.type")
+
+
+def _metadata(key: str) -> list[Source]:
+    """LangChain's run metadata, as each instrumentor passes it on."""
+    return [At("metadata", path=f"$.{key}"), PROPERTIES + key, "langsmith.metadata." + key]
+
+
+LANGCHAIN = Dialect(
+    "LangGraph",
+    plumbing=["__start__", "__end__"],
+    stock_nodes=r"^(model|agent|tools|generate_structured_response|(pre|post)_model_hook|.+\.(before|after)_(model|agent))$",
+    # A tool that handles its own error says so only in the message that it returns.
+    failed=[
+        {At("output.value", path="$.data.status", beside="tool.name"): "error"},
+        {At("gen_ai.tool.call.result", path="$.output.kwargs.status", beside="traceloop.span.kind"): "error"},
+    ],
+    interrupted=[{key: Like(r"\b(Graph|Node)Interrupt$")} for key in _RAISED],
+    not_failed=[{key: Like(r"\bParentCommand$")} for key in _RAISED],
+    node=_metadata("langgraph_node"),
+    visit=_metadata("langgraph_checkpoint_ns"),
+    round=_metadata("langgraph_step"),
+    call_id=_metadata("lc_tool_call_id"),
+    conversation=_metadata("thread_id"),
+    actor=_metadata("lc_agent_name"),
+    result=[At("output.value", path="$.data.content", beside="tool.name")],
+    model=[PROPERTIES + "ls_model_name"],
+)
+
+OPENAI_AGENTS = Dialect(
+    "OpenAI Agents SDK",
+    roles=[
+        Role("handoff", {KIND: "TOOL", "tool.name": False, SPAN_NAME: Like("^handoff( to |$)")}),
+        Role("workflow", {KIND: "AGENT", "agent.name": False, "graph.node.id": False, SPAN_NAME: "Agent workflow"}),
+    ],
+)
+
+SMOLAGENTS = Dialect(
+    "smolagents",
+    roles=[Role("agent", {"smolagents.max_steps": True}, [At(SPAN_NAME, pattern=r"^(.+)\.run$")])],
+    plumbing=["final_answer"],
+    args=[At("input.value", path="$.kwargs", beside="tool.name")],
+)
+
+ADK = Dialect(
+    "Google ADK",
+    roles=[Role("agent", {SPAN_NAME: Like(r"^agent_run \[")}, [At(SPAN_NAME, pattern=r"\[(.+)\]")])],
+    plumbing=["(merged tools)", "(merged)", "set_model_response"],
+    handoffs=["transfer_to_agent"],
+    conversation=["gcp.vertex.agent.session_id"],
+    args=["gcp.vertex.agent.tool_call_args"],
+    result=["gcp.vertex.agent.tool_response"],
+)
+
+PYDANTIC_AI = Dialect(
+    "Pydantic AI",
+    roles=[Role("agent", {SPAN_NAME: "agent run", "agent_name": True}, ["agent_name"])],
+    plumbing=["final_result", "final_output"],
+    interrupted=[
+        {key: Like(r"\b(ApprovalRequired|CallDeferred)$")} for key in (*_RAISED, "pydantic_ai.tool.deferral.name")
+    ],
+    args=["tool_arguments"],
+    result=["tool_response"],
+    usage={"cost": ["operation.cost"]},
+)

@@ -1,0 +1,54 @@
+"""The OpenTelemetry GenAI conventions, in their present and earlier spellings."""
+
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Role
+
+_OPERATION = "gen_ai.operation.name"
+_SUBJECT = At(SPAN_NAME, pattern=r"^(?:execute_tool|invoke_agent|invoke_workflow|running tool:?) +(.+)$")
+_TOOL = ["gen_ai.tool.name", _SUBJECT]
+_AGENT = ["gen_ai.agent.name", _SUBJECT]
+
+GENAI = Dialect(
+    "OpenTelemetry GenAI",
+    roles=[
+        Role("tool", {_OPERATION: "execute_tool"}, _TOOL),
+        Role("model", {_OPERATION: ("chat", "text_completion", "generate_content", "call_llm")}),
+        Role("agent", {_OPERATION: "invoke_agent"}, _AGENT),
+        Role("handoff", {_OPERATION: ("agent_handoff", "handoff")}),
+        Role("workflow", {_OPERATION: ("invoke_workflow", "invoke_runner")}),
+        # Emitters that are older than the operation attribute.
+        Role("tool", {_OPERATION: False, "gen_ai.tool.name": True}, _TOOL),
+        Role("tool", {_OPERATION: False, SPAN_NAME: Like("^execute_tool ")}, _TOOL),
+        Role("agent", {_OPERATION: False, SPAN_NAME: Like("^invoke_agent ")}, _AGENT),
+        Role(
+            "model",
+            {
+                _OPERATION: False,
+                "gen_ai.request.model": Like("."),
+                SPAN_NAME: Like("(?i)chat|llm|completion|generat[ei][^T]"),
+            },
+        ),
+    ],
+    failed=[{"error.type": Like(".")}],
+    call_id=["gen_ai.tool.call.id"],
+    conversation=["gen_ai.conversation.id", "session.id"],
+    actor=["gen_ai.agent.name"],
+    args=["gen_ai.tool.call.arguments", "gen_ai.tool.args"],
+    result=["gen_ai.tool.call.result", At("gen_ai.output", beside="gen_ai.tool.name")],
+    model=[At("gen_ai.response.model", pattern="^(.+)$"), "gen_ai.request.model"],
+    asked=[At("gen_ai.output.messages", path="$[*].parts[?(@.type == 'tool_call')].name")],
+    asked_unnamed=[{"gen_ai.response.finish_reasons": Like("tool.?(call|use)")}],
+    usage={
+        "input_tokens": ["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"],
+        "output_tokens": ["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"],
+        "tokens": ["gen_ai.usage.total_tokens"],
+        "cache_read_tokens": ["gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"],
+        "cache_write_tokens": [
+            "gen_ai.usage.cache_write.input_tokens",
+            "gen_ai.usage.cache_creation.input_tokens",
+            "gen_ai.usage.cache_creation_input_tokens",
+        ],
+        "cost": ["gen_ai.usage.cost"],
+        "input_cost": ["gen_ai.usage.input_cost"],
+        "output_cost": ["gen_ai.usage.output_cost"],
+    },
+)

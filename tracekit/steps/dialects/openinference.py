@@ -1,0 +1,35 @@
+"""The OpenInference conventions."""
+
+from tracekit.steps.dialects.dialect import Dialect, Role
+
+KIND = "openinference.span.kind"
+
+OPENINFERENCE = Dialect(
+    "OpenInference",
+    roles=[
+        Role("tool", {KIND: "TOOL"}, ["tool.name"]),
+        # One instrumentor calls anything an agent that has the word in its name.
+        Role("tool", {KIND: "AGENT", "tool.name": True}, ["tool.name"]),
+        Role("model", {KIND: "LLM"}),
+        Role("agent", {KIND: "AGENT"}, ["agent.name", "graph.node.name", "graph.node.id"]),
+        Role("node", {"graph.node.id": True}, ["graph.node.name", "graph.node.id"]),
+    ],
+    call_id=["tool.id", "tool_call.id"],
+    conversation=["session.id"],
+    actor=["agent.name"],
+    args=["input.value"],
+    result=["output.value"],
+    bags=["metadata"],
+    model=["llm.model_name"],
+    asked=["llm.output_messages.0.message.tool_calls.0.tool_call.function.name"],
+    usage={
+        "input_tokens": ["llm.token_count.prompt"],
+        "output_tokens": ["llm.token_count.completion"],
+        "tokens": ["llm.token_count.total"],
+        "cache_read_tokens": ["llm.token_count.prompt_details.cache_read"],
+        "cache_write_tokens": ["llm.token_count.prompt_details.cache_write"],
+        "cost": ["llm.cost.total"],
+        "input_cost": ["llm.cost.prompt"],
+        "output_cost": ["llm.cost.completion"],
+    },
+)

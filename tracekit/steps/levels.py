@@ -1,0 +1,120 @@
+"""Levels: which activities are candidates for steps, what each is called, and which level suits the rules."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from tracekit.model import LEVELS, LOOP_STATES
+from tracekit.read.batches import Kind
+from tracekit.rules.machine import Machine
+from tracekit.rules.patterns import fits, fits_any, is_pattern
+from tracekit.steps.activities import DATA, NAME, per_name
+
+ATTRIBUTE = "attribute:"
+_ROLES = {"events": ["state"], "nodes": ["node"], "tools": ["tool", "handoff", "plumbing"], "agents": ["agent"]}
+_MOST_NAMES = 2000
+
+
+@dataclass
+class Survey:
+    """The states that each level would show. It is made for each part of the input, and added up."""
+
+    states: dict[str, dict[str, int]] = field(default_factory=dict)
+    own_graph: bool = False
+
+    def add(self, other: "Survey") -> None:
+        self.own_graph |= other.own_graph
+        for level, counts in other.states.items():
+            own = self.states.setdefault(level, {})
+            own |= {state: own.get(state, 0) + number for state, number in counts.items()}
+
+
+def may_be_loop(rules: Machine) -> bool:
+    """One state called Failed does not make a table the loop."""
+    if rules.trace.level is not None:
+        return rules.trace.level == "loop"
+    shared = len(rules.states.keys() & LOOP_STATES)
+    return shared >= 3 or shared * 2 > len(rules.states)
+
+
+def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine) -> pl.Series:
+    """Each activity's state at the level, or null if it is no candidate there."""
+    role, label = pl.col("role"), pl.col("label")
+    if level.startswith(ATTRIBUTE):
+        label = pl.col(DATA + level.removeprefix(ATTRIBUTE)).cast(NAME)
+    elif level == "spans":
+        label = pl.col("name")
+    elif kind == "events" and level != "tools":
+        label = pl.when(role.is_in(["state", "node"])).then(label)
+    else:
+        label = pl.when(role.is_in(_ROLES.get(level, ["state"]))).then(label)
+    states = state_names(activities.select(label.alias("state")).to_series(), rules)
+    if level != "tools":
+        return states
+    named = per_name(states, rules.states.__contains__, pl.Boolean)
+    return activities.select(state=pl.when((role == "tool") | named).then(states)).to_series()
+
+
+def state_names(labels: pl.Series, rules: Machine) -> pl.Series:
+    trace = rules.trace
+    if not trace.rename and not trace.ignore:
+        return labels
+
+    def state(label: str) -> str | None:
+        patterned = (new for old, new in trace.rename.items() if is_pattern(old) and fits(label, old))
+        name = trace.rename.get(label) or next(patterned, label)
+        return None if fits_any(label, trace.ignore) or fits_any(name, trace.ignore) else str(name)
+
+    return per_name(labels, state, pl.String).cast(NAME)
+
+
+def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
+    roles = set(activities["role"].unique())
+    given = rules.trace.level or ""
+    if kind == "events":
+        levels = ["events" if "state" in roles else "nodes", *(["tools"] if "tool" in roles else [])]
+    else:
+        levels = [level for level, wanted in _ROLES.items() if roles.intersection(wanted)]
+        levels += ["spans", *([given] if given.startswith(ATTRIBUTE) else [])]
+    found = {level: _counts(named_states(activities, kind, level, rules), rules) for level in levels}
+    if kind == "spans" and roles & {"model", "tool"}:
+        found["loop"] = dict.fromkeys(LOOP_STATES, 1)
+    own_graph = "node" in roles and activities.select(((pl.col("role") == "node") & ~pl.col("stock")).any()).item()
+    return Survey({level: counts for level, counts in found.items() if counts}, own_graph)
+
+
+def _counts(states: pl.Series, rules: Machine) -> dict[str, int]:
+    """The commonest names, and all declared ones. Span names can be as many as spans."""
+    counted = (
+        states.drop_nulls().value_counts().cast({"state": pl.String}).sort("count", "state", descending=[True, False])
+    )
+    patterns = [name for name in rules.states if is_pattern(name)]
+    rare = (row for row in counted[_MOST_NAMES:].rows() if row[0] in rules.states or fits_any(row[0], patterns))
+    return dict([*counted.head(_MOST_NAMES).rows(), *rare])
+
+
+def declared_among(states: Iterable[str], rules: Machine) -> set[str]:
+    """The names and patterns of the rules that any of these states fit."""
+    return {name for state in states for name in rules.profile(state).names if name in rules.states}
+
+
+def scores(seen: Survey, rules: Machine) -> Mapping[str, int]:
+    """How many declared states each level shows."""
+    return {
+        level: len(declared_among(states, rules))
+        for level, states in seen.states.items()
+        if level != "loop" or may_be_loop(rules) or rules.states.keys() & LOOP_STATES >= {"Reasoning", "Action"}
+    }
+
+
+def choose_level(seen: Survey, kind: Kind, rules: Machine) -> str:
+    given = rules.trace.level
+    if given is not None and (kind == "spans" or given in seen.states):
+        return given
+    shown = scores(seen, rules)
+    best = max(LEVELS, key=lambda level: shown.get(level, 0))
+    if shown.get(best):
+        return best
+    usual = ["events", "nodes", "tools"] if kind == "events" or seen.own_graph else ["events", "tools", "nodes"]
+    return next((level for level in usual if level in seen.states), "spans" if kind == "spans" else "events")

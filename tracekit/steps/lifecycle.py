@@ -1,0 +1,123 @@
+"""Events that start and end a node, paired into activities, with the tools called inside them."""
+
+import polars as pl
+
+from tracekit.steps.activities import (
+    NAME,
+    STATUS,
+    USAGE,
+    completed,
+    data_columns,
+    ends_run,
+    fold,
+    lengthened,
+    total,
+)
+
+_KIND = pl.col("kind")
+_NODE = ("run", "label")
+_CLOSES = _KIND.is_in(["end", "fail", "interrupt"])
+
+
+def paired(events: pl.DataFrame) -> pl.DataFrame:
+    """`events` are in order within their runs."""
+    latest = pl.when(_KIND.is_in(["start", "state"])).then("label").forward_fill().over("run")
+    inside = pl.col("inside") if "inside" in events.columns else pl.lit(None, NAME)
+    events = events.with_columns(
+        label=pl.when(_CLOSES).then(pl.coalesce("label", latest)).otherwise("label"),
+        inside=pl.when(_KIND == "tool").then(pl.coalesce(inside, latest)),
+        next_time=pl.col("start").backward_fill().over("run"),
+        status=pl.when(_KIND == "fail").then(pl.lit("error", STATUS))
+        .when(_KIND == "interrupt").then(pl.lit("interrupted", STATUS)).otherwise("status"),
+    )  # fmt: skip
+    extra = events.select("kind", "inside", "next_time")
+    frame = pl.concat([completed(events), extra], how="horizontal").with_row_index("row")
+    frame = _ended(_opened(frame))
+    frame = _resumed(frame)
+    return completed(_run_wide(_with_tools(frame)))
+
+
+def _opened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Give each end the position of its start as `head`: of one node's starts, the oldest that is still open."""
+    change = pl.when(_KIND == "start").then(1).when(_CLOSES).then(-1).otherwise(0)
+    frame = frame.with_columns(balance=change.cum_sum().over(_NODE))
+    lowest = pl.col("balance").cum_min().clip(upper_bound=0)
+    frame = frame.with_columns(alone=(lowest < lowest.shift(fill_value=0)).over(_NODE))
+    closes = _CLOSES & ~pl.col("alone")
+    frame = frame.with_columns(turn=pl.when(closes).then(closes.cum_sum().over(_NODE)))
+    starts = frame.filter(_KIND == "start").select(*_NODE, turn=pl.col("row").cum_count().over(_NODE), head="row")
+    frame = frame.join(starts, on=[*_NODE, "turn"], how="left", maintain_order="left")
+    lone_end = pl.col("alone") & _KIND.is_in(["end", "fail"]) & pl.col("label").is_not_null()
+    # An interrupt outside any node pauses the run, if nothing follows it.
+    pauses = pl.col("alone") & (_KIND == "interrupt") & ends_run
+    length = pl.col("duration")
+    return frame.with_columns(
+        role=pl.when((_KIND == "start") | lone_end).then(pl.lit("node"))
+        .when(_KIND.is_in(["state", "tool"])).then(_KIND.cast(pl.String)).cast(frame.schema["role"]),
+        run_status=pl.when(pauses).then("status").when(_KIND == "abort").then(pl.lit("error", STATUS)),
+        end=pl.when(lone_end & length.is_not_null()).then("start").otherwise("end"),
+        start=pl.when(lone_end).then(pl.col("start") - length.fill_null(0)).otherwise("start"),
+        lasts_on=pl.when(_KIND == "tool").then(False).otherwise("lasts_on"),
+        # Where a run logs no ends at all, a start is all there is to a step.
+        incomplete=(_KIND == "start") & (_KIND.is_in(["end", "fail"]).any() & ~(_KIND == "finish").any()).over("run"),
+    )  # fmt: skip
+
+
+def _ended(frame: pl.DataFrame) -> pl.DataFrame:
+    def start(name: str) -> pl.Expr:
+        return pl.col(name).first()
+
+    def end(name: str) -> pl.Expr:
+        return pl.col(name).last()
+
+    finish = pl.coalesce(start("start") + end("duration"), end("start"))
+    # An end without a time came before the next event that has one.
+    latest = pl.coalesce(end("start"), pl.min_horizontal(finish, end("next_time")), end("t0"))
+    length = pl.coalesce(end("duration"), finish - start("start"))
+    frame = fold(
+        frame,
+        frame["head"],
+        end=finish,
+        duration=length,
+        t1=latest,
+        lasts_on=length.is_null(),
+        incomplete=pl.lit(False),
+        status=end("status"),
+        **{name: pl.col(name).drop_nulls().last() for name in (*USAGE, "model")},
+        **{name: pl.col(name).drop_nulls().first() for name in ("actor", "event")},
+    )
+    return frame.with_columns(pl.when(pl.col("head").is_null()).then(name).alias(name) for name in USAGE)
+
+
+def _resumed(frame: pl.DataFrame) -> pl.DataFrame:
+    """A node that goes on after an interrupt is the same activity."""
+    is_node = pl.col("role") == "node"
+    visit = [*_NODE, is_node]
+    resumes = is_node & (pl.col("status").shift().over(visit) == "interrupted").fill_null(False)
+    frame = frame.with_columns(resumes=resumes)
+    head = pl.when("resumes").then(pl.when(~pl.col("resumes")).then("row").forward_fill().over(visit))
+    frame = fold(frame, frame.select(head).to_series(), **lengthened(), **{name: total(name) for name in USAGE})
+    return frame.with_columns(pl.when(~pl.col("resumes").fill_null(False)).then(name).alias(name) for name in USAGE)
+
+
+def _with_tools(frame: pl.DataFrame) -> pl.DataFrame:
+    holder = (
+        pl.when(pl.col("role").is_in(["node", "state"]))
+        .then("row")
+        .forward_fill()
+        .over("run", pl.coalesce("inside", "label"))
+    )
+    return frame.with_columns(parent=pl.when(_KIND == "tool").then(holder).otherwise("parent"))
+
+
+def _run_wide(frame: pl.DataFrame) -> pl.DataFrame:
+    """The totals on a run's last event repeat those of its nodes, so they count only where the nodes have none."""
+    closing = _KIND.is_in(["finish", "abort"])
+    return frame.with_columns(
+        *(
+            pl.when(~closing | (pl.col(name).filter(~closing).count().over("run") == 0)).then(name).alias(name)
+            for name in USAGE
+        ),
+        *(pl.when(pl.col("role").is_not_null()).then(name).alias(name) for name in data_columns(frame)),
+        run_status=pl.coalesce("run_status", pl.when(closing & (pl.col("status") == "error")).then("status")),
+    )

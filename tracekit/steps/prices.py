@@ -1,0 +1,62 @@
+"""Cost for the model calls that recorded none, from the price list of `genai-prices`."""
+
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from tracekit.model import SECOND
+from tracekit.steps.activities import has_any
+from tracekit.steps.tree import nearest_or_self
+
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_DAY = 86_400 * SECOND
+# Prices are linear in tokens, but for steps at round input sizes. Calls between two such sizes share their rates.
+_TIER = 8000
+
+
+def priced(activities: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The activities with their cost, and the number of calls to each model that has no price."""
+    if not has_any(activities, "model") or not has_any(activities, "input_tokens"):
+        return activities, {}
+    recorded = nearest_or_self(activities["parent"], activities["cost"].is_not_null()).is_not_null()
+    calls = (
+        activities.with_row_index("row")
+        .filter(~recorded, pl.col("model").is_not_null(), pl.col("input_tokens").is_not_null())
+        .select("row", "model", pl.col(_COUNTS).fill_null(0), day=(pl.col("start") // _DAY).fill_null(-1))
+        .with_columns(tier=(pl.col("input_tokens") - 1).clip(0) // _TIER)
+    )
+    if calls.is_empty():
+        return activities, {}
+    kinds = calls.select("model", "day", "tier").unique()
+    rates = pl.DataFrame(
+        [_rates(*kind) for kind in kinds.rows()],
+        dict.fromkeys(("fixed", *(f"per_{name}" for name in _COUNTS)), pl.Float64),
+        orient="row",
+    )
+    calls = calls.join(kinds.hstack(rates), on=["model", "day", "tier"])
+    cost = sum((pl.col(name) * pl.col(f"per_{name}") for name in _COUNTS), start=pl.col("fixed")).clip(0)
+    costs = activities["cost"].clone().scatter(calls["row"], calls.select(cost).to_series())
+    unpriced = calls.filter(pl.col("fixed").is_null())["model"].value_counts()
+    return activities.with_columns(costs), dict(unpriced.rows())
+
+
+def _rates(model: str, day: int, tier: int) -> tuple[float | None, ...]:
+    import genai_prices
+
+    when = datetime(1970, 1, 1, 12, tzinfo=UTC) + timedelta(days=day) if day >= 0 else None
+    size, step = tier * _TIER + _TIER // 2, 1000
+
+    def price(name: str, **more: int) -> float:
+        usage = genai_prices.Usage(**{"input_tokens": size, "output_tokens": 0, **more})
+        return float(genai_prices.calc_price(usage, name, genai_request_timestamp=when).total_price)
+
+    for name in dict.fromkeys([model, model.rpartition("/")[2], model.rpartition(":")[2]]):
+        try:
+            base = price(name)
+        except (LookupError, ValueError):
+            continue
+        rates = [
+            (price(name, **{count: step + (size if count == "input_tokens" else 0)}) - base) / step for count in _COUNTS
+        ]
+        return base - rates[0] * size, *rates
+    return (None,) * 5

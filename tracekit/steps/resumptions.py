@@ -1,0 +1,95 @@
+"""Which traces make one run, and which spans make one activity across an interrupt."""
+
+import polars as pl
+
+from tracekit.rules.keys import Trace
+from tracekit.steps.activities import DATA, RUN, STATUS, fold, has_any, lengthened
+from tracekit.steps.tree import marked, nearest, nearest_or_self, without_cycles
+
+_INTERRUPTED = (pl.col("status") == "interrupted") & pl.col("role").is_not_null()
+_VISIT = ("role", "label", "visit")
+# A graph that is given new input spends two supersteps on it before any node runs. One that is resumed spends
+# none, or one if its state was edited while it waited.
+_RESUMES_WITHIN = 2
+
+
+def with_runs(spans: pl.DataFrame, trace: Trace) -> pl.DataFrame:
+    """The spans with their `run`, which is null where they lack the field that makes one."""
+    if trace.run == "trace":
+        return spans.with_columns(run="trace")
+    if trace.run is not None and trace.run != "conversation":
+        return spans.with_columns(run=_by_field(spans, trace.run))
+    if has_any(spans, "conversation"):
+        spans = spans.with_columns(pl.col("conversation").drop_nulls().first().over("trace"))
+    if trace.run == "conversation":
+        return spans.with_columns(run=pl.col("conversation").cast(RUN))
+    links = pl.concat([_links_by_interrupt(spans), _links_by_round(spans)]).unique("trace", keep="first")
+    if links.is_empty():
+        return spans.with_columns(run="trace")
+    traces = spans.select(pl.col("trace").unique()).with_row_index("row")
+    earlier = traces.rename({"trace": "earlier", "row": "parent"})
+    traces = traces.join(links.join(earlier, on="earlier"), on="trace", how="left", maintain_order="left")
+    parent = without_cycles(traces["parent"])
+    runs = traces.select("trace", run=pl.col("trace").gather(nearest_or_self(parent, parent.is_null())))
+    return spans.join(runs, on="trace", how="left", maintain_order="left")
+
+
+def _by_field(spans: pl.DataFrame, field: str) -> pl.Expr:
+    value = pl.col(DATA + field)
+    if field.partition(".")[0] not in ("args", "result"):
+        holder = nearest_or_self(spans["parent"], spans[DATA + field].is_not_null())
+        only = pl.when(value.drop_nulls().n_unique() == 1).then(value.drop_nulls().first()).over("trace")
+        value = pl.coalesce(value.gather(holder), only)
+    # A model call goes with the call that it asked for, so that its tokens are counted.
+    asked_for = pl.when(pl.col("role") == "model").then(value.backward_fill().over("trace"))
+    return pl.coalesce(value, asked_for).cast(RUN)
+
+
+def _links_by_interrupt(spans: pl.DataFrame) -> pl.DataFrame:
+    if not spans.select(_INTERRUPTED.any()).item():
+        return spans.clear().select("trace", earlier="trace")
+    identified = pl.col("visit").is_not_null() | (pl.col("conversation").is_not_null() & (pl.col("role") != "agent"))
+    visits = spans.filter(pl.col("role").is_not_null() & identified).sort("t0", maintain_order=True)
+    earlier = pl.when(_INTERRUPTED).then("trace").shift().over("conversation", *_VISIT)
+    return visits.select("trace", earlier=earlier).filter(pl.col("trace") != pl.col("earlier"))
+
+
+def _links_by_round(spans: pl.DataFrame) -> pl.DataFrame:
+    """A graph that stopped at a breakpoint or a crash raises no interrupt, but goes on counting its supersteps."""
+    if not has_any(spans, "round") or not has_any(spans, "conversation"):
+        return spans.clear().select("trace", earlier="trace")
+    outermost = nearest(spans["parent"], spans["round"].is_not_null()).is_null()
+    nodes = spans.filter(outermost).drop_nulls(["round", "conversation"])
+    traces = nodes.group_by("conversation", "trace").agg(
+        pl.col("t0").min(), first=pl.col("round").min(), last=pl.col("round").max()
+    )
+    traces = traces.sort("t0").with_columns(
+        earlier=pl.col("trace").shift().over("conversation"),
+        gap=pl.col("first") - pl.col("last").shift().over("conversation"),
+    )
+    return traces.filter(pl.col("first") > 1, pl.col("gap").is_between(0, _RESUMES_WITHIN)).select("trace", "earlier")
+
+
+def resumed(spans: pl.DataFrame) -> pl.DataFrame:
+    """An interrupted activity and its resumption are one, wait included."""
+    if not spans.select(_INTERRUPTED.any()).item():
+        return spans
+    head = _heads(spans)
+    # The agent around it was interrupted too, unless the wait took place inside that agent's span.
+    agent = nearest(spans["parent"], spans["role"] == "agent")
+    resumed_inside = marked(head.filter(agent == agent.gather(head)), len(spans))
+    waiting = spans.select(_INTERRUPTED & (pl.col("role") != "agent")).to_series() & ~resumed_inside
+    paused = marked(agent.filter(waiting), len(spans))
+    spans = spans.with_columns(status=pl.when(paused).then(pl.lit("interrupted", STATUS)).otherwise("status"))
+    by_time = {name: change for name, change in lengthened().items() if name != "lasts_on"}
+    return fold(spans, _heads(spans), **by_time)
+
+
+def _heads(spans: pl.DataFrame) -> pl.Series:
+    visit = ("run", *_VISIT)
+    ordered = spans.with_row_index("row").sort("t0", maintain_order=True)
+    ordered = ordered.with_columns(
+        resumes=_INTERRUPTED.shift().over(visit).fill_null(False) & pl.col("run").is_not_null()
+    )
+    head = pl.when("resumes").then(pl.when(~pl.col("resumes")).then("row").forward_fill().over(visit))
+    return ordered.select("row", head=head).sort("row")["head"]

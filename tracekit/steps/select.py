@@ -1,0 +1,99 @@
+"""Activities to steps: pick those of a level, give them their tokens, and put them in order."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tracekit.read.batches import Kind
+from tracekit.read.ledger import Ledger
+from tracekit.rules.machine import Machine
+from tracekit.steps.activities import USAGE, has_any, per_name, total
+from tracekit.steps.levels import ATTRIBUTE, named_states
+from tracekit.steps.loop import with_loop
+from tracekit.steps.order import in_order
+from tracekit.steps.tree import holding, nearest, nearest_or_self
+
+
+@dataclass(frozen=True)
+class Steps:
+    steps: pl.DataFrame
+    """The columns of activities, with `state`, `step`, `declared`, and the activity's position as `row`."""
+    runs: pl.DataFrame
+    activities: pl.DataFrame
+
+
+def select_steps(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine, ledger: Ledger) -> Steps:
+    if level == "loop":
+        activities, derived = with_loop(activities)
+        activities = activities.with_columns(role=pl.when(derived | (pl.col("role") != "state")).then("role"))
+    states = named_states(activities, kind, level, rules)
+    declared = per_name(states, lambda state: rules.profile(state).declared, pl.Boolean).fill_null(False)
+    chosen = _outermost(activities["parent"], states.is_not_null(), declared, level, rules)
+    frame = activities.with_columns(state=states, declared=declared, chosen=chosen).with_row_index("row")
+    if kind == "spans":
+        frame = frame.with_columns(run=pl.when(_is_in_run(frame, level, rules, ledger)).then("run"))
+    runs = _runs(frame.drop_nulls("run"))
+    if has_any(frame, "parent") or not chosen.all():
+        frame = _with_usage(frame)
+    steps = (
+        frame if chosen.all() and not frame["run"].has_nulls() else frame.filter("chosen", pl.col("run").is_not_null())
+    )
+    return Steps(in_order(steps.drop("chosen"), kind, rules), runs, activities)
+
+
+def _outermost(parent: pl.Series, candidate: pl.Series, declared: pl.Series, level: str, rules: Machine) -> pl.Series:
+    if parent.null_count() == len(parent):
+        return candidate
+    kept = declared | (candidate & ~holding(parent, declared))
+    outermost = kept & nearest(parent, kept).is_null()
+    if not rules.is_policy:
+        return outermost
+    # A node's time includes that of the nodes inside it, while a sub-agent's calls are work of their own.
+    return outermost | declared if level == "nodes" else kept
+
+
+def _is_in_run(frame: pl.DataFrame, level: str, rules: Machine, ledger: Ledger) -> pl.Series:
+    """Health checks and the like are no runs, and nor is what lacks the field that makes a run."""
+    ledger.skip(
+        frame.select((pl.col("chosen") & pl.col("run").is_null()).sum()).item(), "step", f"with no `{rules.trace.run}`"
+    )
+    any_span = level == "spans" and bool(rules.states)
+    is_sign = pl.col("role").is_not_null() | pl.col("declared" if any_span else "chosen")
+    if level == "spans" and not rules.states and rules.trace.level is None and has_any(frame, "role"):
+        is_sign = pl.col("role").is_not_null()
+    kept = frame.select(is_sign.any().over("run") & pl.col("run").is_not_null()).to_series()
+    why = (
+        f"with no `{level.removeprefix(ATTRIBUTE)}`"
+        if level.startswith(ATTRIBUTE)
+        else "with no model, agent, tool or step"
+    )
+    ledger.skip(frame["run"].filter(~kept).drop_nulls().n_unique(), "trace", why)
+    return kept
+
+
+def _runs(frame: pl.DataFrame) -> pl.DataFrame:
+    last_sign = pl.max_horizontal("start", "end") if has_any(frame, "end") else pl.col("start")
+    present = [name for name in (*USAGE, "run_status") if has_any(frame, name)]
+    runs = frame.group_by("run").agg(
+        pl.col("start").min(),
+        pl.col("file", "line").first(),
+        *(pl.col(name).min() if name == "run_status" else total(name) for name in present),
+        end=last_sign.max(),
+    )
+    return runs.with_columns(
+        pl.lit(None, frame.schema[name]).alias(name) for name in (*USAGE, "run_status") if name not in present
+    )
+
+
+def _with_usage(frame: pl.DataFrame) -> pl.DataFrame:
+    """A call's tokens belong to the step around it, and else to the step after it."""
+    counted = [name for name in USAGE if has_any(frame, name)]
+    if not counted:
+        return frame
+    payers = frame.select("run", "t0", "role", *counted, owner=nearest_or_self(frame["parent"], frame["chosen"]))
+    payers = payers.filter(pl.any_horizontal(pl.col(counted).is_not_null()))
+    loose = payers.filter(pl.col("owner").is_null(), pl.col("role") == "model").drop("owner").sort("t0")
+    following = frame.filter("chosen").select("run", "t0", owner="row").sort("t0", maintain_order=True)
+    loose = loose.join_asof(following, on="t0", by="run", strategy="forward", check_sortedness=False)
+    sums = pl.concat([payers, loose]).drop_nulls("owner").group_by(row="owner").agg(map(total, counted))
+    return frame.drop(counted).join(sums, on="row", how="left", maintain_order="left")

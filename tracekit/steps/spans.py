@@ -1,0 +1,160 @@
+"""Rows of spans: what the dialects make of each span by itself."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import polars as pl
+
+from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
+from tracekit.steps.dialects import DIALECTS
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
+from tracekit.steps.values import column, first, inside, lookup
+
+_ALWAYS = ("node", "visit", "round", "call_id", "conversation", "actor", "model")
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_PLUMBING = [name for dialect in DIALECTS for name in dialect.plumbing]
+_HANDOFFS = [name for dialect in DIALECTS for name in dialect.handoffs]
+_STOCK_NODES = "|".join(dialect.stock_nodes for dialect in DIALECTS if dialect.stock_nodes)
+_BAGS = [bag for dialect in DIALECTS for bag in dialect.bags]
+
+
+def _all(field: str) -> list:  # type: ignore[type-arg]
+    return [each for dialect in DIALECTS for each in getattr(dialect, field)]
+
+
+def _payloads(data: Collection[str]) -> list[str]:
+    """A bare name may be a key of a node's input or output."""
+    heads = {path.partition(".")[0] for path in data}
+    return ["args", "result"] if heads - {"args", "result"} else sorted(heads)
+
+
+def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
+    """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
+    fields = [*_ALWAYS, *_payloads(data), *(["asked"] if loop else [])]
+    marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
+    sources: list[Source] = [source for field in fields for source in _all(field)]
+    sources += [source for each in marks for source in each]
+    sources += [source for role in _all("roles") for source in (*role.marked_by, *role.named_by)]
+    sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
+    sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in data]
+    keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
+    return frozenset({*keys, "actor", "event"} - {"", SPAN_NAME})
+
+
+class _Attributes:
+    """Expressions for one batch. What the batch has no column for drops out, and costs nothing."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self._columns = set(rows.columns)
+
+    def value(self, source: Source) -> pl.Expr | None:
+        at = source if isinstance(source, At) else At(source)
+        if any(key not in ("", SPAN_NAME) and "@" + key not in self._columns for key in (at.key, at.beside)):
+            return None
+        text = pl.col("name") if at.key == SPAN_NAME else column(at.key)
+        if at.beside:
+            text = pl.when(column(at.beside).is_not_null()).then(text)
+        if at.path:
+            text = text.str.json_path_match(at.path)
+        return text.str.extract(at.pattern) if at.pattern else text
+
+    def first(self, sources: Iterable[Source]) -> pl.Expr:
+        found = first(map(self.value, sources))
+        return pl.lit(None, pl.String) if found is None else found
+
+    def holds(self, marks: Marks) -> pl.Expr | None:
+        tests = []
+        for source, expected in marks.items():
+            text = self.value(source)
+            if text is None:
+                if expected is not False:
+                    return None
+            elif isinstance(expected, bool):
+                tests.append(text.is_not_null() == expected)
+            elif isinstance(expected, Like):
+                tests.append(text.str.contains(expected.pattern))
+            else:
+                tests.append(text == expected if isinstance(expected, str) else text.is_in(expected))
+        return pl.all_horizontal(tests).fill_null(False)
+
+    def any(self, options: Sequence[Marks]) -> pl.Expr:
+        return pl.any_horizontal(False, *(test for marks in options if (test := self.holds(marks)) is not None))
+
+
+def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
+    """One batch with our own columns in place of its attributes."""
+    attributes = _Attributes(rows)
+    rows = _with_roles(rows, attributes)
+    failed = pl.col("failed") | attributes.any(_all("failed"))
+    asked = attributes.first(_all("asked"))
+    rows = rows.with_columns(
+        **{field: attributes.first(_all(field)) for field in _ALWAYS if field != "actor"},
+        **{"@" + field: attributes.first(_all(field)) for field in _payloads(data)},
+        **dict(_usage(attributes)),
+        actor=attributes.first(["actor"]),
+        agent=attributes.first(_all("actor")),
+        event=attributes.first(["event"]),
+        asked=pl.when(asked.is_in(_PLUMBING)).then(None)
+        .when(asked.is_not_null()).then(asked)
+        .when(attributes.any(_all("asked_unnamed"))).then(pl.lit("")),
+        status=pl.when(attributes.any(_all("interrupted"))).then(pl.lit("interrupted", STATUS))
+        .when(failed & ~attributes.any(_all("not_failed"))).then(pl.lit("error", STATUS))
+        .otherwise(pl.lit("ok", STATUS)),
+    )  # fmt: skip
+    node = pl.when(~pl.col("node").is_in(_PLUMBING)).then("node")
+    return rows.select(
+        "trace", "start", "end", "role", "status", "conversation", "asked", "file", "line", "tokens", "cost", *_TOKENS,
+        pl.col("label", "name", "model", "actor", "agent", "event").cast(NAME),
+        *(_hashed(name) for name in ("id", "parent", "visit", "call_id")),
+        *(_data(rows.columns, path) for path in data),
+        node=node.cast(NAME),
+        round=pl.col("round").cast(pl.Int64, strict=False),
+        stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
+    )  # fmt: skip
+
+
+def _hashed(name: str) -> pl.Expr:
+    return pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash())
+
+
+def _with_roles(rows: pl.DataFrame, attributes: _Attributes) -> pl.DataFrame:
+    roles = [(role, test) for role in _all("roles") if (test := attributes.holds(role.marked_by)) is not None]
+    which = pl.coalesce(pl.when(test).then(pl.lit(index, pl.UInt32)) for index, (_, test) in enumerate(roles))
+    chosen = rows.select(which).to_series()
+    met = chosen.unique().drop_nulls()
+    names = [pl.when(chosen == index).then(attributes.first(roles[index][0].named_by)) for index in met]
+    rows = rows.with_columns(
+        role=pl.Series([role.kind for role, _ in roles], dtype=ROLE).gather(chosen),
+        stock=pl.Series([role.stock for role, _ in roles]).gather(chosen),
+        label=pl.coalesce(*names, "name"),
+    )
+    is_tool, label = pl.col("role") == "tool", pl.col("label")
+    return rows.with_columns(
+        role=pl.when(is_tool & label.is_in(_PLUMBING)).then(pl.lit("plumbing", ROLE))
+        .when(is_tool & label.is_in(_HANDOFFS)).then(pl.lit("handoff", ROLE))
+        .otherwise("role")
+    )  # fmt: skip
+
+
+def _usage(attributes: _Attributes) -> Iterator[tuple[str, pl.Expr]]:
+    def amount(name: str) -> pl.Expr:
+        return number(attributes.first(source for dialect in DIALECTS for source in dialect.usage.get(name, ())))
+
+    def both(one: str, other: str) -> pl.Expr:
+        return pl.coalesce(amount(one) + amount(other), amount(one), amount(other))
+
+    for name in _TOKENS:
+        yield name, amount(name).cast(pl.Int64)
+    yield "tokens", pl.coalesce(both("input_tokens", "output_tokens"), amount("tokens")).cast(pl.Int64)
+    yield "cost", pl.coalesce(amount("cost"), both("input_cost", "output_cost"))
+
+
+def _data(columns: Sequence[str], path: str) -> pl.Expr:
+    options = [lookup(columns, path)]
+    if path.partition(".")[0] not in ("args", "result"):
+        options += [lookup(columns, bag + path if bag.endswith(".") else f"{bag}.{path}") for bag in _BAGS]
+        # A graph's state is what its nodes take and return.
+        in_graph = (pl.col("node").is_not_null() & pl.col("role").is_null()) | (pl.col("role") == "node")
+        options += [inside(pl.when(in_graph).then(column(field)), path) for field in ("result", "args")]
+    value = first([*options, pl.lit(None, pl.String)])
+    assert value is not None
+    return value.alias(DATA + path)

@@ -7,8 +7,9 @@ import polars as pl
 from tracekit.batch.overlaps import walked
 from tracekit.batch.verdicts import per_distinct
 from tracekit.checks.passage import passage
+from tracekit.frames import has_any
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import NAME, before, ends_run, has_any, per_name, run_code
+from tracekit.steps.activities import NAME, before, ends_run, per_name, run_code
 from tracekit.steps.levels import state_names
 
 _FROM = pl.col("from")
@@ -47,7 +48,7 @@ def _across_gaps(steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:
         return steps
     claimed = state_names(steps["claimed"], rules)
     known = per_name(claimed, lambda state: rules.is_policy or rules.profile(state).declared, pl.Boolean)
-    broken = claimed.is_not_null() & (_FROM != claimed)
+    broken = claimed.is_not_null() & (claimed != _FROM)
     return steps.with_columns(
         pl.when(broken & known).then(claimed).otherwise(_FROM).alias("from"),
         from_failed=pl.when(broken & known).then(False).otherwise("from_failed"),
@@ -57,7 +58,7 @@ def _across_gaps(steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:
 
 def _with_retries(steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:
     """`retried` is the state that a retry counts for: the one that failed, or the failure state."""
-    again = pl.col("from_failed") & (_FROM == pl.col("state"))
+    again = pl.col("from_failed") & (pl.col("state") == _FROM)
     leaves_failure = per_name(steps["from"], lambda state: rules.profile(state).failure, pl.Boolean).fill_null(False)
     if leaves_failure.any():
         visit = run_code.cast(pl.UInt64) * 2**32 + pl.col("state").to_physical()

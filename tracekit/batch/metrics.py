@@ -4,8 +4,9 @@ import polars as pl
 
 from tracekit.batch.results import Layer
 from tracekit.checks.passage import Passage
+from tracekit.frames import total
 from tracekit.model import MILLISECOND
-from tracekit.steps.activities import USAGE, before, total
+from tracekit.steps.activities import USAGE, before
 
 milliseconds = pl.col("duration") / MILLISECOND
 _TOTAL_MS = pl.when(pl.col("duration").count() > 0).then(

@@ -8,10 +8,11 @@ import polars as pl
 
 from tracekit.checks.open_ends import End, Entry, OpenEnds
 from tracekit.checks.passage import Passage, passage
+from tracekit.frames import Dtype
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import NAME
 
-_LINK = {
+_LINK: dict[str, Dtype] = {
     "from": pl.String,
     "from_failed": pl.Boolean,
     "last": pl.Boolean,
@@ -72,10 +73,11 @@ def _walk(shape: Sequence[int], kinds: Sequence[End], follows: Callable[[str, En
                 misplaced.setdefault(step.state, []).append(len(steps))
         running[step.state] += 1
         steps.append((step, entry))
-    return [
-        (*(entry.source or (None, False)), open_ends.is_last(step, numbers[index]), beside.get(index), _others(entry))
-        for index, (step, entry) in enumerate(steps)
-    ]
+    links: list[_Link] = []
+    for index, (step, entry) in enumerate(steps):
+        source, failed = entry.source or (None, False)
+        links.append((source, failed, open_ends.is_last(step, numbers[index]), beside.get(index), _others(entry)))
+    return links
 
 
 def _others(entry: Entry) -> list[str] | None:

@@ -109,9 +109,8 @@ class Results:
             first = Place(unreadable["file"][0], unreadable["line"][0])
             notes.append(f"skipped {count(len(unreadable), 'record')} that could not be read, the first at {first}")
         if unpriced := self.main.unpriced:
-            notes.append(
-                f"cost leaves out {count(sum(unpriced.values()), 'call')}: no price is known for {listing(sorted(unpriced), 'or', 5)}"
-            )
+            calls = count(sum(unpriced.values()), "model call")
+            notes.append(f"cost leaves out {calls}: no price is known for {listing(sorted(unpriced), 'or', 5)}")
         return notes
 
     @cached_property

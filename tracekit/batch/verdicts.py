@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import polars as pl
-from polars.datatypes import DataType, DataTypeClass
 
 from tracekit.checks.registry import Breach, Check
+from tracekit.frames import Dtype
 from tracekit.model import Severity
 from tracekit.rules.machine import Machine
 
@@ -15,9 +15,7 @@ _WHERE = {"run": pl.String, "step": pl.UInt32, "from": pl.String, "state": pl.St
 FINDING_COLUMNS = {"check": pl.String, "severity": pl.String, **_WHERE, "file": pl.UInt32, "line": pl.UInt32, **_WORDS}
 
 
-def per_distinct(
-    frame: pl.DataFrame, fact: Callable[..., object], dtype: DataType | DataTypeClass, *columns: str
-) -> pl.Series:
+def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype, *columns: str) -> pl.Series:
     """`fact` of the columns' values, for each row."""
     keys = frame.select(columns)
     distinct = keys.unique()

@@ -36,7 +36,8 @@ def unfinished_run(rules: Machine, state: str | None) -> Breach | None:
     elif way is None:
         hint = f"if a run may end here, add {state} to `final`"
     else:
-        hint = f"it never went on to {listing(way[:1] or rules.targets(state), 'or')}; if it may end here, add {state} to `final`"
+        following = listing(way[:1] or rules.targets(state), "or")
+        hint = f"it never went on to {following}; if it may end here, add {state} to `final`"
     return Breach(f"Unfinished run: it stopped at {state}", hint, rule, place)
 
 

@@ -27,7 +27,8 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 _TRACE_OPTIONS: dict[str, dict[str, Any]] = {
     "level": {
         "metavar": "LEVEL",
-        "help": "What a step is: tools, nodes, agents, loop, spans, events or attribute:KEY. Default: the level that shows most of the declared states.",
+        "help": "What a step is: tools, nodes, agents, loop, spans, events or attribute:KEY. "
+        "Default: the level that shows most of the declared states.",
     },
     "run": {"metavar": "FIELD", "help": "What makes a run: trace, conversation, or any field."},
     "ignore": {"metavar": "PATTERN", "multiple": True, "help": "Steps that are no part of the process."},

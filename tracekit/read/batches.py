@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
+from tracekit.frames import places_of
 from tracekit.read.event_lines import text_table
 from tracekit.read.items import SPAN_COLUMNS, Event, EventTable, Span, SpanTable, encode
 from tracekit.read.ledger import Ledger, Unreadable
@@ -75,11 +76,12 @@ class Batcher:
     def _span_frame(self) -> pl.DataFrame:
         spans = self._spans
         frame = pl.DataFrame([pl.Series(name, spans.columns[name], dtype) for name, dtype in SPAN_COLUMNS.items()])
-        attributes = []
-        for key, rows in spans.rows.items():
-            positions = pl.repeat(None, len(frame), dtype=pl.UInt32, eager=True)
-            positions.scatter(pl.Series(rows, dtype=pl.UInt32), pl.int_range(len(rows), dtype=pl.UInt32, eager=True))
-            attributes.append(pl.Series("@" + key, spans.values[key], pl.String).gather(positions))
+        attributes = [
+            pl.Series("@" + key, spans.values[key], pl.String).gather(
+                places_of(pl.Series(rows, dtype=pl.UInt32), len(frame))
+            )
+            for key, rows in spans.rows.items()
+        ]
         end = pl.col("end")
         return frame.with_columns(
             *attributes,

@@ -63,6 +63,7 @@ class TextReader:
         try:
             first = [Json(line, 0) for line in lines]
             claimed = any(each.claims(value) for value in first for each in FORMATS)
+            self._keys |= {key for value in first for key in value.members if key in self._wanted.event_keys}
             return not claimed and any(not self._wanted.event_marks.isdisjoint(value.members) for value in first)
         except BROKEN:
             return False

@@ -34,8 +34,8 @@ def _epoch() -> pl.Expr:
     whole = parts.struct[0].cast(pl.Int64, strict=False)
     billionths = parts.struct[1].fill_null("").str.pad_end(9, "0")
     fraction = pl.when(billionths.str.contains("^[0-9]+$")).then(billionths.str.head(9)).cast(pl.Int64)
-    unit = pl.when(whole < 10**10).then(10**9).when(whole < 10**13).then(10**6).when(whole < 10**16).then(10**3)
-    unit = unit.otherwise(1).cast(pl.Int64)
+    size = pl.when(whole < 10**10).then(10**9).when(whole < 10**13).then(10**6).when(whole < 10**16).then(10**3)
+    unit = size.otherwise(1).cast(pl.Int64)
     return pl.when(whole >= 0).then(whole * unit + fraction * unit // 10**9)
 
 

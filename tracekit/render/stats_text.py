@@ -55,11 +55,12 @@ def _states(summary: Mapping[str, Any], states: pl.DataFrame, paint: Paint) -> l
         ]
         for row in largest.rows(named=True)
     ]
+    inside = states.select(pl.col("tokens", "cost", "total_ms").sum()).row(0, named=True)
     between = summary["between_steps_ms"] or 0
-    tokens = (summary["tokens"] or 0) - states["tokens"].sum()
-    cost = round((summary["cost"] or 0) - states["cost"].sum(), 6)
+    tokens = (summary["tokens"] or 0) - inside["tokens"]
+    cost = round((summary["cost"] or 0) - inside["cost"], 6)
     if between or tokens:
-        time = [duration(between), percent(between / (between + states["total_ms"].sum()))] if between else ["", ""]
+        time = [duration(between), percent(between / (between + inside["total_ms"]))] if between else ["", ""]
         rows.append(["(in no step)", "", "", "", *time, "", "", cell(tokens or None), cell(cost or None, money)])
     heads = ["state", "visits", "retries", "errors", "total", "share", "p50", "p95", "tokens", "cost"]
     return [*table(paint, heads, rows), *more(states, "state")] if rows else []

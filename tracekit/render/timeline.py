@@ -45,7 +45,8 @@ def timeline(run: Mapping[str, Any], steps: pl.DataFrame, findings: pl.DataFrame
         cell(run["tokens"], "{:,} tokens".format),
         cell(run["cost"], money),
     ]
-    head = f"{paint('run ' + run['run'], 'bold')}  {paint(run['outcome'], OUTCOME_STYLES[run['outcome']])}  {', '.join(filter(None, facts))}"
+    outcome = paint(run["outcome"], OUTCOME_STYLES[run["outcome"]])
+    head = f"{paint('run ' + run['run'], 'bold')}  {outcome}  {', '.join(filter(None, facts))}"
     rows = [
         [
             str(step["step"]),

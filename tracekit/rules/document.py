@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from ruamel.yaml import YAML, MappingNode, ScalarNode, YAMLError
+from ruamel.yaml import YAML, MappingNode, ScalarNode
 from ruamel.yaml import Node as YamlNode
+from ruamel.yaml.error import YAMLError
 
 from tracekit.errors import TracekitError
 from tracekit.model import Place
@@ -94,7 +95,7 @@ def _syntax_problem(error: YAMLError, text: str, file: str) -> str:
     mark = getattr(error, "problem_mark", None)
     line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
     cause = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be parsed")
-    if "alias" in f"{cause} {getattr(error, 'context', '')}":
+    if re.search(r"(^|[\s\[{,])\*", "".join(text.split("\n")[line - 1 : line])):
         fix = 'put a name that begins with * in quotes, as in "*"'
     elif "'\\t'" in cause:
         fix = "indent with spaces, not tabs"

@@ -7,8 +7,8 @@ nothing loses its role. Of rows that tie in time, the earlier row comes first.
 from collections.abc import Callable
 
 import polars as pl
-from polars.datatypes import DataType, DataTypeClass
 
+from tracekit.frames import Dtype, places_of, positions, total
 from tracekit.model import STATUSES
 
 ROLE = pl.Enum(["state", "node", "tool", "handoff", "plumbing", "model", "agent", "workflow"])
@@ -18,7 +18,7 @@ NAME = pl.Categorical("tracekit.names")
 DATA = "$"  # The prefix of a column that holds a named value, as text.
 
 USAGE = ("input_tokens", "output_tokens", "tokens", "cost")
-COLUMNS: dict[str, DataType | DataTypeClass] = {
+COLUMNS: dict[str, Dtype] = {
     "run": RUN,
     "parent": pl.UInt32,
     "role": ROLE,
@@ -69,10 +69,6 @@ def data_columns(frame: pl.DataFrame) -> list[str]:
     return [name for name in frame.columns if name.startswith(DATA)]
 
 
-def has_any(frame: pl.DataFrame, column: str) -> bool:
-    return column in frame.columns and frame[column].null_count() < len(frame)
-
-
 def completed(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with just the columns of activities. One that it lacks is all null, which costs no memory."""
     present = set(frame.columns)
@@ -82,24 +78,18 @@ def completed(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.select(*columns, *map(pl.col, data_columns(frame)))
 
 
-def per_name(names: pl.Series, fact: Callable[[str], object], dtype: DataType | DataTypeClass) -> pl.Series:
+def per_name(names: pl.Series, fact: Callable[[str], object], dtype: Dtype) -> pl.Series:
     """A fact about each row's name, worked out once for each distinct name."""
     distinct = names.unique().drop_nulls()
     codes = distinct.to_physical()
     facts = pl.Series([fact(name) for name in distinct.to_list()], dtype=dtype)
-    positions = pl.repeat(None, int(codes.max() or 0) + 1, dtype=pl.UInt32, eager=True)  # type: ignore[arg-type]
-    positions.scatter(codes, pl.int_range(len(codes), dtype=pl.UInt32, eager=True))
-    return facts.gather(positions).gather(names.to_physical()).alias(names.name)
+    by_code = facts.gather(places_of(codes, max(codes.to_list(), default=0) + 1))
+    return by_code.gather(names.to_physical()).alias(names.name)
 
 
 def number(text: pl.Expr) -> pl.Expr:
     value = text.cast(pl.Float64, strict=False)
     return pl.when(value.is_between(0, 1e15)).then(value)
-
-
-def total(column: str) -> pl.Expr:
-    """A sum that is unknown, and not 0, when no value is known."""
-    return pl.when(pl.col(column).count() > 0).then(pl.col(column).sum()).alias(column)
 
 
 def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFrame:
@@ -109,13 +99,12 @@ def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFra
     """
     if head.null_count() == len(head):
         return frame
-    own = pl.int_range(len(frame), dtype=pl.UInt32, eager=True)
+    own = positions(len(frame))
     target = head.fill_null(own)
     changes |= {name: pl.col(name).drop_nulls().last() for name in data_columns(frame)}
     members = frame.with_columns(head=target, own=own).filter(pl.col("head").is_in(head.drop_nulls().implode()))
     joined = members.sort(pl.col("head") != pl.col("own"), "t0", maintain_order=True).group_by("head").agg(**changes)
-    position = pl.repeat(None, len(frame), dtype=pl.UInt32, eager=True)
-    position.scatter(joined["head"], pl.int_range(len(joined), dtype=pl.UInt32, eager=True))
+    position = places_of(joined["head"], len(frame))
     updates = joined.drop("head")[position]
     gone = head.is_not_null()
     return frame.with_columns(

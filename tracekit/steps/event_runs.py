@@ -2,10 +2,11 @@
 
 import polars as pl
 
+from tracekit.frames import has_any
 from tracekit.model import MILLISECOND
 from tracekit.read.ledger import Ledger
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import RUN, STATUS, before, completed, has_any, run_code, starts_run
+from tracekit.steps.activities import RUN, STATUS, before, completed, run_code, starts_run
 from tracekit.steps.lifecycle import paired
 
 _TICK = 10 * MILLISECOND  # The distance between events in a run that has no times.

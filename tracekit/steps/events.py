@@ -57,7 +57,7 @@ class _Fields:
 
         def scaled(key: str, text: pl.Expr | None) -> pl.Expr | None:
             name = key.lower().replace(" ", "_")
-            seconds = name.endswith(("_s", "_sec", "durations")) or name.endswith("seconds") and "milli" not in name
+            seconds = name.endswith(("_s", "_sec", "durations")) or (name.endswith("seconds") and "milli" not in name)
             return (
                 None if text is None else (_amount(text) * (SECOND if seconds else MILLISECOND)).round().clip(0, 2**60)
             )
@@ -132,7 +132,7 @@ def _what_happened(fields: _Fields) -> dict[str, pl.Expr | None]:
         stateless = pl.lit(True) if state is None else state.is_null()
         explicit = [_filled(column(key)) for key in fields.keys("from") if key not in bare]
         source = first([*explicit, *(pl.when(stateless).then(_filled(column(key))) for key in bare)])
-    kind = pl.when(label.is_not_null()).then(pl.lit("state", KIND))
+    kind: pl.Expr = pl.when(label.is_not_null()).then(pl.lit("state", KIND))
     event = _word(fields.get("event"))
     if (phase := fields.get("lifecycle")) is not None:
         known = phase.str.to_lowercase().replace_strict(_PHASES, default=None, return_dtype=KIND)

@@ -2,17 +2,8 @@
 
 import polars as pl
 
-from tracekit.steps.activities import (
-    NAME,
-    STATUS,
-    USAGE,
-    completed,
-    data_columns,
-    ends_run,
-    fold,
-    lengthened,
-    total,
-)
+from tracekit.frames import total
+from tracekit.steps.activities import NAME, STATUS, USAGE, completed, data_columns, ends_run, fold, lengthened
 
 _KIND = pl.col("kind")
 _NODE = ("run", "label")

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
+from tracekit.frames import has_any
 from tracekit.model import SECOND
-from tracekit.steps.activities import has_any
 from tracekit.steps.tree import nearest_or_self
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")

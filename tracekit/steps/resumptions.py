@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from tracekit.frames import has_any
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import DATA, RUN, STATUS, fold, has_any, lengthened
+from tracekit.steps.activities import DATA, RUN, STATUS, fold, lengthened
 from tracekit.steps.tree import marked, nearest, nearest_or_self, without_cycles
 
 _INTERRUPTED = (pl.col("status") == "interrupted") & pl.col("role").is_not_null()
@@ -34,15 +35,15 @@ def with_runs(spans: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     return spans.join(runs, on="trace", how="left", maintain_order="left")
 
 
-def _by_field(spans: pl.DataFrame, field: str) -> pl.Expr:
+def _by_field(spans: pl.DataFrame, field: str) -> pl.Series:
     value = pl.col(DATA + field)
     if field.partition(".")[0] not in ("args", "result"):
         holder = nearest_or_self(spans["parent"], spans[DATA + field].is_not_null())
         only = pl.when(value.drop_nulls().n_unique() == 1).then(value.drop_nulls().first()).over("trace")
-        value = pl.coalesce(value.gather(holder), only)
+        spans = spans.with_columns(pl.coalesce(value.gather(holder), only))
     # A model call goes with the call that it asked for, so that its tokens are counted.
     asked_for = pl.when(pl.col("role") == "model").then(value.backward_fill().over("trace"))
-    return pl.coalesce(value, asked_for).cast(RUN)
+    return spans.select(pl.coalesce(value, asked_for).cast(RUN)).to_series()
 
 
 def _links_by_interrupt(spans: pl.DataFrame) -> pl.DataFrame:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from tracekit.frames import has_any, total
 from tracekit.read.batches import Kind
 from tracekit.read.ledger import Ledger
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import USAGE, has_any, per_name, total
+from tracekit.steps.activities import USAGE, per_name
 from tracekit.steps.levels import ATTRIBUTE, named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order

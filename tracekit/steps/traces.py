@@ -2,9 +2,10 @@
 
 import polars as pl
 
+from tracekit.frames import has_any
 from tracekit.read.ledger import Ledger
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold, has_any
+from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold
 from tracekit.steps.resumptions import resumed, with_runs
 from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, without_cycles
 
@@ -127,7 +128,8 @@ def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:
     if not (spans["status"] != "ok").any():
         return spans
     drives = spans["role"].is_in(["agent", "workflow"]).fill_null(False)
-    outermost = drives & nearest(spans["parent"], spans["role"].is_not_null()).is_null()
+    spans = spans.with_columns(outermost=drives & nearest(spans["parent"], spans["role"].is_not_null()).is_null())
+    outermost = pl.col("outermost")
     # A call that is a trace of its own is one step, and says nothing of the others.
     is_root = pl.col("is_root") & (drives | (_ROLE.is_null() & pl.col("name").is_not_null()))
     last_driver = outermost & (pl.col("t1") == pl.when(outermost).then("t1").max().over("run"))

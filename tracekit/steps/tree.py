@@ -5,9 +5,11 @@ Each doubles its reach in every round, so a depth of 10,000 takes 14 rounds.
 
 import polars as pl
 
+from tracekit.frames import positions
 
-def marked(positions: pl.Series, size: int) -> pl.Series:
-    return pl.repeat(False, size, eager=True).scatter(positions.drop_nulls(), True)
+
+def marked(rows: pl.Series, size: int) -> pl.Series:
+    return pl.repeat(False, size, eager=True).scatter(rows.drop_nulls(), True)
 
 
 def without_cycles(parent: pl.Series) -> pl.Series:
@@ -32,8 +34,7 @@ def nearest(parent: pl.Series, among: pl.Series) -> pl.Series:
 
 
 def nearest_or_self(parent: pl.Series, among: pl.Series) -> pl.Series:
-    own = pl.int_range(len(parent), dtype=pl.UInt32, eager=True)
-    return own.zip_with(among.fill_null(False), nearest(parent, among))
+    return positions(len(parent)).zip_with(among.fill_null(False), nearest(parent, among))
 
 
 def holding(parent: pl.Series, held: pl.Series) -> pl.Series:

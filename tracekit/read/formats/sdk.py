@@ -54,8 +54,8 @@ def finished_span(span: "ReadableSpan") -> Span:
 
 
 def _with_exception(attributes: Mapping[str, Any] | None, events: list[Mapping[str, Any] | None]) -> dict[str, Any]:
-    raised = {EXCEPTION_TYPE: event[EXCEPTION_TYPE] for event in events if event and EXCEPTION_TYPE in event}
-    return {**(attributes or {}), **raised}
+    raised = [(EXCEPTION_TYPE, event[EXCEPTION_TYPE]) for event in events if event and EXCEPTION_TYPE in event]
+    return {**(attributes or {}), **dict(raised)}
 
 
 FORMAT = Format("SDK spans", _claims, _read)

@@ -1,11 +1,11 @@
 """The OpenTelemetry GenAI conventions, in their present and earlier spellings."""
 
-from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Role
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Role, Source
 
 _OPERATION = "gen_ai.operation.name"
 _SUBJECT = At(SPAN_NAME, pattern=r"^(?:execute_tool|invoke_agent|invoke_workflow|running tool:?) +(.+)$")
-_TOOL = ["gen_ai.tool.name", _SUBJECT]
-_AGENT = ["gen_ai.agent.name", _SUBJECT]
+_TOOL: list[Source] = ["gen_ai.tool.name", _SUBJECT]
+_AGENT: list[Source] = ["gen_ai.agent.name", _SUBJECT]
 
 GENAI = Dialect(
     "OpenTelemetry GenAI",

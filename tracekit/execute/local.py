@@ -7,6 +7,7 @@ import polars as pl
 
 from tracekit.batch.checked import Window, check_steps
 from tracekit.batch.results import Layer, Results
+from tracekit.execute.ahead import ahead
 from tracekit.execute.intake import Extras, Intake, wanted_by
 from tracekit.execute.refusals import no_run, no_state
 from tracekit.read.inputs import Inputs
@@ -23,7 +24,7 @@ def check(
     """Read the input once, for all the rules. `progress` is told of each further number of bytes read."""
     ledger = Ledger()
     intakes = [Intake(rules, ledger) for rules in machines]
-    for batch in inputs.read(wanted_by(machines), ledger, progress):
+    for batch in ahead(inputs.read(wanted_by(machines), ledger, progress)):
         for intake in intakes:
             intake.add(batch)
     return Results([_layer(intake, extras, ledger) for intake in intakes], ledger)

@@ -1,5 +1,6 @@
 """Times as they are written, to nanoseconds since 1970."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
@@ -22,6 +23,16 @@ def nanoseconds(moment: object) -> int:
 
 def _with_format(text: pl.Expr, spelling: str) -> pl.Expr:
     return text.str.to_datetime(spelling, time_unit="ns", strict=False, cache=False).cast(pl.Int64)
+
+
+def _like(sample: object) -> list[Callable[[], pl.Expr]]:
+    """The sample's own spelling, if it has fixed widths: Polars reads those six times as fast."""
+    shape = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.((?:\d{3}){1,3}))?(Z|\+00:00|)", str(sample))
+    if shape is None:
+        return []
+    between, fraction, zone = shape.groups()
+    spelling = f"%Y-%m-%d{between}%H:%M:%S" + (f".%{len(fraction)}f" if fraction else "") + zone
+    return [lambda: _with_format(_TEXT, spelling)]
 
 
 def _rfc3339() -> pl.Expr:
@@ -57,7 +68,7 @@ def parse_times(texts: pl.Series) -> pl.Series:
     """Null where a text is no time. Each spelling sees only what the ones before it left."""
     times = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
     left = texts.to_frame("text").with_row_index("row").drop_nulls()
-    for spelling in _SPELLINGS:
+    for spelling in (*_like(left["text"].first()), *_SPELLINGS):
         if left.is_empty():
             break
         left = left.with_columns(time=spelling())

@@ -1,0 +1,93 @@
+"""A process as any notation draws it."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tracekit.model import Place
+from tracekit.rules.document import Problems
+from tracekit.wording import clipped, listing
+
+Kind = Literal["state", "choice", "fork", "join", "start", "end", "history"]
+ROOT = ""
+MAX_DEPTH = 50
+
+
+class Edge(NamedTuple):
+    target: str
+    place: Place
+    on: str | None = None
+    instant: bool = False
+    """It may be taken on arrival, so that a trace never shows its source."""
+    on_error: bool = False
+
+
+@dataclass
+class Vertex:
+    """A state or a piece of notation. A state with children is a composite."""
+
+    place: Place
+    parent: str | None
+    kind: Kind = "state"
+    label: str = ""
+    parallel: bool = False
+    edges: list[Edge] = field(default_factory=list)
+    handles: set[str] = field(default_factory=set)
+    """Events that never reach the composite around it."""
+    also: list[str] = field(default_factory=list)
+    """For a parallel state, other names that a step inside it may have."""
+
+
+class Graph:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.name = ""
+        self.vertices = {ROOT: Vertex(place, None)}
+        self.labels_are_names = False
+        self.sinks_are_final = True
+        """Whether, with no ending drawn, a state with no move is one."""
+        self.ignore: list[str] = []
+        self.checks: dict[str, str] = {}
+        self.problems = Problems()
+        self._notes: dict[str, tuple[Place, dict[str, None]]] = {}
+
+    def add(self, key: str, place: Place, parent: str = ROOT) -> Vertex:
+        return self.vertices.setdefault(key, Vertex(place, parent))
+
+    def terminal(self, kind: Literal["start", "end"], place: Place, parent: str = ROOT) -> str:
+        """The key of a composite's start or end. No notation has a newline in an id."""
+        key = f"{parent}\n{kind}"
+        self.add(key, place, parent).kind = kind
+        return key
+
+    def link(self, source: str, edge: Edge) -> None:
+        self.vertices[source].edges.append(edge)
+
+    def lineage(self, key: str) -> list[str]:
+        """The vertex and the composites around it, from the inside out."""
+        line = [key]
+        while (parent := self.vertices[line[-1]].parent) is not None:
+            line.append(parent)
+        return line
+
+    def note(self, place: Place, what: str, subject: str) -> None:
+        """Record something that is not checked. All subjects of one kind share a note."""
+        self._notes.setdefault(what, (place, {}))[1][clipped(subject, 40)] = None
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{place}: {what}: {listing(names, most=5)}" for what, (place, names) in self._notes.items()]
+
+
+def reach(starts: Iterable[str], onward: Callable[[str], Iterable[str]]) -> dict[str, int]:
+    """All that can be reached from the starts, themselves included, with its distance."""
+    found = dict.fromkeys(starts, 0)
+    waiting = deque(found)
+    while waiting:
+        here = waiting.popleft()
+        for target in onward(here):
+            if target not in found:
+                found[target] = found[here] + 1
+                waiting.append(target)
+    return found

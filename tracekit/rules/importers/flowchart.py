@@ -12,7 +12,7 @@ _ID = re.compile(r"\s*((?:[\w\\]|[-./:](?=[\w\\])(?<!::))+)")
 _CLASS = re.compile(r":::\w+(?:-\w+)*")
 _BRACKETS = ("((( )))", "(( ))", "([ ])", "[[ ]]", "[( )]", "{{ }}", "[/ /]", "[/ \\]", "[\\ \\]", "[\\ /]")
 _SHAPES = [
-    (opening, re.compile(rf' ?{re.escape(opening)}\s*("[^"]*"|[^"\]]*?)\s*{re.escape(closing)}'))
+    (opening, re.compile(rf' ?{re.escape(opening)}(\s*+"[^"]*"\s*+|[^"\]]*?){re.escape(closing)}'))
     for opening, closing in map(str.split, (*_BRACKETS, "[ ]", "( )", "{ }", "> ]"))
 ]
 _PROPERTIES = re.compile(r'@\{((?:"[^"]*"|[^"}])*)\}')

@@ -34,7 +34,8 @@ def read(root: Node) -> tuple[Node, list[str]]:
         if not vertex.edges or _has_loose_output(member(member(root, "connections"), name), node):
             vertex.edges.append(Edge(graph.terminal("end", node.place), node.place))
     graph.problems.raise_any()
-    _take_branches_in_turn(graph, flow)
+    loops = {name for name, node in nodes.items() if word(node, "type").endswith(".splitInBatches")}
+    _take_branches_in_turn(graph, flow, loops)
     # A node that puts out no items ends its branch, and the execution still succeeds.
     graph.checks["unfinished-run"] = "warning"
     return document(graph)
@@ -63,18 +64,21 @@ def _has_loose_output(connections: Node, node: Node) -> bool:
     return not all(map(items, outputs)) or (word(node, "type").endswith(".if") and len(outputs) < 2)
 
 
-def _take_branches_in_turn(graph: Graph, flow: dict[str, list[Edge]]) -> None:
+def _take_branches_in_turn(graph: Graph, flow: dict[str, list[Edge]], loops: set[str]) -> None:
     """n8n runs one branch as far as it has items, then goes back for the next. Even an If can feed both."""
     for source, edges in flow.items():
         if len({edge.target for edge in edges}) < 2:
             continue
         graph.note(edges[0].place, "branches may run in any order, and their conditions are not checked, after", source)
+        # The next round of a loop around the split is no part of a branch.
+        around = {loop for loop in loops if source in _after(flow, [loop], set())}
         for edge in edges:
-            for name in _after(flow, source, [other.target for other in edges if other.target != edge.target]):
-                if name != edge.target:
+            others = [other.target for other in edges if other.target != edge.target]
+            for name in _after(flow, others, around | {source}):
+                if name not in (edge.target, source):
                     graph.link(name, edge)
 
 
-def _after(flow: dict[str, list[Edge]], split: str, heads: list[str]) -> list[str]:
-    """The nodes of these branches, short of the split itself."""
-    return list(reach(heads, lambda name: [edge.target for edge in flow.get(name, ()) if edge.target != split]))
+def _after(flow: dict[str, list[Edge]], heads: list[str], stops: set[str]) -> list[str]:
+    """The nodes from the heads onward, as far as any of the stops."""
+    return list(reach(heads, lambda name: [] if name in stops else [edge.target for edge in flow.get(name, ())]))

@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+from tracekit.cli.check import check
+from tracekit.cli.explain import explain
+from tracekit.cli.init import init
 from tracekit.cli.lint import lint
 from tracekit.cli.show import show
 from tracekit.cli.stats import stats
@@ -30,7 +33,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[lint, stats, show],
+    commands=[lint, stats, show, check, explain, init],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="agent-tracekit", message="tracekit %(version)s")

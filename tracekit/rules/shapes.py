@@ -6,9 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from tracekit.conditions.parse import Condition
 from tracekit.model import Place
 from tracekit.rules.document import Name, Node, Problems
 from tracekit.wording import clipped, suggestion
+
+Schema = dict[str, object]
+# YAML reads some names as numbers or booleans. The parser takes them as text, and so must an editor.
+_WORD: Schema = {"type": ["string", "number", "boolean"], "minLength": 1}
 
 
 class Shape(Protocol):
@@ -28,6 +33,8 @@ class Scalar:
 
     expected: str
     convert: Callable[[Name], object]
+    schema: Schema = field(default_factory=lambda: _WORD, compare=False)
+    """The same words, as JSON Schema."""
 
     def parse(self, node: Node, key: str, problems: Problems) -> Any:
         if not isinstance(node.value, str) or not node.value:
@@ -125,11 +132,14 @@ def choice(*words: str) -> Scalar:
             raise ValueError(suggestion(text, words))
         return str(text)
 
-    return Scalar(" or ".join(words), convert)
+    return Scalar(" or ".join(words), convert, {"enum": list(words)})
+
+
+_WHOLE = r"[0-9]{1,3}([_,][0-9]{3}){1,5}|[0-9]{1,18}"
 
 
 def _count(text: Name) -> int:
-    if not re.fullmatch(r"[0-9]{1,3}([_,][0-9]{3}){1,5}|[0-9]{1,18}", text):
+    if not re.fullmatch(_WHOLE, text):
         raise ValueError
     return int(re.sub("[_,]", "", text))
 
@@ -145,7 +155,33 @@ def _nanoseconds(text: Name) -> int:
     return min(total, 2**61)  # Longer than any run, and safe to add to a time.
 
 
+_MONEY = r"\$?(?:[0-9]{1,12}\.?[0-9]*|\.[0-9]+)(?:[eE]-?[0-9]{1,2})?"
+
+
+def _dollars(text: Name) -> float:
+    if not re.fullmatch(_MONEY, text):
+        raise ValueError
+    return float(text.lstrip("$"))
+
+
+def _switch(text: Name) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise ValueError
+    return text.lower() == "true"
+
+
+def _number(kind: str, spelling: str) -> Schema:
+    return {"type": [kind, "string"], "minimum": 0, "pattern": f"^(?:{spelling})$"}
+
+
 NAME = Scalar("a name", lambda name: name)
 NAMES = Many(NAME)
-COUNT = Scalar("a whole number, 0 or more", _count)
-DURATION = Scalar("a time with its unit, such as 500ms, 30s, 5m, 2h or 1d", _nanoseconds)
+COUNT = Scalar("a whole number, 0 or more", _count, _number("integer", _WHOLE))
+DURATION = Scalar(
+    "a time with its unit, such as 500ms, 30s, 5m, 2h or 1d",
+    _nanoseconds,
+    {"type": "string", "pattern": f"^(?:{_AMOUNT})+$"},
+)
+DOLLARS = Scalar("an amount in dollars, such as 2.50", _dollars, _number("number", _MONEY))
+SWITCH = Scalar("true or false", _switch, {"enum": [True, False, "true", "false"]})
+CONDITION = Scalar("a condition, such as `args.amount <= 100`", Condition)

@@ -1,0 +1,17 @@
+"""Write the files that are made from the code. `make docs` runs this, and a test fails when one is stale."""
+
+from pathlib import Path
+
+from tracekit.checks.manual import pages
+from tracekit.render.manual import manual_markdown
+from tracekit.rules.schema import schema_text
+from tracekit.saving import write_whole
+
+
+def generated() -> dict[str, str]:
+    return {"docs/checks.md": manual_markdown(pages().values()), "rules/schema.json": schema_text()}
+
+
+if __name__ == "__main__":
+    for name, text in generated().items():
+        write_whole(Path(__file__).parent.parent / name, text)

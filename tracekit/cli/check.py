@@ -1,0 +1,32 @@
+import sys
+
+import click
+
+from tracekit.cli.reading import format_option
+from tracekit.cli.terminal import note, paint_for, say
+from tracekit.errors import NO_RULES, TracekitError
+
+
+@click.command()
+@click.argument("rules", nargs=-1, type=click.Path(readable=False))
+@format_option("text", "json")
+def check(rules: tuple[str, ...], form: str) -> None:
+    """Find faults in the rules themselves, before any run exists.
+
+    RULES are rule files, or bundled ones' names. Default: tracekit.yaml.
+
+    \b
+    Example:
+      tracekit check loan.yaml
+    """
+    from tracekit.checks.soundness import faults_in
+    from tracekit.render.faults import faults_json, faults_text
+    from tracekit.rules.load import configured, load_machine
+
+    machines = [load_machine(source) for source in rules or configured()]
+    if not machines:
+        raise TracekitError(NO_RULES.format(flag="a "))
+    faults = faults_in(machines)
+    note(dict.fromkeys(line for machine in machines for line in machine.notes))
+    say(faults_json(faults) if form == "json" else faults_text(faults, machines, paint_for(sys.stdout)))
+    sys.exit(1 if any(fault.severity == "error" for fault in faults) else 0)

@@ -1,0 +1,35 @@
+import sys
+
+import click
+
+from tracekit.cli.terminal import note, paint_for, say
+from tracekit.render.paint import table
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--schema", is_flag=True, help="Write tracekit.schema.json, so that an editor completes and checks keys.")
+def init(name: str | None, schema: bool) -> None:
+    """Copy bundled rules to tracekit.yaml, to start from.
+
+    Without NAME, list them.
+
+    \b
+    Example:
+      tracekit init agent-loop
+    """
+    from tracekit.rules.load import DEFAULT_FILE
+    from tracekit.rules.schema import SCHEMA_FILE, schema_text
+    from tracekit.rules.starters import copy_bundled, summaries
+    from tracekit.saving import write_whole
+
+    if name is not None:
+        copy_bundled(name)
+        say(f"Wrote {DEFAULT_FILE}. Put in your own states, then run: tracekit lint TRACES")
+    if schema:
+        write_whole(SCHEMA_FILE, schema_text())
+        say(f"Wrote {SCHEMA_FILE}. For your editor to use it, begin the rule file with this line:")
+        say(f"# yaml-language-server: $schema={SCHEMA_FILE}")
+    elif name is None:
+        say("\n".join(table(paint_for(sys.stdout), ("name", "holds"), list(summaries().items()), left=(0, 1))))
+        note([f"`tracekit init NAME` copies one to {DEFAULT_FILE}"])

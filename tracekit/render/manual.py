@@ -1,0 +1,40 @@
+"""The manual of checks, for a terminal and for the docs."""
+
+import textwrap
+from collections.abc import Collection
+
+from tracekit.checks.manual import Page
+from tracekit.render.paint import Paint, table
+
+_INTRODUCTION = """\
+<!-- Made by `make docs` from the docstrings in tracekit/checks. Edit those. -->
+# Checks
+
+Every finding carries the name of one of these checks. `tracekit explain CHECK` prints the same text.
+`tracekit check` runs the last four, on the rules alone; `tracekit lint` runs the others, on traces.
+To change a severity, give the check `error`, `warning` or `off` under `checks` in the rule file."""
+
+
+def index_text(pages: Collection[Page], paint: Paint) -> str:
+    return "\n".join(table(paint, ("check", "meaning"), [(page.name, page.meaning) for page in pages], left=(0, 1)))
+
+
+def page_text(page: Page, paint: Paint) -> str:
+    parts = [paint(page.name, "bold")]
+    parts += [textwrap.fill(text, 80, break_on_hyphens=False) for text in (page.meaning, *page.paragraphs)]
+    if page.example:
+        parts.append(paint("Example:", "bold") + "\n" + textwrap.indent(page.example, "    "))
+    if page.keys:
+        parts.append(f"{paint('Keys:', 'bold')} {', '.join(page.keys)}")
+    return "\n\n".join(parts)
+
+
+def manual_markdown(pages: Collection[Page]) -> str:
+    rows = ["| Check | Keys | Meaning |", "|---|---|---|"]
+    sections = []
+    for page in pages:
+        keys = ", ".join(f"`{key}`" for key in page.keys)
+        rows.append(f"| [`{page.name}`](#{page.name}) | {keys} | {page.meaning} |")
+        sections += [f"## {page.name}", page.meaning, *page.paragraphs]
+        sections += [f"```text\n{page.example}\n```"] if page.example else []
+    return "\n\n".join([_INTRODUCTION, "\n".join(rows), *sections]) + "\n"

@@ -1,4 +1,4 @@
-# A coding agent that turns a ticket into a pull request, with a person's approval.
+# A coding agent turns a ticket into a pull request, with a person's approval.
 name: ticket-to-pr
 transitions:
   ReadingTicket: [IdentifyingService]

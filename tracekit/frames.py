@@ -1,5 +1,7 @@
 """Small operations on Polars columns that several stages need."""
 
+from collections.abc import Callable
+
 import polars as pl
 from polars.datatypes import DataType, DataTypeClass
 
@@ -22,3 +24,11 @@ def total(column: str) -> pl.Expr:
 
 def has_any(frame: pl.DataFrame, column: str) -> bool:
     return column in frame.columns and frame[column].null_count() < len(frame)
+
+
+def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype, *columns: str) -> pl.Series:
+    """`fact` of the columns' values, for each row."""
+    keys = frame.select(columns)
+    distinct = keys.unique()
+    facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in distinct.rows()], dtype))
+    return keys.join(facts, on=columns, how="left", nulls_equal=True, maintain_order="left")["fact"]

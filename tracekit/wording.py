@@ -60,3 +60,10 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     known = list(choices)
     close = nearest(word, known)
     return f"did you mean `{close}`?" if close else f"expected {listing(known, 'or', most=20)}"
+
+
+def values_of(names: Iterable[str], values: Iterable[str | None]) -> str:
+    pairs = zip(names, values, strict=True)
+    return listing(
+        (f"{name} = {'null' if value is None else clipped(value) or repr('')}" for name, value in pairs), "and"
+    )

@@ -28,6 +28,7 @@ def load(
     rename: Mapping[str, str] | None = None,
     repeats: str | None = None,
     fields: Mapping[str, str] | None = None,
+    error_when: str | None = None,
     edge: str | None = None,
 ) -> "Runs":
     """Read traces and check them.
@@ -43,6 +44,7 @@ def load(
         "rename": rename,
         "repeats": repeats,
         "fields": fields,
+        "error_when": error_when,
         "edge": edge,
     }
     machines = machines_of(rules, trace)

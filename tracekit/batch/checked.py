@@ -5,15 +5,22 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tracekit.batch.budgets import judge_budgets
+from tracekit.batch.data import judge_data
 from tracekit.batch.endings import judge_endings, last_steps
-from tracekit.batch.links import link
+from tracekit.batch.groups import with_debts, with_recoveries
+from tracekit.batch.history import judge_history
+from tracekit.batch.inside import activities_inside, as_outer, judge_tools
+from tracekit.batch.links import Linked, link
 from tracekit.batch.moves import judge_moves
+from tracekit.batch.subjects import Subjects, with_clocks
 from tracekit.batch.verdicts import Judge
 from tracekit.checks.moves import unknown_state
 from tracekit.read.ledger import Ledger
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import USAGE, data_columns
-from tracekit.steps.select import Steps
+from tracekit.steps.levels import choose_level, survey
+from tracekit.steps.select import Steps, select_steps
 
 _KEPT = (
     "run",
@@ -31,6 +38,7 @@ _KEPT = (
     "file",
     "line",
 )
+_HISTORY_KEYS = ("requires", "followed_by", "never_after", "exclusive")
 _LINKS = ("from", "passage", "retried")
 
 
@@ -56,23 +64,50 @@ def check_steps(selected: Steps, rules: Machine, window: Window, ledger: Ledger)
     steps = selected.steps
     passed_over = not rules.is_policy and not steps["declared"].all()
     linked = link(steps.filter("declared") if passed_over else steps, rules)
-    runs = last_steps(selected.runs, linked.steps, rules)
+    subjects = _subjects(linked, rules)
+    runs = last_steps(selected.runs, subjects.steps, rules)
     cut_heads, cut_tails = _at_the_edges(runs, rules, window)
     why = "at the edge of the input, where an export cuts runs"
-    ledger.skip(judge_moves(judge, linked.steps, cut_heads), "illegal start", why)
+    ledger.skip(judge_moves(judge, subjects.steps, cut_heads), "illegal start", why)
+    judge_history(judge, subjects, runs)
+    judge_data(judge, subjects)
+    judge_tools(judge, subjects, selected)
+    for name, inner in rules.inner.items():
+        judge.add(_check_inside(selected, subjects.among([name]), inner, window, ledger))
+    judge_budgets(judge, subjects, runs, window.last)
     ledger.skip(judge_endings(judge, runs, cut_tails), "unfinished run", why)
     if passed_over:
         judge.apply(unknown_state, steps.filter(~pl.col("declared")), state="state")
-        steps = steps.join(linked.steps.select("row", *_LINKS), on="row", how="left", maintain_order="left")
+        steps = steps.join(subjects.steps.select("row", *_LINKS), on="row", how="left", maintain_order="left")
     else:
-        steps = linked.steps
+        steps = subjects.steps
     kept = [*_KEPT, *_LINKS, *data_columns(steps)]
-    others = linked.steps[linked.other_sources["position"]].with_columns(linked.other_sources["from"])
+    others = subjects.steps[linked.other_sources["position"]].with_columns(linked.other_sources["from"])
     return Checked(
         steps.select(kept),
         others.select(kept),
         runs.select("run", "outcome", "start", "end", *USAGE, "file", "line", last_step="step", last_state="state"),
         judge.findings(),
+    )
+
+
+def _subjects(linked: Linked, rules: Machine) -> Subjects:
+    needs_clocks = rules.groups or rules.guards or any(map(rules.having, _HISTORY_KEYS))
+    subjects = Subjects(with_clocks(linked.steps) if needs_clocks else linked.steps, linked.other_sources, rules)
+    if rules.groups and rules.having("on_error"):
+        subjects = Subjects(with_recoveries(subjects, rules), linked.other_sources, rules)
+    if rules.having("all_of"):
+        subjects.steps = with_debts(subjects, rules)
+    return subjects
+
+
+def _check_inside(selected: Steps, steps: pl.DataFrame, inner: Machine, window: Window, ledger: Ledger) -> pl.DataFrame:
+    if steps.is_empty():
+        return Judge(inner).findings()
+    activities, kind = activities_inside(selected, steps), selected.kind
+    level = choose_level(survey(activities, kind, inner), kind, inner)
+    return as_outer(
+        check_steps(select_steps(activities, kind, level, inner, ledger), inner, window, ledger).findings, steps
     )
 
 

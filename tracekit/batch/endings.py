@@ -4,8 +4,9 @@ from functools import partial
 
 import polars as pl
 
-from tracekit.batch.verdicts import Judge, per_distinct
+from tracekit.batch.verdicts import Judge
 from tracekit.checks import endings
+from tracekit.frames import per_distinct
 from tracekit.model import OUTCOMES
 from tracekit.rules.machine import Machine
 
@@ -15,7 +16,9 @@ _LAST = ("step", "from", "state", "status", "file", "line")
 
 def last_steps(runs: pl.DataFrame, steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:
     """The runs with their `outcome`, and the last step that decides it, if they have any."""
-    lasts = steps.filter("last").select("run", *_LAST, "t1", complete=~pl.col("incomplete").fill_null(False))
+    owed = pl.col("owed") if "owed" in steps.columns else pl.lit(None, pl.List(pl.String))
+    complete = ~pl.col("incomplete").fill_null(False) & owed.is_null()
+    lasts = steps.filter("last").select("run", *_LAST, "t1", owed=owed, complete=complete)
     lasts = runs.rename({"file": "run_file", "line": "run_line"}).join(lasts, on="run", how="left")
     own = per_distinct(lasts, partial(endings.ending, rules), OUTCOME, "state", "status", "complete")
     lasts = lasts.with_columns(outcome=own)
@@ -36,6 +39,6 @@ def judge_endings(judge: Judge, runs: pl.DataFrame, cut_tails: pl.Series) -> int
     """Returns the number of unfinished runs that were let pass, since an export may have cut them."""
     unfinished = runs.filter(pl.col("outcome") == "unfinished")
     blamed = unfinished.join(cut_tails.to_frame("run"), on="run", how="anti", maintain_order="left")
-    judge.apply(endings.unfinished_run, blamed, state="state")
+    judge.apply(endings.unfinished_run, blamed, state="state", owed="owed")
     judge.apply(endings.failed_run, runs.filter(pl.col("outcome") == "failed"), state="state", status="status")
     return len(unfinished) - len(blamed)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from tracekit.batch.overlaps import walked
-from tracekit.batch.verdicts import per_distinct
 from tracekit.checks.passage import passage
-from tracekit.frames import has_any
+from tracekit.frames import has_any, per_distinct
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import NAME, before, ends_run, per_name, run_code
 from tracekit.steps.levels import state_names
@@ -25,20 +24,34 @@ class Linked:
 
 def link(steps: pl.DataFrame, rules: Machine) -> Linked:
     """Without overlap, a step's predecessor is the step before. Only runs with overlap are walked."""
-    steps = steps.with_columns(failed=pl.col("status") == "error").with_columns(
-        before(pl.col("state")).alias("from"),
-        from_failed=before(pl.col("failed")).fill_null(False),
-        last=ends_run,
-        beside=pl.lit(None, NAME),
+    # Events that no move asks about would only multiply the distinct cases.
+    event = pl.col("event") if any(move.on for move in rules.all_moves) else pl.lit(None, NAME)
+    steps = (
+        steps.with_row_index("position")
+        .with_columns(cause=event, failed=pl.col("status") == "error")
+        .with_columns(
+            before(pl.col("state")).alias("from"),
+            from_failed=before(pl.col("failed")).fill_null(False),
+            last=ends_run,
+            beside=pl.lit(None, NAME),
+        )
     )
     others = pl.DataFrame(schema={"position": pl.UInt32, "from": NAME})
     overlapping = steps["run"].filter(steps.select(pl.col("t0") < before(pl.col("t1"))).to_series()).unique()
     if len(overlapping):
-        tangled = steps.with_row_index("position").filter(run_code.is_in(overlapping.to_physical().implode()))
+        tangled = steps.filter(run_code.is_in(overlapping.to_physical().implode()))
         links, others = walked(tangled, rules)
-        steps = steps.with_row_index("position").update(links, on="position", include_nulls=True).drop("position")
+        steps = steps.update(links, on="position", include_nulls=True)
     steps = _across_gaps(steps, rules)
-    passages = per_distinct(steps, lambda *facts: passage(rules, *facts), pl.UInt8, "from", "from_failed", "state")
+    passages = per_distinct(
+        steps,
+        lambda *facts: passage(rules, *facts),
+        pl.UInt8,
+        "from",
+        "from_failed",
+        "state",
+        *(["cause"] if has_any(steps, "cause") else []),
+    )
     return Linked(_with_retries(steps.with_columns(passage=passages), rules), others)
 
 

@@ -12,12 +12,17 @@ def judge_moves(judge: Judge, steps: pl.DataFrame, cut_heads: pl.Series) -> int:
     odd = steps.filter(pl.col("passage").is_in([Passage.ILLEGAL.value, Passage.PAST_FAILURE.value]))
     starts, others = odd.filter(pl.col("from").is_null()), odd.drop_nulls("from")
     blamed = starts.join(cut_heads.to_frame("run"), on="run", how="anti", maintain_order="left")
-    judge.apply(moves.illegal_start, blamed, state="state", beside="beside")
-    judge.apply(moves.illegal_transition, others, source="from", failed="from_failed", state="state", beside="beside")
-    judge.apply(moves.ignored_failure, others, source="from", failed="from_failed", state="state")
+    judge.apply(moves.illegal_start, blamed, state="state", event="cause", beside="beside")
+    judge.apply(
+        moves.illegal_transition,
+        others,
+        source="from",
+        failed="from_failed",
+        state="state",
+        event="cause",
+        beside="beside",
+    )
+    judge.apply(moves.ignored_failure, others, source="from", failed="from_failed", state="state", event="cause")
     if "was" in steps.columns:
         judge.apply(records.broken_chain, steps.drop_nulls("was"), was="was", claimed="claimed")
-    if judge.rules.uses("max_retries"):
-        number = pl.col("retried").cum_count().over("run", "retried")
-        judge.apply(moves.retry_limit, steps.drop_nulls("retried"), retried="retried", number=number)
     return len(starts) - len(blamed)

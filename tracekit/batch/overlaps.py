@@ -24,8 +24,8 @@ _Link = tuple[str | None, bool, bool, str | None, list[str] | None]
 
 def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFrame]:
     """By `position`: each step's link, and the further states that it succeeds."""
-    kinds = steps.select("state", "failed").unique().with_row_index("kind")
-    steps = steps.join(kinds, on=["state", "failed"], maintain_order="left")
+    kinds = steps.select("state", "failed", "cause").unique().with_row_index("kind")
+    steps = steps.join(kinds, on=["state", "failed", "cause"], nulls_equal=True, maintain_order="left")
     steps = steps.with_columns(nth=pl.int_range(pl.len()).over("run"))
     # A shape is the run's beginnings and ends in order: a beginning by its kind, an end by its step, negated.
     begins = steps.select("run", "position", time="t0", mark=pl.col("kind").cast(pl.Int64))
@@ -34,10 +34,10 @@ def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFr
     shapes = marks.group_by("run").agg("mark").group_by("mark").agg("run").with_row_index("shape")
 
     @cache
-    def follows(state: str, end: End | None) -> Passage:
-        return passage(rules, end.state if end else None, bool(end and end.failed), state)
+    def follows(state: str, end: End | None, event: str | None = None) -> Passage:
+        return passage(rules, end.state if end else None, bool(end and end.failed), state, event)
 
-    known = [End(state, failed) for _, state, failed in kinds.rows()]
+    known = [(End(state, failed), event) for _, state, failed, event in kinds.rows()]
     links = [link for shape in shapes["mark"].to_list() for link in _walk(shape, known, follows)]
     keys = shapes.select("shape", nth=pl.int_ranges(pl.col("mark").list.len() // 2)).explode("nth")
     by_shape = keys.hstack(pl.DataFrame(links, _LINK, orient="row")).cast({"from": NAME, "beside": NAME})
@@ -47,7 +47,9 @@ def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFr
     return found.select("position", "from", "from_failed", "last", "beside"), others
 
 
-def _walk(shape: Sequence[int], kinds: Sequence[End], follows: Callable[[str, End | None], Passage]) -> list[_Link]:
+def _walk(
+    shape: Sequence[int], kinds: Sequence[tuple[End, str | None]], follows: Callable[..., Passage]
+) -> list[_Link]:
     open_ends = OpenEnds()
     steps: list[tuple[End, Entry]] = []
     numbers: dict[int, int] = {}
@@ -60,8 +62,8 @@ def _walk(shape: Sequence[int], kinds: Sequence[End], follows: Callable[[str, En
             numbers[~mark] = open_ends.end(entry, step)
             running[step.state] -= 1
             continue
-        step = kinds[mark]
-        entry = open_ends.approach(partial(follows, step.state))
+        step, event = kinds[mark]
+        entry = open_ends.approach(partial(follows, step.state, event=event))
         open_ends.begin(entry)
         for state in [state for state in misplaced if follows(state, End(step.state, False))]:
             beside |= {index: step.state for index in misplaced.pop(state) if index not in numbers}

@@ -96,6 +96,7 @@ class Results:
         if faults and unreadable_record.name not in self.findings["check"]:
             notes.append(f"skipped {count(faults, 'record')} that could not be read")
         for layer in self.layers:
+            notes += [*layer.rules.notes, *layer.ledger.notes]
             if layer.unvisited:
                 notes.append(f"no run visits {listing(layer.unvisited, 'or')}, which {layer.rules.name} names")
         return notes

@@ -5,7 +5,8 @@ import polars as pl
 from tracekit.batch.metrics import milliseconds
 from tracekit.batch.results import RUN_ORDER, Results
 from tracekit.model import MILLISECOND
-from tracekit.steps.activities import DATA, USAGE, before
+from tracekit.steps.activities import DATA, USAGE, before, data_columns
+from tracekit.steps.data import field_of
 
 _TIMES = pl.col("start", "end").cast(pl.Datetime("ns", "UTC"))
 
@@ -32,7 +33,8 @@ def step_table(results: Results, runs: pl.Series | None = None, layer: int = 0) 
     steps = results.layers[layer].steps
     ranks = chosen.cast(steps.collect_schema()["run"]).to_frame("run").with_row_index("rank")
     frame = steps.join(ranks.lazy(), on="run").sort("rank", "step").collect()
-    data = [pl.col(name).alias(name.removeprefix(DATA)) for name in frame.columns if name.startswith(DATA)]
+    fields = {field_of(name.removeprefix(DATA)): name for name in sorted(data_columns(frame), key=len, reverse=True)}
+    data = [pl.col(name).alias(field) for field, name in sorted(fields.items())]
     begins_wave = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True)
     return frame.select(
         pl.col("run").cast(pl.String),

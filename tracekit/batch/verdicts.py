@@ -1,26 +1,19 @@
 """Plain Python applied to frames: once for each distinct combination of facts, and joined back."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
+from tracekit.checks.data import not_recorded
 from tracekit.checks.registry import Breach, Check
-from tracekit.frames import Dtype
-from tracekit.model import Severity
+from tracekit.model import Place, Severity
 from tracekit.rules.machine import Machine
 
 _WORDS = {"message": pl.String, "help": pl.String, "rule": pl.String, "rule_file": pl.String, "rule_line": pl.UInt32}
 _WHERE = {"run": pl.String, "step": pl.UInt32, "from": pl.String, "state": pl.String}
 FINDING_COLUMNS = {"check": pl.String, "severity": pl.String, **_WHERE, "file": pl.UInt32, "line": pl.UInt32, **_WORDS}
-
-
-def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype, *columns: str) -> pl.Series:
-    """`fact` of the columns' values, for each row."""
-    keys = frame.select(columns)
-    distinct = keys.unique()
-    facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in distinct.rows()], dtype))
-    return keys.join(facts, on=columns, how="left", nulls_equal=True, maintain_order="left")["fact"]
+_SAID_ONCE = ["wrong-actor", "not-recorded", "forbidden-after", "missing-follow-up", "duplicate-effect", "overlap"]
 
 
 def finding_rows(where: pl.DataFrame, check: str, severity: Severity) -> pl.DataFrame:
@@ -45,21 +38,33 @@ class Judge:
         self.rules = rules
         self._found = [pl.DataFrame(schema=FINDING_COLUMNS)]
 
-    def apply(self, check: Check[...], suspects: pl.DataFrame, *, once_per_run: bool = False, **facts: Any) -> None:
-        """Judge each of the suspect steps. A fact is an expression, or the name of a column."""
+    def apply(self, check: Check[...], suspects: pl.DataFrame, **facts: Any) -> None:
+        """Judge the suspect steps. A fact is an expression, or a column's name. A `visit` gets at most one finding."""
         severity = self.rules.severity(check.name)
         if severity == "off" or suspects.is_empty():
             return
-        keys = [f"fact {name}" for name in facts]
-        suspects = suspects.with_columns(**dict(zip(keys, facts.values(), strict=True)))
+        keys = ["fact", *(f"fact {name}" for name in facts)]
+        suspects = suspects.with_columns(**dict(zip(keys, [True, *facts.values()], strict=True)))
         distinct = suspects.select(keys).unique()
-        verdicts = [check(self.rules, **dict(zip(facts, row, strict=True))) for row in distinct.rows()]
+        verdicts = [check(self.rules, **dict(zip(facts, row[1:], strict=True))) for row in distinct.rows()]
         guilty = distinct.filter(pl.Series([verdict is not None for verdict in verdicts]))
         breaches = guilty.hstack(breach_rows([verdict for verdict in verdicts if verdict]))
         found = suspects.join(breaches, on=keys, nulls_equal=True, maintain_order="left")
-        if once_per_run:
-            found = found.unique(["run", "rule_file", "rule_line", "rule"], keep="first", maintain_order=True)
-        self._found.append(finding_rows(found, check.name, severity))
+        if "visit" in found.columns:
+            found = found.filter(pl.col("visit").is_first_distinct() | pl.col("visit").is_null())
+        self.add(finding_rows(found, check.name, severity))
+
+    def lacking(self, steps: pl.DataFrame, key: str, place: Place, names: Sequence[str]) -> None:
+        """Report the steps that a rule cannot be judged on. If they have `values`, those are for `names`."""
+        known = {"values": "values"} if "values" in steps.columns else {}
+        first = steps.unique("run", keep="first", maintain_order=True)
+        self.apply(not_recorded.given(key=key, lacking=names, place=place), first, subject="state", **known)
+
+    def add(self, findings: pl.DataFrame) -> None:
+        self._found.append(findings)
 
     def findings(self) -> pl.DataFrame:
-        return pl.concat(self._found)
+        """Where a pattern and a name, or a state and a move, say the same of a step, it is said once."""
+        found = pl.concat(self._found)
+        said = pl.struct("run", "step", "check", "message").is_first_distinct()
+        return found.filter(said | ~pl.col("check").is_in(_SAID_ONCE))

@@ -1,5 +1,7 @@
 """Checks on how a run ends."""
 
+from collections.abc import Sequence
+
 from tracekit.checks.registry import Breach, check
 from tracekit.model import Outcome
 from tracekit.rules.machine import Machine
@@ -7,7 +9,7 @@ from tracekit.wording import listing
 
 
 def ending(rules: Machine, state: str | None, status: str | None, complete: bool) -> Outcome:
-    """The outcome that one last step stands for. `complete` is false while it has not ended."""
+    """The outcome that one last step stands for. `complete` is false while it, or its `all_of`, has not ended."""
     if status == "error" or (state is not None and rules.profile(state).failure):
         return "failed"
     if status == "interrupted":
@@ -18,11 +20,15 @@ def ending(rules: Machine, state: str | None, status: str | None, complete: bool
 
 
 @check("unfinished-run", "final")
-def unfinished_run(rules: Machine, state: str | None) -> Breach | None:
+def unfinished_run(rules: Machine, state: str | None, owed: Sequence[str] | None = None) -> Breach | None:
     """A run stopped in a state that is not final.
 
     The agent gave up or answered early, its process died, or the trace was exported while it ran. Find out why it
     stopped, or add the state to `final`. For an export of a time window, set `trace.edge`.
+
+    Example:
+        {verify: [pay], pay: [ship]}
+        verify > [pay]
     """
     if not rules.judges_endings:
         return None
@@ -31,7 +37,9 @@ def unfinished_run(rules: Machine, state: str | None) -> Breach | None:
     if state is None:
         return Breach("Unfinished run: it took no declared step", "the agent ended without doing the work", rule, place)
     way = rules.route(state, rules.final)
-    if rules.profile(state).final:
+    if owed:
+        hint = f"{listing(owed, 'and')} must succeed too"
+    elif rules.profile(state).final:
         hint = f"{state} began and never ended; look for a crash, or a lost record"
     elif way is None:
         hint = f"if a run may end here, add {state} to `final`"
@@ -47,6 +55,10 @@ def failed_run(rules: Machine, state: str | None, status: str | None) -> Breach 
 
     Every move may have been legal, and still the work was not done. Look at the error in the trace. If some failures
     are expected, make this check a warning under `checks`.
+
+    Example:
+        {verify: [pay], pay: [ship]}
+        verify > pay!
     """
     if not rules.judges_endings:
         return None

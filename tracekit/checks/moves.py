@@ -3,17 +3,21 @@
 from tracekit.checks.passage import Passage, passage
 from tracekit.checks.registry import Breach, check
 from tracekit.rules.machine import Machine
-from tracekit.wording import count, listing, nearest
+from tracekit.wording import listing, nearest
 
 
 @check("illegal-start", "initial")
-def illegal_start(rules: Machine, state: str, beside: str | None) -> Breach | None:
+def illegal_start(rules: Machine, state: str, event: str | None, beside: str | None) -> Breach | None:
     """A run began in a state that is not initial.
 
     Whatever should have come first did not happen, or was not recorded. Make the agent start at the beginning, or add
     the state to `initial`. If an export cut the run's head off, set `trace.edge`.
+
+    Example:
+        {verify: [pay], pay: [ship]}
+        pay > ship
     """
-    if passage(rules, None, False, state):
+    if passage(rules, None, False, state, event):
         return None
     return Breach(
         f"Illegal start: {state}",
@@ -23,19 +27,27 @@ def illegal_start(rules: Machine, state: str, beside: str | None) -> Breach | No
     )
 
 
-@check("illegal-transition", "transitions")
-def illegal_transition(rules: Machine, source: str, failed: bool, state: str, beside: str | None) -> Breach | None:
+@check("illegal-transition", "transitions", "on")
+def illegal_transition(
+    rules: Machine, source: str, failed: bool, state: str, event: str | None, beside: str | None
+) -> Breach | None:
     """A run made a move that the table does not have.
 
     This is how a skipped check, a step out of order or an endless repeat shows. Steps that overlap are not each
     other's predecessors, so a step that did not wait for the one before it is reported here too. Fix the agent, or
     add the move to `transitions` if it is fine.
+
+    Example:
+        {verify: [pay], pay: [ship]}
+        verify > ship
     """
-    if passage(rules, source, failed, state):
+    if passage(rules, source, failed, state, event):
         return None
     before = rules.profile(source)
     allowed = [*([source, *before.on_error] if failed else []), *rules.targets(source)]
-    if rules.is_any(state, before.on_error):
+    if events := [name for move in (*rules.moves(source, state), *rules.escapes_to(source, state)) for name in move.on]:
+        hint = f"this move is made on {listing(events, 'or')}, and the event was {event}"
+    elif rules.is_any(state, before.on_error):
         hint = f"{state} may follow {source} only when {source} fails, and it did not"
     elif source == state:
         hint = (
@@ -69,6 +81,10 @@ def unknown_state(rules: Machine, state: str) -> Breach | None:
     The agent did something that nobody planned for, or a name differs between the trace and the rules. The step is
     passed over, so the moves around it are still judged. Add the state to the table, map it with `trace.rename`, or
     list it in `trace.ignore`.
+
+    Example:
+        {verify: [pay], pay: [ship]}
+        verify > gift > pay > ship
     """
     if rules.is_policy or rules.profile(state).declared:
         return None
@@ -84,13 +100,17 @@ def unknown_state(rules: Machine, state: str) -> Breach | None:
 
 
 @check("ignored-failure", "on_error")
-def ignored_failure(rules: Machine, source: str, failed: bool, state: str) -> Breach | None:
+def ignored_failure(rules: Machine, source: str, failed: bool, state: str, event: str | None) -> Breach | None:
     """A step failed, and the run went on as if it had not.
 
     What follows rests on a result that never came. Make the agent try again, stop or hand over. If going on is the
     plan, name the next state in the failed state's `on_error`.
+
+    Example:
+        {verify: [pay], pay: [ship]}
+        verify! > pay > ship
     """
-    if passage(rules, source, failed, state) != Passage.PAST_FAILURE:
+    if passage(rules, source, failed, state, event) != Passage.PAST_FAILURE:
         return None
     before = rules.profile(source)
     failures = [move.to for move in before.moves if rules.profile(move.to).failure]
@@ -100,21 +120,4 @@ def ignored_failure(rules: Machine, source: str, failed: bool, state: str) -> Br
         f"retry or stop; if going on is intended, give {source} `on_error: [{state}]`",
         f"allowed after {source} fails: {listing(ways)}",
         before.place,
-    )
-
-
-@check("retry-limit", "max_retries")
-def retry_limit(rules: Machine, retried: str, number: int) -> Breach | None:
-    """A state was tried again more often than its `max_retries`.
-
-    An agent that retries for ever is stuck, and pays for every try. Make it give up, or hand the task to a person.
-    """
-    limit = rules.profile(retried).strictest("max_retries")
-    if limit is None or number != limit[0] + 1:
-        return None
-    return Breach(
-        f"Too many retries: this is retry {number} of {retried}",
-        "make the agent give up or hand over sooner, or raise `max_retries`",
-        f"{retried} allows {count(limit[0], 'retry', 'retries')}",
-        limit[1],
     )

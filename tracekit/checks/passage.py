@@ -2,7 +2,9 @@
 
 from enum import IntEnum
 
+from tracekit.rules.keys import Move
 from tracekit.rules.machine import Machine
+from tracekit.rules.patterns import fits_any
 
 
 class Passage(IntEnum):
@@ -15,20 +17,35 @@ class Passage(IntEnum):
     """The table has the move, but the step before it failed."""
 
 
-def passage(rules: Machine, source: str | None, failed: bool, state: str) -> Passage:
-    """How a step in `state` follows one in `source`, or starts the run."""
-    if source is None:
-        free = rules.is_policy and not rules.initial
-        legal = free or rules.profile(state).initial or rules.escapes_to(None, state)
-        return Passage.LEGAL if legal else Passage.ILLEGAL
-    if failed and source == state:
+def passage(rules: Machine, source: str | None, failed: bool, state: str, event: str | None = None) -> Passage:
+    """How a step in `state` follows one in `source`, or starts the run. An event that is not known fits any move."""
+    if source is not None and failed and source == state:
         return Passage.RETRY
-    before = rules.profile(source)
-    if rules.is_policy or rules.escapes_to(source, state):
+    if _needs_no_move(rules, source, failed, state):
         return Passage.LEGAL
-    if (failed or before.failure) and rules.is_any(state, before.on_error):
+    if _fitting(rules.escapes_to(source, state), event):
         return Passage.LEGAL
-    if not rules.moves(source, state):
+    if source is None or not _fitting(rules.moves(source, state), event):
         return Passage.ILLEGAL
-    handled = not failed or before.failure or rules.profile(state).failure
+    before = rules.profile(source)
+    handled = not failed or before.failure or before.groups or rules.profile(state).failure
     return Passage.LEGAL if handled else Passage.PAST_FAILURE
+
+
+def moves_behind(rules: Machine, source: str | None, failed: bool, state: str, event: str | None) -> list[Move]:
+    """The moves of the table that a step may have come by. It must meet the terms of one of them."""
+    if (failed and source == state) or _needs_no_move(rules, source, failed, state):
+        return []
+    return _fitting([*(rules.moves(source, state) if source else ()), *rules.escapes_to(source, state)], event)
+
+
+def _needs_no_move(rules: Machine, source: str | None, failed: bool, state: str) -> bool:
+    if source is None:
+        return (rules.is_policy and not rules.initial) or rules.profile(state).initial
+    before = rules.profile(source)
+    recovers = (failed or before.failure) and rules.is_any(state, before.on_error)
+    return rules.is_policy or recovers or rules.is_any(state, before.groups)
+
+
+def _fitting(moves: list[Move], event: str | None) -> list[Move]:
+    return [move for move in moves if not move.on or event is None or fits_any(event, move.on)]

@@ -1,5 +1,6 @@
 """What a check is, and the list of them."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,6 +29,15 @@ class Check(Generic[Facts]):
 
     def __call__(self, *args: Facts.args, **kwargs: Facts.kwargs) -> Breach | None:
         return self.verdict(*args, **kwargs)
+
+    def given(self, **rule: object) -> "Check[...]":
+        """The check with some arguments fixed, such as the rule that is being applied."""
+        verdict: Callable[..., Breach | None] = self.verdict
+        return self.by_way_of(functools.partial(verdict, **rule))
+
+    def by_way_of(self, verdict: Callable[..., Breach | None]) -> "Check[...]":
+        """The check with a function that turns plain facts into its arguments, and calls it."""
+        return Check(self.name, self.keys, verdict)
 
     @property
     def explanation(self) -> str:

@@ -45,6 +45,7 @@ _TRACE_OPTIONS: dict[str, dict[str, Any]] = {
         "callback": _pairs,
         "help": "Your own name for an event's run, state, time, ...",
     },
+    "error_when": {"metavar": "CONDITION", "help": "A step for which this holds has failed, though it is not marked."},
     "edge": {"metavar": "TIME", "help": "Runs within this time of the input's start or end may be cut, such as 5m."},
 }
 
@@ -63,7 +64,9 @@ class Reading:
             raise TracekitError(NO_RULES.format(flag="--rules "))
         return machines
 
-    def check(self, *, needs_rules: bool = False, cost: bool = False) -> "Results":
+    def check(
+        self, *, needs_rules: bool = False, cost: bool = False, by: str | None = None, content: bool = False
+    ) -> "Results":
         machines = self.machines(needs_rules)
         from tracekit.execute.intake import Extras
         from tracekit.execute.local import check
@@ -71,7 +74,7 @@ class Reading:
 
         inputs = Inputs(self.traces)
         with progress_bar(inputs.size) as progress:
-            return check(inputs, machines, Extras(cost=cost), progress)
+            return check(inputs, machines, Extras(cost, by, content), progress)
 
 
 def reads_traces(command: Command) -> Command:
@@ -104,3 +107,8 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
     return click.option(
         "--format", "form", type=click.Choice(formats), default=formats[0], help=f"Default: {formats[0]}."
     )
+
+
+content_option = click.option(
+    "--content", is_flag=True, help="Include arguments, results and other data, which may be private."
+)

@@ -5,15 +5,19 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from tracekit.conditions.names import PAYLOADS
 from tracekit.read.batches import Batch, Kind
 from tracekit.read.ledger import Ledger
 from tracekit.read.wanted import Wanted, roots
 from tracekit.rules.machine import Machine
+from tracekit.steps.data import ATTRIBUTE, carried, data_paths, field_of, own_path, with_hidden_failures
 from tracekit.steps.event_runs import event_activities, with_runs
-from tracekit.steps.events import describe_events
-from tracekit.steps.levels import ATTRIBUTE, may_be_loop
+from tracekit.steps.events import describe_events, other_keys
+from tracekit.steps.levels import may_be_loop
 from tracekit.steps.spans import attribute_keys, describe_spans
+from tracekit.steps.splits import CALENDAR
 from tracekit.steps.traces import span_activities
+from tracekit.wording import listing
 
 
 @dataclass(frozen=True)
@@ -21,26 +25,26 @@ class Extras:
     """What an output needs beyond what the rules do."""
 
     cost: bool = False
+    by: str | None = None
+    """A field that splits the runs into groups."""
+    content: bool = False
+    """Arguments, results and all other data, and not only the values that rules name."""
+
+    @property
+    def paths(self) -> list[str]:
+        by = [own_path(self.by)] if self.by and self.by not in CALENDAR else []
+        return [*by, *(PAYLOADS if self.content else ())]
 
 
-def data_paths(rules: Machine) -> list[str]:
-    """The values that are kept for each step."""
-    trace, paths = rules.trace, []
-    if trace.run not in (None, "trace", "conversation"):
-        paths.append(str(trace.run))
-    if trace.level and trace.level.startswith(ATTRIBUTE):
-        paths.append(trace.level.removeprefix(ATTRIBUTE))
-    return list(dict.fromkeys(paths))
-
-
-def wanted_by(machines: Sequence[Machine]) -> Wanted:
-    data = [path for rules in machines for path in data_paths(rules)]
+def wanted_by(machines: Sequence[Machine], extras: Extras) -> Wanted:
+    data = [path for rules in machines for path in data_paths(rules)] + extras.paths
     fields = [(field, path) for rules in machines for field, path in rules.trace.fields.items()]
     levels = [rules.trace.level or "" for rules in machines]
     states = [path for field, path in fields if field in ("state", "to")]
     return Wanted(
-        attributes=attribute_keys(data, loop=any(map(may_be_loop, machines))),
-        named=roots([*data, *(path for _, path in fields)]),
+        attributes=attribute_keys(data, loop=any(may_be_loop(each) for rules in machines for each in rules.family)),
+        everything=extras.content,
+        named=roots([*map(field_of, data), *(path for _, path in fields)]),
         state_keys=roots(
             [*states, *(level.removeprefix(ATTRIBUTE) for level in levels if level.startswith(ATTRIBUTE))]
         ),
@@ -48,15 +52,17 @@ def wanted_by(machines: Sequence[Machine]) -> Wanted:
 
 
 class Intake:
-    def __init__(self, rules: Machine, ledger: Ledger) -> None:
+    def __init__(self, rules: Machine, extras: Extras, ledger: Ledger) -> None:
         self.rules = rules
         self.ledger = ledger.branch()
-        self._data = data_paths(rules)
+        self._data = list(dict.fromkeys([*data_paths(rules), *extras.paths]))
+        self._content = extras.content
         self._rows: dict[Kind, list[pl.DataFrame]] = {}
 
     def add(self, batch: Batch) -> None:
         if batch.kind == "events":
-            rows = describe_events(batch.rows, self.rules.trace, self._data, self.ledger)
+            data = dict.fromkeys([*self._data, *(other_keys(batch.rows, self.rules.trace) if self._content else ())])
+            rows = describe_events(batch.rows, self.rules.trace, data, self.ledger)
         else:
             rows = describe_spans(batch.rows, self._data)
         self._rows.setdefault(batch.kind, []).append(rows)
@@ -70,4 +76,14 @@ class Intake:
             events = with_runs(pl.concat(self._rows.pop("events"), how="diagonal", rechunk=True), trace, self.ledger)
             if not events.is_empty():
                 found["events"] = event_activities(events)
-        return found
+        return {kind: self._with_conditions(carried(activities)) for kind, activities in found.items()}
+
+    def _with_conditions(self, activities: pl.DataFrame) -> pl.DataFrame:
+        if (condition := self.rules.trace.error_when) is None:
+            return activities
+        activities, judged = with_hidden_failures(activities, condition)
+        if not judged:
+            self.ledger.notes.append(
+                f"`error_when` could not be judged: no step records {listing(condition.names, 'and')}"
+            )
+        return activities

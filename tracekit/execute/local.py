@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from tracekit.rules.machine import Machine
 from tracekit.steps.levels import choose_level, declared_among, scores, survey
 from tracekit.steps.prices import priced
 from tracekit.steps.select import select_steps
+from tracekit.steps.splits import run_groups
 
 
 def check(
@@ -23,8 +25,8 @@ def check(
 ) -> Results:
     """Read the input once, for all the rules. `progress` is told of each further number of bytes read."""
     ledger = Ledger()
-    intakes = [Intake(rules, ledger) for rules in machines]
-    for batch in ahead(inputs.read(wanted_by(machines), ledger, progress)):
+    intakes = [Intake(rules, extras, ledger) for rules in machines]
+    for batch in ahead(inputs.read(wanted_by(machines, extras), ledger, progress)):
         for intake in intakes:
             intake.add(batch)
     return Results([_layer(intake, extras, ledger) for intake in intakes], ledger)
@@ -40,16 +42,16 @@ def _layer(intake: Intake, extras: Extras, ledger: Ledger) -> Layer:
             activities.pop("spans")["run"].n_unique(), "trace", "with no declared state, beside events that have some"
         )
         del levels["spans"]
-    times = [pl.concat([frame["start"], frame["end"]]) for frame in activities.values()] if rules.trace.edge else []
+    timed = any(each.trace.edge is not None or each.having("max_silence") for each in rules.family)
+    times = [pl.concat([frame["start"], frame["end"]]) for frame in activities.values()] if timed else []
     window = Window(pl.concat(times).min(), pl.concat(times).max()) if times else Window(None, None)  # type: ignore[arg-type]
     parts, unpriced = [], Counter[str]()
     for kind, frame in activities.items():
-        if extras.cost:
+        if extras.cost or any(each.keys.limits.cost is not None for each in rules.family):
             frame, missing = priced(frame)
             unpriced.update(missing)
-        parts.append(
-            check_steps(select_steps(frame, kind, levels[kind], rules, intake.ledger), rules, window, intake.ledger)
-        )
+        part = check_steps(select_steps(frame, kind, levels[kind], rules, intake.ledger), rules, window, intake.ledger)
+        parts.append(replace(part, runs=run_groups(frame, part.runs, extras.by)) if extras.by else part)
     if not any(len(part.runs) for part in parts):
         raise no_run(ledger, intake.ledger, rules, surveys)
     level = next(iter(levels.values()))

@@ -27,6 +27,8 @@ SYNONYMS: dict[str, tuple[str, ...]] = {
     "event": ("event", "trigger", "event_type", "event_name"),
     "type": ("event", "type", "event_type"),
     "lifecycle": ("lifecycle", "lifecycle:transition"),
+    "snapshot": ("tracekit.snapshot",),
+    "data": ("data", "payload", "state_snapshot", "attributes"),
     "seq": ("seq", "sequence", "sequence_number"),
     "tool": ("tool", "tool_name"),
     "args": ("args", "arguments", "input"),

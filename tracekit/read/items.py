@@ -82,7 +82,7 @@ class SpanTable:
         keys = wanted.span_keys
         inherited = {key: span.resource[key] for key in wanted.named if key in span.resource}
         for key, value in (inherited | dict(span.attributes) if inherited else span.attributes).items():
-            if key in keys or wanted.everything:
+            if key in keys:
                 self.rows[key].append(row)
                 self.values[key].append(as_text(value))
 

@@ -22,6 +22,7 @@ class Wanted:
     state_keys: frozenset[str]
     """The keys that the user said hold the state."""
     everything: bool = False
+    """Every key of an event is wanted."""
 
     @cached_property
     def span_keys(self) -> frozenset[str]:

@@ -3,9 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from tracekit.conditions.parse import Condition
 from tracekit.model import CHECK_NAMES, EVENT_FIELDS, LEVELS, Severity
 from tracekit.rules.document import Name
-from tracekit.rules.shapes import COUNT, DURATION, NAME, NAMES, Keys, Many, Scalar, Section, Table, choice, key
+from tracekit.rules.shapes import (
+    CONDITION,
+    COUNT,
+    DOLLARS,
+    DURATION,
+    NAME,
+    NAMES,
+    SWITCH,
+    Keys,
+    Many,
+    Scalar,
+    Section,
+    Table,
+    choice,
+    key,
+)
 from tracekit.wording import suggestion
 
 FORMAT_VERSION = 1
@@ -27,12 +43,61 @@ def _version(text: Name) -> int:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Move(Keys):
     to: Name = key(NAME, "The state that the move leads to.")
+    on: tuple[str, ...] = key(NAMES, "The event that the step must carry.", ())
+    by: tuple[str, ...] = key(NAMES, "Who may make the move.", ())
+    when: Condition | None = key(CONDITION, "What must hold for the move.")
+    max: int | None = key(COUNT, "How often the move may be made in one run.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Related(Keys):
+    state: tuple[Name, ...] = key(NAMES, "Any one of these states.", ())
+    same: tuple[str, ...] = key(NAMES, "Fields on which both steps must agree; actor is one.", ())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Prerequisite(Related):
+    since: tuple[Name, ...] = key(NAMES, "It must have begun after the latest success of this state ended.", ())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class State(Keys):
     max_retries: int | None = key(COUNT, "How often the state may be tried again after a failure, in one run.")
     on_error: tuple[Name, ...] = key(NAMES, "Where the run may go when this state fails, and only then.", ())
+    max_visits: int | None = key(COUNT, "How often a run may visit the state, retries aside. With 0, never.")
+    timeout: int | None = key(DURATION, "How long one step may last.")
+    max_silence: int | None = key(DURATION, "How long an unfinished run may stay here with no sign of life.")
+    any_of: tuple[Name, ...] = key(NAMES, "Makes it a group whose members come in any order, any number of times.", ())
+    all_of: tuple[Name, ...] = key(NAMES, "Makes it a group whose members must each succeed, in any order.", ())
+    match: Condition | None = key(CONDITION, "A step for which this holds is in this state, whatever its name.")
+    requires: tuple[Prerequisite, ...] = key(
+        Many(Section(Prerequisite, "state")),
+        "What must have succeeded before it begins. A nested list means any one of them.",
+        (),
+    )
+    followed_by: tuple[Related, ...] = key(Many(Section(Related, "state")), "What must succeed later in the run.", ())
+    never_after: tuple[Related, ...] = key(Many(Section(Related, "state")), "What must not have succeeded earlier.", ())
+    when: Condition | None = key(CONDITION, "What must hold at each step in this state.")
+    by: tuple[str, ...] = key(NAMES, "Who may do it.", ())
+    independent_of: tuple[Name, ...] = key(NAMES, "States that its actor must not also have done in the run.", ())
+    fields: tuple[str, ...] = key(NAMES, "Fields that the step's own data must have, not empty.", ())
+    once_per: tuple[str, ...] = key(NAMES, "It may succeed only once for each value of these fields.", ())
+    tools: tuple[str, ...] | None = key(NAMES, "The tools that may be called during it.")
+    exclusive: bool = key(SWITCH, "No other step may run at the same time.", False)
+    machine: Name | None = key(NAME, "A rule file for the steps inside it.")
+
+    @property
+    def members(self) -> tuple[Name, ...]:
+        return self.any_of + self.all_of
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Limits(Keys):
+    steps: int | None = key(COUNT, "The most steps in one run.")
+    retries: int | None = key(COUNT, "The most retries in one run.")
+    duration: int | None = key(DURATION, "The longest that a run may last.")
+    tokens: int | None = key(COUNT, "The most tokens in one run.")
+    cost: float | None = key(DOLLARS, "The most that a run may cost, in dollars.")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,6 +108,7 @@ class Trace(Keys):
     rename: Mapping[str, str] = key(Table(NAME), "The state for a name in the trace.", {})
     repeats: str = key(choice("keep", "merge"), "With merge, a state logged twice in a row is one step.", "keep")
     fields: Mapping[str, str] = key(Table(NAME, EVENT_FIELDS, "field"), "Your own names for an event's fields.", {})
+    error_when: Condition | None = key(CONDITION, "A step for which this holds has failed, though it is not marked.")
     edge: int | None = key(DURATION, "Within this time of the input's start or end, a run may have been cut.")
 
 
@@ -50,6 +116,7 @@ class Trace(Keys):
 class RuleFile(Keys):
     version: int = key(Scalar("a format version", _version), "The format of this file.", FORMAT_VERSION)
     name: str | None = key(NAME, "What to call these rules.")
+    extends: Name | None = key(NAME, "A rule file, diagram or bundled name that this file adds to.")
     initial: tuple[Name, ...] | None = key(NAMES, "Where a run starts. Default: the first state of the table.")
     final: tuple[Name, ...] | None = key(NAMES, "Good endings. Default: states with no move of their own.")
     failure: tuple[Name, ...] | None = key(NAMES, "Bad states. Default: those called failed, failure or error.")
@@ -57,6 +124,7 @@ class RuleFile(Keys):
         Table(Many(Section(Move, short="to"))), 'The moves allowed from each state. "*" gives moves from anywhere.'
     )
     states: Mapping[Name, State] = key(Table(Section(State)), "Rules for a state, or for a * pattern of states.", {})
+    limits: Limits = key(Section(Limits), "Budgets for one run.", Limits())
     trace: Trace = key(Section(Trace), "How to read the traces.", Trace())
     checks: Mapping[str, Severity] = key(
         Table(choice("error", "warning", "off"), CHECK_NAMES, "check"), "The severity of each check.", {}

@@ -1,11 +1,13 @@
 """A rule file with its defaults filled in, ready to answer questions about states and moves."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 
+from tracekit.conditions.names import reference
+from tracekit.conditions.parse import Condition
 from tracekit.model import Place, Severity
 from tracekit.rules.document import Name
 from tracekit.rules.keys import ANYWHERE, Move, RuleFile, State
@@ -20,6 +22,8 @@ class Profile:
 
     names: frozenset[str]
     """The names and patterns of the file that fit it."""
+    groups: tuple[str, ...]
+    """The groups that it is in, the innermost first."""
     declared: bool
     initial: bool
     final: bool
@@ -33,17 +37,21 @@ class Profile:
     def on_error(self) -> list[Name]:
         return [target for entry in self.entries.values() for target in entry.on_error]
 
-    def strictest(self, limit: str) -> tuple[int, Place] | None:
-        """The lowest value that its entries give to a key, and where."""
-        given = [
-            (getattr(entry, limit), entry.places[limit]) for entry in self.entries.values() if limit in entry.places
-        ]
-        return min(given, key=lambda each: each[0], default=None)
+    def strictest(self, limit: str, groups: bool = False) -> tuple[int, Place] | None:
+        """The lowest value that its entries give to a key, and where. A group's keys are mostly for a stay."""
+        own = (entry for entry in self.entries.values() if limit in entry.places and (groups or not entry.members))
+        return min(
+            ((getattr(entry, limit), entry.places[limit]) for entry in own), key=lambda each: each[0], default=None
+        )
 
 
 class Machine:
-    def __init__(self, keys: RuleFile) -> None:
+    def __init__(self, keys: RuleFile, inner: Mapping[str, "Machine"] | None = None, notes: Sequence[str] = ()) -> None:
         self.keys = keys
+        self.inner = inner or {}
+        """The nested machines, by the name of their entry in `states`."""
+        self.notes = notes
+        """What the file says that cannot be checked."""
         self.trace = keys.trace
         self.name = keys.name or PurePath(keys.place.file).stem
         self.is_policy = keys.transitions is None
@@ -51,28 +59,82 @@ class Machine:
         table = keys.transitions or {}
         self.table = {source: moves for source, moves in table.items() if source != ANYWHERE}
         self.escapes = next((moves for source, moves in table.items() if source == ANYWHERE), ())
+        self.all_moves = [move for moves in table.values() for move in moves]
         self.initial = tuple(self.table)[:1] if keys.initial is None else keys.initial
+        self.groups: dict[str, State] = {name: entry for name, entry in keys.states.items() if entry.members}
         self._profiles: dict[str, Profile] = {}
 
     @cached_property
     def states(self) -> dict[str, Name]:
-        """The declared names and patterns in the order written, each with its first mention."""
+        """The declared names and patterns in the order written, each with its first mention. A group is its members."""
         names = [name for source, moves in self.table.items() for name in (source, *(move.to for move in moves))]
         names += [move.to for move in self.escapes]
-        names += [target for entry in self.keys.states.values() for target in entry.on_error]
+        names += [name for entry in self.keys.states.values() for name in (*entry.members, *entry.on_error)]
         if self.is_policy:
             names += self.mentions
         first: dict[str, Name] = {}
         for name in names:
-            if name != ANYWHERE:
-                first.setdefault(str(name), name)
+            for state in self.members(name) if name in self.groups else [name]:
+                if state != ANYWHERE:
+                    first.setdefault(str(state), state)
         return first
+
+    def members(self, group: str) -> list[Name]:
+        """A group's states and patterns, with those of the groups inside it."""
+        found, waiting, seen = [], list(self.groups[group].members[::-1]), {group}
+        while waiting:
+            name = waiting.pop()
+            if name not in self.groups or name in self.groups[name].members:
+                found.append(name)
+            if name in self.groups and name not in seen:
+                seen.add(name)
+                waiting += self.groups[name].members[::-1]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def joins(self) -> list[str]:
+        """The `all_of` groups, but for those inside another, which answers for them."""
+        inner = {name for group, entry in self.groups.items() for name in entry.all_of if name != group}
+        return [group for group, entry in self.groups.items() if entry.all_of and group not in inner]
+
+    def owed(self, group: str) -> list[Name]:
+        """What must succeed in a stay in the group. An `all_of` inside it owes its own members."""
+        owed = list(self.groups[group].all_of)
+        for name in owed:
+            if name in self.groups:
+                owed += [member for member in self.groups[name].all_of if member not in owed]
+        return [
+            name
+            for name in owed
+            if name not in self.groups or name in self.groups[name].all_of or self.groups[name].any_of
+        ]
 
     @cached_property
     def mentions(self) -> list[Name]:
         """The names that are used outside the table. With a table, each must be declared."""
         keys = self.keys
-        return [*(keys.initial or ()), *(keys.final or ()), *(keys.failure or ()), *keys.states]
+        names = [*(keys.initial or ()), *(keys.final or ()), *(keys.failure or ())]
+        for name, entry in keys.states.items():
+            related = (*entry.requires, *entry.followed_by, *entry.never_after)
+            names += [name, *entry.independent_of, *(state for each in related for state in each.state)]
+            names += [state for each in entry.requires for state in each.since]
+        for guard, place in self.guards:
+            names += [Name(state, place) for name in guard.names if (state := reference(name).state)]
+        return names
+
+    @cached_property
+    def guards(self) -> list[tuple[Condition, Place]]:
+        holders: list[State | Move] = [*self.keys.states.values(), *self.all_moves]
+        return [(each.when, each.places["when"]) for each in holders if each.when]
+
+    @cached_property
+    def matches(self) -> dict[str, Condition]:
+        return {str(name): entry.match for name, entry in self.keys.states.items() if entry.match}
+
+    @cached_property
+    def family(self) -> list["Machine"]:
+        """This machine, and all that are nested in it."""
+        return list(dict.fromkeys([self, *(each for inner in self.inner.values() for each in inner.family)]))
 
     @cached_property
     def final(self) -> tuple[str, ...]:
@@ -87,9 +149,9 @@ class Machine:
     def severity(self, check: str, default: Severity = "error") -> Severity:
         return self.keys.checks.get(check, default)
 
-    def uses(self, key: str) -> bool:
-        """Whether any state has this key, so that its check can be left out when none does."""
-        return any(key in entry.places for entry in self.keys.states.values())
+    def having(self, key: str) -> list[tuple[Name, State]]:
+        """The entries of `states` with this key. A check with none costs nothing."""
+        return [(name, entry) for name, entry in self.keys.states.items() if key in entry.places]
 
     def profile(self, state: str) -> Profile:
         if state not in self._profiles:
@@ -103,9 +165,13 @@ class Machine:
 
     def escapes_to(self, source: str | None, target: str) -> list[Move]:
         """The moves of `"*"` to the target. They are open at the start, and from any state with a move of its own."""
-        if source is not None and not self.profile(source).moves:
+        if source is not None and not self.profile(source).moves and not self.owes(source):
             return []
         return [move for move in self.escapes if move.to in self.profile(target).names]
+
+    def owes(self, state: str) -> list[str]:
+        """The `all_of` groups that the state is in."""
+        return [group for group in self.profile(state).groups if self.groups[group].all_of]
 
     def is_any(self, state: str, names: Iterable[str]) -> bool:
         return not self.profile(state).names.isdisjoint(names)
@@ -143,12 +209,25 @@ class Machine:
     def _sources(self) -> dict[str, Name]:
         return {source: source for source in self.table}
 
+    @cached_property
+    def _groups_with(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for group, entry in self.groups.items():
+            for member in entry.members:
+                found.setdefault(member, []).append(str(group))
+        return found
+
     def _profile(self, state: str) -> Profile:
         keys = self.keys
         ordered = list(dict.fromkeys([state, *(pattern for pattern in self._patterns if fits(state, pattern))]))
+        mentions = [self.states[name] for name in ordered if name in self.states]
+        groups: dict[str, None] = {}
+        for name in ordered:  # Grows as it goes, to reach the groups around groups.
+            for group in self._groups_with.get(name, ()):
+                groups[group] = None
+                ordered += [group] * (group not in ordered)
         names = frozenset(ordered)
         sources = [self._sources[name] for name in ordered if name in self._sources]
-        mentions = [self.states[name] for name in ordered if name in self.states]
         moves = tuple(move for source in sources for move in self.table[source])
         failure = state.lower() in _FAILURE_NAMES if keys.failure is None else not names.isdisjoint(keys.failure)
         if keys.final is None:
@@ -158,6 +237,7 @@ class Machine:
             failure &= keys.failure is not None or not final
         return Profile(
             names=names,
+            groups=tuple(groups),
             declared=bool(mentions),
             initial=not names.isdisjoint(self.initial),
             final=final,

@@ -47,6 +47,8 @@ COLUMNS: dict[str, Dtype] = {
     "cache_write_tokens": pl.Int64,
     "tokens": pl.Int64,
     "cost": pl.Float64,
+    "unpriced": pl.Boolean,  # A call to a model that has no known price.
+    "snapshot": pl.Boolean,  # It reports where the run is, which may be where it already was.
     "file": pl.UInt32,
     "line": pl.UInt32,
 }

@@ -5,11 +5,12 @@ from collections.abc import Collection
 import polars as pl
 
 from tracekit.model import MILLISECOND, SECOND
-from tracekit.read.fields import LIFECYCLE, spellings
+from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
 from tracekit.read.ledger import Ledger, Unreadable
 from tracekit.read.times import parse_times
 from tracekit.rules.keys import Trace
 from tracekit.steps.activities import DATA, NAME, RUN, STATUS, number
+from tracekit.steps.data import field_of, own_path
 from tracekit.steps.values import column, first, lookup
 from tracekit.wording import clipped
 
@@ -101,7 +102,10 @@ def describe_events(rows: pl.DataFrame, trace: Trace, data: Collection[str], led
         columns[name] = None if text is None else text.cast(RUN if name == "run" else NAME)
     for name in ("seq", "tokens", "input_tokens", "output_tokens", "cost"):
         columns[name] = None if (text := fields.get(name)) is None else _amount(text)
-    columns |= {DATA + path: lookup(rows.columns, path) for path in data}
+    columns["snapshot"] = None if (text := fields.usual("snapshot")) is None else text == "true"
+    for path in data:
+        places = (field_of(path), *(f"{bag}.{field_of(path)}" for bag in fields.keys("data")))
+        columns[DATA + path] = first([*(lookup(rows.columns, place) for place in places), pl.lit(None, pl.String)])
     events = rows.select("file", "line", **{name: value for name, value in columns.items() if value is not None})
     if events["kind"].has_nulls():
         ledger.skip(events["kind"].null_count(), "record", "with no state")
@@ -179,3 +183,10 @@ def _times(events: pl.DataFrame, name: str, ledger: Ledger) -> pl.Series:
             Unreadable(file, line, f"`{clipped(text, 40)}` is not a time") for file, line, text in bad.rows()
         ]
     return times
+
+
+def other_keys(rows: pl.DataFrame, trace: Trace) -> list[str]:
+    """The keys that are data, and no field of the event itself."""
+    known = {key for field in SYNONYMS if field not in ("data", "error") for key in spellings(field)}
+    known |= set(trace.fields.values())
+    return [own_path(name[1:]) for name in rows.columns if name.startswith("@") and name[1:] not in known]

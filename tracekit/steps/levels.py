@@ -10,8 +10,8 @@ from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
 from tracekit.rules.patterns import fits, fits_any, is_pattern
 from tracekit.steps.activities import DATA, NAME, per_name
+from tracekit.steps.data import ATTRIBUTE, holds, own_path
 
-ATTRIBUTE = "attribute:"
 _ROLES = {"events": ["state"], "nodes": ["node"], "tools": ["tool", "handoff", "plumbing"], "agents": ["agent"]}
 _MOST_NAMES = 2000
 
@@ -42,14 +42,23 @@ def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
     """Each activity's state at the level, or null if it is no candidate there."""
     role, label = pl.col("role"), pl.col("label")
     if level.startswith(ATTRIBUTE):
-        label = pl.col(DATA + level.removeprefix(ATTRIBUTE)).cast(NAME)
+        label = pl.col(DATA + own_path(level.removeprefix(ATTRIBUTE))).cast(NAME)
     elif level == "spans":
         label = pl.col("name")
     elif kind == "events" and level != "tools":
         label = pl.when(role.is_in(["state", "node"])).then(label)
     else:
         label = pl.when(role.is_in(_ROLES.get(level, ["state"]))).then(label)
-    states = state_names(activities.select(label.alias("state")).to_series(), rules)
+    named_here = activities.with_columns(label=label)
+    states = state_names(named_here["label"], rules).alias("state")
+    unmatched = named_here["label"].is_not_null()
+    for state, condition in rules.matches.items():
+        matched = holds(condition, named_here, unmatched).fill_null(False)
+        name = pl.lit(None if fits_any(state, rules.trace.ignore) else state, NAME)
+        states, unmatched = (
+            pl.select(state=pl.when(matched).then(name).otherwise(states)).to_series(),
+            unmatched & ~matched,
+        )
     if level != "tools":
         return states
     named = per_name(states, rules.states.__contains__, pl.Boolean)
@@ -77,7 +86,11 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
     else:
         levels = [level for level, wanted in _ROLES.items() if roles.intersection(wanted)]
         levels += ["spans", *([given] if given.startswith(ATTRIBUTE) else [])]
-    found = {level: _counts(named_states(activities, kind, level, rules), rules) for level in levels}
+    found = {}
+    for level in levels:
+        found[level] = _counts(named_states(activities, kind, level, rules), rules)
+        if kind == "spans" and rules.states and declared_among(found[level], rules) == rules.states.keys():
+            break  # No later level can show more.
     if kind == "spans" and roles & {"model", "tool"}:
         found["loop"] = dict.fromkeys(LOOP_STATES, 1)
     own_graph = "node" in roles and activities.select(((pl.col("role") == "node") & ~pl.col("stock")).any()).item()

@@ -12,7 +12,8 @@ from tracekit.steps.event_runs import by_time
 _T0, _T1 = pl.col("t0"), pl.col("t1")
 
 
-def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> pl.DataFrame:
+def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The steps, and the `row` and `head` of those that were merged into another."""
     if has_any(steps, "cohort"):
         steps = _with_cohorts_overlapping(steps)
     if (steps["t0"] != steps["t1"]).any():
@@ -20,14 +21,14 @@ def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> pl.DataFrame:
         slack = ((_T1 - _T0) // 4).clip(0, MILLISECOND // 2)
         steps = steps.with_columns(t0=_T0 + slack, t1=pl.max_horizontal(_T1 - slack, _T0 + slack))
     steps = by_time(steps, []) if kind == "events" else steps.sort(run_code, "t0", maintain_order=True)
-    steps = _merged(steps, rules.trace.repeats == "merge")
+    steps, merged = _merged(steps, rules.trace.repeats == "merge")
     if steps["lasts_on"].any():
         end = pl.when("lasts_on").then(after(pl.col("start"))).otherwise("end")
         steps = steps.with_columns(end=end).with_columns(
             duration=pl.when("lasts_on").then((pl.col("end") - pl.col("start")).clip(0)).otherwise("duration")
         )
     position = pl.int_range(pl.len(), dtype=pl.UInt32)
-    return steps.with_columns(step=position - pl.when(starts_run).then(position).forward_fill() + 1)
+    return steps.with_columns(step=position - pl.when(starts_run).then(position).forward_fill() + 1), merged
 
 
 def _with_cohorts_overlapping(steps: pl.DataFrame) -> pl.DataFrame:
@@ -40,16 +41,19 @@ def _with_cohorts_overlapping(steps: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _merged(steps: pl.DataFrame, heartbeats: bool) -> pl.DataFrame:
+def _merged(steps: pl.DataFrame, heartbeats: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A step that repeats the one before goes on with it, if that was interrupted or repeats are to be merged."""
-    if not heartbeats and not (steps["status"] == "interrupted").any():
-        return steps
+    none = pl.DataFrame(schema={"row": pl.UInt32, "head": pl.UInt32})
+    if not heartbeats and not has_any(steps, "snapshot") and not (steps["status"] == "interrupted").any():
+        return steps, none
     previous = before(pl.col("status"))
-    goes_on = (previous != "error") if heartbeats else (previous == "interrupted") & (before(_T1) <= _T0)
+    resumes = (previous == "interrupted") & (before(_T1) <= _T0)
+    goes_on = resumes | ((previous != "error") & (pl.col("snapshot").fill_null(False) | heartbeats))
     joins = steps.select((goes_on & (pl.col("state") == before(pl.col("state")))).fill_null(False)).to_series()
     if not joins.any():
-        return steps
+        return steps, none
+    merged = steps.select("row", head=pl.when(~joins).then("row").forward_fill()).filter(joins)
     changes = lengthened() | {name: total(name) for name in USAGE}
     changes |= {name: pl.col(name).drop_nulls().last() for name in data_columns(steps)}
     joined = steps.group_by((~joins).cum_sum().alias("group"), maintain_order=True).agg(**changes)
-    return steps.filter(~joins).with_columns(joined.drop("group"))
+    return steps.filter(~joins).with_columns(joined.drop("group")), merged

@@ -6,7 +6,7 @@ import polars as pl
 
 from tracekit.frames import has_any
 from tracekit.model import SECOND
-from tracekit.steps.tree import nearest_or_self
+from tracekit.steps.tree import marked, nearest_or_self
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _DAY = 86_400 * SECOND
@@ -37,7 +37,8 @@ def priced(activities: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     cost = sum((pl.col(name) * pl.col(f"per_{name}") for name in _COUNTS), start=pl.col("fixed")).clip(0)
     costs = activities["cost"].clone().scatter(calls["row"], calls.select(cost).to_series())
     unpriced = calls.filter(pl.col("fixed").is_null())["model"].value_counts()
-    return activities.with_columns(costs), dict(unpriced.rows())
+    missing = marked(calls.filter(pl.col("fixed").is_null())["row"], len(activities))
+    return activities.with_columns(costs, unpriced=missing), dict(unpriced.rows())
 
 
 def _rates(model: str, day: int, tier: int) -> tuple[float | None, ...]:

@@ -5,6 +5,7 @@ import polars as pl
 from tracekit.frames import has_any
 from tracekit.rules.keys import Trace
 from tracekit.steps.activities import DATA, RUN, STATUS, fold, lengthened
+from tracekit.steps.data import own_path
 from tracekit.steps.tree import marked, nearest, nearest_or_self, without_cycles
 
 _INTERRUPTED = (pl.col("status") == "interrupted") & pl.col("role").is_not_null()
@@ -19,7 +20,7 @@ def with_runs(spans: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     if trace.run == "trace":
         return spans.with_columns(run="trace")
     if trace.run is not None and trace.run != "conversation":
-        return spans.with_columns(run=_by_field(spans, trace.run))
+        return spans.with_columns(run=_by_field(spans, own_path(trace.run)))
     if has_any(spans, "conversation"):
         spans = spans.with_columns(pl.col("conversation").drop_nulls().first().over("trace"))
     if trace.run == "conversation":

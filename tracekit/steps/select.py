@@ -9,7 +9,8 @@ from tracekit.read.batches import Kind
 from tracekit.read.ledger import Ledger
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import USAGE, per_name
-from tracekit.steps.levels import ATTRIBUTE, named_states
+from tracekit.steps.data import ATTRIBUTE
+from tracekit.steps.levels import named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order
 from tracekit.steps.tree import holding, nearest, nearest_or_self
@@ -21,6 +22,9 @@ class Steps:
     """The columns of activities, with `state`, `step`, `declared`, and the activity's position as `row`."""
     runs: pl.DataFrame
     activities: pl.DataFrame
+    kind: Kind
+    merged: pl.DataFrame
+    """The `row` of each activity that was merged into the step before, and that step's row as `head`."""
 
 
 def select_steps(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine, ledger: Ledger) -> Steps:
@@ -29,8 +33,14 @@ def select_steps(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
         activities = activities.with_columns(role=pl.when(derived | (pl.col("role") != "state")).then("role"))
     states = named_states(activities, kind, level, rules)
     declared = per_name(states, lambda state: rules.profile(state).declared, pl.Boolean).fill_null(False)
+    if kind == "events" and rules.inner:
+        activities = activities.with_columns(parent=_inside_machines(activities, states, declared, rules))
     chosen = _outermost(activities["parent"], states.is_not_null(), declared, level, rules)
     frame = activities.with_columns(state=states, declared=declared, chosen=chosen).with_row_index("row")
+    if rules.having("exclusive"):
+        frame = frame.with_columns(
+            holds=holding(frame["parent"], chosen), nested=nearest(frame["parent"], chosen).is_not_null()
+        )
     if kind == "spans":
         frame = frame.with_columns(run=pl.when(_is_in_run(frame, level, rules, ledger)).then("run"))
     runs = _runs(frame.drop_nulls("run"))
@@ -39,7 +49,19 @@ def select_steps(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
     steps = (
         frame if chosen.all() and not frame["run"].has_nulls() else frame.filter("chosen", pl.col("run").is_not_null())
     )
-    return Steps(in_order(steps.drop("chosen"), kind, rules), runs, activities)
+    steps, merged = in_order(steps.drop("chosen"), kind, rules)
+    return Steps(steps, runs, activities, kind, merged)
+
+
+def _inside_machines(activities: pl.DataFrame, states: pl.Series, declared: pl.Series, rules: Machine) -> pl.Series:
+    """Events do not say what they are inside. An undeclared one belongs to a state with a machine just before it."""
+    has_machine = per_name(states, lambda state: rules.is_any(state, rules.inner), pl.Boolean)
+    frame = activities.select("run", "parent", "role", declared=declared, has_machine=has_machine).with_row_index("row")
+    frame = frame.with_columns(latest=pl.when("declared").then("row").forward_fill().over("run"))
+    inside = (
+        pl.col("has_machine").gather(pl.col("latest")) & ~pl.col("declared") & pl.col("role").is_in(["state", "node"])
+    )
+    return frame.select(pl.when(inside).then("latest").otherwise("parent")).to_series()
 
 
 def _outermost(parent: pl.Series, candidate: pl.Series, declared: pl.Series, level: str, rules: Machine) -> pl.Series:
@@ -80,6 +102,7 @@ def _runs(frame: pl.DataFrame) -> pl.DataFrame:
         pl.col("file", "line").first(),
         *(pl.col(name).min() if name == "run_status" else total(name) for name in present),
         end=last_sign.max(),
+        unpriced=pl.col("unpriced").any() if has_any(frame, "unpriced") else False,
     )
     return runs.with_columns(
         pl.lit(None, frame.schema[name]).alias(name) for name in (*USAGE, "run_status") if name not in present

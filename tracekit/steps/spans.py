@@ -4,12 +4,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import polars as pl
 
+from tracekit.conditions.names import LATEST, PAYLOADS
 from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
+from tracekit.steps.data import field_of
 from tracekit.steps.dialects import DIALECTS
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
 from tracekit.steps.values import column, first, inside, lookup
 
 _ALWAYS = ("node", "visit", "round", "call_id", "conversation", "actor", "model")
+_USER_TEXT = "user.text"
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _PLUMBING = [name for dialect in DIALECTS for name in dialect.plumbing]
 _HANDOFFS = [name for dialect in DIALECTS for name in dialect.handoffs]
@@ -23,19 +26,20 @@ def _all(field: str) -> list:  # type: ignore[type-arg]
 
 def _payloads(data: Collection[str]) -> list[str]:
     """A bare name may be a key of a node's input or output."""
-    heads = {path.partition(".")[0] for path in data}
+    heads = {field_of(path).partition(".")[0] for path in data}
     return ["args", "result"] if heads - {"args", "result"} else sorted(heads)
 
 
 def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
     fields = [*_ALWAYS, *_payloads(data), *(["asked"] if loop else [])]
+    fields += ["last_message"] if _USER_TEXT in map(field_of, data) else []
     marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
     sources: list[Source] = [source for field in fields for source in _all(field)]
     sources += [source for each in marks for source in each]
     sources += [source for role in _all("roles") for source in (*role.marked_by, *role.named_by)]
     sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
-    sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in data]
+    sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in map(field_of, data)]
     keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
     return frozenset({*keys, "actor", "event"} - {"", SPAN_NAME})
 
@@ -105,7 +109,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         "trace", "start", "end", "role", "status", "conversation", "asked", "file", "line", "tokens", "cost", *_TOKENS,
         pl.col("label", "name", "model", "actor", "agent", "event").cast(NAME),
         *(_hashed(name) for name in ("id", "parent", "visit", "call_id")),
-        *(_data(rows.columns, path) for path in data),
+        *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
         node=node.cast(NAME),
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
@@ -148,13 +152,27 @@ def _usage(attributes: _Attributes) -> Iterator[tuple[str, pl.Expr]]:
     yield "cost", pl.coalesce(amount("cost"), both("input_cost", "output_cost"))
 
 
-def _data(columns: Sequence[str], path: str) -> pl.Expr:
-    options = [lookup(columns, path)]
-    if path.partition(".")[0] not in ("args", "result"):
-        options += [lookup(columns, bag + path if bag.endswith(".") else f"{bag}.{path}") for bag in _BAGS]
-        # A graph's state is what its nodes take and return.
-        in_graph = (pl.col("node").is_not_null() & pl.col("role").is_null()) | (pl.col("role") == "node")
-        options += [inside(pl.when(in_graph).then(column(field)), path) for field in ("result", "args")]
-    value = first([*options, pl.lit(None, pl.String)])
-    assert value is not None
-    return value.alias(DATA + path)
+def _data(columns: Sequence[str], path: str, attributes: _Attributes) -> pl.Expr:
+    field = field_of(path)
+    options = [lookup(columns, field)]
+    if field == _USER_TEXT:
+        options.append(_user_text(attributes.first(_all("last_message"))))
+    elif field.partition(".")[0] not in PAYLOADS:
+        options += [lookup(columns, bag + field if bag.endswith(".") else f"{bag}.{field}") for bag in _BAGS]
+        # A graph's state is what its nodes take and return. A condition sees it as it was when the node began.
+        in_graph = (
+            pl.col("node").is_not_null() & pl.col("role").ne_missing("tool") & pl.col("role").ne_missing("model")
+        ) | (pl.col("role") == "node")
+        order = PAYLOADS if path.startswith(LATEST) else PAYLOADS[::-1]
+        options += [inside(pl.when(in_graph).then(column(payload)), field) for payload in order]
+    return pl.coalesce(*(option for option in options if option is not None), pl.lit(None, pl.String))
+
+
+def _user_text(message: pl.Expr) -> pl.Expr:
+    from_user = pl.coalesce(inside(message, "role"), inside(message, "type")).is_in(["user", "human"])
+    plain = inside(message, "content")
+    parts = [
+        message.str.json_path_match(f"$.{key}[?(@.type == 'text')].{text}")
+        for key, text in (("parts", "content"), ("content", "text"))
+    ]
+    return pl.when(from_user).then(pl.coalesce(*parts, pl.when(~plain.str.starts_with("[{")).then(plain)))

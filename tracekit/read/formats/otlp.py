@@ -72,7 +72,7 @@ def _claims(value: Json) -> bool:
 
 
 def _read(request: Json, wanted: Wanted) -> Iterator[Item]:
-    if not wanted.everything and b"\n" not in request.data:
+    if b"\n" not in request.data:
         try:
             table = _by_type(request, wanted)
         except (ValueError, TypeError, AttributeError):

@@ -74,6 +74,8 @@ class Dialect:
     """Attributes whose JSON holds the user's own values, or prefixes, ending in a dot, that their keys get."""
 
     model: Sequence[Source] = ()
+    last_message: Sequence[Source] = ()
+    """The last message that a model was sent, as JSON with a role."""
     asked: Sequence[Source] = ()
     """The name of a tool that the model asked for."""
     asked_unnamed: Sequence[Marks] = ()

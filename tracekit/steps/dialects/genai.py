@@ -35,6 +35,7 @@ GENAI = Dialect(
     args=["gen_ai.tool.call.arguments", "gen_ai.tool.args"],
     result=["gen_ai.tool.call.result", At("gen_ai.output", beside="gen_ai.tool.name")],
     model=[At("gen_ai.response.model", pattern="^(.+)$"), "gen_ai.request.model"],
+    last_message=[At("gen_ai.input.messages", path="$[-1]")],
     asked=[At("gen_ai.output.messages", path="$[*].parts[?(@.type == 'tool_call')].name")],
     asked_unnamed=[{"gen_ai.response.finish_reasons": Like("tool.?(call|use)")}],
     usage={

@@ -1,6 +1,6 @@
 """The OpenInference conventions."""
 
-from tracekit.steps.dialects.dialect import Dialect, Role
+from tracekit.steps.dialects.dialect import At, Dialect, Role
 
 KIND = "openinference.span.kind"
 
@@ -21,6 +21,7 @@ OPENINFERENCE = Dialect(
     result=["output.value"],
     bags=["metadata"],
     model=["llm.model_name"],
+    last_message=[At("input.value", path=path) for path in ("$.messages[0][-1].kwargs", "$.messages[-1]")],
     asked=["llm.output_messages.0.message.tool_calls.0.tool_call.function.name"],
     usage={
         "input_tokens": ["llm.token_count.prompt"],

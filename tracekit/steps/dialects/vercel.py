@@ -18,6 +18,7 @@ VERCEL = Dialect(
     result=["ai.toolCall.result", "ai.toolCall.output"],
     bags=[_METADATA],
     model=["ai.response.model", "ai.model.id"],
+    last_message=[At("ai.prompt.messages", path="$[-1]")],
     asked=[At("ai.response.toolCalls", path="$[0].toolName")],
     usage={
         "input_tokens": ["ai.usage.inputTokens", "ai.usage.promptTokens"],

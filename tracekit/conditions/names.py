@@ -1,0 +1,25 @@
+"""Where a name in a condition gets its value."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+PAYLOADS = ("args", "result")
+OF_THE_STEP = ("name", "actor", "event")  # Not data, but what the step itself is.
+LATEST = "^"  # The prefix of a path whose value is carried along the run.
+
+
+class Reference(NamedTuple):
+    path: str | None
+    """A path in this step's data, one of `OF_THE_STEP`, or a path marked `LATEST`."""
+    state: str | None = None
+    state_path: str | None = None
+    """A path in the data of that state's latest successful step. It comes before `path`."""
+
+
+def reference(name: str, states: Container[str] = ()) -> Reference:
+    head, _, rest = name.partition(".")
+    if head in PAYLOADS or name in OF_THE_STEP:
+        return Reference(name)
+    if rest.partition(".")[0] in PAYLOADS:
+        return Reference(None, head, rest)
+    return Reference(LATEST + name, head, rest) if rest and head in states else Reference(LATEST + name)

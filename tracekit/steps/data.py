@@ -1,0 +1,80 @@
+"""The values that rules name: which to keep for each step, and the conditions that apply before steps are picked."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
+from tracekit.conditions.parse import Condition
+from tracekit.frames import per_distinct
+from tracekit.rules.machine import Machine
+from tracekit.steps.activities import DATA, STATUS, data_columns
+
+ATTRIBUTE = "attribute:"
+
+
+def data_paths(machine: Machine) -> list[str]:
+    """The paths to read, for these rules and those nested in them."""
+    return [
+        path
+        for path in dict.fromkeys(path for rules in machine.family for path in _paths(rules))
+        if path not in OF_THE_STEP
+    ]
+
+
+def _paths(rules: Machine) -> Iterable[str]:
+    trace = rules.trace
+    if trace.run not in (None, "trace", "conversation"):
+        yield own_path(str(trace.run))
+    if trace.level and trace.level.startswith(ATTRIBUTE):
+        yield own_path(trace.level.removeprefix(ATTRIBUTE))
+    for entry in rules.keys.states.values():
+        related = (*entry.requires, *entry.followed_by, *entry.never_after)
+        yield from map(str, (*entry.fields, *entry.once_per, *(path for each in related for path in each.same)))
+    for condition in (*(guard for guard, _ in rules.guards), *rules.matches.values(), trace.error_when):
+        for name in condition.names if condition else ():
+            found = reference(name, rules.states)
+            yield from filter(None, (found.path, found.state_path))
+
+
+def own_path(path: str) -> str:
+    """A path into the data, even where it is spelled like a part of the step itself."""
+    return path + "." if path in OF_THE_STEP else path
+
+
+def field_of(path: str) -> str:
+    """The field that a path is read from."""
+    return path.removeprefix(LATEST).removesuffix(".")
+
+
+def value_at(path: str) -> pl.Expr:
+    """A step's value, as text."""
+    return pl.col({"name": "label"}.get(path, path)).cast(pl.String) if path in OF_THE_STEP else pl.col(DATA + path)
+
+
+def carried(activities: pl.DataFrame) -> pl.DataFrame:
+    """Each value marked `LATEST` is passed on to what begins later in its run, be that a step or not."""
+    names = [name for name in data_columns(activities) if name.startswith(DATA + LATEST)]
+    if not names:
+        return activities
+    ordered = activities.select("run", "t0", *names).with_row_index("row").sort("t0", maintain_order=True)
+    filled = ordered.select("row", pl.col(names).forward_fill().over("run")).sort("row")
+    return activities.with_columns(filled.drop("row"))
+
+
+def holds(condition: Condition, activities: pl.DataFrame, among: pl.Series) -> pl.Series:
+    """The verdict for some activities, by their own values and those carried to them; null for the rest."""
+    values = {str(index): value_at(str(reference(name).path)) for index, name in enumerate(condition.names)}
+    rows = activities.select(among.alias("among"), **values).filter("among")
+    verdicts = per_distinct(rows, lambda _, *row: condition.holds(*row), pl.Boolean, *rows.columns)
+    return among.clear(len(among)).scatter(among.arg_true(), verdicts)
+
+
+def with_hidden_failures(activities: pl.DataFrame, condition: Condition) -> tuple[pl.DataFrame, bool]:
+    """The activities with `error_when` applied, and whether it could be judged for any."""
+    among = activities.select(
+        ((pl.col("status") == "ok") & pl.col("role").ne_missing("model")).fill_null(False)
+    ).to_series()
+    failed = holds(condition, activities, among)
+    status = pl.when(failed).then(pl.lit("error", STATUS)).otherwise("status")
+    return activities.with_columns(status=status), failed.null_count() < len(failed)

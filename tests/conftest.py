@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from click.testing import CliRunner
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tracekit.cli import main
 
+os.environ["TRACEKIT_DEBUG"] = "1"  # A fault in tracekit must fail a test, and not pass for an exit 2.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -128,3 +128,9 @@ def test_cyclic_or_missing_parents_lose_no_step(parents):
 def test_the_wrong_level_names_the_right_one():
     with pytest.raises(tracekit.TracekitError, match="use --level tools"):
         tracekit.load(SAMPLES / "loan", "loan", level="agents")
+
+
+def test_an_argument_that_the_instrumentor_flattened_comes_from_the_models_request():
+    rules = {"states": {"pull_credit": {"when": "args.applicant_id = 'B-2'"}}}
+    findings = tracekit.load(SAMPLES / "loan/langgraph-ok.jsonl", rules).findings
+    assert findings["message"].to_list() == ["Condition not met: pull_credit with args.applicant_id = A-1"]

@@ -7,15 +7,17 @@ import polars as pl
 
 from tracekit.api.rules import GivenRules, machines_of
 from tracekit.batch import metrics, tables
+from tracekit.batch.picking import run_named
 from tracekit.batch.results import Results
 from tracekit.errors import NO_RULES, TracekitError
 from tracekit.execute.intake import Extras
 from tracekit.execute.local import check
 from tracekit.read.inputs import Inputs
 from tracekit.render.lint_text import lint_text, verdict
+from tracekit.render.notebook import Text
 from tracekit.render.paint import Paint
-from tracekit.render.timeline import timeline
-from tracekit.wording import listing
+from tracekit.render.show import timelines
+from tracekit.wording import visible
 
 
 def load(
@@ -30,12 +32,14 @@ def load(
     fields: Mapping[str, str] | None = None,
     error_when: str | None = None,
     edge: str | None = None,
+    content: bool = False,
 ) -> "Runs":
     """Read traces and check them.
 
     `traces` are paths, folders, patterns, data frames, event mappings or the OpenTelemetry SDK's finished spans,
     alone or in a list. `rules` are one or several of what `Rules.load` takes; the default is the project's, as for
-    the commands. The other arguments are the rule file's `trace` keys.
+    the commands. The other arguments are the rule file's `trace` keys. With `content`, the steps' `data` has arguments,
+    results and all other fields, and not only the values that the rules name.
     """
     trace = {
         "level": level,
@@ -48,7 +52,7 @@ def load(
         "edge": edge,
     }
     machines = machines_of(rules, trace)
-    return Runs(check(Inputs(traces), machines, Extras(cost=True)))
+    return Runs(check(Inputs(traces), machines, Extras(cost=True, content=content)))
 
 
 class Runs:
@@ -82,6 +86,11 @@ class Runs:
         """How often each move was made."""
         return metrics.move_figures(self._results.main)
 
+    @cached_property
+    def board(self) -> pl.DataFrame:
+        """The runs still open, with their state, owner and time since the last sign of life."""
+        return tables.board_table(self._results)
+
     @property
     def notes(self) -> list[str]:
         """What was skipped, and why."""
@@ -107,12 +116,23 @@ class Runs:
 
     def __getitem__(self, run: str) -> "Run":
         """A run by its id, or by a beginning that only its id has."""
-        names = self.runs["run"]
-        fitting = [run] if run in names else names.filter(names.str.starts_with(run)).to_list()
-        if len(fitting) != 1:
-            cause = "begins several ids" if fitting else "is no run's id"
-            raise KeyError(f"`{run}` {cause}; choose from {listing(fitting or names, 'or', most=5)}")
-        return Run(self, fitting[0])
+        try:
+            return Run(self, run_named(self._results, run))
+        except TracekitError as error:
+            raise KeyError(str(error)) from None
+
+    def _repr_html_(self) -> str:
+        results = self._results
+        text = (
+            self.runs["outcome"]
+            .value_counts(sort=True)
+            .select(pl.format("{} {}", "count", "outcome").str.join(", "))
+            .item()
+        )
+        findings = [] if results.main.rules.is_blank else [lint_text(results, Paint())]
+        return Text(
+            "\n".join([*findings, f"Outcomes: {text}", *(f"note: {visible(each)}" for each in self.notes)])
+        )._repr_html_()
 
     def __repr__(self) -> str:
         return f"<Runs: {verdict(self._results)}>"
@@ -144,7 +164,11 @@ class Run:
 
     def timeline(self) -> str:
         """What `tracekit show` prints for this run."""
-        return timeline(self._row, self._steps, self.findings, Paint())
+        run = self._runs.runs.filter(pl.col("run") == self.id)
+        return Text(timelines(self._runs._results, run, Paint(), whole=True))
+
+    def _repr_html_(self) -> str:
+        return Text(self.timeline())._repr_html_()
 
     @cached_property
     def _steps(self) -> pl.DataFrame:

@@ -29,6 +29,7 @@ _KEPT = (
     "start",
     "end",
     "duration",
+    "wait",
     "t0",
     "t1",
     "status",

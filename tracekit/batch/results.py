@@ -97,6 +97,9 @@ class Results:
             notes.append(f"skipped {count(faults, 'record')} that could not be read")
         for layer in self.layers:
             notes += [*layer.rules.notes, *layer.ledger.notes]
+            stepless = layer.runs["last_step"].null_count()
+            if stepless and not layer.rules.final:
+                notes.append(f"no step at level {layer.level} in {count(stepless, 'run')}")
             if layer.unvisited:
                 notes.append(f"no run visits {listing(layer.unvisited, 'or')}, which {layer.rules.name} names")
         return notes

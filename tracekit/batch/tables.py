@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from tracekit.batch.metrics import milliseconds
 from tracekit.batch.results import RUN_ORDER, Results
 from tracekit.model import MILLISECOND
 from tracekit.steps.activities import DATA, USAGE, before, data_columns
 from tracekit.steps.data import field_of
 
+milliseconds = pl.col("duration") / MILLISECOND
 _TIMES = pl.col("start", "end").cast(pl.Datetime("ns", "UTC"))
 
 
@@ -34,22 +34,44 @@ def step_table(results: Results, runs: pl.Series | None = None, layer: int = 0) 
     ranks = chosen.cast(steps.collect_schema()["run"]).to_frame("run").with_row_index("rank")
     frame = steps.join(ranks.lazy(), on="run").sort("rank", "step").collect()
     fields = {field_of(name.removeprefix(DATA)): name for name in sorted(data_columns(frame), key=len, reverse=True)}
-    data = [pl.col(name).alias(field) for field, name in sorted(fields.items())]
+    data = {field: pl.col(name) for field, name in sorted(fields.items())}
     begins_wave = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True)
     return frame.select(
         pl.col("run").cast(pl.String),
         "step",
-        pl.col("state", "status").cast(pl.String),
+        pl.col("state", "from", "status").cast(pl.String),
         _TIMES,
         milliseconds.alias("duration_ms"),
+        (pl.col("wait") / MILLISECOND).alias("wait_ms"),
         pl.col("retried").is_not_null().alias("retry"),
         pl.col("event", "actor").cast(pl.String),
         *USAGE,
-        data=pl.struct(data).struct.json_encode() if data else pl.lit(None, pl.String),
+        data=_as_json(data) if data else pl.lit(None, pl.String),
         file=results.file_names(frame["file"]),
         line="line",
         wave=begins_wave.cum_sum(),
     )
+
+
+def _as_json(data: dict[str, pl.Expr]) -> pl.Expr:
+    """An object with the values that the step has, each as text."""
+    members = [
+        pl.when(value.is_not_null()).then(pl.struct(value.alias(field)).struct.json_encode().str.slice(1).str.head(-1))
+        for field, value in data.items()
+    ]
+    return "{" + pl.concat_str(members, separator=",", ignore_nulls=True) + "}"
+
+
+def board_table(results: Results) -> pl.DataFrame:
+    """The open runs, the longest silent first. Silence lasts until the input's last time, not until now."""
+    layer = results.main
+    runs = layer.runs.with_columns(silent_ms=(pl.col("end").max() - pl.col("end")) / MILLISECOND)
+    runs = runs.filter(pl.col("outcome").is_in(["unfinished", "paused"]))
+    acts = layer.steps.drop_nulls("actor").join(runs.lazy().select("run"), on="run", how="semi")
+    owners = acts.group_by("run").agg(owner=pl.col("actor").sort_by("step").last()).collect()
+    runs = runs.join(owners, on="run", how="left").rename({"last_state": "state"})
+    board = runs.select(pl.col("run", "outcome", "state", "owner").cast(pl.String), "silent_ms")
+    return board.sort("silent_ms", "run", descending=[True, False], nulls_last=True)
 
 
 def finding_table(results: Results) -> pl.DataFrame:

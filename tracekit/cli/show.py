@@ -1,42 +1,66 @@
 import sys
+from typing import Any
 
 import click
 
-from tracekit.cli.reading import Reading, format_option, reads_traces
+from tracekit.cli.reading import Reading, content_option, format_option, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
-from tracekit.errors import TracekitError
+from tracekit.model import CHECK_NAMES, OUTCOMES
+
+_TIMELINES = 20
+_SOME = click.IntRange(min=1)
 
 
 @click.command()
 @reads_traces
 @click.option("--id", "run_id", metavar="RUN", help="Only this run. The beginning of its id will do.")
+@click.option("--outcome", "outcomes", multiple=True, type=click.Choice(OUTCOMES), help="Only runs that ended so.")
+@click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    type=click.Choice(CHECK_NAMES),
+    metavar="CHECK",
+    help="Only runs with a finding of this check.",
+)
+@click.option("--state", "states", multiple=True, metavar="STATE", help="Only runs that visit this state or pattern.")
+@click.option("--slowest", type=_SOME, metavar="N", help="Only the N longest runs.")
+@click.option("--dearest", type=_SOME, metavar="N", help="Only the N runs with the highest cost, or most tokens.")
+@click.option(
+    "--limit", type=_SOME, metavar="N", help=f"At most N runs. Default: {_TIMELINES} timelines, and all otherwise."
+)
 @click.option("--oneline", is_flag=True, help="One line for each run.")
+@click.option("--board", is_flag=True, help="The runs still open, with their state, owner and silence.")
+@content_option
 @format_option("text", "json")
-def show(reading: Reading, run_id: str | None, oneline: bool, form: str) -> None:
+def show(
+    reading: Reading, limit: int | None, oneline: bool, board: bool, content: bool, form: str, **filters: Any
+) -> None:
     """Show what each run did, step by step.
 
     \b
     Example:
-      tracekit show traces/ --rules loan --id 9f2c41
+      tracekit show traces/ --rules loan --check illegal-transition --slowest 3
     """
-    results = reading.check(cost=True)
-    import polars as pl
+    results = reading.check(cost=not (oneline or board) or bool(filters["dearest"]), content=content)
+    from tracekit.batch.picking import Pick
+    from tracekit.batch.tables import run_table
+    from tracekit.render import show as views
 
-    from tracekit.api.runs import Runs
-    from tracekit.batch.tables import step_table
-    from tracekit.render.json_output import show_json
-    from tracekit.render.timeline import one_lines
-
-    loaded = Runs(results)
-    try:
-        runs = loaded.runs if run_id is None else loaded.runs.filter(pl.col("run") == loaded[run_id].id)
-    except KeyError as error:
-        raise TracekitError(error.args[0]) from None
+    picked, paint = Pick(**filters).of(run_table(results), results), paint_for(sys.stdout)
+    plain = form == "text" and not (oneline or board or filters["slowest"] or filters["dearest"])
+    runs = picked.head(limit or (_TIMELINES if plain else len(picked)))
     note(results.reading_notes)
-    steps = step_table(results, runs["run"])
-    if form == "json":
-        say(show_json(runs, steps))
-    elif oneline:
-        say(one_lines(runs, steps, results.main.rules, paint_for(sys.stdout)))
+    if board:
+        note([] if results.main.rules.final else ["only rules with a final state can tell that a run is unfinished"])
+        say(views.board(results, runs, None if form == "json" else paint))
+    elif form == "json":
+        say(views.as_json(results, runs))
     else:
-        say("\n\n".join(loaded[run].timeline() for run in runs["run"]))
+        say(
+            views.lines(results, runs, paint)
+            if oneline
+            else views.timelines(results, runs, paint, whole=bool(filters["run_id"]))
+        )
+    if len(runs) < len(picked):
+        note([f"showing {len(runs):,} of {len(picked):,} runs; narrow them with a filter, or raise --limit"])

@@ -34,7 +34,7 @@ def read_file(
             elif not encoding and not head.lstrip().startswith((b"{", b"[")) and b"\0" in head[:512]:
                 yield Skipped("file", "of an unknown binary format")
             else:
-                reader = TextReader(file.path, wanted)
+                reader = TextReader(wanted)
                 yield from reader.read(blocks(as_utf8(pieces, encoding)))
                 formats |= reader.formats
     except OSError as error:

@@ -87,6 +87,8 @@ def _account(file: File, items: Iterator[Item], batcher: Batcher, ledger: Ledger
                 own.keys_without_state |= dict.fromkeys(item.keys)
         else:
             has_records = True
+            if isinstance(item, Event) and item.local:
+                item = Event({**item.record, "run": f"{file.path}#{item.record['run']}"}, item.line)
             yield from batcher.add(item, index)
     if has_records or (own.faults and (file.named or file.path.endswith(_TRACE_SUFFIXES))):
         ledger.faults += own.faults

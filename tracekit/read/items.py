@@ -28,6 +28,8 @@ class Span(msgspec.Struct, kw_only=True):
 class Event(NamedTuple):
     record: Mapping[str, Any]
     line: int | None
+    local: bool = False
+    """Its `run` tells runs apart only within its file."""
 
 
 class EventTable(NamedTuple):

@@ -22,9 +22,8 @@ _LIST_OF_NAMES = re.compile(rb'\[\s*"')
 class TextReader:
     """Reads one file. `formats` names those that it met."""
 
-    def __init__(self, path: str, wanted: Wanted) -> None:
+    def __init__(self, wanted: Wanted) -> None:
         self.formats: dict[str, None] = {}
-        self._path = path
         self._wanted = wanted
         self._keys: set[str] = set()
         self._lists = 0
@@ -116,9 +115,8 @@ class TextReader:
     def _list_of_states(self, value: Json) -> Iterator[Item]:
         self.formats["lists of states"] = None
         self._lists += 1
-        run = f"{self._path}#{self._lists}"
         for name in value.each():
             if isinstance(name.value, str):
-                yield Event({"run": run, "state": name.value}, name.line)
+                yield Event({"run": self._lists, "state": name.value}, name.line, local=True)
             else:
                 yield Fault("a list of states holds something that is not a name", name.line)

@@ -1,44 +1,38 @@
 """The debug view: what a run did, step by step."""
 
-from collections.abc import Mapping
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from tracekit.render.paint import OUTCOME_STYLES, Paint, short_id, table
+from tracekit.render.paint import OUTCOME_STYLES, Paint, width
 from tracekit.render.stats_text import cell
-from tracekit.rules.machine import Machine
-from tracekit.wording import count, duration, money
+from tracekit.wording import clipped, count, duration, money
+
+Row = Mapping[str, Any]
+_BAR = 30
+_ENDS = 40  # The steps shown at each end of a long run, and at most that many around its findings.
+_LONG_PAUSE = 0.2  # The share of a run from which time in no step gets a line of its own.
 
 
-def one_lines(runs: pl.DataFrame, steps: pl.DataFrame, rules: Machine, paint: Paint) -> str:
-    """`a > (b | c) > d! > [e]`: steps at the same time share brackets, `!` failed, and an open run is at `[e]`."""
-    failures = [state for state in steps["state"].unique() if rules.profile(state).failure]
-    word = pl.col("state") + pl.when((pl.col("status") == "error") | pl.col("state").is_in(failures)).then(
-        pl.lit("!")
-    ).otherwise(pl.lit(""))
-    waves = steps.group_by("run", "wave", maintain_order=True).agg(word=word.str.join(" | "), size=pl.len())
-    waves = waves.join(runs.select("run", "outcome"), on="run", maintain_order="left")
-    is_open = pl.col("outcome").is_in(["unfinished", "paused"]) & pl.col("run").is_last_distinct()
-    shown = (
-        pl.when(is_open)
-        .then("[" + pl.col("word") + "]")
-        .when(pl.col("size") > 1)
-        .then("(" + pl.col("word") + ")")
-        .otherwise("word")
-    )
-    trails = waves.with_columns(word=shown).group_by("run").agg(trail=pl.col("word").str.join(" > "))
-    lines = runs.join(trails, on="run", how="left", maintain_order="left").select(
-        "run", "outcome", pl.col("trail").fill_null("(no step)")
-    )
-    size = max(len(short_id(run)) for run in lines["run"])
-    return "\n".join(
-        f"{paint(short_id(run).ljust(size))}  {paint(outcome.ljust(10), OUTCOME_STYLES[outcome])}  {paint(trail)}"
-        for run, outcome, trail in lines.rows()
-    )
+def timeline(run: Row, steps: pl.DataFrame, findings: pl.DataFrame, paint: Paint, whole: bool = True) -> str:
+    """Unless `whole`, the uneventful middle of a long run is left out."""
+    found: defaultdict[int | None, list[Row]] = defaultdict(list)
+    for finding in findings.rows(named=True):
+        found[finding["step"]].append(finding)
+    steps = _placed(steps, run)
+    if not whole and len(steps) > 3 * _ENDS:
+        marked = [step + near for step in list(filter(None, found))[: _ENDS // 3] for near in (-1, 0, 1)]
+        steps = steps.filter(
+            (pl.col("step") <= _ENDS) | (pl.col("step") > len(steps) - _ENDS) | pl.col("step").is_in(marked)
+        )
+    lines = [_head(run, paint), *_lines(run, steps.rows(named=True), found, paint)]
+    return "\n".join([*lines, *(_finding(each, 2, paint) for each in found[None])])
 
 
-def timeline(run: Mapping[str, Any], steps: pl.DataFrame, findings: pl.DataFrame, paint: Paint) -> str:
+def _head(run: Row, paint: Paint) -> str:
     facts = [
         count(run["steps"], "step"),
         cell(run["duration_ms"], duration),
@@ -46,14 +40,75 @@ def timeline(run: Mapping[str, Any], steps: pl.DataFrame, findings: pl.DataFrame
         cell(run["cost"], money),
     ]
     outcome = paint(run["outcome"], OUTCOME_STYLES[run["outcome"]])
-    head = f"{paint('run ' + run['run'], 'bold')}  {outcome}  {', '.join(filter(None, facts))}"
-    rows = [
-        [
-            str(step["step"]),
-            step["state"],
-            cell(step["duration_ms"], duration),
-            "" if step["status"] == "ok" else step["status"],
-        ]
-        for step in steps.rows(named=True)
+    return f"{paint('run ' + run['run'], 'bold')}  {outcome}  {', '.join(filter(None, facts))}"
+
+
+def _placed(steps: pl.DataFrame, run: Row) -> pl.DataFrame:
+    """With `offset` and `pause` in milliseconds, and the `bracket` that joins steps which ran at the same time."""
+
+    def milliseconds(length: pl.Expr) -> pl.Expr:
+        return length.dt.total_nanoseconds() / 1e6
+
+    first, last = pl.col("wave").is_first_distinct(), pl.col("wave").is_last_distinct()
+    since_start = milliseconds(pl.col("start") - pl.lit(run["start"], steps.schema["start"]))
+    return steps.with_columns(
+        offset=pl.coalesce(since_start, pl.col("duration_ms").cum_sum() - pl.col("duration_ms")),
+        pause=milliseconds(pl.col("start") - pl.col("end").cum_max().shift()),
+        bracket=pl.when(first & last).then(pl.lit(" ")).when(first).then(pl.lit("┌"))
+        .when(last).then(pl.lit("└")).otherwise(pl.lit("│")),
+    )  # fmt: skip
+
+
+def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]], paint: Paint) -> Iterator[str]:
+    if not steps:
+        return
+    length = max(run["duration_ms"] or 0, *((step["offset"] or 0) + (step["duration_ms"] or 0) for step in steps))
+    names = [clipped(step["state"], 48) for step in steps]
+    digits, name_width, shown = len(str(run["steps"])) + 2, max(map(width, names)), 0
+    known: dict[str, str] = {}  # A value that the step before had too is not repeated.
+    margin = " " * (digits + 3)
+    for step, name in zip(steps, names, strict=True):
+        if step["step"] > shown + 1:
+            yield margin + paint(f"... {count(step['step'] - shown - 1, 'step')}; --id shows them all", "dim")
+        elif length and (step["pause"] or 0) >= _LONG_PAUSE * length:
+            yield margin + paint(f"({duration(step['pause'])} in no step)", "dim")
+        shown, failed = step["step"], step["status"] == "error"
+        time = (
+            f"{cell(step['duration_ms'], duration):>9}  {paint(_bar(step, length), 'error' if failed else 'bar')}"
+            if length
+            else ""
+        )
+        label = paint(name, "error" if failed else "") + " " * (name_width - width(name))
+        yield f"{shown:>{digits}} {step['bracket']} {label} {time} {paint(_remarks(step))}".rstrip()
+        yield from (_finding(each, len(margin), paint) for each in found.get(shown, ()))
+        values = json.loads(step["data"] or "{}")
+        if news := [f"{key} = {clipped(value, 200)}" for key, value in values.items() if known.get(key) != value]:
+            yield margin + paint("  " + ", ".join(news), "dim")
+        known = values
+
+
+def _bar(step: Row, length: float) -> str:
+    if step["offset"] is None:
+        return " " * _BAR
+    left = min(max(round(step["offset"] / length * _BAR), 0), _BAR - 1)
+    size = min(round((step["duration_ms"] or 0) / length * _BAR), _BAR - left)
+    waiting = min(round((step["wait_ms"] or 0) / length * _BAR), size)
+    return (" " * left + ("░" * waiting + "█" * (size - waiting) or "▏")).ljust(_BAR)
+
+
+def _remarks(step: Row) -> str:
+    remarks = [
+        "retry" * step["retry"],
+        {"error": "failed", "interrupted": "waiting"}.get(step["status"]),
+        step["wait_ms"] and f"waited {duration(step['wait_ms'])}",
+        step["event"] and f"on {step['event']}",
     ]
-    return "\n".join([head, *table(paint, ["step", "state", "time", "status"], rows, left=(1, 3))])
+    return ", ".join(filter(None, remarks))
+
+
+def _finding(finding: Row, indent: int, paint: Paint) -> str:
+    return (
+        " " * indent
+        + paint(f"^ {finding['severity']}[{finding['check']}]", finding["severity"])
+        + paint(f": {finding['message']}")
+    )

@@ -29,6 +29,7 @@ COLUMNS: dict[str, Dtype] = {
     "start": pl.Int64,
     "end": pl.Int64,
     "duration": pl.Int64,
+    "wait": pl.Int64,  # The part of its duration for which it was interrupted.
     "lasts_on": pl.Boolean,  # It has no end of its own, and lasts until the next step.
     "incomplete": pl.Boolean,  # It should have an end of its own, and has none.
     "status": STATUS,
@@ -125,4 +126,6 @@ def lengthened() -> dict[str, pl.Expr]:
     """The changes that make one long activity of several in a row."""
     last = {name: pl.col(name).last() for name in ("end", "lasts_on", "incomplete", "status")}
     whole = pl.coalesce(pl.col("end").last() - pl.col("start").first(), total("duration"))
-    return last | {"t1": pl.col("t1").max(), "duration": whole}
+    gaps = pl.when(pl.col("status") == "interrupted").then(pl.col("start").shift(-1) - pl.coalesce("end", "start"))
+    waited = pl.coalesce(gaps, "wait").sum()
+    return last | {"t1": pl.col("t1").max(), "duration": whole, "wait": pl.when(waited > 0).then(waited)}

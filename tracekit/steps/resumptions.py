@@ -76,6 +76,7 @@ def resumed(spans: pl.DataFrame) -> pl.DataFrame:
     """An interrupted activity and its resumption are one, wait included."""
     if not spans.select(_INTERRUPTED.any()).item():
         return spans
+    spans = spans.with_columns(wait=pl.lit(None, pl.Int64))
     head = _heads(spans)
     # The agent around it was interrupted too, unless the wait took place inside that agent's span.
     agent = nearest(spans["parent"], spans["role"] == "agent")

@@ -9,6 +9,7 @@ from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
 from tracekit.steps.data import field_of
 from tracekit.steps.dialects import DIALECTS
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
+from tracekit.steps.requests import argument_paths, requests_of
 from tracekit.steps.values import column, first, inside, lookup
 
 _ALWAYS = ("node", "visit", "round", "call_id", "conversation", "actor", "model")
@@ -39,6 +40,7 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     sources += [source for each in marks for source in each]
     sources += [source for role in _all("roles") for source in (*role.marked_by, *role.named_by)]
     sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
+    sources += [source for call in _all("requests") for source in call if argument_paths(data)]
     sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in map(field_of, data)]
     keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
     return frozenset({*keys, "actor", "event"} - {"", SPAN_NAME})
@@ -105,6 +107,8 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         .otherwise(pl.lit("ok", STATUS)),
     )  # fmt: skip
     node = pl.when(~pl.col("node").is_in(_PLUMBING)).then("node")
+    calls = [(attributes.first([call]), attributes.first([arguments])) for call, arguments in _all("requests")]
+    requests = {"requests": requests_of(calls, paths)} if (paths := argument_paths(data)) else {}
     return rows.select(
         "trace", "start", "end", "role", "status", "conversation", "asked", "file", "line", "tokens", "cost", *_TOKENS,
         pl.col("label", "name", "model", "actor", "agent", "event").cast(NAME),
@@ -113,6 +117,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         node=node.cast(NAME),
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
+        **requests,
     )  # fmt: skip
 
 

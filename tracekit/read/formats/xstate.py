@@ -34,7 +34,7 @@ def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
         event["time"] = record["createdAt"]
     if snapshot.get("status") == "error":
         event["status"] = "error"
-    yield Event(event, value.line)
+    yield Event(event, value.line, local=True)
 
 
 def _active(value: object) -> list[str]:

@@ -78,6 +78,8 @@ class Dialect:
     """The last message that a model was sent, as JSON with a role."""
     asked: Sequence[Source] = ()
     """The name of a tool that the model asked for."""
+    requests: Sequence[tuple[Source, Source]] = ()
+    """The id and the arguments of each call that the model asked for."""
     asked_unnamed: Sequence[Marks] = ()
     usage: Mapping[str, Sequence[Source]] = field(default_factory=dict)
     """Sources for input_tokens, output_tokens, tokens, cache_read_tokens, cache_write_tokens and the costs."""

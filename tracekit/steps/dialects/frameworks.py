@@ -26,7 +26,7 @@ LANGCHAIN = Dialect(
     node=_metadata("langgraph_node"),
     visit=_metadata("langgraph_checkpoint_ns"),
     round=_metadata("langgraph_step"),
-    call_id=_metadata("lc_tool_call_id"),
+    call_id=[*_metadata("lc_tool_call_id"), At("output.value", path="$.data.tool_call_id", beside="tool.name")],
     conversation=_metadata("thread_id"),
     actor=_metadata("lc_agent_name"),
     result=[At("output.value", path="$.data.content", beside="tool.name")],

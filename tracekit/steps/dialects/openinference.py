@@ -3,6 +3,7 @@
 from tracekit.steps.dialects.dialect import At, Dialect, Role
 
 KIND = "openinference.span.kind"
+_CALL = "llm.output_messages.0.message.tool_calls.{}.tool_call.{}"
 
 OPENINFERENCE = Dialect(
     "OpenInference",
@@ -22,7 +23,8 @@ OPENINFERENCE = Dialect(
     bags=["metadata"],
     model=["llm.model_name"],
     last_message=[At("input.value", path=path) for path in ("$.messages[0][-1].kwargs", "$.messages[-1]")],
-    asked=["llm.output_messages.0.message.tool_calls.0.tool_call.function.name"],
+    asked=[_CALL.format(0, "function.name")],
+    requests=[(_CALL.format(nth, "id"), _CALL.format(nth, "function.arguments")) for nth in range(8)],
     usage={
         "input_tokens": ["llm.token_count.prompt"],
         "output_tokens": ["llm.token_count.completion"],

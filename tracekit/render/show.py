@@ -1,0 +1,46 @@
+"""The views of `show`, for the runs that were picked."""
+
+import polars as pl
+
+from tracekit.batch.results import Results
+from tracekit.batch.tables import board_table, step_table
+from tracekit.render.json_output import document, show_json
+from tracekit.render.paint import Paint
+from tracekit.render.run_lists import board_text, one_lines
+from tracekit.render.timeline import timeline
+
+_NONE = "No run fits."
+
+
+def timelines(results: Results, runs: pl.DataFrame, paint: Paint, whole: bool) -> str:
+    steps = step_table(results, runs["run"])
+    steps_of = steps.partition_by("run", as_dict=True)
+    findings = results.findings.join(runs, on="run", how="semi", maintain_order="left")
+    # Other rules number their steps differently, so their findings stand at the end.
+    findings = findings.with_columns(step=pl.when(pl.col("layer") == 0).then("step"))
+    findings_of = findings.partition_by("run", as_dict=True)
+    blocks = (
+        timeline(
+            run,
+            steps_of.get((run["run"],), steps.clear()),
+            findings_of.get((run["run"],), findings.clear()),
+            paint,
+            whole,
+        )
+        for run in runs.rows(named=True)
+    )
+    return "\n\n".join(blocks) or _NONE
+
+
+def lines(results: Results, runs: pl.DataFrame, paint: Paint) -> str:
+    return one_lines(runs, step_table(results, runs["run"]), results.main.rules, paint) if len(runs) else _NONE
+
+
+def as_json(results: Results, runs: pl.DataFrame) -> str:
+    return show_json(runs, step_table(results, runs["run"]))
+
+
+def board(results: Results, runs: pl.DataFrame, paint: Paint | None) -> str:
+    """As JSON if there is no paint."""
+    open_runs = board_table(results).join(runs, on="run", how="semi", maintain_order="left")
+    return document(board=open_runs) if paint is None else board_text(open_runs, paint)

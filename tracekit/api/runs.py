@@ -1,23 +1,32 @@
 """Checked runs, as users hold them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import polars as pl
 
+from tracekit.analyses.views import analyse
+from tracekit.api.diagram import Diagram
 from tracekit.api.rules import GivenRules, machines_of
-from tracekit.batch import metrics, tables
+from tracekit.batch import tables
 from tracekit.batch.picking import run_named
 from tracekit.batch.results import Results
 from tracekit.errors import NO_RULES, TracekitError
 from tracekit.execute.intake import Extras
 from tracekit.execute.local import check
 from tracekit.read.inputs import Inputs
+from tracekit.render.diagram import build
 from tracekit.render.lint_text import lint_text, verdict
 from tracekit.render.notebook import Text
 from tracekit.render.paint import Paint
 from tracekit.render.show import timelines
+from tracekit.saving import write_whole
 from tracekit.wording import visible
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
 def load(
@@ -52,14 +61,18 @@ def load(
         "edge": edge,
     }
     machines = machines_of(rules, trace)
-    return Runs(check(Inputs(traces), machines, Extras(cost=True, content=content)))
+    inputs = Inputs(traces)
+    results = check(inputs, machines, Extras(cost=True, content=content))
+    return Runs(results, lambda by: check(inputs, machines, Extras(cost=True, by=by)))
 
 
 class Runs:
     """The runs of an input, checked. `tracekit.load` makes one."""
 
-    def __init__(self, _results: Results, /) -> None:
+    def __init__(self, _results: Results, _read_split: Callable[[str], Results], /) -> None:
         self._results = _results
+        self._read_split = _read_split
+        self._split: dict[str, Results] = {}
 
     @cached_property
     def steps(self) -> pl.DataFrame:
@@ -79,12 +92,43 @@ class Runs:
     @cached_property
     def states(self) -> pl.DataFrame:
         """Time, visits, retries, errors, tokens and cost for each state."""
-        return metrics.state_figures(self._results.main, self._between_ms)
+        return self.stats("states")
 
     @cached_property
     def transitions(self) -> pl.DataFrame:
         """How often each move was made."""
-        return metrics.move_figures(self._results.main)
+        return self.stats("transitions")
+
+    @cached_property
+    def paths(self) -> pl.DataFrame:
+        """The ways that runs took, the commonest first, with their share, time and failure rate."""
+        return self.stats("paths")
+
+    @cached_property
+    def failures(self) -> pl.DataFrame:
+        """The runs that went wrong, counted by their last good state and their first failing one."""
+        return self.stats("failures")
+
+    @cached_property
+    def outliers(self) -> pl.DataFrame:
+        """Runs far from the rest in time, steps or cost, or on a rare path, each with its reason."""
+        return self.stats("outliers")
+
+    def stats(self, view: str = "states", by: str | None = None) -> pl.DataFrame:
+        """One of `states`, `transitions`, `paths`, `failures` and `outliers`.
+
+        `by` splits it into a `group` for each value of a field, or for each outcome, hour, day, week or month.
+        That reads the input again, since only the fields that the rules name were kept.
+        """
+        if by and by not in self._split:
+            self._split = {by: self._read_split(by)}  # Only the latest is kept: each is as large as the input.
+        return analyse(self._split[by] if by else self._results, view, by)
+
+    def plot(self, view: str = "states", by: str | None = None) -> "Figure":
+        """What `stats` gives, as a Plotly figure."""
+        from tracekit.render.figures import figure
+
+        return figure(self.stats(view, by), view, by)
 
     @cached_property
     def board(self) -> pl.DataFrame:
@@ -96,6 +140,16 @@ class Runs:
         """What was skipped, and why."""
         return list(self._results.notes)
 
+    def diagram(self, *, min_share: float = 0.0) -> Diagram:
+        """Where the runs went. Legal moves that less than `min_share` of them took are left out."""
+        return Diagram(build.of_runs(self._results, min_share=min_share))
+
+    def report(self, path: str | os.PathLike[str], *, content: bool = False) -> None:
+        """Write the page of `tracekit report`. With `content`, here and in `load`, it shows the steps' data."""
+        from tracekit.render.report import report_html
+
+        write_whole(path, report_html(self._results, content))
+
     def assert_valid(self) -> None:
         """Raise AssertionError, with the text of `tracekit lint`, if any finding is an error."""
         __tracebackhide__ = True
@@ -103,10 +157,6 @@ class Runs:
             raise TracekitError(NO_RULES.format(flag="rules="))
         if not self._results.errors.is_empty():
             raise AssertionError("\n" + lint_text(self._results, Paint()))
-
-    @cached_property
-    def _between_ms(self) -> float | None:
-        return metrics.time_between_steps(self._results.main)
 
     def __len__(self) -> int:
         return len(self._results.main.runs)
@@ -161,6 +211,10 @@ class Run:
     @property
     def findings(self) -> pl.DataFrame:
         return self._runs.findings.filter(pl.col("run") == self.id)
+
+    def diagram(self) -> Diagram:
+        """This run's path, with its steps numbered."""
+        return Diagram(build.of_runs(self._runs._results, run=self.id))
 
     def timeline(self) -> str:
         """What `tracekit show` prints for this run."""

@@ -8,26 +8,24 @@ from tracekit.cli.terminal import note, paint_for, say
 
 @click.command()
 @reads_traces
-@format_option("text", "json")
-def stats(reading: Reading, form: str) -> None:
-    """Show time, retries, tokens and cost for each state and move.
+@click.option(
+    "--view",
+    type=click.Choice(["states", "transitions", "paths", "failures", "outliers"]),
+    help="One analysis. Default: states and transitions; for csv, states.",
+)
+@click.option("--by", metavar="FIELD", help="Split the runs by a field, or by outcome, hour, day, week or month.")
+@format_option("text", "json", "csv")
+def stats(reading: Reading, view: str | None, by: str | None, form: str) -> None:
+    """Show where time and cost go, which paths runs take, and where they fail.
 
     \b
-    Example:
+    Examples:
       tracekit stats traces/ --level tools
+      tracekit stats traces/ --view failures --by model
     """
-    results = reading.check(cost=True)
-    from tracekit.batch import metrics
-    from tracekit.render.json_output import document
-    from tracekit.render.stats_text import stats_text
+    results = reading.check(cost=True, by=by)
+    from tracekit.render.stats import stats_output
 
-    layer = results.main
-    between = metrics.time_between_steps(layer)
-    states, moves = metrics.state_figures(layer, between), metrics.move_figures(layer)
-    summary = metrics.totals(layer, states, between)
+    output = stats_output(results, view, by, form, paint_for(sys.stdout))
     note(results.reading_notes)
-    say(
-        document(summary=summary, states=states, transitions=moves)
-        if form == "json"
-        else stats_text(summary, states, moves, paint_for(sys.stdout))
-    )
+    say(output)

@@ -5,18 +5,30 @@ from typing import Any
 
 import polars as pl
 
-from tracekit.render.paint import Paint, table
-from tracekit.wording import count, duration, money, percent
+from tracekit.render.paint import Paint, short_id, table
+from tracekit.wording import clipped, count, duration, money, percent
 
 _MOST_ROWS = 40
+_MOST_GROUPS = 31  # A month of days.
+_MOST_COLUMNS = 6
+_MOST_OF_A_MEASURE = 10
+_PATH_WIDTH = 66
+_LONGEST_LOOP = 6
 
 
 def cell(value: float | None, spell: Callable[[Any], str] = "{:,}".format) -> str:
     return "" if value is None else spell(value)
 
 
-def stats_text(summary: Mapping[str, Any], states: pl.DataFrame, moves: pl.DataFrame, paint: Paint) -> str:
-    parts = [[paint(headline(summary), "bold")], _states(summary, states, paint), _moves(moves, paint)]
+def stats_text(summary: Mapping[str, Any], views: Mapping[str, pl.DataFrame], by: str | None, paint: Paint) -> str:
+    """The views under the totals, a group at a time if they are split."""
+    parts = [[paint(headline(summary), "bold")]]
+    groups = sorted({group for frame in views.values() for group in frame["group"].unique()}) if by else []
+    for group in groups[:_MOST_GROUPS]:
+        own = {view: frame.filter(pl.col("group") == group) for view, frame in views.items()}
+        first, *rest = _tables(own, None, paint)
+        parts += [[paint(f"{by} = {group}", "guide"), *first], *rest]
+    parts += [more(len(groups), _MOST_GROUPS, "group")] if groups else _tables(views, summary, paint)
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
@@ -36,12 +48,26 @@ def headline(summary: Mapping[str, Any]) -> str:
     return f"{', '.join(parts)}; level {summary['level']}"
 
 
-def more(frame: pl.DataFrame, noun: str) -> list[str]:
-    left_out = len(frame) - _MOST_ROWS
-    return [f"... and {count(left_out, 'more ' + noun)}; --format json lists them all"] if left_out > 0 else []
+def more(rows: int, shown: int, noun: str) -> list[str]:
+    return [f"... and {count(rows - shown, 'more ' + noun)}; --format json lists them all"] if rows > shown else []
 
 
-def _states(summary: Mapping[str, Any], states: pl.DataFrame, paint: Paint) -> list[str]:
+def _tables(views: Mapping[str, pl.DataFrame], summary: Mapping[str, Any] | None, paint: Paint) -> list[list[str]]:
+    alone = len(views) == 1
+    writers: dict[str, Callable[[pl.DataFrame, Paint], list[str]]] = {
+        "states": lambda states, paint: _states(states, summary, paint, spread=alone),
+        "transitions": lambda moves, paint: _moves(moves, paint, usage=alone),
+        "paths": _paths,
+        "failures": _failures,
+        "outliers": _outliers,
+    }
+    return [
+        (writers[view](frame, paint) if len(frame) or view == "states" else []) or ([f"no {view}"] if alone else [])
+        for view, frame in views.items()
+    ]
+
+
+def _states(states: pl.DataFrame, summary: Mapping[str, Any] | None, paint: Paint, spread: bool) -> list[str]:
     largest = states.with_row_index().top_k(_MOST_ROWS, by=["total_ms", "visits"]).sort("index")
     rows = [
         [
@@ -50,31 +76,108 @@ def _states(summary: Mapping[str, Any], states: pl.DataFrame, paint: Paint) -> l
             cell(row["total_ms"], duration),
             cell(row["share"], percent),
             *(cell(row[name], duration) for name in ("p50_ms", "p95_ms")),
+            *((cell(row["max_ms"], duration), cell(row["peak_concurrency"])) if spread else ("", "")),
             cell(row["tokens"]),
             cell(row["cost"], money),
         ]
         for row in largest.rows(named=True)
     ]
+    rows += _in_no_step(summary, states) if summary else []
+    heads = ["state", "visits", "retries", "errors", "total", "share", "p50", "p95", "max", "peak", "tokens", "cost"]
+    return [*table(paint, heads, rows), *more(len(states), _MOST_ROWS, "state")] if rows else []
+
+
+def _in_no_step(summary: Mapping[str, Any], states: pl.DataFrame) -> list[list[str]]:
     inside = states.select(pl.col("tokens", "cost", "total_ms").sum()).row(0, named=True)
     between = summary["between_steps_ms"] or 0
     tokens = (summary["tokens"] or 0) - inside["tokens"]
     cost = round((summary["cost"] or 0) - inside["cost"], 6)
-    if between or tokens:
-        time = [duration(between), percent(between / (between + inside["total_ms"]))] if between else ["", ""]
-        rows.append(["(in no step)", "", "", "", *time, "", "", cell(tokens or None), cell(cost or None, money)])
-    heads = ["state", "visits", "retries", "errors", "total", "share", "p50", "p95", "tokens", "cost"]
-    return [*table(paint, heads, rows), *more(states, "state")] if rows else []
+    time = [duration(between), percent(between / (between + inside["total_ms"]))] if between else ["", ""]
+    row = ["(in no step)", *[""] * 3, *time, *[""] * 4, cell(tokens or None), cell(cost or None, money)]
+    return [row] if between or tokens else []
 
 
-def _moves(moves: pl.DataFrame, paint: Paint) -> list[str]:
+def _moves(moves: pl.DataFrame, paint: Paint, usage: bool) -> list[str]:
     rows = [
         [
             f"{row['from']} -> {row['to']}",
             cell(row["count"]),
             *(cell(row[name] or None) for name in ("illegal", "retries", "errors")),
+            *((cell(row["total_ms"], duration), cell(row["tokens"]), cell(row["cost"], money)) if usage else [""] * 3),
         ]
         for row in moves.head(_MOST_ROWS).rows(named=True)
     ]
-    return (
-        [*table(paint, ["move", "count", "illegal", "retries", "errors"], rows), *more(moves, "move")] if rows else []
+    heads = ["move", "count", "illegal", "retries", "errors", "total", "tokens", "cost"]
+    return [*table(paint, heads, rows), *more(len(moves), _MOST_ROWS, "move")]
+
+
+def _paths(paths: pl.DataFrame, paint: Paint) -> list[str]:
+    rows = []
+    for row in paths.head(_MOST_ROWS // 2).rows(named=True):
+        first, *rest = path_lines(row["path"], _PATH_WIDTH, 4)
+        times = (cell(row[name], duration) for name in ("p50_ms", "p95_ms"))
+        figures = [cell(row["runs"]), percent(row["share"]), *times, percent(row["failure_rate"])]
+        rows += [[*figures, short_id(row["example"]), first], *([*[""] * 6, "  " + line] for line in rest)]
+    heads = ["runs", "share", "p50", "p95", "failed", "example", "path"]
+    return [*table(paint, heads, rows, left=(5, 6)), *more(len(paths), _MOST_ROWS // 2, "path")]
+
+
+def path_lines(path: str, width: int, most: int) -> list[str]:
+    """A path broken between its steps. A long one loses its middle, since the ending tells most."""
+    lines: list[str] = []
+    for step in _folded(path.split(" > ")):
+        if lines and len(lines[-1]) + len(step) + 3 <= width:
+            lines[-1] += f" > {step}"
+        else:
+            lines.append(("> " if lines else "") + clipped(step, width))
+    return lines if len(lines) <= most else [*lines[: most - 2], f"{lines[most - 2]} > ...", lines[-1]]
+
+
+def _folded(steps: list[str]) -> list[str]:
+    """Loops as `[a > b] x3`. Paths that differ only in their number of turns are hard to tell apart otherwise."""
+    folded, at = [], 0
+    while at < len(steps):
+        size, turns = 1, 1
+        for length in range(1, _LONGEST_LOOP + 1):
+            loop, repeats = steps[at : at + length], 1
+            while steps[at + repeats * length : at + (repeats + 1) * length] == loop:
+                repeats += 1
+            if repeats > 1 and length * repeats > size * turns:
+                size, turns = length, repeats
+        body = " > ".join(steps[at : at + size])
+        folded += (f"[{body}] x{turns}" if turns > 1 else body).split(" > ")
+        at += size * turns
+    return folded
+
+
+def commonest(frame: pl.DataFrame, column: str, weight: str) -> list[str]:
+    sums = frame.group_by(column).agg(pl.col(weight).sum())
+    return sums.sort(weight, column, descending=[True, False])[column].to_list()
+
+
+def _failures(failures: pl.DataFrame, paint: Paint) -> list[str]:
+    goods = commonest(failures, "last_good", "runs")[:_MOST_ROWS]
+    failings = commonest(failures, "first_failing", "runs")[:_MOST_COLUMNS]
+    shown = failures.filter(pl.col("last_good").is_in(goods), pl.col("first_failing").is_in(failings))
+    runs = {(good, failing): cell(n) for good, failing, n in shown.select("last_good", "first_failing", "runs").rows()}
+    rows = [
+        [good, *(runs.get((good, failing), ".") for failing in failings)]
+        for good in goods
+        if good in shown["last_good"]
+    ]
+    top = failures.row(0, named=True)
+    wrong = (
+        f"{count(int(failures['runs'].sum()), 'run')} went wrong ({percent(round(float(failures['share'].sum()), 6))})"
     )
+    return [
+        wrong,
+        *table(paint, ["last good \\ first failing", *failings], rows),
+        *more(len(failures), len(shown), "pair"),
+        paint(f"commonest: {top['last_good']} -> {top['first_failing']}, as in run {short_id(top['example'])}"),
+    ]
+
+
+def _outliers(outliers: pl.DataFrame, paint: Paint) -> list[str]:
+    shown = outliers.filter(pl.int_range(pl.len()).over("measure") < _MOST_OF_A_MEASURE)
+    rows = [[short_id(run), reason] for run, reason in shown.select("run", "reason").rows()]
+    return [*table(paint, ["run", "reason"], rows, left=(0, 1)), *more(len(outliers), len(shown), "outlier")]

@@ -1,0 +1,75 @@
+"""The failure matrix: the last good state of each run that went wrong, against its first failing one."""
+
+import polars as pl
+
+from tracekit.analyses.paths import EXAMPLE
+from tracekit.analyses.splits import in_group, split_keys
+from tracekit.batch.results import Layer
+from tracekit.checks.endings import failed_run, unfinished_run
+
+START, UNFINISHED, RUN_FAILED = "(start)", "(unfinished)", "(run failed)"
+# These blame the ending, and not the step that they stand on.
+_ENDINGS = (unfinished_run.name, failed_run.name, "stalled")
+_OK = pl.col("status") == "ok"
+
+
+def failure_matrix(layer: Layer) -> pl.DataFrame:
+    """The commonest first. A share is of all runs."""
+    split = split_keys(layer)
+    ending = (
+        pl.col("outcome").cast(pl.String).replace_strict({"unfinished": UNFINISHED, "failed": RUN_FAILED}, default=None)
+    )
+    wrong = (
+        layer.runs.lazy()
+        .with_columns(all_runs=in_group(pl.len(), layer))
+        .join(_first_failing(layer), on="run", how="left")
+        .with_columns(first_failing=pl.coalesce("first_failing", ending))
+        .drop_nulls("first_failing")
+        .collect()
+        .lazy()
+    )
+    # A step that ran beside the failing one did not lead to it.
+    earlier = (pl.col("step") < pl.col("failed_step")) & (pl.col("t1") <= pl.col("failed_at"))
+    good = (
+        layer.steps.filter(_OK)
+        .join(wrong.select("run", "failed_step", "failed_at"), on="run")
+        .filter(earlier.fill_null(True))
+        .group_by("run")
+        .agg(last_good=pl.col("state").sort_by("t1", "step").last())
+    )
+    return (
+        wrong.join(good, on="run", how="left")
+        .group_by(*split, pl.col("last_good").cast(pl.String).fill_null(START), "first_failing")
+        .agg(runs=pl.len(), share=(pl.len() / pl.col("all_runs").first()).round(9), example=EXAMPLE)
+        .sort(*split, -pl.col("share"), "last_good", "first_failing")
+        .collect()
+    )
+
+
+def _first_failing(layer: Layer) -> pl.LazyFrame:
+    errors = layer.findings.filter(pl.col("severity") == "error", ~pl.col("check").is_in(_ENDINGS))
+    blamed = errors.lazy().select(pl.col("run").cast(layer.runs.schema["run"]), "step").drop_nulls()
+    steps = layer.steps.select("run", "step", "state", "status", "t0")
+    states = steps.select(pl.col("state").unique()).collect()["state"]
+    in_failure = steps.filter(pl.col("state").is_in([state for state in states if layer.rules.profile(state).failure]))
+    failing = pl.concat(
+        [_unrecovered(steps, layer, blamed), in_failure, steps.join(blamed, on=["run", "step"], how="semi")]
+    )
+    return failing.group_by("run").agg(
+        first_failing=pl.col("state").sort_by("step").first().cast(pl.String),
+        failed_step=pl.col("step").min(),
+        failed_at=pl.col("t0").min(),
+    )
+
+
+def _unrecovered(steps: pl.LazyFrame, layer: Layer, blamed: pl.LazyFrame) -> pl.LazyFrame:
+    """Failed steps, but for those whose state succeeded later, or whose run got past them within the rules."""
+    sound = layer.runs.lazy().filter(pl.col("outcome") == "succeeded").join(blamed, on="run", how="anti")
+    failed = steps.filter(pl.col("status") == "error").join(sound, on="run", how="anti")
+    keys = ["run", "state"]
+    successes = steps.filter(_OK).join(failed, on=keys, how="semi").group_by(keys).agg(success=pl.col("step").max())
+    return (
+        failed.join(successes, on=keys, how="left")
+        .filter(pl.col("success").fill_null(0) < pl.col("step"))
+        .drop("success")
+    )

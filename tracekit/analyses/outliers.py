@@ -1,0 +1,86 @@
+"""Runs far from the rest. The median and its absolute deviation (MAD) are used, as one wild run moves neither."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+
+from tracekit.analyses.clocks import RUN_MS
+from tracekit.analyses.paths import runs_with_paths
+from tracekit.analyses.splits import in_group, split_keys
+from tracekit.batch.results import Layer
+from tracekit.frames import per_distinct
+from tracekit.wording import count, duration, money
+
+_FEWEST_RUNS = 5
+_FAR = 3.5 * 1.4826  # In MADs: 3.5 standard deviations, were the values normal.
+_MOST_FAR = 0.25
+_RARE, _MOST_RARE = 0.01, 0.05
+
+
+class _Measure(NamedTuple):
+    verb: str
+    spell: Callable[[float], str]
+    least_gap: float
+    """A smaller difference interests nobody, however alike the other runs are."""
+
+
+_MEASURES = {
+    "duration_ms": _Measure("took", duration, 100),
+    "steps": _Measure("took", lambda steps: count(round(steps), "step"), 3),
+    "cost": _Measure("cost", money, 0.001),
+}
+_VALUE, _TYPICAL = pl.col("value"), pl.col("typical")
+
+
+def outliers(layer: Layer) -> pl.DataFrame:
+    """One row for each run and measure; within a measure, the farthest first."""
+    split = split_keys(layer)
+    counts = layer.steps.group_by("run").agg(steps=pl.len())
+    runs = (
+        runs_with_paths(layer)
+        .join(counts, on="run", how="left")
+        .select(*split, "run", "cost", pl.col("steps").fill_null(0), pl.col("path").hash(), duration_ms=RUN_MS)
+        .collect()
+    )
+    parts = [*(_far(runs, name, layer) for name in _MEASURES), _on_rare_paths(runs, layer)]
+    found = pl.concat(
+        part.select(*split, "run", "measure", pl.col("value", "typical").cast(pl.Float64)) for part in parts
+    )
+    found = found.with_columns(pl.col("run").cast(pl.String), pl.col("value", "typical").round(9))
+    found = found.with_columns(reason=per_distinct(found, _reason, pl.String, "measure", "value", "typical"))
+    return found.sort(*split, pl.col("measure").cast(pl.Enum([*_MEASURES, "path"])), -(_VALUE - _TYPICAL).abs(), "run")
+
+
+def _far(runs: pl.DataFrame, name: str, layer: Layer) -> pl.DataFrame:
+    known = runs.with_columns(value=pl.col(name).cast(pl.Float64), measure=pl.lit(name)).drop_nulls("value")
+    known = known.with_columns(typical=in_group(_VALUE.median(), layer))
+    gap = (_VALUE - _TYPICAL).abs()
+    # The MAD is 0 when most runs are alike. The other terms then keep the slightest difference from counting.
+    far = (
+        (gap > _FAR * in_group(gap.median(), layer))
+        & (gap >= _MEASURES[name].least_gap)
+        & ((_VALUE >= _TYPICAL * 2) | (_VALUE <= _TYPICAL / 2))
+    )
+    few = in_group(pl.col("far").mean(), layer) <= _MOST_FAR
+    return known.with_columns(far=far).filter("far", few, in_group(pl.len(), layer) >= _FEWEST_RUNS)
+
+
+def _on_rare_paths(runs: pl.DataFrame, layer: Layer) -> pl.DataFrame:
+    """The value is the number of runs on the path, and the typical one is that of the commonest path."""
+    counted = runs.with_columns(value=pl.len().over(*split_keys(layer), "path"), measure=pl.lit("path"))
+    all_runs = in_group(pl.len(), layer)
+    # Where many runs have a path as rare as this one, being rare is usual.
+    as_rare = in_group(_VALUE.rank("max"), layer)
+    return counted.with_columns(typical=in_group(_VALUE.max(), layer)).filter(
+        (_VALUE == 1) | (all_runs * _RARE >= _VALUE), as_rare <= all_runs * _MOST_RARE
+    )
+
+
+def _reason(name: str, value: float, typical: float) -> str:
+    if name == "path":
+        others = "no other run" if value == 1 else "only " + count(int(value) - 1, "other run")
+        return f"took a path that {others} took; the commonest has {count(int(typical), 'run')}"
+    verb, spell, _ = _MEASURES[name]
+    ratio = f"{value / typical:,.1f} times" if 0 < typical < value else "against"
+    return f"{verb} {spell(value)}, {ratio} the typical {spell(typical)}"

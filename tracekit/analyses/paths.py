@@ -1,0 +1,58 @@
+"""The ways that runs take through the states."""
+
+import polars as pl
+
+from tracekit.analyses.clocks import RUN_MS, overlapping_runs
+from tracekit.analyses.splits import in_group, split_keys
+from tracekit.batch.results import Layer
+from tracekit.steps.activities import before
+
+NO_STEP = "(no step)"
+EXAMPLE = pl.col("run").cast(pl.String).min()
+
+_STATE = pl.col("state").cast(pl.String)
+# A name that holds a path's own punctuation is quoted, so that two paths never read alike.
+_NAME = (
+    pl.when(_STATE.str.contains(r'(^| )[>|]( |$)|^["(]'))
+    .then('"' + _STATE.str.replace_all(r'["\\]', r"\$0") + '"')
+    .otherwise(_STATE)
+)
+
+
+def runs_with_paths(layer: Layer) -> pl.LazyFrame:
+    parallel = overlapping_runs(layer).lazy()
+    in_turn = layer.steps.join(parallel, on="run", how="anti").select("run", "step", name=_NAME)
+    begins_wave = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True)
+    together = pl.col("name").list.sort().list.join(" | ")
+    waves = (
+        layer.steps.join(parallel, on="run", how="semi", maintain_order="left")
+        .select("run", "step", name=_NAME, wave=begins_wave.cum_sum())
+        .group_by("run", "wave")
+        .agg(pl.col("step").min(), "name")
+        .select(
+            "run", "step", name=pl.when(pl.col("name").list.len() > 1).then("(" + together + ")").otherwise(together)
+        )
+    )
+    names = pl.concat([in_turn, waves]).group_by("run").agg(pl.col("name").sort_by("step"))
+    paths = names.select("run", path=pl.col("name").list.join(" > "))
+    return layer.runs.lazy().join(paths, on="run", how="left").with_columns(pl.col("path").fill_null(NO_STEP))
+
+
+def path_figures(layer: Layer) -> pl.DataFrame:
+    """The commonest first."""
+    split = split_keys(layer)
+    return (
+        runs_with_paths(layer)
+        .group_by(*split, "path")
+        .agg(
+            runs=pl.len(),
+            p50_ms=RUN_MS.quantile(0.5, "linear").round(6),
+            p95_ms=RUN_MS.quantile(0.95, "linear").round(6),
+            failure_rate=(pl.col("outcome") == "failed").mean().round(9),
+            example=EXAMPLE,
+        )
+        .with_columns(share=(pl.col("runs") / in_group(pl.col("runs").sum(), layer)).round(9))
+        .sort(*split, -pl.col("share"), "path")
+        .select(*split, "path", "runs", "share", "p50_ms", "p95_ms", "failure_rate", "example")
+        .collect()
+    )

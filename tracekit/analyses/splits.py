@@ -1,0 +1,18 @@
+"""Any analysis, split by the `group` of each run if the runs have one."""
+
+import polars as pl
+
+from tracekit.batch.results import Layer
+
+
+def split_keys(layer: Layer) -> list[str]:
+    return ["group"] if "group" in layer.runs.columns else []
+
+
+def with_group(rows: pl.LazyFrame, layer: Layer) -> pl.LazyFrame:
+    return rows.join(layer.runs.lazy().select("run", "group"), on="run") if split_keys(layer) else rows
+
+
+def in_group(value: pl.Expr, layer: Layer) -> pl.Expr:
+    """An aggregate of the row's own group."""
+    return value.over("group") if split_keys(layer) else value

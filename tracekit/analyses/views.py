@@ -1,0 +1,55 @@
+"""The analyses by name."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from tracekit.analyses.clocks import time_between_steps
+from tracekit.analyses.failures import failure_matrix
+from tracekit.analyses.metrics import move_figures, state_figures, totals
+from tracekit.analyses.outliers import outliers
+from tracekit.analyses.paths import path_figures
+from tracekit.analyses.splits import split_keys
+from tracekit.batch.results import Layer, Results
+from tracekit.errors import TracekitError
+from tracekit.steps.splits import CALENDAR, NO_GROUP
+from tracekit.wording import listing, suggestion
+
+VIEWS: dict[str, Callable[[Layer], pl.DataFrame]] = {
+    "states": lambda layer: state_figures(layer, time_between_steps(layer)),
+    "transitions": move_figures,
+    "paths": path_figures,
+    "failures": failure_matrix,
+    "outliers": outliers,
+}
+
+
+def analyse(results: Results, view: str, by: str | None = None) -> pl.DataFrame:
+    """One view, with a leading `group` column if the runs were split. `by` names their field in an error."""
+    if view not in VIEWS:
+        raise TracekitError(f"unknown view `{view}`; {suggestion(view, VIEWS)}")
+    return VIEWS[view](_checked_split(results.main, by))
+
+
+def overview(results: Results, view: str | None, by: str | None) -> tuple[dict[str, object], dict[str, pl.DataFrame]]:
+    """The totals, and one view by its name, or else the states and the transitions."""
+    layer = _checked_split(results.main, by)
+    between = time_between_steps(layer)
+    states = state_figures(layer, between)
+    names = [view] if view else ["states", "transitions"]
+    return totals(layer, states, between), {
+        name: states if name == "states" else analyse(results, name) for name in names
+    }
+
+
+def _checked_split(layer: Layer, by: str | None) -> Layer:
+    if not split_keys(layer) or (layer.runs["group"] != NO_GROUP).any():
+        return layer
+    if by in CALENDAR:
+        raise TracekitError(
+            f"cannot split by {by}: no run has a time; name the field that holds it: --fields time=NAME"
+        )
+    field = f"the field `{by}`" if by else "the field to split by"
+    raise TracekitError(
+        f"no run has {field}; name one as the trace spells it, or split by {listing(['outcome', *CALENDAR], 'or')}"
+    )

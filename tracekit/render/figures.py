@@ -1,0 +1,192 @@
+"""Each analysis as a Plotly figure."""
+
+import html
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+import polars as pl
+from plotly.subplots import make_subplots
+
+from tracekit.render.paint import short_id
+from tracekit.render.stats_text import cell, commonest, path_lines
+from tracekit.wording import clipped, duration, money, percent, visible
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+_MOST_ROWS = 15
+_Panel = tuple[str, str, Callable[[Any], str]]
+"""A title, a column, and how its values are spelled."""
+_NUMBER = "{:,.0f}".format
+_PANELS: dict[str, list[_Panel]] = {
+    "states": [
+        ("visits", "visits", _NUMBER),
+        ("total time", "total_ms", duration),
+        ("p50", "p50_ms", duration),
+        ("p95", "p95_ms", duration),
+        ("retries", "retries", _NUMBER),
+        ("tokens", "tokens", _NUMBER),
+        ("cost", "cost", money),
+        ("peak at once", "peak_concurrency", _NUMBER),
+    ],
+    "transitions": [("count", "count", _NUMBER), ("illegal", "illegal", _NUMBER), ("time", "total_ms", duration)],
+    "paths": [("share of runs", "share", percent), ("p50", "p50_ms", duration), ("failed", "failure_rate", percent)],
+}
+_TITLES = {
+    "states": "Time and cost by state",
+    "transitions": "Moves between states",
+    "paths": "The commonest paths",
+    "failures": "Where runs go wrong",
+    "outliers": "Runs far from the rest",
+}
+
+
+def figure(frame: pl.DataFrame, view: str, by: str | None = None) -> go.Figure:
+    """`frame` is the view as `analyse` gives it."""
+    frame = frame if "group" in frame.columns else frame.with_columns(group=pl.lit(""))
+    sizes = frame.with_columns(size=pl.coalesce(pl.col("^(visits|count|runs)$"), 1))
+    groups = commonest(sizes, "group", "size")
+    kept = sorted(groups[: len(_COLOURS)])
+    frame = frame.filter(pl.col("group").is_in(kept))
+    draw = {"states": _states, "transitions": _moves, "paths": _paths, "failures": _failures, "outliers": _outliers}
+    drawn, cut = draw[view](frame, kept) if len(frame) else (_nothing(view), "")
+    notes = [cut, _some(len(kept), len(groups), "groups")]
+    title = _TITLES[view] + (f", by {_plain(by)}" if by else "")
+    return drawn.update_layout(
+        template="plotly_white",
+        title={
+            "text": title,
+            "subtitle": {"text": "; ".join(filter(None, notes))},
+            "x": 0.01,
+            "y": 1,
+            "pad": {"t": 30},
+        },
+        margin={"t": 100, "b": 40, "r": 20},
+        showlegend=bool(by) and view != "failures",
+        legend={"orientation": "h", "y": 0, "yanchor": "top"},
+    )
+
+
+def _plain(text: str) -> str:
+    """Plotly reads tags in any text, and TeX between dollar signs."""
+    return html.escape(visible(text), quote=False).replace("$", "&#36;")
+
+
+def _some(shown: int, of: int, noun: str) -> str:
+    return f"the top {shown} of {of:,} {noun}" if shown < of else ""
+
+
+def _nothing(view: str) -> go.Figure:
+    drawn = go.Figure(layout={"height": 200, "xaxis": {"visible": False}, "yaxis": {"visible": False}})
+    return drawn.add_annotation(text=f"no {view}", showarrow=False, font={"size": 16})
+
+
+def _states(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
+    keys = commonest(frame, "state", "total_ms" if frame["total_ms"].sum() else "visits")
+    panels = [each for each in _PANELS["states"] if each[1] != "peak_concurrency" or (frame[each[1]] > 1).any()]
+    labels = {key: _plain(clipped(key, 40)) for key in keys[:_MOST_ROWS]}
+    return _bars(frame, "state", labels, panels, groups), _some(len(labels), len(keys), "states")
+
+
+def _moves(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
+    frame = frame.with_columns(move=pl.col("from") + " \u2192 " + pl.col("to"))
+    keys = commonest(frame, "move", "count")
+    labels = {key: _plain(clipped(key, 70)) for key in keys[:_MOST_ROWS]}
+    return _bars(frame, "move", labels, _PANELS["transitions"], groups), _some(len(labels), len(keys), "moves")
+
+
+def _paths(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
+    keys = commonest(frame, "path", "runs")
+    labels = {key: "<br>".join(map(_plain, path_lines(key, 70, 3))) for key in keys[:10]}
+    return _bars(frame, "path", labels, _PANELS["paths"], groups), _some(len(labels), len(keys), "paths")
+
+
+def _bars(
+    frame: pl.DataFrame, key: str, labels: dict[str, str], panels: Sequence[_Panel], groups: list[str]
+) -> go.Figure:
+    """A row for each label, and a panel for each column that has anything to show."""
+    frame = frame.filter(pl.col(key).is_in(list(labels)))
+    panels = [panel for panel in panels if frame[panel[1]].sum()]
+    drawn = make_subplots(
+        1, len(panels), True, True, horizontal_spacing=0.01, subplot_titles=[each[0] for each in panels]
+    )
+    # Rows go by number, since Plotly would merge labels that are clipped alike, and read some as dates.
+    places = {name: place for place, name in enumerate(labels)}
+    for column, (_, name, spell) in enumerate(panels, 1):
+        for group, colour in zip(groups, _COLOURS, strict=False):
+            own = frame.filter(pl.col("group") == group)
+            words = [_plain(cell(value or None, spell)) for value in own[name]]
+            bar = _bar(own[name].to_list(), [places[each] for each in own[key]], words, group, colour)
+            drawn.add_trace(bar.update(showlegend=column == 1), 1, column)
+        drawn.update_xaxes(range=[0, frame[name].max() * (1.2 + 0.14 * len(panels))], col=column)  # type: ignore[operator]
+    lines = max(label.count("<br>") + 1 for label in labels.values())
+    _as_rows(drawn, list(labels.values()), max(12 + 17 * lines, 8 + 18 * len(groups)))
+    for title, axis in zip(drawn.layout.annotations, drawn.select_xaxes(), strict=True):
+        title.update(x=axis.domain[0], xanchor="left", font_size=13)
+    return drawn
+
+
+def _bar(values: list[float], places: list[int], words: list[str], group: str, colour: str) -> go.Bar:
+    return go.Bar(
+        x=values,
+        y=places,
+        orientation="h",
+        text=words,
+        textposition="outside",
+        constraintext="none",
+        cliponaxis=False,
+        hoverinfo="text+name",
+        hovertext=words,
+        name=_plain(group),
+        legendgroup=group,
+        offsetgroup=group,
+        marker_color=colour,
+    )
+
+
+def _as_rows(drawn: go.Figure, labels: list[str], height: int) -> None:
+    rows = {"tickvals": list(range(len(labels))), "ticktext": labels, "range": [len(labels) - 0.5, -0.5]}
+    drawn.update_yaxes(**rows, showgrid=False, zeroline=False, automargin=True, ticklabelstandoff=8)
+    drawn.update_xaxes(visible=False).update_layout(height=150 + height * len(labels))
+
+
+def _failures(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
+    goods = commonest(frame, "last_good", "runs")[:_MOST_ROWS]
+    failings = commonest(frame, "first_failing", "runs")[: max(4, 12 // len(groups))]
+    frame, pairs = frame.filter(pl.col("last_good").is_in(goods), pl.col("first_failing").is_in(failings)), len(frame)
+    drawn = make_subplots(1, len(groups), shared_yaxes=True, subplot_titles=list(map(_plain, groups)))
+    for column, group in enumerate(groups, 1):
+        own = {(row["last_good"], row["first_failing"]): row for row in frame.filter(group=group).rows(named=True)}
+        cells = [[own.get((good, failing)) for failing in failings] for good in goods]
+        # Shaded by share, so that groups of different sizes compare.
+        shares = [[each["share"] if each else 0 for each in row] for row in cells]
+        words = [
+            [f"{each['runs']:,}<br>{_plain(percent(each['share']))}" if each else "" for each in row] for row in cells
+        ]
+        heatmap = go.Heatmap(z=shares, text=words, texttemplate="%{text}", textfont={"size": 12}, hoverinfo="text")
+        drawn.add_trace(heatmap.update(coloraxis="coloraxis", xgap=3, ygap=3), 1, column)
+    _as_rows(drawn, [_plain(clipped(good, 40)) for good in goods], 46)
+    names = [_plain(clipped(failing, 30)) for failing in failings]
+    drawn.update_xaxes(visible=True, tickvals=list(range(len(names))), ticktext=names, title="first failing state")
+    drawn.update_xaxes(showgrid=False, zeroline=False, automargin=True).update_yaxes(title="last good state", col=1)
+    shades = {"colorscale": ["#f6f6f6", "#f4a582", "#b2182b"], "cmin": 0, "showscale": False}
+    return drawn.update_layout(coloraxis=shades, height=drawn.layout.height + 60), _some(len(frame), pairs, "pairs")
+
+
+def _outliers(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
+    value, typical = pl.col("value"), pl.col("typical")
+    # Measures have different units, so a bar is the factor by which the run is off, either way.
+    factor = (pl.max_horizontal(value, typical) / pl.min_horizontal(value, typical)).replace(float("inf"), None)
+    ranked = frame.with_columns(factor=factor).sort("factor", "run", descending=[True, False], nulls_last=True)
+    each = _MOST_ROWS // frame["measure"].n_unique()
+    shown = ranked.filter(pl.int_range(pl.len()).over("measure") < each).sort("measure", maintain_order=True)
+    shown = shown.with_columns(length=pl.col("factor").log().pipe(lambda log: log / log.max()).fill_null(1))
+    drawn = go.Figure(layout={"barmode": "overlay"})
+    for group, colour in zip(groups, _COLOURS, strict=False):
+        own = shown.with_row_index().filter(group=group)
+        drawn.add_trace(
+            _bar(own["length"].to_list(), own["index"].to_list(), [*map(_plain, own["reason"])], group, colour)
+        )
+    _as_rows(drawn, [_plain(clipped(short_id(run), 40)) for run in shown["run"]], 28)
+    notes = ["bars show the factor from the typical run, on a log scale", _some(len(shown), len(frame), "outliers")]
+    return drawn.update_xaxes(range=[0, 2.6]), "; ".join(filter(None, notes))

@@ -16,6 +16,7 @@ def test_a_bundled_file_is_found_by_name():
     "content",
     [
         "on: off\noff: [007]",
+        "```yaml\non:\xa0off\noff: [007]\n```\n",
         '{\n\t"on": ["off"],\n\t"off": ["007"]\n}',
         "on: off\r\noff: 007".encode("utf-16"),
         "\ufefftransitions: {on: &x [off], off: 007}",

@@ -80,6 +80,8 @@ def from_python(value: object, place: Place) -> Node:
 
 def from_yaml(text: str, file: str, problems: Problems) -> Node:
     """Parse YAML 1.2, which takes in JSON."""
+    # Text that was pasted from a web page comes with its code fence, and with spaces that do not break.
+    text = re.sub(r"(?s)\A(\s*)```\w*(\n.*\n)```\s*\Z", r"\1\2", text).replace("\xa0", " ")
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs; YAML may not.
     try:

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+import zipfile
+
+from cases import ROOT, SAMPLES
+from hatchling.builders.wheel import WheelBuilder
+
+
+def test_the_wheel_carries_the_bundled_rules(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+    assert (tmp_path / "site/tracekit/py.typed").exists()
+    command = [sys.executable, "-m", "tracekit", "lint", SAMPLES / "loan", "--rules", "agent-loop"]
+    done = subprocess.run(command, cwd=tmp_path / "site", capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (
+        0,
+        "Checked 6 runs against agent-loop (level loop): 0 with errors (0.0%)\n",
+    )

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint bench docs
+.PHONY: images demo test lint bench docs
 
 demo: .venv/installed
 	@echo '$$ tracekit lint sample_traces/loan --rules loan'
@@ -11,6 +11,11 @@ demo: .venv/installed
 	@echo
 	@echo '$$ tracekit stats sample_traces/loan --rules loan'
 	@$(BIN)/tracekit stats sample_traces/loan --rules loan
+	@mkdir -p build/demo
+	$(BIN)/tracekit diagram sample_traces/loan --rules loan -o build/demo/diagram.svg
+	@echo
+	@mkdir -p build/demo
+	$(BIN)/tracekit report sample_traces/loan --rules loan -o build/demo/report.html
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
@@ -23,6 +28,13 @@ lint: .venv/installed-dev
 
 docs: .venv/installed
 	$(BIN)/python scripts/make_docs.py
+
+images: .venv/installed-dev
+	$(BIN)/tracekit diagram sample_traces/loan --rules loan -o docs/images/diagram.svg
+	$(BIN)/python scripts/make_report_image.py
+
+browser-tools:
+	cd tests/mermaid && npm install --no-package-lock --no-audit --no-fund
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py

@@ -7,9 +7,11 @@ from typing import Any
 import click
 
 from tracekit.cli.check import check
+from tracekit.cli.diagram import diagram
 from tracekit.cli.explain import explain
 from tracekit.cli.init import init
 from tracekit.cli.lint import lint
+from tracekit.cli.report import report
 from tracekit.cli.show import show
 from tracekit.cli.stats import stats
 from tracekit.cli.terminal import complain
@@ -29,11 +31,21 @@ class _Commands(click.Group):
             ctx.exit(141)
         except KeyboardInterrupt:
             ctx.exit(130)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            if os.environ.get("TRACEKIT_DEBUG"):
+                raise
+            # Python would exit with 1, which says that the runs were checked.
+            cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+            fix = "set TRACEKIT_DEBUG=1 to see where, and report it"
+            complain(TracekitError(f"tracekit itself failed ({cause}); {fix}"))
+            ctx.exit(2)
 
 
 @click.group(
     cls=_Commands,
-    commands=[lint, stats, show, check, explain, init],
+    commands=[lint, stats, show, diagram, report, check, explain, init],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="agent-tracekit", message="tracekit %(version)s")

@@ -1,0 +1,121 @@
+"""The frames of the analyses, as tables with bars and as a matrix."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from tracekit.wording import duration, money, percent
+
+_MOST_ROWS = 40
+_MOST_SIDE = 12
+_MOST_MATRICES = 8
+_LEFT_OUT = ("input_tokens", "output_tokens")
+_ROUNDS = re.compile(r"(?:^|(?<= > ))((?:[^>]+ > ){1,8}?)\1+")
+_HEADS = {"total_ms": "total time", "silent_ms": "silent for"}
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: dict[str, str]
+    bar: float | None
+    """Its length, as a share of the longest."""
+
+
+@dataclass(frozen=True)
+class Table:
+    heads: dict[str, str]
+    numbers: Sequence[str]
+    bar: str | None
+    rows: Sequence[Row]
+    left_out: int
+
+    def column(self, name: str) -> list[str]:
+        return [row.cells[name] for row in self.rows]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    group: str | None
+    good: Sequence[str]
+    failing: Sequence[str]
+    counts: dict[tuple[str, str], int]
+    left_out: int
+    """The runs that fall in no cell that is shown."""
+
+
+def table(frame: pl.DataFrame, bar: Sequence[str] = (), most: int = _MOST_ROWS) -> Table:
+    """A column with no value is left out. The bar is for the first column of `bar` that has one."""
+    names = [name for name in frame.columns if frame[name].count() and name not in _LEFT_OUT]
+    measure = next((name for name in bar if name in names), None)
+    shown = frame.head(most)
+    if measure and len(frame) > most:
+        ranked = frame.with_row_index().sort(measure, descending=True, nulls_last=True, maintain_order=True)
+        # Groups take turns, so that a large one does not fill the table.
+        if "group" in frame.columns:
+            ranked = ranked.sort(pl.int_range(pl.len()).over("group"), maintain_order=True)
+        shown = ranked.head(most).sort("index")
+    longest = shown.select(pl.col(measure).max()).item() if measure else None
+    rows = [
+        Row(
+            {name: _spell(name, row[name]) for name in names},
+            row[measure] / longest if measure and longest and row[measure] else None,
+        )
+        for row in shown.rows(named=True)
+    ]
+    heads = {name: _HEADS.get(name, name.removesuffix("_ms").replace("_", " ")) for name in names}
+    numbers = [name for name in names if frame[name].dtype.is_numeric()]
+    return Table(heads, numbers, measure, rows, len(frame) - len(shown))
+
+
+def of_every_measure(outliers: pl.DataFrame) -> pl.DataFrame:
+    """Measures take turns, so that the slow runs do not hide the dear ones. The reason has the numbers in words."""
+    turn = pl.int_range(pl.len()).over(pl.col("^(group|measure)$"))
+    return outliers.sort(turn, maintain_order=True).drop("measure", "value", "typical")
+
+
+def _spell(name: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if name == "path":
+        return _folded(value)
+    if not isinstance(value, int | float):
+        return str(value)
+    if name.endswith("_ms"):
+        return duration(value)
+    if name.endswith("cost"):
+        return money(value)
+    if name.endswith(("share", "rate")):
+        return percent(value)
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
+
+
+def _folded(path: str) -> str:
+    """`a > [b > c] x3 > d`: paths that differ only in their number of rounds are otherwise hard to tell apart."""
+    # A quoted name may hold the separator itself.
+    return path if '"' in path else _ROUNDS.sub(_one_round, path + " > ").removesuffix(" > ")
+
+
+def _one_round(found: re.Match[str]) -> str:
+    return f"[{found[1].removesuffix(' > ')}] x{len(found[0]) // len(found[1]):,} > "
+
+
+def matrices(failures: pl.DataFrame) -> tuple[list[Matrix], int]:
+    """One for each group, the largest first, and the number of groups that are left out."""
+    if "group" not in failures.columns:
+        failures = failures.with_columns(group=pl.lit(None, pl.String))
+    parts = sorted(failures.partition_by("group"), key=lambda part: -int(part["runs"].sum()))
+    return [_matrix(part) for part in parts[:_MOST_MATRICES]], len(parts[_MOST_MATRICES:])
+
+
+def _matrix(failures: pl.DataFrame) -> Matrix:
+    def commonest(side: str) -> list[str]:
+        totals = failures.group_by(side).agg(pl.col("runs").sum()).sort("runs", side, descending=[True, False])
+        return totals[side].head(_MOST_SIDE).to_list()
+
+    good, failing = commonest("last_good"), commonest("first_failing")
+    cells = failures.select("last_good", "first_failing", "runs").rows()
+    counts = {(last, first): runs for last, first, runs in cells if last in good and first in failing}
+    return Matrix(failures["group"][0], good, failing, counts, int(failures["runs"].sum()) - sum(counts.values()))

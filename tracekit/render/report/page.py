@@ -1,0 +1,83 @@
+"""The page: all its parts, put into the template."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+import jinja2
+import polars as pl
+from markupsafe import Markup
+
+from tracekit import wording
+from tracekit.analyses.views import analyse
+from tracekit.batch.results import Results
+from tracekit.batch.tables import board_table, run_table
+from tracekit.render.groups import grouped
+from tracekit.render.lint_text import verdict
+from tracekit.render.paint import short_id
+from tracekit.render.report import figures, headline, selection
+from tracekit.render.report.picture import picture_of
+from tracekit.render.report.timelines import LONGEST_NAME, timelines
+
+_MOST_KINDS = 50
+_LONGEST_TEXT = 600
+
+
+def report_html(results: Results, content: bool, by: str | None = None) -> str:
+    """The whole report. Steps show their data only with `content`. `by` names the field that split the runs."""
+    runs = run_table(results)
+    groups, kinds_left_out = grouped(results, _MOST_KINDS)
+    findings = selection.with_kinds(results.findings, groups)
+    paths = figures.table(analyse(results, "paths", by), bar=("runs",), most=12)
+    outliers = figures.table(figures.of_every_measure(analyse(results, "outliers")), most=15)
+    board = figures.table(board_table(results), most=15)
+    named = pl.Series([*paths.column("example"), *outliers.column("run"), *board.column("run")], dtype=pl.String)
+    listed = timelines(results, selection.choose(runs, findings, named), findings, content)
+    checked = not results.main.rules.is_blank
+    script = _asset("report.js")
+    return _template().render(
+        title=wording.listing((layer.rules.name for layer in results.layers), "and") if checked else "Agent runs",
+        verdict=verdict(results) if checked else None,
+        summary=results.summary,
+        files=wording.listing(results.ledger.files, most=3),
+        rates=headline.rates(runs, checked),
+        outcomes=headline.outcomes(runs),
+        notes=results.reading_notes,
+        picture=picture_of(results),
+        groups=groups,
+        kinds_left_out=kinds_left_out,
+        states=figures.table(analyse(results, "states"), bar=("total_ms", "visits")),
+        moves=figures.table(analyse(results, "transitions"), bar=("count",)),
+        paths=paths,
+        matrices=figures.matrices(analyse(results, "failures")),
+        outliers=outliers,
+        board=board,
+        listed=set(listed["run"]),
+        listed_bad=(listed["errors"] > 0).sum(),
+        content=content,
+        data=Markup(f"[{','.join(listed['json'])}]"),
+        style=Markup(_asset("report.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _readable(value: object) -> object:
+    """Every text that the template prints comes through here, so no trace can hide characters or swell the page."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return wording.visible(wording.clipped(value, _LONGEST_TEXT))
+    return value
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_readable
+    )
+    environment.filters.update(
+        counted=wording.count, percent=wording.percent, short_id=short_id, key=lambda name: name[:LONGEST_NAME]
+    )
+    return environment.from_string(_asset("report.html.jinja"))

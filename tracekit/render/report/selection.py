@@ -1,0 +1,60 @@
+"""Which runs get a timeline, when there are too many for one page."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from tracekit.render.groups import KIND, Group
+
+_MOST_RUNS = 5000
+_MOST_STEPS = 1_000_000
+_EXAMPLES = 10
+_SOUND_EXAMPLES = 100
+
+
+def with_kinds(findings: pl.DataFrame, groups: Sequence[Group]) -> pl.DataFrame:
+    """Add `kind`, the position of each finding's group, or null if that group is not shown."""
+    example = ("check", "severity", "message", "rule", "run", "step")
+    positions = {tuple(getattr(group, name) for name in example): index for index, group in enumerate(groups)}
+    numbered = findings.with_row_index().with_columns(first=pl.col("index").min().over(pl.struct(KIND)))
+    firsts = numbered.filter(pl.col("index") == pl.col("first")).select("first", *example).rows()
+    kinds = [(first, positions[tuple(key)]) for first, *key in firsts if tuple(key) in positions]
+    known = pl.DataFrame(kinds, {"first": pl.UInt32, "kind": pl.UInt32}, orient="row")
+    return numbered.join(known, on="first", how="left", maintain_order="left").drop("index", "first")
+
+
+def choose(runs: pl.DataFrame, findings: pl.DataFrame, named: pl.Series) -> pl.DataFrame:
+    """Runs in the order of their claim to a place, with `position`, their order in the list: the bad ones first.
+
+    Examples of each finding and the runs that the page names come before the mass of bad runs, or one common fault
+    would crowd out all the others. So do a few sound runs, to compare with.
+    """
+    examples = (
+        findings.drop_nulls(["run", "kind"])
+        .unique(["kind", "run"], maintain_order=True)
+        .with_columns(turn=pl.int_range(pl.len()).over("kind"))
+        .filter(pl.col("turn") < _EXAMPLES)
+        .group_by("run")
+        .agg(pl.col("turn").min())
+    )
+    trouble = (
+        pl.when(pl.col("errors") > 0)
+        .then(0)
+        .when(pl.col("run").is_in(findings["run"].drop_nulls().implode()) | (pl.col("outcome") == "failed"))
+        .then(1)
+        .when(pl.col("outcome") != "succeeded")
+        .then(2)
+        .otherwise(3)
+    )
+    sound = pl.col("trouble") == 3
+    reserved = pl.col("run").is_in(named.implode()) | (sound & (sound.cum_sum() <= _SOUND_EXAMPLES))
+    return (
+        runs.with_columns(trouble=trouble)
+        .sort("trouble", maintain_order=True)
+        .with_row_index("position")
+        .join(examples, on="run", how="left", maintain_order="left")
+        .sort("turn", ~reserved, "position", nulls_last=True)
+        .head(_MOST_RUNS)
+        # All the steps of a chosen run come into memory, however few of them are shown.
+        .filter(pl.col("steps").cum_sum() - pl.col("steps") < _MOST_STEPS)
+    )

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: images demo test lint bench docs
+.PHONY: images demo test lint bench docs browser-tools
 
 demo: .venv/installed
 	@echo '$$ tracekit lint sample_traces/loan --rules loan'

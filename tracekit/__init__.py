@@ -4,14 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tracekit.api.diagram import Diagram
     from tracekit.api.rules import Rules
     from tracekit.api.runs import Run, Runs, load
     from tracekit.errors import TracekitError
 
-__all__ = ["Rules", "Run", "Runs", "TracekitError", "load"]
+__all__ = ["Diagram", "Rules", "Run", "Runs", "TracekitError", "load"]
 
 # Each name is imported when it is first used, so that nothing pays for Polars without needing it.
-_HOMES = {"Rules": "api.rules", "Run": "api.runs", "Runs": "api.runs", "load": "api.runs", "TracekitError": "errors"}
+_HOMES = {
+    "Diagram": "api.diagram",
+    "Rules": "api.rules",
+    "Run": "api.runs",
+    "Runs": "api.runs",
+    "load": "api.runs",
+    "TracekitError": "errors",
+}
 
 if not TYPE_CHECKING:
 

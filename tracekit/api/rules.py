@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Self
 
+from tracekit.api.diagram import Diagram
 from tracekit.checks.passage import passage
+from tracekit.render.diagram import build
 from tracekit.rules.load import RulesSource, configured, load_machine, no_rules, with_trace
 from tracekit.rules.machine import Machine
 
@@ -31,6 +33,10 @@ class Rules:
     def can_move(self, source: str | None, target: str) -> bool:
         """Whether `target` may follow a `source` that succeeded. With None, whether a run may start there."""
         return bool(passage(self._machine, source, False, target))
+
+    def diagram(self) -> Diagram:
+        """The states and the moves between them."""
+        return Diagram(build.of_rules(self._machine))
 
     def __repr__(self) -> str:
         return f"<Rules {self.name}: {len(self.states)} states>"

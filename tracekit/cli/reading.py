@@ -77,7 +77,7 @@ class Reading:
             return check(inputs, machines, Extras(cost, by, content), progress)
 
 
-def reads_traces(command: Command) -> Command:
+def reads_traces(command: Command, *, required: bool = True) -> Command:
     """Add the traces, `--rules` and the `trace` keys, and pass them to the command as one `Reading`."""
 
     @functools.wraps(command)
@@ -86,7 +86,7 @@ def reads_traces(command: Command) -> Command:
         return command(Reading(traces, rules, trace), **options)
 
     shared = [
-        click.Argument(["traces"], nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False)),
+        click.Argument(["traces"], nargs=-1, required=required, type=click.Path(allow_dash=True, readable=False)),
         click.Option(
             ["-r", "--rules"],
             multiple=True,

@@ -45,6 +45,12 @@ class Graph:
         self.name = ""
         self.vertices = {ROOT: Vertex(place, None)}
         self.labels_are_names = False
+        self.groups: dict[str, tuple[str, list[str]]] = {}
+        """The vertices that stand for a group: its key in a rule file, and its members."""
+        self.anywhere: str | None = None
+        """The vertex that stands for `"*"`."""
+        self.recoveries: dict[str, list[str]] = {}
+        """Moves that are legal only after a failure."""
         self.sinks_are_final = True
         """Whether, with no ending drawn, a state with no move is one."""
         self.ignore: list[str] = []

@@ -7,6 +7,7 @@ from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.rules.document import Node
 from tracekit.rules.importers import HEADER, MARKDOWN, flowchart, state_diagram
+from tracekit.rules.importers.drawn import read_boxes
 from tracekit.rules.importers.graph import Graph
 from tracekit.rules.importers.mermaid_text import Line
 from tracekit.rules.importers.table import document
@@ -35,7 +36,8 @@ def read(text: str, file: str) -> tuple[Node, list[str]]:
         graph.note(other.place, "only the first diagram is checked, not those at", f"line {other.place.line}")
     lines.insert(0, Line(re.sub(HEADER, "", first.text, count=1).strip(), first.place))
     (state_diagram if first.text.startswith("state") else flowchart).draw(graph, lines)
-    composites = {vertex.parent for vertex in graph.vertices.values()}
+    read_boxes(graph)
+    composites = {graph.anywhere, *graph.groups, *(vertex.parent for vertex in graph.vertices.values())}
     states = {key: each for key, each in graph.vertices.items() if each.kind == "state" and key not in composites}
     # This is how tracekit draws a table, since a name may hold anything and an id may not.
     graph.labels_are_names = all(re.fullmatch(r"s\d+", key) and each.label for key, each in states.items())

@@ -4,6 +4,7 @@ import re
 from typing import cast
 
 from tracekit.model import Place
+from tracekit.rules.importers.drawn import ONLY_AFTER_FAILURE
 from tracekit.rules.importers.graph import MAX_DEPTH, ROOT, Edge, Graph, Kind
 from tracekit.rules.importers.mermaid_text import CAPTIONS, STYLING, Line, label
 from tracekit.wording import clipped
@@ -41,8 +42,12 @@ def draw(graph: Graph, lines: list[Line]) -> None:
             for key in (source, target):
                 if "\n" not in key:
                     _mention(graph, key, place, inside)
+            caption = label(found[3] or "")
+            if caption == ONLY_AFTER_FAILURE and "[*]" not in found.groups():
+                graph.recoveries.setdefault(source, []).append(target)
+                continue
             graph.link(source, Edge(target, place))
-            if caption := label(found[3] or ""):
+            if caption:
                 graph.note(place, CAPTIONS, caption)
         elif found := _STATE.fullmatch(text):
             latest = _mention(graph, found[2], place, around[-1])

@@ -8,6 +8,7 @@ from tracekit.rules.document import Name, Node, from_python
 from tracekit.rules.importers.flat import END, START, Flat, flatten
 from tracekit.rules.importers.forks import group_forks
 from tracekit.rules.importers.graph import ROOT, Edge, Graph, reach
+from tracekit.rules.keys import ANYWHERE
 
 _FAILURE_NAMES = ("failed", "failure", "error")
 
@@ -36,9 +37,9 @@ def document(graph: Graph) -> tuple[Node, list[str]]:
         row = rows.setdefault(name, {})
         for edge in edges:
             row.setdefault((names[edge.target], edge.on), edge.place)
-        if recoveries := [edge.target for edge in edges if edge.on_error]:
+        if recoveries := [edge.target for edge in edges if edge.on_error] + graph.recoveries.get(key, []):
             states.setdefault(name, {})["on_error"] = listed(recoveries)
-    for key, (kind, members) in flat.groups.items():
+    for key, (kind, members) in [*flat.groups.items(), *graph.groups.items()]:
         states.setdefault(Name(names[key], graph.vertices[key].place), {})[kind] = listed(members)
 
     keys = {
@@ -82,6 +83,9 @@ def _names(flat: Flat) -> tuple[dict[str, str], dict[str, str]]:
     graph = flat.graph
     names = {key: key or graph.name or "machine" for key in flat.groups}
     labels = {key: graph.vertices[key].label or key for key in flat.edges if flat.is_step(key) and key not in names}
+    if graph.anywhere in labels:
+        del labels[graph.anywhere]
+        names[graph.anywhere] = ANYWHERE
     if graph.labels_are_names:
         return names | labels, {}
     rename = {}

@@ -1,0 +1,74 @@
+import functools
+from typing import TYPE_CHECKING
+
+import click
+
+from tracekit.cli.reading import Reading, reads_traces
+from tracekit.cli.terminal import note, say
+from tracekit.errors import TracekitError
+
+if TYPE_CHECKING:
+    from tracekit.render.diagram.model import Diagram
+
+
+def _share(context: click.Context, option: click.Parameter, text: str) -> float:
+    try:
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise click.BadParameter(f"`{text}` is no share; write it as 5% or 0.05")
+    return share
+
+
+def _output(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
+    """Refuse a wrong name before any trace is read."""
+    from tracekit.api.diagram import form_of
+
+    if path is not None:
+        form_of(path)
+    return path
+
+
+def _drawn(reading: Reading, run_id: str | None, min_share: float) -> "Diagram":
+    from tracekit.render.diagram import build
+
+    if reading.traces:
+        results = reading.check()
+        note(results.reading_notes)
+        return build.of_runs(results, run=run_id, min_share=min_share)
+    if run_id is not None or min_share:
+        raise TracekitError("--id and --min-share choose among runs; name the traces too")
+    first, *others = reading.machines()
+    if first.is_blank:
+        raise TracekitError("nothing to draw; name traces, or rules with --rules, or both")
+    note([*first.notes, *(f"only the first rules are drawn, not {other.name}" for other in others)])
+    return build.of_rules(first)
+
+
+@click.command()
+@functools.partial(reads_traces, required=False)
+@click.option("-o", "--output", metavar="FILE", callback=_output, help="A .svg, .png, .pdf, .dot or .mmd file.")
+@click.option("--id", "run_id", metavar="RUN", help="Draw one run's path. The beginning of its id will do.")
+@click.option(
+    "--min-share",
+    metavar="SHARE",
+    default="0",
+    callback=_share,
+    help="Leave out legal moves that a smaller share of runs took, such as 5% or 0.05.",
+)
+def diagram(reading: Reading, output: str | None, run_id: str | None, min_share: float) -> None:
+    """Draw the rules, the runs, or the runs on the rules. Without -o, print Mermaid.
+
+    \b
+    Example:
+      tracekit diagram traces/ --rules agent-loop -o runs.svg
+    """
+    from tracekit.api.diagram import Diagram
+
+    drawn = Diagram(_drawn(reading, run_id, min_share))
+    note(drawn.notes)
+    if output is None:
+        say(drawn.mermaid().rstrip())
+    else:
+        drawn.save(output)

@@ -1,0 +1,68 @@
+"""From states and moves to a diagram that is small enough to read, with its ids."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tracekit.render.diagram.model import ANY, END, START, Box, Diagram, Move, State
+from tracekit.rules.keys import ANYWHERE
+from tracekit.wording import count
+
+# States and moves. Mermaid refuses more than 500 arrows, and a layout takes minutes not far beyond.
+_DRAWABLE = (200, 400)
+# A move that runs merely took gives way much sooner than one that is declared or illegal.
+_READABLE = (60, 120)
+
+
+def assemble(
+    title: str,
+    states: Sequence[State],
+    moves: Sequence[Move],
+    boxes: Sequence[Box] = (),
+    nested: Mapping[str, Diagram] | None = None,
+    notes: Sequence[str] = (),
+) -> Diagram:
+    states, moves, thinned = _thin(states, moves)
+    states = [replace(state, id=f"s{number}") for number, state in enumerate(states)]
+    parents = {box.name: box.group for box in boxes}
+    filled: set[str] = set()
+    for group in (state.group for state in states):
+        while group is not None and group not in filled:
+            filled.add(group)
+            group = parents[group]
+    boxes = [replace(box, id=f"g{number}") for number, box in enumerate(boxes) if box.name in filled]
+    state_ids = {ANYWHERE: ANY} | {state.name: state.id for state in states}
+    box_ids = {box.name: box.id for box in boxes}
+    linked: list[Move] = []
+    for move in moves:
+        # A group may have a member's name. The table then means the group, and a run the member.
+        ids = box_ids | state_ids if move.count else state_ids | box_ids
+        tail = START if move.source is None else ids.get(move.source)
+        head = END if move.target is None else ids.get(move.target)
+        if tail and head:
+            linked.append(replace(move, id=f"m{len(linked)}", tail=tail, head=head))
+    inside = [(state, nested[state.name]) for state in states if nested and state.name in nested]
+    return Diagram(title, states, linked, boxes, inside, [*notes, *thinned])
+
+
+def _thin(states: Sequence[State], moves: Sequence[Move]) -> tuple[Sequence[State], Sequence[Move], list[str]]:
+    """Illegal moves are the last to go, and then the commonest."""
+    known = {state.name for state in states}
+    names: set[str] = set()
+    chosen: set[Move] = set()
+    for move in sorted(moves, key=lambda move: ("illegal" not in move.marks, -(move.count or 0))):
+        most_states, most_moves = _DRAWABLE if move.count is None or "illegal" in move.marks else _READABLE
+        added = {name for name in (move.source, move.target) if name is not None and name in known} - names
+        if len(chosen) < most_moves and (not added or len(names) + len(added) <= most_states):
+            chosen.add(move)
+            names |= added
+    room = _DRAWABLE[0] if len(chosen) == len(moves) else _READABLE[0]
+    for state in sorted(states, key=lambda state: "findings" not in state.marks):
+        if len(names) < room:
+            names.add(state.name)
+    if len(names) == len(states) and len(chosen) == len(set(moves)):
+        return states, moves, []
+    note = f"thinned to {len(names):,} of {count(len(states), 'state')}"
+    note += f" and {len(chosen):,} of {count(len(moves), 'move')}"
+    if hidden := sum("illegal" in move.marks and move not in chosen for move in moves):
+        note += f"; {count(hidden, 'illegal move')} did not fit, and `tracekit lint` has them all"
+    return [state for state in states if state.name in names], [move for move in moves if move in chosen], [note]

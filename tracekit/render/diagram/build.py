@@ -1,0 +1,83 @@
+"""A diagram of rules, or of runs laid over their rules."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tracekit.errors import TracekitError
+from tracekit.render.diagram.assemble import assemble
+from tracekit.render.diagram.declared import Declared
+from tracekit.render.diagram.model import Diagram, Move
+from tracekit.rules.keys import ANYWHERE
+from tracekit.rules.machine import Machine
+from tracekit.rules.patterns import is_pattern
+from tracekit.wording import clipped, count
+
+if TYPE_CHECKING:
+    from tracekit.batch.results import Results
+
+
+def of_rules(machine: Machine) -> Diagram:
+    declared = Declared(machine)
+    states = [replace(declared.state(name), captions=declared.terms(name)) for name in machine.states]
+    notes = ["a policy has no table: any move is legal"] if machine.is_policy else []
+    return assemble(str(machine.name), states, declared.moves, declared.boxes, _nested(machine, machine.states), notes)
+
+
+def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.0) -> Diagram:
+    """All runs, or the one whose id begins with `run`. Legal moves of less than `min_share` of runs are left out."""
+    from tracekit.render.diagram import observed
+
+    if not 0 <= min_share <= 1:
+        raise TracekitError(f"min_share is {min_share}; give a share from 0 to 1, such as 0.05")
+    layer, rules = results.main, results.main.rules
+    title = count(len(layer.runs), "run")
+    if run is not None:
+        run = observed.run_named(results, run)
+        layer = observed.only(layer, run)
+        title = f"run {clipped(run)}, {layer.runs['outcome'][0]}"
+    declared = Declared(rules)
+    states = observed.states_of(layer, declared, run is not None)
+    shares = observed.moves_of(layer, run is not None)
+    untaken = _untaken(declared, list(shares))
+    visited = {state.name for state in states}
+    # A pattern gives way to the states that fit it, unless an arrow still needs it.
+    covered = {name for state in visited for name in rules.profile(state).names if is_pattern(name)} - _ends(untaken)
+    for name in rules.states:
+        if name not in visited and name not in covered:
+            state = declared.state(name)
+            states.append(replace(state, captions=("not visited",), marks=(*state.marks, "untaken")))
+    shares |= dict.fromkeys(untaken, 0.0)
+    moves = [move for move, share in shares.items() if share >= min_share or "illegal" in move.marks]
+    notes = []
+    if hidden := len(shares) - len(moves):
+        needed = _ends(moves)
+        kept = [state for state in states if state.name in needed or {"findings", "unknown"} & {*state.marks}]
+        also = f" and {count(len(states) - len(kept), 'state')}" if len(kept) < len(states) else ""
+        notes.append(f"left out {count(hidden, 'move')}{also} that under {min_share * 100:g}% of runs took")
+        states = kept
+    title = title if rules.is_blank else f"{rules.name}: {title}"
+    return assemble(title, states, moves, declared.boxes, _nested(rules, (state.name for state in states)), notes)
+
+
+def _untaken(declared: Declared, taken: Sequence[Move]) -> list[Move]:
+    """The declared moves that no move of a run fits."""
+
+    def names(state: str | None) -> Iterable[str | None]:
+        return [None, ANYWHERE] if state is None else declared.rules.profile(state).names
+
+    fitted = {(source, target) for move in taken for source in names(move.source) for target in names(move.target)}
+    return [
+        replace(move, marks=(*move.marks, "untaken"), count=0)
+        for move in declared.moves
+        if (move.source, move.target) not in fitted
+    ]
+
+
+def _ends(moves: Iterable[Move]) -> set[str | None]:
+    return {name for move in moves for name in (move.source, move.target)}
+
+
+def _nested(machine: Machine, states: Iterable[str]) -> dict[str, Diagram]:
+    inner = {name: of_rules(each) for name, each in machine.inner.items()}
+    return {state: each for state in states for name, each in inner.items() if machine.is_any(state, [name])}

@@ -1,0 +1,95 @@
+"""The states, moves and boxes that rules declare."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from tracekit.model import MILLISECOND
+from tracekit.render.diagram.model import Box, Mark, Move, State
+from tracekit.rules import keys
+from tracekit.rules.importers.drawn import ONLY_AFTER_FAILURE
+from tracekit.rules.machine import Machine
+from tracekit.wording import clipped, count, duration, listing
+
+
+class Declared:
+    def __init__(self, rules: Machine) -> None:
+        self.rules = rules
+        self._homes: dict[str, str] = {}
+        self._boxed: list[str] = []
+        for group, entry in rules.groups.items():
+            # Boxes cannot overlap. A group that shares a member with an earlier one is drawn as its moves.
+            if not any(member in self._homes or member in self._around(group) for member in entry.members):
+                self._boxed.append(str(group))
+                self._homes |= {member: str(group) for member in entry.members}
+
+    @cached_property
+    def boxes(self) -> list[Box]:
+        groups = self.rules.groups
+        return [
+            Box(name, "all_of" if groups[name].all_of else "any_of", next(self._around(name), None))
+            for name in self._boxed
+        ]
+
+    def state(self, name: str) -> State:
+        """A declared state or pattern, or a state of a run."""
+        profile = self.rules.profile(name)
+        marks: tuple[Mark, ...] = ("failure",) if profile.failure else ("final",) if profile.final else ()
+        home = self._homes.get(name) or next((group for group in profile.groups if group in self._boxed), None)
+        return State(name, marks=marks, group=home)
+
+    def terms(self, name: str) -> tuple[str, ...]:
+        """What a state must keep to, in a few words."""
+        profile = self.rules.profile(name)
+        terms = ["failure"] if profile.failure and name.lower() not in ("failed", "failure") else []
+        for entry in profile.entries.values():
+            if entry.max_retries is not None:
+                terms.append(f"at most {count(entry.max_retries, 'retry', 'retries')}")
+            if entry.max_visits is not None:
+                terms.append(f"at most {count(entry.max_visits, 'visit')}" if entry.max_visits else "never")
+            if entry.timeout is not None:
+                terms.append(f"within {duration(entry.timeout / MILLISECOND)}")
+            related = {"requires": entry.requires, "followed by": entry.followed_by, "never after": entry.never_after}
+            terms += [f"{key} {listing(each.state, 'or', 3)}" for key, all_ in related.items() for each in all_]
+            terms += [f"by {listing(entry.by, 'or', 3)}"] if entry.by else []
+        return tuple(clipped(term, 48) for term in terms)
+
+    @cached_property
+    def moves(self) -> list[Move]:
+        rules = self.rules
+        moves = [Move(None, target) for name in rules.initial for target in self._ends(name)]
+        for source, row in [*rules.table.items(), (keys.ANYWHERE, rules.escapes)]:
+            moves += [Move(*pair, _conditions(move)) for move in row for pair in self._pairs(source, move.to)]
+        for group in rules.groups:
+            if group not in self._boxed:
+                moves += [Move(*pair) for pair in self._pairs(group, group)]
+        for name, entry in rules.having("on_error"):
+            pairs = (pair for target in entry.on_error for pair in self._pairs(name, target))
+            moves += [Move(*pair, (ONLY_AFTER_FAILURE,), ("recovery",)) for pair in pairs]
+        moves += [Move(source, None) for name in rules.final for source in self._ends(name)]
+        return list(dict.fromkeys(moves))
+
+    def _pairs(self, source: str, target: str) -> list[tuple[str, str]]:
+        sources = [str(source)] if source == keys.ANYWHERE else self._ends(source)
+        return [(tail, head) for tail in sources for head in self._ends(target)]
+
+    def _ends(self, name: str) -> list[str]:
+        """What an arrow to this name is drawn to."""
+        rules = self.rules
+        if name in rules.groups:
+            return [str(name)] if name in self._boxed else list(map(str, rules.members(name)))
+        if name in rules.states:
+            return [str(name)]
+        return [state for state in rules.states if rules.is_any(state, [name])]
+
+    def _around(self, name: str) -> Iterator[str]:
+        home = self._homes.get(name)
+        while home is not None and home != name:
+            yield home
+            name, home = home, self._homes.get(home)
+
+
+def _conditions(move: keys.Move) -> tuple[str, ...]:
+    terms = [f"{key} {listing(names, 'or', 3)}" for key, names in (("on", move.on), ("by", move.by)) if names]
+    terms += ["guarded"] if move.when else []
+    terms += [f"at most {count(move.max, 'time')}"] if move.max is not None else []
+    return tuple(terms)

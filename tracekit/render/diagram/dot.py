@@ -1,0 +1,151 @@
+"""A diagram as DOT, and as the pictures that Graphviz makes of it."""
+
+import html
+import math
+import re
+from collections import Counter
+from typing import Any, Literal
+
+import graphviz
+
+from tracekit.render.diagram.model import ANY, END, START, Diagram, Mark, Move, State
+from tracekit.rules.importers.drawn import ANY_STATE, GROUP_WORDS
+from tracekit.wording import clipped, visible
+
+_FONT = "Helvetica,Arial,sans-serif"
+_INK, _QUIET, _FAINT, _RED, _AMBER, _GREEN = "#1f2937", "#566173", "#a3abb8", "#c62828", "#b45309", "#2e7d32"
+_STATES: dict[Mark, dict[str, str]] = {
+    "final": {"fillcolor": "#e8f5e9", "color": _GREEN, "peripheries": "2"},
+    "failure": {"fillcolor": "#fdecea", "color": "#8d4b47", "style": "filled,diagonals"},
+    "untaken": {"fillcolor": "white", "color": _FAINT, "fontcolor": _QUIET, "style": "rounded,filled,dashed"},
+    "findings": {"color": _AMBER, "penwidth": "2"},
+    "unknown": {"fillcolor": "#fff7e6", "color": _AMBER, "shape": "note", "style": "filled"},
+    "new": {"color": _GREEN, "penwidth": "2"},
+    "vanished": {"color": _AMBER, "style": "rounded,filled,dashed"},
+}
+_MOVES: dict[Mark, dict[str, str]] = {
+    "recovery": {"arrowhead": "empty"},
+    "untaken": {"color": _FAINT, "style": "dashed"},
+    "unknown": {"color": _AMBER, "fontcolor": _AMBER, "style": "dotted", "penwidth": "1.5"},
+    "illegal": {"color": _RED, "fontcolor": _RED, "penwidth": "2.2", "arrowhead": "vee"},
+    "new": {"color": _GREEN, "fontcolor": _GREEN, "penwidth": "2.2"},
+    "vanished": {"color": _AMBER, "fontcolor": _AMBER, "style": "dashed"},
+}
+_DOT = {"label": "", "shape": "circle", "width": "0.16", "height": "0.16", "fillcolor": _INK, "color": _INK}
+_TERMINALS = {
+    START: _DOT,
+    END: _DOT | {"shape": "doublecircle"},
+    ANY: {"label": ANY_STATE, "shape": "ellipse", "fillcolor": "white", "fontcolor": _QUIET, "color": _FAINT},
+}
+_BOX = {"style": "rounded,filled", "fillcolor": "#f8fafc", "color": _FAINT, "fontsize": "11", "labeljust": "l"}
+_LINE = 36
+_CROWDED = 130
+_FAN = 10
+
+
+def source(diagram: Diagram) -> str:
+    graph = graphviz.Digraph(
+        graph_attr={"fontname": _FONT, "fontcolor": _QUIET, "pad": "0.25", "nodesep": "0.4", "ranksep": "0.35"},
+        node_attr={"fontname": _FONT, "fontsize": "13", "fontcolor": _INK, "shape": "box", "margin": "0.18,0.08"},
+        edge_attr={"fontname": _FONT, "fontsize": "11", "fontcolor": _QUIET, "color": _QUIET, "arrowsize": "0.7"},
+    )
+    graph.attr("node", style="rounded,filled", fillcolor="#eef3fb", color="#5b7bab")
+    heading = [f"<b>{_text(diagram.title)} </b>", *(_small(note) for note in diagram.notes)]
+    if any("untaken" in move.marks for move in diagram.moves):
+        heading.append(_small("dashed: declared, not taken"))
+    graph.attr(label=_lines([*heading, " "]), labelloc="t", fontsize="13", compound="true")
+    if len(diagram.moves) > _CROWDED:
+        # The search for the best layout, and for curves, takes minutes on a tangle.
+        graph.attr(nslimit="1", nslimit1="1", mclimit="0.2", splines="line")
+    if max(Counter(move.tail for move in diagram.moves).values(), default=0) > _FAN:
+        # Many states side by side make a strip too wide to read; stacked, they make a page.
+        graph.attr(rankdir="LR", nodesep="0.15", ranksep="0.6")
+    _draw(graph, diagram, "")
+    return str(graph.source)
+
+
+def picture(diagram: Diagram, form: Literal["svg", "png", "pdf"]) -> bytes:
+    import pygraphviz
+
+    graph = pygraphviz.AGraph(string=source(diagram))
+    if form == "png":
+        # Sharp on a dense screen, and no larger than a viewer can open.
+        graph.graph_attr.update(dpi="144", size="40,40")
+    drawn: bytes = graph.draw(format=form, prog="dot")
+    # A browser would show these as tips, and they hold only our ids.
+    return re.sub(rb"<title>[^<]*</title>\n?", b"", drawn) if form == "svg" else drawn
+
+
+def _draw(graph: Any, diagram: Diagram, prefix: str) -> None:
+    for each in diagram.terminals:
+        graph.node(prefix + each, id=prefix + each, **_TERMINALS[each])
+    anchors = _fill(graph, diagram, None, prefix)
+    busiest = max((move.count or 0 for move in diagram.moves), default=0)
+    for move in diagram.moves:
+        style = _move_style(move, busiest) | _identity("move", move, prefix)
+        if len(diagram.moves) > _CROWDED and "label" in style:
+            style["xlabel"] = style.pop("label")  # Placed after the layout, which halves the ranks.
+        if move.tail != move.head:
+            sides = {"ltail": move.tail, "lhead": move.head}
+            style |= {side: f"cluster_{prefix}{end}" for side, end in sides.items() if end in anchors}
+            style |= {"minlen": "2"} if move.head in anchors else {}
+        graph.edge(*(prefix + anchors.get(end, end) for end in (move.tail, move.head)), **style)
+    for state, inner in diagram.nested:
+        within = f"{prefix}{state.id}_"
+        with graph.subgraph(name=f"cluster_{within}") as box:
+            box.attr(label=_lines([_text(f"inside {state.name}"), *map(_small, inner.notes)]), **_BOX)
+            _draw(box, inner, within)
+        for first in [*inner.terminals, *(each.id for each in inner.states)][:1]:
+            tie = {"style": "dotted", "arrowhead": "none", "minlen": "2", "lhead": f"cluster_{within}"}
+            graph.edge(prefix + state.id, within + first, **tie)
+
+
+def _fill(graph: Any, diagram: Diagram, group: str | None, prefix: str) -> dict[str, str]:
+    """Draw what is in a group. DOT has no arrow to a box, so this returns a state inside each to aim at."""
+    anchors: dict[str, str] = {}
+    for state in diagram.states:
+        if state.group == group:
+            style = {key: value for mark in state.marks for key, value in _STATES.get(mark, {}).items()}
+            graph.node(prefix + state.id, _state_label(state), **style, **_identity("state", state, prefix))
+    for box in diagram.boxes:
+        if box.group == group:
+            with graph.subgraph(name=f"cluster_{prefix}{box.id}") as inner:
+                inner.attr(label=_lines([_text(box.name + GROUP_WORDS[box.kind])]), **_BOX)
+                inside = _fill(inner, diagram, box.name, prefix)
+            members = [state.id for state in diagram.states if state.group == box.name] or list(inside.values())
+            anchors |= inside | {box.id: members[len(members) // 2]}
+    return anchors
+
+
+def _identity(kind: str, item: State | Move, prefix: str) -> dict[str, str]:
+    """For a page to find it by. What is in a nested machine is not among the diagram's own states and moves."""
+    return {"id": prefix + item.id, "class": " ".join(["nested" if prefix else kind, *item.marks])}
+
+
+def _move_style(move: Move, busiest: int) -> dict[str, str]:
+    share = (move.count or 0) / (busiest or 1)
+    # The busiest path is the thickest and the straightest.
+    style = {"penwidth": f"{1 + 1.6 * math.sqrt(share) * (busiest > 1):.1f}", "weight": str(1 + round(9 * share))}
+    if move.captions:
+        style["label"] = _lines([f"  {_text(caption)} " for caption in move.captions])
+    return style | {key: value for mark in move.marks for key, value in _MOVES.get(mark, {}).items()}
+
+
+def _state_label(state: State) -> str:
+    name = clipped(visible(state.name), 8 * _LINE) or " "
+    lines = [_text(name[at : at + _LINE]) for at in range(0, len(name), _LINE)]
+    return _lines([*lines, *(_small(each, _AMBER if each.startswith("!") else _QUIET) for each in state.captions)])
+
+
+def _small(text: str, colour: str = _QUIET) -> str:
+    return f'<font point-size="10" color="{colour}">{_text(text)}</font>'
+
+
+def _lines(lines: list[str]) -> str:
+    rows = "".join(f"<tr><td>{line}</td></tr>" for line in lines)
+    return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'
+
+
+def _text(text: str) -> str:
+    # Graphviz expands \N and its like even here.
+    return html.escape(visible(text)).replace("\\", "\\\\")

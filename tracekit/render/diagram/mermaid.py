@@ -1,0 +1,84 @@
+"""A diagram as a Mermaid `stateDiagram`. One of a table reads back as a rule file with the same moves."""
+
+import re
+from collections.abc import Iterator
+
+from tracekit.render.diagram.model import ANY, END, START, Diagram, Mark
+from tracekit.rules.importers.drawn import ANY_ID, ANY_STATE, GROUP_WORDS, MACHINE_WORDS
+from tracekit.wording import visible
+
+_STYLES: dict[Mark, str] = {
+    "failure": "fill:#fdecea,stroke:#8d4b47,color:#1f2937",
+    "untaken": "stroke-dasharray:4 3,opacity:0.6",
+    "findings": "stroke:#b45309,stroke-width:3px",
+    "unknown": "fill:#fff7e6,stroke:#b45309,color:#1f2937",
+    "new": "stroke:#2e7d32,stroke-width:3px",
+    "vanished": "stroke:#b45309,stroke-dasharray:4 3",
+}
+_PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")
+# Mermaid's keywords and own ids, and ours.
+_TAKEN = re.compile(
+    r"state(diagram)?|note|end|class(def)?|(link)?style|scale|hide|click|href|default|as|acc(title|descr)|.*direction"
+    rf"|root|.*_(start|end)|constructor|tostring|valueof|{ANY_ID}|[sg]\d+(_.*)?",
+    re.IGNORECASE,
+)
+# All that Mermaid, Markdown or HTML would act on, and spaces that they would drop.
+_SPECIAL = re.compile(
+    r"[^\w ,.()!%/\-\xa1-\u2027\u2070-\ud7ff\ue000-\U0010ffff]|(?<![^\W_])_|_(?![^\W_])"
+    r"|^[ -]| $|(?<= ) |(?<=direction) |(?<=\d)[.)](?= )",
+    re.IGNORECASE,
+)
+
+
+def source(diagram: Diagram) -> str:
+    lines = ["stateDiagram-v2", *(f"    %% {visible(note)}" for note in diagram.notes)]
+    lines += [f"    {line}" for line in _body(diagram, "")]
+    return "\n".join(lines) + "\n"
+
+
+def _body(diagram: Diagram, prefix: str) -> Iterator[str]:
+    names = {state.id: state.name for state in diagram.states} | {box.id: box.name for box in diagram.boxes}
+    plain = all(_PLAIN.fullmatch(name) and not _TAKEN.fullmatch(name) for name in names.values())
+    # All or none: only when every id is a number does a reader take the labels for the names.
+    by_name = plain and not prefix and len({*names.values()}) == len(names)
+    ids = (names if by_name else {key: prefix + key for key in names}) | {
+        START: "[*]",
+        END: "[*]",
+        ANY: prefix + ANY_ID,
+    }
+    yield from _members(diagram, None, ids)
+    if ANY in diagram.terminals:
+        yield f'state "{ANY_STATE}" as {ids[ANY]}'
+    for move in diagram.moves:
+        # An arrow cannot be styled here, so words do it all.
+        captions = [*move.captions, *["not taken"] * ("untaken" in move.marks)]
+        words = ("\N{BALLOT X} " if "illegal" in move.marks else "") + ", ".join(captions)
+        yield f"{ids[move.tail]} --> {ids[move.head]}" + (f" : {_text(words)}" if words else "")
+    for state, inner in diagram.nested:
+        within = f"{prefix}{state.id}_"
+        yield f'state "{_text(state.name + MACHINE_WORDS)}" as {within}machine {{'
+        yield from (f"    {line}" for line in _body(inner, within))
+        yield "}"
+    for mark, style in _STYLES.items():
+        if marked := [ids[state.id] for state in diagram.states if mark in state.marks]:
+            yield f"classDef {mark} {style}"
+            yield f"class {','.join(marked)} {mark}"
+
+
+def _members(diagram: Diagram, group: str | None, ids: dict[str, str]) -> Iterator[str]:
+    linked = {end for move in diagram.moves for end in (move.tail, move.head)}
+    for state in diagram.states:
+        if state.group != group:
+            continue
+        if state.captions or group is not None or ids[state.id] != state.name or state.id not in linked:
+            yield f'state "{_text(state.name) or "#32;"}" as {ids[state.id]}'
+        yield from (f"{ids[state.id]} : {_text(caption)}" for caption in state.captions)
+    for box in diagram.boxes:
+        if box.group == group:
+            yield f'state "{_text(box.name + GROUP_WORDS[box.kind])}" as {ids[box.id]} {{'
+            yield from (f"    {line}" for line in _members(diagram, box.name, ids))
+            yield "}"
+
+
+def _text(text: str) -> str:
+    return _SPECIAL.sub(lambda found: f"#{ord(found[0])};", text)

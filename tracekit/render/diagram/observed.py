@@ -1,0 +1,110 @@
+"""The states and moves of runs. Steps may not fit in memory, so they are only aggregated."""
+
+from collections import Counter
+from dataclasses import replace
+
+import polars as pl
+
+from tracekit.analyses.metrics import state_figures
+from tracekit.batch.results import Layer, Results
+from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition, unknown_state
+from tracekit.checks.passage import Passage
+from tracekit.errors import TracekitError
+from tracekit.render.diagram.declared import Declared
+from tracekit.render.diagram.model import Mark, Move, State
+from tracekit.wording import count, duration, listing
+
+_ABOUT_MOVES = [illegal_start.name, illegal_transition.name, ignored_failure.name]
+_STEPS_SHOWN = 4
+
+
+def run_named(results: Results, run: str) -> str:
+    """A run's id, from itself or from a beginning that only it has."""
+    names = results.main.runs["run"].cast(pl.String).sort()
+    fitting = [run] if run in names else names.filter(names.str.starts_with(run)).to_list()
+    if len(fitting) != 1:
+        cause = "begins several ids" if fitting else "is no run's id"
+        raise TracekitError(f"`{run}` {cause}; choose from {listing(fitting or names, 'or', most=5)}")
+    return fitting[0]
+
+
+def only(layer: Layer, run: str) -> Layer:
+    mine = pl.col("run").cast(pl.String) == run
+    return replace(
+        layer,
+        steps=layer.steps.filter(mine),
+        other_moves=layer.other_moves.filter(mine),
+        runs=layer.runs.filter(mine),
+        findings=layer.findings.filter(mine),
+    )
+
+
+def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[State]:
+    found = _counts(layer.findings.filter(~pl.col("check").is_in(_ABOUT_MOVES)), "state", "check")
+    stopped = _counts(layer.runs.filter(pl.col("outcome") != "succeeded"), "last_state", "outcome")
+    remarks: dict[str | None, list[str]] = {}
+    for (name, outcome), number in stopped.items():
+        if found[name, f"{outcome}-run"] != number:  # Else the finding says it.
+            remarks.setdefault(name, []).append(f"{'run' if one_run else count(number, 'run')} {outcome} here")
+    for (name, check), number in found.items():
+        remarks.setdefault(name, []).append(f"! {check}" + (f" ({number:,})" if number > 1 else ""))
+    blamed = {name for name, _ in found}
+    states = []
+    for row in state_figures(layer, None).iter_rows(named=True):
+        name = row["state"]
+        state = declared.state(name)
+        visits = count(row["visits"], "visit")
+        if row["p50_ms"] is not None:
+            visits += f", {'median ' if row['visits'] > 1 else ''}{duration(row['p50_ms'])}"
+        troubles = [count(row["errors"], "error")] if row["errors"] else []
+        troubles += [count(row["retries"], "retry", "retries")] if row["retries"] else []
+        captions = [visits, ", ".join(troubles), *remarks.get(name, ())]
+        marks: list[Mark] = ["findings"] if name in blamed else []
+        if not layer.rules.is_policy and not layer.rules.profile(name).declared:
+            captions += [] if found[name, unknown_state.name] else ["not declared"]
+            marks.append("unknown")
+        states.append(replace(state, captions=tuple(filter(None, captions)), marks=(*state.marks, *marks)))
+    return states
+
+
+def moves_of(layer: Layer, one_run: bool) -> dict[Move, float]:
+    """Each move, the commonest first, and the share of runs that took it."""
+    # An undeclared step is passed over, so it has no `from`. It is hung on the step before, to show where it was.
+    passed_over = pl.col("passage").is_null()
+    before = pl.when(pl.col("step") > 1).then(pl.col("state").shift())
+    columns = ["run", "step", "state", "passage"]
+    steps = layer.steps.select(*columns, pl.when(passed_over).then(before).otherwise("from").alias("from"))
+    figures = (
+        pl.concat([steps, layer.other_moves.select(*columns, "from")], how="vertical_relaxed")
+        .group_by(pl.col("from", "state").cast(pl.String), unknown=passed_over)
+        .agg(
+            count=pl.len(),
+            runs=pl.col("run").n_unique(),
+            odd=pl.col("passage").is_in([Passage.ILLEGAL.value, Passage.PAST_FAILURE.value]).sum(),
+            steps=pl.col("step").sort().head(_STEPS_SHOWN) if one_run else pl.lit(None),
+        )
+        .sort("count", "from", "state", "unknown", descending=[True, False, False, False])
+        .collect(engine="streaming")
+    )
+    # What `lint` lets pass, such as a start that an export cut off, is not drawn as illegal either.
+    found = _counts(layer.findings.filter(pl.col("check").is_in(_ABOUT_MOVES)), "from", "state")
+    moves = {}
+    for source, target, unknown, number, runs, odd, numbers in figures.iter_rows():
+        words = f"{number:,}"
+        if one_run:
+            more = f" and {number - len(numbers):,} more" if number > len(numbers) else ""
+            words = f"{'step' if number == 1 else 'steps'} {listing(map(str, numbers))}{more}"
+        marks: tuple[Mark, ...] = ("unknown",) if unknown else ()
+        if illegal := min(odd, found[source, target]):
+            words += " illegal" if illegal == number else f" ({illegal:,} illegal)"
+            marks = ("illegal",)
+        moves[Move(source, target, (words,), marks, number)] = runs / len(layer.runs)
+    ended = layer.runs.filter(pl.col("outcome") == "succeeded").drop_nulls("last_state")
+    for (name, _), number in _counts(ended, "last_state", "outcome").items():
+        moves[Move(name, None, () if one_run else (f"{number:,}",), count=number)] = number / len(layer.runs)
+    return moves
+
+
+def _counts(frame: pl.DataFrame, *pair: str) -> Counter[tuple[str | None, str | None]]:
+    rows = frame.group_by(pl.col(*pair).cast(pl.String)).len().sort(*pair).iter_rows()
+    return Counter({(first, second): number for first, second, number in rows})

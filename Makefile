@@ -13,8 +13,6 @@ demo: .venv/installed
 	@$(BIN)/tracekit stats sample_traces/loan --rules loan
 	@mkdir -p build/demo
 	$(BIN)/tracekit diagram sample_traces/loan --rules loan -o build/demo/diagram.svg
-	@echo
-	@mkdir -p build/demo
 	$(BIN)/tracekit report sample_traces/loan --rules loan -o build/demo/report.html
 
 test: .venv/installed-dev
@@ -32,6 +30,7 @@ docs: .venv/installed
 images: .venv/installed-dev
 	$(BIN)/tracekit diagram sample_traces/loan --rules loan -o docs/images/diagram.svg
 	$(BIN)/python scripts/make_report_image.py
+	$(BIN)/python scripts/run_notebooks.py
 
 browser-tools:
 	cd tests/mermaid && npm install --no-package-lock --no-audit --no-fund

@@ -52,9 +52,9 @@ def _first_failing(layer: Layer) -> pl.LazyFrame:
     steps = layer.steps.select("run", "step", "state", "status", "t0")
     states = steps.select(pl.col("state").unique()).collect()["state"]
     in_failure = steps.filter(pl.col("state").is_in([state for state in states if layer.rules.profile(state).failure]))
-    failing = pl.concat(
-        [_unrecovered(steps, layer, blamed), in_failure, steps.join(blamed, on=["run", "step"], how="semi")]
-    )
+    sound = layer.runs.lazy().filter(pl.col("outcome") == "succeeded").join(blamed, on="run", how="anti")
+    steps, in_failure = (each.join(sound, on="run", how="anti") for each in (steps, in_failure))
+    failing = pl.concat([_unrecovered(steps), in_failure, steps.join(blamed, on=["run", "step"], how="semi")])
     return failing.group_by("run").agg(
         first_failing=pl.col("state").sort_by("step").first().cast(pl.String),
         failed_step=pl.col("step").min(),
@@ -62,10 +62,9 @@ def _first_failing(layer: Layer) -> pl.LazyFrame:
     )
 
 
-def _unrecovered(steps: pl.LazyFrame, layer: Layer, blamed: pl.LazyFrame) -> pl.LazyFrame:
-    """Failed steps, but for those whose state succeeded later, or whose run got past them within the rules."""
-    sound = layer.runs.lazy().filter(pl.col("outcome") == "succeeded").join(blamed, on="run", how="anti")
-    failed = steps.filter(pl.col("status") == "error").join(sound, on="run", how="anti")
+def _unrecovered(steps: pl.LazyFrame) -> pl.LazyFrame:
+    """Failed steps, but for those whose state succeeded later."""
+    failed = steps.filter(pl.col("status") == "error")
     keys = ["run", "state"]
     successes = steps.filter(_OK).join(failed, on=keys, how="semi").group_by(keys).agg(success=pl.col("step").max())
     return (

@@ -38,6 +38,9 @@ class Rules:
         """The states and the moves between them."""
         return Diagram(build.of_rules(self._machine))
 
+    def _repr_mimebundle_(self, **options: object) -> object:
+        return self.diagram()._repr_mimebundle_()
+
     def __repr__(self) -> str:
         return f"<Rules {self.name}: {len(self.states)} states>"
 

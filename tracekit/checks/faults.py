@@ -71,7 +71,8 @@ def endless_loops(network: Network) -> Iterator[list[str]]:
 
 def _is_bounded(network: Network, edge: Edge) -> bool:
     rules = network.rules
-    if edge.move and edge.move.max is not None:
+    merged = rules.trace.repeats == "merge" and edge.source == edge.target
+    if merged or (edge.move and edge.move.max is not None):
         return True
     if isinstance(edge.source, str) and network.is_failure(edge.source):
         # Going back from a failure state is a retry, and `max_visits` does not count those.

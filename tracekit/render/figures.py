@@ -147,7 +147,7 @@ def _bar(values: list[float], places: list[int], words: list[str], group: str, c
 def _as_rows(drawn: go.Figure, labels: list[str], height: int) -> None:
     rows = {"tickvals": list(range(len(labels))), "ticktext": labels, "range": [len(labels) - 0.5, -0.5]}
     drawn.update_yaxes(**rows, showgrid=False, zeroline=False, automargin=True, ticklabelstandoff=8)
-    drawn.update_xaxes(visible=False).update_layout(height=150 + height * len(labels))
+    drawn.update_xaxes(visible=False).update_layout(width=1000, height=150 + height * len(labels))
 
 
 def _failures(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:

@@ -2,8 +2,11 @@
 
 import html
 import math
+import os
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import graphviz
@@ -71,9 +74,23 @@ def picture(diagram: Diagram, form: Literal["svg", "png", "pdf"]) -> bytes:
     if form == "png":
         # Sharp on a dense screen, and no larger than a viewer can open.
         graph.graph_attr.update(dpi="144", size="40,40")
-    drawn: bytes = graph.draw(format=form, prog="dot")
+    with _quiet_stderr():
+        drawn: bytes = graph.draw(format=form, prog="dot")
     # A browser would show these as tips, and they hold only our ids.
     return re.sub(rb"<title>[^<]*</title>\n?", b"", drawn) if form == "svg" else drawn
+
+
+@contextmanager
+def _quiet_stderr() -> Iterator[None]:
+    """The Fontconfig inside the wheel grumbles about a newer system's settings, straight to the file descriptor."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
 
 
 def _draw(graph: Any, diagram: Diagram, prefix: str) -> None:

@@ -14,7 +14,7 @@ from tracekit.steps.data import ATTRIBUTE, carried, data_paths, field_of, own_pa
 from tracekit.steps.event_runs import event_activities, with_runs
 from tracekit.steps.events import describe_events, other_keys
 from tracekit.steps.levels import may_be_loop
-from tracekit.steps.spans import attribute_keys, describe_spans
+from tracekit.steps.spans import SPAN_EVENTS, attribute_keys, describe_spans
 from tracekit.steps.splits import CALENDAR
 from tracekit.steps.traces import span_activities
 from tracekit.wording import listing
@@ -44,6 +44,7 @@ def wanted_by(machines: Sequence[Machine], extras: Extras) -> Wanted:
     return Wanted(
         attributes=attribute_keys(data, loop=any(may_be_loop(each) for rules in machines for each in rules.family)),
         everything=extras.content,
+        span_events=SPAN_EVENTS,
         named=roots([*map(field_of, data), *(path for _, path in fields)]),
         state_keys=roots(
             [*states, *(level.removeprefix(ATTRIBUTE) for level in levels if level.startswith(ATTRIBUTE))]

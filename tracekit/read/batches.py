@@ -9,6 +9,7 @@ from tracekit.frames import places_of
 from tracekit.read.event_lines import text_table
 from tracekit.read.items import SPAN_COLUMNS, Event, EventTable, Span, SpanTable, encode
 from tracekit.read.ledger import Ledger, Unreadable
+from tracekit.read.span_events import unpacked
 from tracekit.read.wanted import Wanted
 
 Kind = Literal["events", "spans"]
@@ -34,6 +35,8 @@ class Batcher:
         self._bytes = 0
 
     def add(self, item: Span | SpanTable | Event | EventTable, file: int) -> Iterable[Batch]:
+        if isinstance(item, Span) and item.events:
+            return [batch for each in unpacked(item, self._wanted) for batch in self.add(each, file)]
         if isinstance(item, EventTable):
             return [*self.flush(), Batch("events", item.rows.with_columns(file=pl.lit(file, pl.UInt32)))]
         if isinstance(item, Event):

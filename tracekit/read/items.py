@@ -1,7 +1,7 @@
 """What a format yields."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,18 +10,31 @@ import polars as pl
 
 from tracekit.read.wanted import Wanted
 
+EXCEPTION_TYPE = "exception.type"
+IS_SPAN_EVENT = "tracekit.span_event"
+
+
+class SpanEvent(NamedTuple):
+    name: str
+    time: int
+    attributes: Mapping[str, Any]
+
 
 class Span(msgspec.Struct, kw_only=True):
     trace: str
+    """If it is empty the file is the trace, and if it begins with # it is an id only within its file."""
     id: str
     parent: str | None = None
     name: str
     start: int
     """Nanoseconds since 1970."""
     end: int | None
+    timed: bool = True
+    """If not, `start` and `end` only give an order, and should lie 10 ms or more apart."""
     failed: bool = False
     attributes: Mapping[str, Any] = {}
     resource: Mapping[str, Any] = {}
+    events: Sequence[SpanEvent] = ()
     line: int | None = None
 
 
@@ -61,6 +74,7 @@ SPAN_COLUMNS = {
     "name": pl.String,
     "start": pl.Int64,
     "end": pl.Int64,
+    "timed": pl.Boolean,
     "failed": pl.Boolean,
     "line": pl.UInt32,
 }

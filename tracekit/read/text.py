@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 
 import polars as pl
@@ -10,12 +11,13 @@ import polars as pl
 from tracekit.read.blocks import Block
 from tracekit.read.documents import BROKEN, Json, is_json, is_spread, opens_record, relaxed, salvage, spread_values
 from tracekit.read.event_lines import block_table
-from tracekit.read.formats import FORMATS
-from tracekit.read.formats.format import MISSHAPEN, misshapen
+from tracekit.read.formats import FORMATS, LOGS
+from tracekit.read.formats.format import MISSHAPEN, Log, misshapen
 from tracekit.read.items import Event, EventTable, Fault, Item, Skipped
 from tracekit.read.wanted import Wanted
 
 _BULK_BYTES = 1 << 16
+_LOG_HEAD_BYTES, _LOG_HEAD_LINES = 1 << 20, 30
 _LIST_OF_NAMES = re.compile(rb'\[\s*"')
 
 
@@ -34,6 +36,10 @@ class TextReader:
             return
         if is_spread(first.data):
             yield from self._values(spread_values(b"".join(block.data for block in chain([first], blocks))))
+            return
+        if log := _log_format(first):
+            self.formats[log.name] = None
+            yield from _read_log(log, chain([first], blocks))
             return
         for block in chain([first], blocks):
             yield from self._block(block)
@@ -120,3 +126,42 @@ class TextReader:
                 yield Event({"run": self._lists, "state": name.value}, name.line, local=True)
             else:
                 yield Fault("a list of states holds something that is not a name", name.line)
+
+
+def _log_format(block: Block) -> Log | None:
+    for line in block.data[:_LOG_HEAD_BYTES].split(b"\n", _LOG_HEAD_LINES)[:_LOG_HEAD_LINES] if LOGS else ():
+        value = Json(line.strip(), 0)
+        with suppress(*MISSHAPEN):
+            if log := next((log for log in LOGS if value.members and log.claims(value)), None):
+                return log
+    return None
+
+
+def _read_log(log: Log, blocks: Iterator[Block]) -> Iterator[Item]:
+    others: list[Item] = []
+    last_line = 0
+
+    def records() -> Iterator[Json]:
+        nonlocal last_line
+        for block in blocks:
+            for last_line, line in enumerate(map(bytes.strip, block.data.split(b"\n")), block.line):
+                value = Json(line, last_line)
+                try:
+                    if line and isinstance(value.value, dict):
+                        yield value
+                        continue
+                except BROKEN:
+                    pass
+                for each in salvage(relaxed(line).decode(), last_line):
+                    if not isinstance(each, Json):
+                        others.append(each)
+                    elif each.is_list or not is_json(each.data):
+                        others.append(Fault("this line is no record of the log", last_line))
+                    else:
+                        yield each
+
+    try:
+        yield from log.read(records())
+    except MISSHAPEN as error:
+        yield Fault(misshapen("record", error, last_line).cause + ", and the log was not read beyond it", last_line)
+    yield from others

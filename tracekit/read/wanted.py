@@ -21,6 +21,8 @@ class Wanted:
     """The keys that the user named, in events, spans or a span's resource."""
     state_keys: frozenset[str]
     """The keys that the user said hold the state."""
+    span_events: str
+    """A regular expression for the names of the span events that dialects read."""
     everything: bool = False
     """Every key of an event is wanted."""
 
@@ -35,6 +37,9 @@ class Wanted:
     @cached_property
     def event_marks(self) -> frozenset[str]:
         return self.state_keys.union(*map(spellings, ("state", "stage", "to")))
+
+    def reads_span_event(self, name: str) -> bool:
+        return bool(self.span_events) and re.match(self.span_events, name) is not None
 
     def is_event(self, record: Mapping[str, object]) -> bool:
         if not self.event_marks.isdisjoint(record):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import polars as pl
 
 from tracekit.conditions.names import LATEST, PAYLOADS
+from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
 from tracekit.steps.data import field_of
 from tracekit.steps.dialects import DIALECTS
@@ -12,12 +13,13 @@ from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
 from tracekit.steps.requests import argument_paths, requests_of
 from tracekit.steps.values import column, first, inside, lookup
 
-_ALWAYS = ("node", "visit", "round", "call_id", "conversation", "actor", "model")
+_ALWAYS = ("node", "visit", "round", "call_id", "batch", "conversation", "actor", "model")
 _USER_TEXT = "user.text"
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _PLUMBING = [name for dialect in DIALECTS for name in dialect.plumbing]
 _HANDOFFS = [name for dialect in DIALECTS for name in dialect.handoffs]
 _STOCK_NODES = "|".join(dialect.stock_nodes for dialect in DIALECTS if dialect.stock_nodes)
+SPAN_EVENTS = "|".join(dialect.span_events for dialect in DIALECTS if dialect.span_events)
 _BAGS = [bag for dialect in DIALECTS for bag in dialect.bags]
 
 
@@ -43,7 +45,7 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     sources += [source for call in _all("requests") for source in call if argument_paths(data)]
     sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in map(field_of, data)]
     keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
-    return frozenset({*keys, "actor", "event"} - {"", SPAN_NAME})
+    return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
 
 
 class _Attributes:
@@ -110,9 +112,10 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     calls = [(attributes.first([call]), attributes.first([arguments])) for call, arguments in _all("requests")]
     requests = {"requests": requests_of(calls, paths)} if (paths := argument_paths(data)) else {}
     return rows.select(
-        "trace", "start", "end", "role", "status", "conversation", "asked", "file", "line", "tokens", "cost", *_TOKENS,
-        pl.col("label", "name", "model", "actor", "agent", "event").cast(NAME),
-        *(_hashed(name) for name in ("id", "parent", "visit", "call_id")),
+        "trace", "start", "end", "timed", "role", "status", "conversation", "asked", "file", "line", "tokens", "cost", *_TOKENS,
+        pl.when(attributes.first([IS_SPAN_EVENT]).is_null()).then("name").cast(NAME),
+        pl.col("label", "model", "actor", "agent", "event").cast(NAME),
+        *(_hashed(name) for name in ("id", "parent", "visit", "call_id", "batch")),
         *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
         node=node.cast(NAME),
         round=pl.col("round").cast(pl.Int64, strict=False),

@@ -24,7 +24,11 @@ def span_activities(spans: pl.DataFrame, trace: Trace, ledger: Ledger) -> pl.Dat
 def _each_once(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     """The spans in an order that does not depend on the files, without those that were delivered again."""
     files = pl.Series(ledger.files, dtype=pl.String)
-    spans = spans.with_columns(trace=pl.col("trace").fill_null(files.gather(spans["file"])).cast(RUN))
+    own = pl.col("trace")
+    if spans.select((own.is_null() | own.str.starts_with("#")).any()).item():
+        file = files.gather(spans["file"])
+        own = pl.when(own.str.starts_with("#")).then(pl.lit(file) + own).otherwise(own.fill_null(file))
+    spans = spans.with_columns(trace=own.cast(RUN))
     key = pl.col("id") ^ pl.col("trace").to_physical().hash()
     if spans.select(key.drop_nulls().is_duplicated().any()).item():
         spans = spans.sort(pl.col("end").is_null(), maintain_order=True)
@@ -33,8 +37,10 @@ def _each_once(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
         spans = spans.filter(~again)
     length = pl.col("end") - pl.col("start")
     spans = spans.with_columns(t0="start", t1=pl.coalesce("end", "start"), duration=length, incomplete=length.is_null())
+    if not spans["timed"].all():
+        spans = spans.with_columns(pl.when("timed").then(name).alias(name) for name in ("start", "end", "duration"))
     # Spans of no length at one instant keep the order of their file.
-    ties = [-pl.col("t1"), pl.when(length > 0).then("id")]
+    ties = [-pl.col("t1"), pl.when(pl.col("duration") > 0).then("id")]
     return spans.sort(pl.col("trace").to_physical(), "t0", *ties, maintain_order=True)
 
 
@@ -57,7 +63,7 @@ def _with_nodes(spans: pl.DataFrame) -> pl.DataFrame:
         role=pl.when(is_node).then(pl.lit("node", ROLE)).otherwise(_ROLE),
         label=pl.when(is_node).then("node").otherwise("label"),
         round=pl.when(is_node).then("round"),
-        visit=pl.when(is_node).then(visit).when(_ROLE == "tool").then(pl.coalesce("call_id", "visit")),
+        visit=pl.when(is_node).then(visit).when(_ROLE.is_in(["tool", "node"])).then(pl.coalesce("call_id", "visit")),
     )
 
 
@@ -116,11 +122,14 @@ def _with_actors(spans: pl.DataFrame) -> pl.DataFrame:
 
 def _with_cohorts(spans: pl.DataFrame) -> pl.DataFrame:
     """The nodes of one superstep overlap whatever the clock says, and so does what they call."""
+    batch = pl.when(pl.col("batch").is_not_null()).then(pl.struct("trace", "batch").hash())
     if not has_any(spans, "round"):
-        return spans
+        return spans.with_columns(cohort=batch, lane="id") if has_any(spans, "batch") else spans
     node = nearest_or_self(spans["parent"], spans["round"].is_not_null() & spans["role"].is_not_null())
     graph = pl.struct("trace", "parent", "round").hash()
-    return spans.with_columns(cohort=graph.gather(node), lane=pl.col("visit").gather(node))
+    return spans.with_columns(
+        cohort=pl.coalesce(batch, graph.gather(node)), lane=pl.coalesce(pl.col("visit").gather(node), "id")
+    )
 
 
 def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:

@@ -21,6 +21,17 @@ class Format:
     read: Callable[[Json, Wanted], Iterator[Item]]
 
 
+@dataclass(frozen=True)
+class Log:
+    """A kind of JSON Lines file whose lines make sense only together, such as a session's log."""
+
+    name: str
+    claims: Callable[[Json], bool]
+    """Asked of the file's first lines; one is enough."""
+    read: Callable[[Iterator[Json]], Iterator[Item]]
+    """Gets every line that is valid JSON."""
+
+
 def attempt(noun: str, line: int | None, read: Callable[..., Item], *arguments: Any) -> Item:
     """One record's item, or a fault that says why there is none."""
     try:

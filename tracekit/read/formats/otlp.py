@@ -9,11 +9,10 @@ import msgspec
 
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, attempt
-from tracekit.read.items import Item, Span, SpanTable, as_text
+from tracekit.read.items import EXCEPTION_TYPE, Item, Span, SpanEvent, SpanTable, as_text
 from tracekit.read.times import nanoseconds
 from tracekit.read.wanted import Wanted
 
-EXCEPTION_TYPE = "exception.type"
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
 _ERROR = (2, "2", "STATUS_CODE_ERROR", "ERROR")
@@ -26,6 +25,7 @@ class _Attribute(msgspec.Struct, gc=False):
 
 
 class _Event(msgspec.Struct, gc=False):
+    name: str = ""
     attributes: tuple[_Attribute, ...] = ()
 
 
@@ -101,6 +101,9 @@ def _by_type(request: Json, wanted: Wanted) -> SpanTable:
         for row, span in enumerate(own, len(spans)):
             attributes = inherited + span.attributes if inherited else span.attributes
             for event in span.events:
+                names = {"type": event.name} | dict.fromkeys(each.key for each in event.attributes)
+                if wanted.reads_span_event(event.name) or wanted.is_event(names):
+                    raise ValueError("its events are for the walk")
                 attributes += tuple(each for each in event.attributes if each.key == EXCEPTION_TYPE)
             for attribute in attributes:
                 if (key := attribute.key) in keys:
@@ -118,6 +121,7 @@ def _by_type(request: Json, wanted: Wanted) -> SpanTable:
         "name": [span.name for span in spans],
         "start": starts,
         "end": ends,
+        "timed": [True] * len(spans),
         "failed": [span.status.code == 2 for span in spans],
         "line": [request.line] * len(spans),
     }
@@ -134,10 +138,14 @@ def _texts(values: list[msgspec.Raw]) -> list[str | None]:
 
 def _span(record: Mapping[str, Any], resource: Mapping[str, Any], line: int) -> Span:
     fields = camel_keys(record)
-    attributes = attribute_values(fields.get("attributes"))
-    for event in fields.get("events") or ():
-        if exception := attribute_values(event.get("attributes")).get(EXCEPTION_TYPE):
-            attributes[EXCEPTION_TYPE] = exception
+    events = [
+        SpanEvent(
+            str(each.get("name") or ""),
+            nanoseconds(each.get("timeUnixNano") or 0),
+            attribute_values(each.get("attributes")),
+        )
+        for each in map(camel_keys, fields.get("events") or ())
+    ]
     return Span(
         trace=str(fields.get("traceId") or ""),
         id=str(fields.get("spanId") or ""),
@@ -146,7 +154,8 @@ def _span(record: Mapping[str, Any], resource: Mapping[str, Any], line: int) -> 
         start=nanoseconds(fields["startTimeUnixNano"]),
         end=nanoseconds(fields.get("endTimeUnixNano") or 0),
         failed=(fields.get("status") or {}).get("code") in _ERROR,
-        attributes=attributes,
+        attributes=attribute_values(fields.get("attributes")),
+        events=events,
         resource=resource,
         line=line,
     )

@@ -7,8 +7,7 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
-from tracekit.read.formats.otlp import EXCEPTION_TYPE
-from tracekit.read.items import Fault, Item, Span
+from tracekit.read.items import Fault, Item, Span, SpanEvent
 
 
 def read_message(data: bytes) -> Iterator[Item]:
@@ -22,9 +21,6 @@ def read_message(data: bytes) -> Iterator[Item]:
     for group in message.resource_spans:
         resource = _attributes(group.resource.attributes)
         for span in (span for scope in group.scope_spans for span in scope.spans):
-            attributes = _attributes(span.attributes)
-            for event in span.events:
-                attributes |= _attributes(each for each in event.attributes if each.key == EXCEPTION_TYPE)
             if max(span.start_time_unix_nano, span.end_time_unix_nano) >= 2**62:
                 yield Fault("this span's time is out of range", None)
                 continue
@@ -36,7 +32,11 @@ def read_message(data: bytes) -> Iterator[Item]:
                 start=span.start_time_unix_nano,
                 end=span.end_time_unix_nano,
                 failed=span.status.code == Status.STATUS_CODE_ERROR,
-                attributes=attributes,
+                attributes=_attributes(span.attributes),
+                events=[
+                    SpanEvent(each.name, each.time_unix_nano % 2**62, _attributes(each.attributes))
+                    for each in span.events
+                ],
                 resource=resource,
             )
 

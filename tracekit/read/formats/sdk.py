@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, attempt
-from tracekit.read.formats.otlp import EXCEPTION_TYPE
-from tracekit.read.items import Item, Span
+from tracekit.read.items import Item, Span, SpanEvent
 from tracekit.read.times import nanoseconds
 from tracekit.read.wanted import Wanted
 
@@ -31,9 +30,11 @@ def _printed(record: Mapping[str, Any], line: int) -> Span:
         start=nanoseconds(record["start_time"]),
         end=nanoseconds(record.get("end_time") or 0),
         failed=record["status"]["status_code"] == "ERROR",
-        attributes=_with_exception(
-            record.get("attributes"), [each.get("attributes") for each in record.get("events") or ()]
-        ),
+        attributes=dict(record.get("attributes") or {}),
+        events=[
+            SpanEvent(str(each["name"]), nanoseconds(each["timestamp"]), dict(each.get("attributes") or {}))
+            for each in record.get("events") or ()
+        ],
         resource=dict((record.get("resource") or {}).get("attributes") or {}),
         line=line,
     )
@@ -48,14 +49,10 @@ def finished_span(span: "ReadableSpan") -> Span:
         start=span.start_time or 0,
         end=span.end_time,
         failed=not span.status.is_ok,
-        attributes=_with_exception(span.attributes, [event.attributes for event in span.events]),
+        attributes=span.attributes or {},
+        events=[SpanEvent(each.name, each.timestamp, each.attributes or {}) for each in span.events],
         resource=span.resource.attributes,
     )
-
-
-def _with_exception(attributes: Mapping[str, Any] | None, events: list[Mapping[str, Any] | None]) -> dict[str, Any]:
-    raised = [(EXCEPTION_TYPE, event[EXCEPTION_TYPE]) for event in events if event and EXCEPTION_TYPE in event]
-    return {**(attributes or {}), **dict(raised)}
 
 
 FORMAT = Format("SDK spans", _claims, _read)

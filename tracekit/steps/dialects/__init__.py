@@ -5,10 +5,12 @@ from tracekit.steps.dialects.frameworks import ADK, LANGCHAIN, OPENAI_AGENTS, PY
 from tracekit.steps.dialects.genai import GENAI
 from tracekit.steps.dialects.openinference import OPENINFERENCE
 from tracekit.steps.dialects.openllmetry import OPENLLMETRY
+from tracekit.steps.dialects.own import OWN
 from tracekit.steps.dialects.vercel import VERCEL
 
 # A framework's own habits come before the conventions that it builds on.
 DIALECTS: tuple[Dialect, ...] = (
+    OWN,
     LANGCHAIN,
     OPENAI_AGENTS,
     SMOLAGENTS,

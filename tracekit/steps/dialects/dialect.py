@@ -25,6 +25,7 @@ class Like:
 
 SPAN_NAME = "<name>"  # Stands where an attribute's key does.
 Source = str | At
+Kind = Literal["node", "tool", "handoff", "plumbing", "model", "agent", "workflow"]
 # All entries must hold. A value is one text, any of several, a pattern, or True or False for being there at all.
 Marks = Mapping[Source, str | tuple[str, ...] | Like | bool]
 
@@ -33,7 +34,7 @@ Marks = Mapping[Source, str | tuple[str, ...] | Like | bool]
 class Role:
     """`handoff` and `plumbing` look like tools, and are steps only for rules that name them."""
 
-    kind: Literal["node", "tool", "handoff", "plumbing", "model", "agent", "workflow"]
+    kind: Kind
     marked_by: Marks
     named_by: Sequence[Source] = ()
     """The span's name serves when none of these does."""
@@ -53,6 +54,8 @@ class Dialect:
     """Names of tools that pass the task to another agent."""
     stock_nodes: str = ""
     """A regular expression for the nodes of the framework's ready-made agents."""
+    span_events: str = ""
+    """A regular expression for the names of span events to read. Each is a child span of no length."""
 
     failed: Sequence[Marks] = ()
     interrupted: Sequence[Marks] = ()
@@ -66,6 +69,8 @@ class Dialect:
     round: Sequence[Source] = ()
     """The number of the superstep, whose nodes all run at once."""
     call_id: Sequence[Source] = ()
+    batch: Sequence[Source] = ()
+    """What the calls of one message share. They overlap, whatever the clock says."""
     conversation: Sequence[Source] = ()
     actor: Sequence[Source] = ()
     args: Sequence[Source] = ()

@@ -1,0 +1,16 @@
+"""Our own attributes, for formats that say outright what a span is. The span's name is then its label."""
+
+from typing import get_args
+
+from tracekit.steps.dialects.dialect import Dialect, Kind, Role
+
+OWN = Dialect(
+    "tracekit",
+    roles=[Role(kind, {"tracekit.role": kind}) for kind in get_args(Kind)],
+    interrupted=[{"tracekit.interrupted": "true"}],
+    call_id=["tracekit.visit"],
+    batch=["tracekit.batch"],
+    args=["tracekit.args"],
+    result=["tracekit.result"],
+    asked=["tracekit.asked"],
+)

@@ -1,0 +1,22 @@
+"""How much one input may ask of us. Each limit is far above real use, and is refused within 1 GB of memory."""
+
+MAX_RECORD_BYTES = 128 << 20
+"""One line, row, message or value of a document."""
+MAX_DEPTH = 200
+"""Lists and objects inside each other."""
+MAX_RATIO = 500
+"""Unpacked bytes for each packed one. Traces reach about 50; gzip can reach 1,030, and zstd 30,000."""
+FREE_BYTES = 64 << 20
+"""What may be unpacked whatever the ratio, since a small file says little about it."""
+MAX_WORKBOOK_BYTES = 256 << 20
+"""A workbook's unpacked size: it cannot be streamed."""
+MAX_SHEET_CELLS = 16_000_000
+"""Rows times columns, the empty cells included."""
+
+
+class LimitError(Exception):
+    """Ends the reading of a file. Its text becomes a finding."""
+
+
+def megabytes(size: int) -> str:
+    return f"{size >> 20} MB"

@@ -35,9 +35,10 @@ def _payloads(data: Collection[str]) -> list[str]:
 
 def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
-    fields = [*_ALWAYS, *_payloads(data), *(["asked"] if loop else [])]
+    fields = [*_ALWAYS, "attempt", *_payloads(data), *(["asked"] if loop else [])]
     fields += ["last_message"] if _USER_TEXT in map(field_of, data) else []
     marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
+    marks += _all("failed_attempts")
     sources: list[Source] = [source for field in fields for source in _all(field)]
     sources += [source for each in marks for source in each]
     sources += [source for role in _all("roles") for source in (*role.marked_by, *role.named_by)]
@@ -101,6 +102,8 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         actor=attributes.first(["actor"]),
         agent=attributes.first(_all("actor")),
         event=attributes.first(["event"]),
+        attempt=attributes.first(_all("attempt")).cast(pl.Float64, strict=False).clip(0, 1e9).cast(pl.Int64, strict=False),
+        failed_attempt=attributes.any(_all("failed_attempts")),
         asked=pl.when(asked.is_in(_PLUMBING)).then(None)
         .when(asked.is_not_null()).then(asked)
         .when(attributes.any(_all("asked_unnamed"))).then(pl.lit("")),
@@ -117,6 +120,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         pl.col("label", "model", "actor", "agent", "event").cast(NAME),
         *(_hashed(name) for name in ("id", "parent", "visit", "call_id", "batch")),
         *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
+        pl.col("attempt", "failed_attempt"),
         node=node.cast(NAME),
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),

@@ -6,6 +6,7 @@ from tracekit.frames import has_any
 from tracekit.read.ledger import Ledger
 from tracekit.rules.keys import Trace
 from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold
+from tracekit.steps.attempts import with_earlier_attempts
 from tracekit.steps.requests import with_requested_arguments
 from tracekit.steps.resumptions import resumed, with_runs
 from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, without_cycles
@@ -14,7 +15,7 @@ _ROLE = pl.col("role")
 
 
 def span_activities(spans: pl.DataFrame, trace: Trace, ledger: Ledger) -> pl.DataFrame:
-    spans = _with_parents(with_requested_arguments(_each_once(spans, ledger)))
+    spans = _with_parents(with_requested_arguments(with_earlier_attempts(_each_once(spans, ledger), ledger)))
     spans = _without_wrappers(_with_nodes(spans))
     spans = resumed(with_runs(spans, trace))
     spans = _with_actors(_after_handoffs(spans))

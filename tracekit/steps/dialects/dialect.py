@@ -61,6 +61,10 @@ class Dialect:
     interrupted: Sequence[Marks] = ()
     not_failed: Sequence[Marks] = ()
     """Control flow that looks like an error."""
+    attempt: Sequence[Source] = ()
+    """Which attempt a span is, from 1, where the earlier ones have no spans."""
+    failed_attempts: Sequence[Marks] = ()
+    """Span events, among `span_events`, that each tell of one failed attempt of their span."""
 
     node: Sequence[Source] = ()
     """The graph node, where every span inside the node repeats it."""

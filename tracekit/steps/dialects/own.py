@@ -8,6 +8,7 @@ OWN = Dialect(
     "tracekit",
     roles=[Role(kind, {"tracekit.role": kind}) for kind in get_args(Kind)],
     interrupted=[{"tracekit.interrupted": "true"}],
+    attempt=["tracekit.attempt"],
     call_id=["tracekit.visit"],
     batch=["tracekit.batch"],
     args=["tracekit.args"],

@@ -1,6 +1,6 @@
 """Small operations on Polars columns that several stages need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import polars as pl
 from polars.datatypes import DataType, DataTypeClass
@@ -32,3 +32,17 @@ def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype,
     distinct = keys.unique()
     facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in distinct.rows()], dtype))
     return keys.join(facts, on=columns, how="left", nulls_equal=True, maintain_order="left")["fact"]
+
+
+def without_nulls(json: pl.Expr) -> pl.Expr:
+    """JSON objects without their null members, but for a first one. Inside a string the quotes would be escaped."""
+    return json.str.replace_all(r',"(?:[^"\\]|\\.)*":null', "")
+
+
+def json_object(members: Mapping[str, pl.Expr]) -> pl.Expr:
+    """The values that are not null, as a JSON object; null if there are none."""
+    encoded = pl.struct(
+        pl.lit(0).alias(""), *(value.alias(name) for name, value in members.items())
+    ).struct.json_encode()
+    rest = without_nulls(encoded).str.strip_prefix('{"":0')
+    return pl.when(rest != "}").then("{" + rest.str.slice(1)) if members else pl.lit(None, pl.String)

@@ -87,7 +87,19 @@ def check_steps(selected: Steps, rules: Machine, window: Window, ledger: Ledger)
     return Checked(
         steps.select(kept),
         others.select(kept),
-        runs.select("run", "outcome", "start", "end", *USAGE, "file", "line", last_step="step", last_state="state"),
+        runs.select(
+            "run",
+            "outcome",
+            "start",
+            "end",
+            "run_status",
+            "unpriced",
+            *USAGE,
+            "file",
+            "line",
+            last_step="step",
+            last_state="state",
+        ),
         judge.findings(),
     )
 
@@ -106,6 +118,7 @@ def _check_inside(selected: Steps, steps: pl.DataFrame, inner: Machine, window: 
     if steps.is_empty():
         return Judge(inner).findings()
     activities, kind = activities_inside(selected, steps), selected.kind
+    kind = "spans" if kind == "steps" else kind
     level = choose_level(survey(activities, kind, inner), kind, inner)
     return as_outer(
         check_steps(select_steps(activities, kind, level, inner, ledger), inner, window, ledger).findings, steps
@@ -116,6 +129,5 @@ def _at_the_edges(runs: pl.DataFrame, rules: Machine, window: Window) -> tuple[p
     edge = rules.trace.edge
     if edge is None or window.first is None or window.last is None:
         return runs["run"].clear(), runs["run"].clear()
-    return runs.filter(pl.col("start") <= window.first + edge)["run"], runs.filter(pl.col("end") >= window.last - edge)[
-        "run"
-    ]
+    heads, tails = pl.col("start") <= window.first + edge, pl.col("end") >= window.last - edge
+    return runs.filter(heads)["run"], runs.filter(tails)["run"]

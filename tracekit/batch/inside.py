@@ -6,13 +6,13 @@ from tracekit.batch.subjects import Subjects
 from tracekit.batch.verdicts import Judge
 from tracekit.checks.data import forbidden_tool
 from tracekit.frames import places_of, positions
-from tracekit.steps.activities import RUN
+from tracekit.steps.activities import RUN, only
 from tracekit.steps.levels import state_names
 from tracekit.steps.select import Steps
 from tracekit.steps.tree import nearest, nearest_or_self
 
 
-def _own_step(selected: Steps, steps: pl.DataFrame) -> pl.Series:
+def own_step(selected: Steps, steps: pl.DataFrame) -> pl.Series:
     """For each activity that is one of the steps, or was merged into one, that step's place among them."""
     size, merged = len(selected.activities), selected.merged
     head = positions(size).scatter(merged["row"], merged["head"])
@@ -23,7 +23,7 @@ def judge_tools(judge: Judge, subjects: Subjects, selected: Steps) -> None:
     activities = selected.activities
     for name, entry in judge.rules.having("tools"):
         steps = subjects.among([name])
-        own = _own_step(selected, steps)
+        own = own_step(selected, steps)
         holder = own.gather(nearest(activities["parent"], own.is_not_null()))
         calls = activities.select(
             "role", "file", "line", holder=holder, tool=state_names(activities["label"], judge.rules)
@@ -35,18 +35,18 @@ def judge_tools(judge: Judge, subjects: Subjects, selected: Steps) -> None:
 
 def activities_inside(selected: Steps, steps: pl.DataFrame) -> pl.DataFrame:
     """What lies inside the steps, each as a run named by its place among them. The step itself stays as a mere root."""
-    activities, own = selected.activities, _own_step(selected, steps)
+    activities, own = selected.activities, own_step(selected, steps)
     is_step = own.is_not_null()
     holder = own.gather(nearest_or_self(activities["parent"], is_step))
-    kept = holder.is_not_null()
     status = steps["status"].gather(own)
-    return activities.with_columns(
+    inside = activities.with_columns(
         *(pl.when(~is_step).then(name).alias(name) for name in ("label", "name", "claimed")),
         run=holder.cast(pl.String).cast(RUN),
         role=pl.when(is_step).then(pl.lit("workflow", activities.schema["role"])).otherwise("role"),
-        parent=pl.when(~is_step).then(places_of(kept.arg_true(), len(kept)).gather(activities["parent"])),
+        parent=pl.when(~is_step).then("parent"),
         run_status=pl.when(status != "ok").then(status),
-    ).filter(kept)
+    )
+    return only(inside, holder.is_not_null())
 
 
 def as_outer(findings: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """What checking a whole input gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,8 +9,10 @@ import polars as pl
 from tracekit.batch.verdicts import breach_rows, finding_rows
 from tracekit.checks.records import unreadable_record
 from tracekit.model import Place
+from tracekit.read.batches import Kind
 from tracekit.read.ledger import Ledger
 from tracekit.rules.machine import Machine
+from tracekit.steps.levels import Survey
 from tracekit.wording import count, listing
 
 # Runs are listed by their start, so that no order depends on how the files were laid out.
@@ -36,6 +38,7 @@ class Layer:
     unvisited: Sequence[str]
     """The states that a policy names and that no run visits."""
     unpriced: dict[str, int]
+    surveys: Mapping[Kind, Survey]
     ledger: Ledger
 
 
@@ -57,31 +60,42 @@ class Results:
     @cached_property
     def findings(self) -> pl.DataFrame:
         """In the order of their runs and steps, with `layer`, the position of their rules."""
-        found = [layer.findings.with_columns(layer=pl.lit(index, pl.UInt32)) for index, layer in enumerate(self.layers)]
+        found = [
+            layer.findings.with_columns(file=self.file_names(layer.findings["file"]), layer=pl.lit(index, pl.UInt32))
+            for index, layer in enumerate(self.layers)
+        ]
         findings = pl.concat([*found, self._unreadable()])
         if not findings.is_empty():
             ranks = self.run_names.to_frame().with_row_index("rank")
             findings = findings.join(ranks, on="run", how="left", maintain_order="left")
             findings = findings.sort("rank", "layer", "step", nulls_last=True, maintain_order=True).drop("rank")
-        return findings.with_columns(file=self.file_names(findings["file"]))
+        return findings
 
     def file_names(self, positions: pl.Series) -> pl.Series:
         return pl.Series(self.ledger.files, dtype=pl.String).gather(positions)
 
-    def _unreadable(self) -> pl.DataFrame:
-        ledgers = [self.ledger, *(layer.ledger for layer in self.layers)]
-        in_layers = dict.fromkeys(fault for ledger in ledgers[1:] for fault in ledger.faults)
-        severities = {layer.rules.severity(unreadable_record.name) for layer in self.layers}
-        severity = "error" if "error" in severities else "warning"
-        faults = (
-            []
-            if severities == {"off"}
-            else sorted([*self.ledger.faults, *in_layers], key=lambda each: (each.file, each.line or 0))
+    @cached_property
+    def faults(self) -> pl.DataFrame:
+        """The `file`, `line` and `cause` of each record that could not be read."""
+        in_layers = dict.fromkeys(fault for layer in self.layers for fault in layer.ledger.faults)
+        columns = {"file": pl.UInt32, "line": pl.UInt32, "cause": pl.String}
+        faults = pl.DataFrame([*self.ledger.faults, *in_layers], columns, orient="row").sort(
+            "file", "line", maintain_order=True
         )
-        where = pl.DataFrame([fault[:2] for fault in faults], {"file": pl.UInt32, "line": pl.UInt32}, orient="row")
-        words = breach_rows([unreadable_record.verdict(fault.cause) for fault in faults])  # type: ignore[misc]
-        rows = finding_rows(pl.concat([where, words], how="horizontal"), unreadable_record.name, severity)  # type: ignore[arg-type]
-        return rows.with_columns(layer=pl.lit(0, pl.UInt32))
+        return faults.with_columns(file=self.file_names(faults["file"]))
+
+    def _unreadable(self) -> pl.DataFrame:
+        severities = {layer.rules.severity(unreadable_record.name) for layer in self.layers}
+        faults = self.faults.clear() if severities == {"off"} else self.faults
+        causes = faults.select(pl.col("cause").unique())
+        words = causes.hstack(
+            breach_rows([breach for cause in causes["cause"] if (breach := unreadable_record(cause))])
+        )
+        worded = faults.join(words, on="cause", maintain_order="left")
+        rows = finding_rows(
+            worded.drop("file"), unreadable_record.name, "error" if "error" in severities else "warning"
+        )
+        return rows.with_columns(file=worded["file"], layer=pl.lit(0, pl.UInt32))
 
     @cached_property
     def errors(self) -> pl.DataFrame:
@@ -92,7 +106,7 @@ class Results:
         """All that was read and not judged, and what the rules could not see."""
         skips = [*self.ledger.skips(), *(skip for layer in self.layers for skip in layer.ledger.skips())]
         notes = [f"skipped {skip}" for skip in dict.fromkeys(skips)]
-        faults = len(self.ledger.faults) + len(self.main.ledger.faults)
+        faults = len(self.faults)
         if faults and unreadable_record.name not in self.findings["check"]:
             notes.append(f"skipped {count(faults, 'record')} that could not be read")
         for layer in self.layers:

@@ -1,8 +1,11 @@
 """Steps and runs as users get them."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from tracekit.batch.results import RUN_ORDER, Results
+from tracekit.frames import json_object
 from tracekit.model import MILLISECOND
 from tracekit.steps.activities import DATA, USAGE, before, data_columns
 from tracekit.steps.data import field_of
@@ -27,7 +30,9 @@ def run_table(results: Results) -> pl.DataFrame:
     )
 
 
-def step_table(results: Results, runs: pl.Series | None = None, layer: int = 0) -> pl.DataFrame:
+def step_table(
+    results: Results, runs: pl.Series | None = None, layer: int = 0, also: Sequence[str] = ()
+) -> pl.DataFrame:
     """The steps of some runs, in their order, or of all. Steps of one `wave` ran at the same time."""
     chosen = results.run_names if runs is None else runs
     steps = results.layers[layer].steps
@@ -46,20 +51,11 @@ def step_table(results: Results, runs: pl.Series | None = None, layer: int = 0) 
         pl.col("retried").is_not_null().alias("retry"),
         pl.col("event", "actor").cast(pl.String),
         *USAGE,
-        data=_as_json(data) if data else pl.lit(None, pl.String),
+        data=json_object(data),
         file=results.file_names(frame["file"]),
         line="line",
         wave=begins_wave.cum_sum(),
-    )
-
-
-def _as_json(data: dict[str, pl.Expr]) -> pl.Expr:
-    """An object with the values that the step has, each as text."""
-    members = [
-        pl.when(value.is_not_null()).then(pl.struct(value.alias(field)).struct.json_encode().str.slice(1).str.head(-1))
-        for field, value in data.items()
-    ]
-    return "{" + pl.concat_str(members, separator=",", ignore_nulls=True) + "}"
+    ).hstack(frame.select(also).get_columns())
 
 
 def board_table(results: Results) -> pl.DataFrame:

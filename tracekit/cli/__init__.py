@@ -7,9 +7,11 @@ from typing import Any
 import click
 
 from tracekit.cli.check import check
+from tracekit.cli.convert import convert
 from tracekit.cli.diagram import diagram
 from tracekit.cli.explain import explain
 from tracekit.cli.init import init
+from tracekit.cli.inspect import inspect
 from tracekit.cli.lint import lint
 from tracekit.cli.report import report
 from tracekit.cli.show import show
@@ -45,7 +47,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[lint, stats, show, diagram, report, check, explain, init],
+    commands=[convert, inspect, lint, stats, show, diagram, report, check, explain, init],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="agent-tracekit", message="tracekit %(version)s")

@@ -64,17 +64,16 @@ class Reading:
             raise TracekitError(NO_RULES.format(flag="--rules "))
         return machines
 
-    def check(
-        self, *, needs_rules: bool = False, cost: bool = False, by: str | None = None, content: bool = False
-    ) -> "Results":
-        machines = self.machines(needs_rules)
+    def check(self, *, needs_rules: bool = False, machines: list["Machine"] | None = None, **extras: Any) -> "Results":
+        """`extras` are what the output needs beyond the rules: the fields of `Extras`."""
+        machines = machines or self.machines(needs_rules)
         from tracekit.execute.intake import Extras
         from tracekit.execute.local import check
         from tracekit.read.inputs import Inputs
 
         inputs = Inputs(self.traces)
         with progress_bar(inputs.size) as progress:
-            return check(inputs, machines, Extras(cost, by, content), progress)
+            return check(inputs, machines, Extras(**extras), progress)
 
 
 def reads_traces(command: Command, *, required: bool = True) -> Command:

@@ -10,11 +10,12 @@ from tracekit.read.batches import Batch, Kind
 from tracekit.read.ledger import Ledger
 from tracekit.read.wanted import Wanted, roots
 from tracekit.rules.machine import Machine
+from tracekit.steps.converted import converted_activities, describe_converted, is_converted
 from tracekit.steps.data import ATTRIBUTE, carried, data_paths, field_of, own_path, with_hidden_failures
 from tracekit.steps.event_runs import event_activities, with_runs
 from tracekit.steps.events import describe_events, other_keys
 from tracekit.steps.levels import may_be_loop
-from tracekit.steps.spans import SPAN_EVENTS, attribute_keys, describe_spans
+from tracekit.steps.spans import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in
 from tracekit.steps.splits import CALENDAR
 from tracekit.steps.traces import span_activities
 from tracekit.wording import listing
@@ -29,6 +30,10 @@ class Extras:
     """A field that splits the runs into groups."""
     content: bool = False
     """Arguments, results and all other data, and not only the values that rules name."""
+    details: bool = False
+    """What a converted table needs."""
+    dialects: bool = False
+    """The names of the frameworks that were met."""
 
     @property
     def paths(self) -> list[str]:
@@ -57,15 +62,25 @@ class Intake:
         self.rules = rules
         self.ledger = ledger.branch()
         self._data = list(dict.fromkeys([*data_paths(rules), *extras.paths]))
-        self._content = extras.content
+        self._extras = extras
+        self.converted_at: str | None = None
+        """The level at which a converted table was made."""
         self._rows: dict[Kind, list[pl.DataFrame]] = {}
 
     def add(self, batch: Batch) -> None:
+        if batch.kind == "events" and (converted := is_converted(batch.rows)) is not None:
+            self._rows.setdefault("steps", []).append(describe_converted(batch.rows.filter(converted), self.ledger))
+            if not converted.all():
+                self.add(Batch("events", batch.rows.filter(~converted)))
+            return
         if batch.kind == "events":
-            data = dict.fromkeys([*self._data, *(other_keys(batch.rows, self.rules.trace) if self._content else ())])
+            data = dict.fromkeys(
+                [*self._data, *(other_keys(batch.rows, self.rules.trace) if self._extras.content else ())]
+            )
             rows = describe_events(batch.rows, self.rules.trace, data, self.ledger)
         else:
             rows = describe_spans(batch.rows, self._data)
+            self.ledger.dialects |= dialects_in(batch.rows) if self._extras.dialects else set()
         self._rows.setdefault(batch.kind, []).append(rows)
 
     def activities(self) -> dict[Kind, pl.DataFrame]:
@@ -77,6 +92,9 @@ class Intake:
             events = with_runs(pl.concat(self._rows.pop("events"), how="diagonal", rechunk=True), trace, self.ledger)
             if not events.is_empty():
                 found["events"] = event_activities(events)
+        if "steps" in self._rows:
+            rows = pl.concat(self._rows.pop("steps"), rechunk=True)
+            found["steps"], self.converted_at = converted_activities(rows, self._data, self.ledger)
         return {kind: self._with_conditions(carried(activities)) for kind, activities in found.items()}
 
     def _with_conditions(self, activities: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from tracekit.wording import count, listing, nearest
 def no_run(ledger: Ledger, own: Ledger, rules: Machine, surveys: Mapping[Kind, Survey]) -> TracekitError:
     where = ledger.files[0] if len(ledger.files) == 1 else count(len(ledger.files), "file")
     skips = [*ledger.skips(), *own.skips()]
+    where += f" ({listing(ledger.formats)})" if ledger.formats else ""
     lines = [f"no run was read from {where}" + (f"; skipped {listing(skips, 'and')}" if skips else "")]
     for file, line, cause in ledger.faults[:3]:
         lines.append(f"  {ledger.files[file]}{f':{line}' if line else ''}: {cause}")

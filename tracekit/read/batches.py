@@ -12,7 +12,7 @@ from tracekit.read.ledger import Ledger, Unreadable
 from tracekit.read.span_events import unpacked
 from tracekit.read.wanted import Wanted
 
-Kind = Literal["events", "spans"]
+Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and told apart later.
 _BATCH_ROWS = 50_000
 _BATCH_TEXT = 32 << 20
 

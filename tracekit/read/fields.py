@@ -63,3 +63,7 @@ def spellings(field: str) -> tuple[str, ...]:
         found += [name, name.upper(), "-".join(words), ".".join(words), *mixed]
         found += [re.sub("Id$", "ID", each) for each in mixed]
     return tuple(dict.fromkeys(found))
+
+
+# The columns of a converted table that are no field of an event. The first holds its format version.
+CONVERTED = ("tracekit_format", "detail", "wait_ms", "file", "line")

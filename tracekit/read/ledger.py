@@ -20,6 +20,7 @@ class Ledger:
     formats: Counter[str] = field(default_factory=Counter)
     faults: list[Unreadable] = field(default_factory=list)
     skipped: Counter[tuple[str, str]] = field(default_factory=Counter)
+    dialects: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     keys_without_state: dict[str, None] = field(default_factory=dict)
 

@@ -1,7 +1,5 @@
 """Results as JSON. Frames are written by Polars, so a million findings cost no Python."""
 
-from collections.abc import Mapping
-
 import msgspec
 import polars as pl
 
@@ -9,7 +7,7 @@ from tracekit.batch.results import Results
 from tracekit.batch.tables import finding_table
 
 
-def document(**parts: pl.DataFrame | Mapping[str, object] | list[object]) -> str:
+def document(**parts: object) -> str:
     encoded = {
         name: msgspec.Raw(part.write_json().encode()) if isinstance(part, pl.DataFrame) else part
         for name, part in parts.items()

@@ -53,6 +53,13 @@ def no_rules() -> Machine:
     return Machine(RuleFile())
 
 
+def reading_only(machine: Machine) -> Machine:
+    """Rules that read traces as these do, at whatever level they show, and allow everything."""
+    return Machine(
+        RuleFile(trace=dataclasses.replace(machine.trace, level=None if machine.states else machine.trace.level))
+    )
+
+
 def load_machine(source: RulesSource) -> Machine:
     loader = _Loader()
     machine = loader.machine(source if isinstance(source, Mapping) else _File.find(os.fspath(source)), ())

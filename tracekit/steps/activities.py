@@ -23,6 +23,7 @@ COLUMNS: dict[str, Dtype] = {
     "parent": pl.UInt32,
     "role": ROLE,
     "label": NAME,  # What its role calls it, such as the tool's name.
+    "converted": NAME,  # Its state, if it was a step of a converted table.
     "name": NAME,  # The span's own name.
     "t0": pl.Int64,  # Its start and end for ordering, which are known even where no time was recorded.
     "t1": pl.Int64,
@@ -129,3 +130,10 @@ def lengthened() -> dict[str, pl.Expr]:
     gaps = pl.when(pl.col("status") == "interrupted").then(pl.col("start").shift(-1) - pl.coalesce("end", "start"))
     waited = pl.coalesce(gaps, "wait").sum()
     return last | {"t1": pl.col("t1").max(), "duration": whole, "wait": pl.when(waited > 0).then(waited)}
+
+
+def only(activities: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
+    """Some of the rows, with their parents renumbered."""
+    return activities.with_columns(parent=places_of(kept.arg_true(), len(kept)).gather(activities["parent"])).filter(
+        kept
+    )

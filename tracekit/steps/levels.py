@@ -41,7 +41,9 @@ def may_be_loop(rules: Machine) -> bool:
 def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine) -> pl.Series:
     """Each activity's state at the level, or null if it is no candidate there."""
     role, label = pl.col("role"), pl.col("label")
-    if level.startswith(ATTRIBUTE):
+    if kind == "steps":
+        label = pl.when(pl.col("converted").is_not_null()).then(label)
+    elif level.startswith(ATTRIBUTE):
         label = pl.col(DATA + own_path(level.removeprefix(ATTRIBUTE))).cast(NAME)
     elif level == "spans":
         label = pl.col("name")
@@ -59,6 +61,9 @@ def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
             pl.select(state=pl.when(matched).then(name).otherwise(states)).to_series(),
             unmatched & ~matched,
         )
+    if kind == "steps":  # A name that was mapped once stays mapped.
+        mapped = state_names(activities["converted"], rules).is_not_null() & (pl.col("converted") != pl.col("label"))
+        return activities.select(state=pl.when(mapped).then("converted").otherwise(states)).to_series()
     if level != "tools":
         return states
     named = per_name(states, rules.states.__contains__, pl.Boolean)
@@ -81,7 +86,9 @@ def state_names(labels: pl.Series, rules: Machine) -> pl.Series:
 def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
     roles = set(activities["role"].unique())
     given = rules.trace.level or ""
-    if kind == "events":
+    if kind == "steps":
+        levels = ["events"]
+    elif kind == "events":
         levels = ["events" if "state" in roles else "nodes", *(["tools"] if "tool" in roles else [])]
     else:
         levels = [level for level, wanted in _ROLES.items() if roles.intersection(wanted)]
@@ -129,5 +136,5 @@ def choose_level(seen: Survey, kind: Kind, rules: Machine) -> str:
     best = max(LEVELS, key=lambda level: shown.get(level, 0))
     if shown.get(best):
         return best
-    usual = ["events", "nodes", "tools"] if kind == "events" or seen.own_graph else ["events", "tools", "nodes"]
+    usual = ["events", "nodes", "tools"] if kind != "spans" or seen.own_graph else ["events", "tools", "nodes"]
     return next((level for level in usual if level in seen.states), "spans" if kind == "spans" else "events")

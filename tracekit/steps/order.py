@@ -16,7 +16,7 @@ def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> tuple[pl.DataFr
     """The steps, and the `row` and `head` of those that were merged into another."""
     if has_any(steps, "cohort"):
         steps = _with_cohorts_overlapping(steps)
-    if (steps["t0"] != steps["t1"]).any():
+    if kind != "steps" and (steps["t0"] != steps["t1"]).any():
         # Clocks round, so neighbours can seem to overlap by a little.
         slack = ((_T1 - _T0) // 4).clip(0, MILLISECOND // 2)
         steps = steps.with_columns(t0=_T0 + slack, t1=pl.max_horizontal(_T1 - slack, _T0 + slack))

@@ -10,6 +10,8 @@ from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
 from tracekit.steps.data import field_of
 from tracekit.steps.dialects import DIALECTS
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
+from tracekit.steps.journals import ENTRY
+from tracekit.steps.dialects.own import OWN
 from tracekit.steps.requests import argument_paths, requests_of
 from tracekit.steps.values import column, first, inside, lookup
 
@@ -40,6 +42,7 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
     marks += _all("failed_attempts")
     sources: list[Source] = [source for field in fields for source in _all(field)]
+    sources += [source for each in _all("journals") for source in (*each.attempt, *each.begins, *each.ends, each.position)]
     sources += [source for each in marks for source in each]
     sources += [source for role in _all("roles") for source in (*role.marked_by, *role.named_by)]
     sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
@@ -99,6 +102,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         **{field: attributes.first(_all(field)) for field in _ALWAYS if field != "actor"},
         **{"@" + field: attributes.first(_all(field)) for field in _payloads(data)},
         **dict(_usage(attributes)),
+        **_journal(attributes),
         actor=attributes.first(["actor"]),
         agent=attributes.first(_all("actor")),
         event=attributes.first(["event"]),
@@ -115,12 +119,13 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     calls = [(attributes.first([call]), attributes.first([arguments])) for call, arguments in _all("requests")]
     requests = {"requests": requests_of(calls, paths)} if (paths := argument_paths(data)) else {}
     return rows.select(
-        "trace", "start", "end", "timed", "role", "status", "conversation", "asked", "file", "line", "tokens", "cost", *_TOKENS,
+        "trace", "start", "end", "timed", "role", "status", "conversation", "asked", "file", "line",
+        "tokens", "cost", *_TOKENS,
         pl.when(attributes.first([IS_SPAN_EVENT]).is_null()).then("name").cast(NAME),
         pl.col("label", "model", "actor", "agent", "event").cast(NAME),
         *(_hashed(name) for name in ("id", "parent", "visit", "call_id", "batch")),
         *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
-        pl.col("attempt", "failed_attempt"),
+        pl.col("attempt", "failed_attempt", "entry", "position"),
         node=node.cast(NAME),
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
@@ -149,6 +154,16 @@ def _with_roles(rows: pl.DataFrame, attributes: _Attributes) -> pl.DataFrame:
         .when(is_tool & label.is_in(_HANDOFFS)).then(pl.lit("handoff", ROLE))
         .otherwise("role")
     )  # fmt: skip
+
+
+def _journal(attributes: _Attributes) -> dict[str, pl.Expr]:
+    journals = _all("journals")
+    entries = [
+        pl.when(attributes.any([getattr(each, entry) for each in journals])).then(pl.lit(entry, ENTRY))
+        for entry in ENTRY.categories
+    ]
+    position = attributes.first(each.position for each in journals)
+    return {"entry": pl.coalesce(entries), "position": position.cast(pl.UInt32, strict=False)}
 
 
 def _usage(attributes: _Attributes) -> Iterator[tuple[str, pl.Expr]]:
@@ -188,3 +203,13 @@ def _user_text(message: pl.Expr) -> pl.Expr:
         for key, text in (("parts", "content"), ("content", "text"))
     ]
     return pl.when(from_user).then(pl.coalesce(*parts, pl.when(~plain.str.starts_with("[{")).then(plain)))
+
+
+def dialects_in(rows: pl.DataFrame) -> set[str]:
+    attributes = _Attributes(rows)
+    signs = {
+        dialect.name: attributes.any([*(role.marked_by for role in dialect.roles), *({source: True} for source in dialect.node)]).any()
+        for dialect in DIALECTS
+        if dialect is not OWN
+    }
+    return {name for name, seen in rows.select(**signs).row(0, named=True).items() if seen}

@@ -1,0 +1,53 @@
+"""What a converted step must keep, beyond its columns, for the checks to come out the same."""
+
+import polars as pl
+
+from tracekit.batch.inside import own_step
+from tracekit.batch.subjects import fitting
+from tracekit.conditions.names import LATEST
+from tracekit.frames import json_object
+from tracekit.rules.machine import Machine
+from tracekit.steps.activities import DATA, data_columns
+from tracekit.steps.converted import INNER
+from tracekit.steps.select import Steps
+from tracekit.steps.tree import nearest, nearest_or_self
+
+_KEPT = ("id", "parent", "role", "label", "name", "incomplete", "claimed", "values", "inside")
+
+
+def step_details(selected: Steps, rules: Machine, files: pl.Series) -> pl.DataFrame:
+    """A row for each step, in their order. What lies inside a step is kept only if a rule looks there."""
+    steps, activities = selected.steps, selected.activities
+    own = own_step(selected, steps)
+    is_step, parent = own.is_not_null(), activities["parent"]
+    looks_inside = fitting(
+        steps["state"], rules, [name for key in ("tools", "machine") for name, _ in rules.having(key)]
+    )
+    is_inner = ~is_step & nearest(parent, looks_inside.gather(own)).is_not_null()
+    if not rules.inner:
+        is_inner &= (activities["role"] == "tool").fill_null(False)
+    frame = activities.with_row_index("id").with_columns(id=pl.coalesce(steps["row"].gather(own), "id"))
+    frame = frame.with_columns(
+        parent=pl.col("id").gather(nearest(parent, is_step | is_inner)),
+        holder=own.gather(nearest_or_self(parent, is_step)),
+        file=files.gather(activities["file"]),
+    )
+    inner = frame.filter(is_inner).with_columns(values=_values(data_columns(frame)))
+    inner = inner.group_by("holder").agg(inside=pl.struct(pl.col(name).cast(kind) for name, kind in INNER.items()))
+    carried = [name for name in data_columns(steps) if name.startswith(DATA + LATEST)]
+    label = pl.col("label").cast(pl.String)
+    details = steps.with_row_index("holder").join(inner, on="holder", how="left", maintain_order="left")
+    return details.with_columns(
+        id="row",
+        parent=frame["parent"].gather(steps["row"]),
+        role=pl.when(pl.col("role") != "state").then("role").cast(pl.String),
+        label=pl.when(label != pl.col("state").cast(pl.String)).then(label),
+        name=pl.col("name").cast(pl.String) if rules.inner else pl.lit(None, pl.String),
+        incomplete=pl.when("incomplete").then(True),
+        claimed=pl.col("claimed").cast(pl.String),
+        values=_values(carried),
+    ).select(detail=pl.struct(_KEPT))
+
+
+def _values(columns: list[str]) -> pl.Expr:
+    return json_object({name.removeprefix(DATA): pl.col(name) for name in columns})

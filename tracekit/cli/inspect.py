@@ -1,0 +1,25 @@
+import sys
+
+import click
+
+from tracekit.cli.reading import Reading, format_option, reads_traces
+from tracekit.cli.terminal import paint_for, say
+
+
+@click.command()
+@reads_traces
+@format_option("text", "json")
+def inspect(reading: Reading, form: str) -> None:
+    """Say what is in the traces, and what was skipped. Run it first when a result surprises you.
+
+    \b
+    Example:
+      tracekit inspect traces/monday.jsonl
+    """
+    from tracekit.render.inspection import inspection, inspection_text
+    from tracekit.render.json_output import document
+    from tracekit.rules.load import reading_only
+
+    rules = reading.machines()[0]
+    found = inspection(reading.check(machines=[reading_only(rules)], dialects=True), rules)
+    say(document(**found) if form == "json" else inspection_text(found, paint_for(sys.stdout)))

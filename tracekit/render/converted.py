@@ -1,0 +1,94 @@
+"""The steps as a table that `lint` can read again. `steps.converted` is the other half."""
+
+import io
+from collections.abc import Iterator
+
+import polars as pl
+
+from tracekit.batch.results import Results
+from tracekit.batch.tables import step_table
+from tracekit.frames import without_nulls
+from tracekit.render.csv_output import csv_text
+from tracekit.steps.activities import USAGE
+from tracekit.steps.converted import FORMAT_VERSION, TEXTS, VERSION_COLUMN, WHOLE_RUN
+
+_COLUMNS = (
+    "run",
+    "step",
+    "state",
+    "status",
+    "start",
+    "end",
+    "duration_ms",
+    "wait_ms",
+    "event",
+    "actor",
+    *USAGE,
+    "data",
+    "file",
+    "line",
+)
+_RUNS_AT_ONCE = 50_000
+# What is trimmed, or made harmless, on the way through a CSV file.
+_FRAGILE = r"^[\s=+\-@\uff1d\uff0b\uff0d\uff20]|\s$|^$|[;\p{Cc}]"
+
+
+def converted(results: Results, form: str) -> bytes:
+    parts = list(_parts(results, protect=form == "csv"))
+    table = pl.concat(parts, how="diagonal_relaxed").select(
+        pl.lit(FORMAT_VERSION, pl.UInt8).alias(VERSION_COLUMN), *_COLUMNS, "detail"
+    )
+    if form == "parquet":
+        table.write_parquet(buffer := io.BytesIO())
+        return buffer.getvalue()
+    table = table.with_columns(pl.col("start", "end").dt.to_string("%Y-%m-%dT%H:%M:%S%.9fZ"))
+    return (csv_text(table) + "\n" if form == "csv" else table.write_ndjson()).encode()
+
+
+def _parts(results: Results, protect: bool) -> Iterator[pl.DataFrame]:
+    layer = results.main
+    runs = layer.runs.with_columns(
+        pl.col("run").cast(pl.String), level=pl.lit(layer.level), file=results.file_names(layer.runs["file"])
+    )
+    runs = runs.with_columns(whole=pl.struct(pl.col(name).cast(kind) for name, kind in WHOLE_RUN.items()))
+    for names in results.run_names.to_frame().iter_slices(_RUNS_AT_ONCE):
+        steps = step_table(results, names["run"], also=("t0", "t1", "detail")).unnest("detail")
+        start = pl.col("start").cast(pl.Int64)
+        steps = steps.join(
+            runs.select("run", "whole", step=pl.lit(1, pl.UInt32)),
+            on=["run", "step"],
+            how="left",
+            maintain_order="left",
+        )
+        steps = steps.with_columns(
+            t0=pl.when(pl.col("t0").ne_missing(start)).then("t0"), t1=pl.when(pl.col("t1") != pl.col("t0")).then("t1")
+        )
+        stepless = (
+            runs.join(names, on="run")
+            .join(steps, on="run", how="anti")
+            .sort("run")
+            .select("run", "file", "line", "whole", id=0)
+        )
+        yield from (_packed(rows, protect) for rows in (steps.drop("from", "retry", "wave"), stepless))
+    yield _packed(results.faults.select("file", "line", id=0, fault="cause"), protect)
+
+
+def _packed(rows: pl.DataFrame, protect: bool) -> pl.DataFrame:
+    """With all that is no column of the table put into `detail`."""
+    if protect:
+        exact = [
+            pl.when(pl.col(name).str.contains(_FRAGILE)).then(name).alias(name)
+            for name in TEXTS
+            if name in rows.columns
+        ]
+        rows = rows.with_columns(
+            exact=pl.when(pl.any_horizontal(each.is_not_null() for each in exact)).then(
+                pl.struct(pl.lit(True).alias("any"), *exact)
+            )
+        )
+    detail = without_nulls(pl.struct("id", pl.exclude("id", *_COLUMNS)).struct.json_encode())
+    # JSON may spell these as escapes, which no spreadsheet rule touches.
+    return rows.select(
+        *(name for name in _COLUMNS if name in rows.columns),
+        detail=detail.str.replace_many({";": r"\u003b", "\x7f": r"\u007f"}),
+    )

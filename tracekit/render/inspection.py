@@ -1,0 +1,58 @@
+"""What was found in an input, before any rule is applied."""
+
+from typing import Any
+
+from tracekit.batch.results import Results
+from tracekit.render.paint import Paint
+from tracekit.rules.machine import Machine
+from tracekit.steps.levels import Survey, choose_level, declared_among
+from tracekit.wording import count, listing
+
+_MOST_FAULTS = 5
+
+
+def inspection(results: Results, rules: Machine) -> dict[str, Any]:
+    """`results` are of checking with no rules; `rules` say which names matter."""
+    layer, seen = results.main, Survey()
+    for each in layer.surveys.values():
+        seen.add(each)
+    kind, first = next(iter(layer.surveys.items()))
+    shown = {level: states for level, states in seen.states.items() if level != "loop"}
+    level = layer.level if rules.is_blank or kind == "steps" else choose_level(first, kind, rules)
+    found = declared_among(seen.states.get(level, shown.get("events", ())), rules)
+    return {
+        "files": len(results.ledger.files),
+        "formats": dict(results.ledger.formats),
+        "frameworks": sorted(layer.ledger.dialects),
+        "runs": len(layer.runs),
+        "level": level,
+        "levels": {level: dict(sorted(states.items(), key=lambda each: -each[1])) for level, states in shown.items()}
+        | ({"loop": {}} if "loop" in seen.states else {}),
+        "not_seen": [state for state in rules.states if state not in found and state not in rules.matches],
+        "notes": results.notes,
+        "unreadable": results.faults.to_dicts(),
+    }
+
+
+def inspection_text(found: dict[str, Any], paint: Paint) -> str:
+    many = found["files"] > 1
+    formats = [name + (f" ({count(files, 'file')})" if many else "") for name, files in found["formats"].items()]
+    lines = [
+        ("format", listing(formats)),
+        ("framework", listing(found["frameworks"])),
+        ("runs", f"{found['runs']:,}"),
+        ("level", found["level"]),
+    ]
+    for level, states in found["levels"].items():
+        names = listing(f"{state} ({number:,})" for state, number in states.items())
+        lines.append((f"--level {level}", names or "derived from the model and tool calls"))
+    lines.append(("declared, not seen", listing(found["not_seen"])))
+    lines += [("note", note) for note in found["notes"]]
+    faults = found["unreadable"]
+    lines += [
+        ("unreadable", f"{each['file']}:{each['line'] or ''}".rstrip(":") + f": {each['cause']}")
+        for each in faults[:_MOST_FAULTS]
+    ]
+    lines.append(("unreadable", f"and {len(faults) - _MOST_FAULTS:,} more" if len(faults) > _MOST_FAULTS else ""))
+    size = max(len(label) for label, text in lines if text)
+    return "\n".join(f"{paint(label.ljust(size), 'bold')}  {paint(text)}" for label, text in lines if text)

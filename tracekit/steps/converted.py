@@ -1,0 +1,160 @@
+"""The table that `convert` writes, read back as activities.
+
+A row is a step. Its `detail` has what a person does not need and the checks do. A row with no step stands for a run
+that has none, or for a record that could not be read.
+"""
+
+from collections.abc import Collection
+
+import msgspec
+import polars as pl
+
+from tracekit.errors import TracekitError
+from tracekit.frames import Dtype, has_any, total
+from tracekit.model import MILLISECOND
+from tracekit.read.fields import CONVERTED
+from tracekit.read.ledger import Ledger, Unreadable
+from tracekit.read.times import parse_times
+from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, number
+from tracekit.steps.data import field_of
+from tracekit.steps.tree import nearest, without_cycles
+from tracekit.steps.values import column, inside
+
+FORMAT_VERSION = 1
+VERSION_COLUMN = CONVERTED[0]
+TEXTS = ("run", "state", "event", "actor", "file", "data")
+
+
+def _plain(*names: str) -> dict[str, Dtype]:
+    return {name: pl.String if isinstance(COLUMNS[name], pl.Enum | pl.Categorical) else COLUMNS[name] for name in names}
+
+
+_ANY = {
+    "id": pl.UInt32,
+    "values": pl.String,
+    **_plain("parent", "role", "label", "name", "t0", "t1", "incomplete", "claimed"),
+}
+INNER = (
+    _ANY
+    | {"file": pl.String}
+    | _plain("line", "start", "end", "duration", "status", "event", "actor", "asked", "cohort", "lane", *USAGE)
+)
+WHOLE_RUN = {"level": pl.String} | _plain("start", "end", "run_status", "unpriced", *USAGE)
+DETAIL: dict[str, Dtype] = _ANY | {
+    "exact": pl.Struct(dict.fromkeys(TEXTS, pl.String)),  # Text that a spreadsheet's rules would change.
+    "inside": pl.List(pl.Struct(INNER)),
+    "whole": pl.Struct(WHOLE_RUN),
+    "fault": pl.String,
+}
+
+
+def is_converted(rows: pl.DataFrame) -> pl.Series | None:
+    return rows["@" + VERSION_COLUMN].is_not_null() if has_any(rows, "@" + VERSION_COLUMN) else None
+
+
+def describe_converted(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """One batch, typed, with each detail as a column."""
+    newer = rows.filter(column(VERSION_COLUMN).cast(pl.Float64, strict=False).ne_missing(FORMAT_VERSION))
+    if len(newer):
+        file, version = ledger.files[newer["file"][0]], newer["@" + VERSION_COLUMN][0]
+        raise TracekitError(
+            f"{file}: converted in format {version}, and this tracekit reads {FORMAT_VERSION}; upgrade it"
+        )
+    shown = (*TEXTS, *USAGE, "detail", "line", "step", "status", "start", "end", "duration_ms", "wait_ms")
+    rows = rows.with_columns(
+        pl.lit(None, pl.String).alias("@" + name) for name in shown if "@" + name not in rows.columns
+    )
+    rows = _with_details(rows, ledger)
+    exact = pl.col("exact").struct
+    return rows.select(
+        pl.col(name for name in DETAIL if name != "exact"),
+        *(pl.coalesce(exact[name], column(name)).alias(name) for name in TEXTS),
+        *(number(column(name)).cast(COLUMNS[name], strict=False).alias(name) for name in (*USAGE, "line")),
+        *(parse_times(rows["@" + name]).alias(name) for name in ("start", "end")),
+        *(
+            (number(column(name + "_ms")) * MILLISECOND).round().cast(pl.Int64, strict=False).alias(name)
+            for name in ("duration", "wait")
+        ),
+        step=number(column("step")),
+        status=column("status").cast(STATUS, strict=False),
+        source="file",
+    )
+
+
+def _with_details(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    def decoded(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(column("detail").fill_null("").str.json_decode(pl.Struct(DETAIL)).struct.unnest())
+
+    try:
+        return decoded(rows)
+    except pl.exceptions.PolarsError:
+        if len(rows) > 1:
+            return pl.concat(_with_details(half, ledger) for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]))
+    ledger.faults.append(Unreadable(rows["file"][0], rows["line"][0], "the `detail` of this converted step is damaged"))
+    return decoded(rows.clear())
+
+
+def converted_activities(rows: pl.DataFrame, data: Collection[str], ledger: Ledger) -> tuple[pl.DataFrame, str]:
+    """The activities, which point at the files that were converted, and the level at which that was done."""
+    again = rows.select(
+        pl.col("source") != pl.col("source").min().over("run", "step", "state", "t0", "start", "file", "line")
+    ).to_series()
+    ledger.skip(int(again.sum()), "converted row", "delivered again")
+    rows = rows.filter(~again).sort("source", "step", maintain_order=True)
+    steps = rows.drop_nulls(["run", "state"]).with_columns(converted=pl.col("state").cast(NAME))
+    steps = steps.with_columns(label=pl.coalesce("label", "state"), role=pl.col("role").fill_null("state"))
+    inner = steps.select("run", "source", "inside").explode("inside").drop_nulls().unnest("inside")
+    wholes = rows.select("run", "source", "file", "line", "whole").drop_nulls(["run", "whole"]).unnest("whole")
+    sums = steps.group_by("run", "source").agg(map(total, USAGE))
+    # The row that stands for a whole run has only what it used outside its steps.
+    wholes = wholes.join(sums, on=["run", "source"], how="left").with_columns(
+        pl.col(name) - pl.col(name + "_right").fill_null(0) for name in USAGE
+    )
+    frame = pl.concat([wholes, steps, inner], how="diagonal_relaxed").with_row_index("row")
+    ids = frame.select("run", "source", "row", parent="id").drop_nulls("parent").unique(["run", "source", "parent"])
+    parent = frame.select("run", "source", "parent").join(
+        ids, on=["run", "source", "parent"], how="left", maintain_order="left"
+    )["row"]
+    frame = _own_usage(frame.with_columns(parent=without_cycles(parent)))
+    faults = rows.drop_nulls("fault")
+    for file, line, cause in faults.select(_file_positions(faults, ledger), "line", "fault").rows():
+        ledger.faults.append(Unreadable(file, line, cause))
+    frame = frame.with_columns(
+        *(_value(path).alias(DATA + path) for path in data),
+        pl.col("role").cast(COLUMNS["role"], strict=False),
+        pl.col("status", "run_status").cast(STATUS, strict=False),
+        run=pl.col("run").cast(RUN),
+        file=_file_positions(frame, ledger),
+        t0=pl.coalesce("t0", "start", 0),
+        t1=pl.coalesce("t1", "t0", "start", 0),
+    )
+    return completed(frame.with_columns(pl.col("status").fill_null("ok"))), next(
+        iter(wholes["level"].drop_nulls()), "events"
+    )
+
+
+def _own_usage(frame: pl.DataFrame) -> pl.DataFrame:
+    """A step's row includes what was used inside it, and an activity has only its own."""
+    owner = nearest(frame["parent"], frame["converted"].is_not_null())
+    inside = frame.with_columns(row=owner).filter(pl.col("converted").is_null()).group_by("row").agg(map(total, USAGE))
+    frame = frame.join(inside, on="row", how="left", suffix="_inside", maintain_order="left")
+    return frame.with_columns(pl.col(name) - pl.col(name + "_inside").fill_null(0) for name in USAGE)
+
+
+def _file_positions(frame: pl.DataFrame, ledger: Ledger) -> pl.Series:
+    known = {name: position for position, name in enumerate(ledger.files)}
+    for name in frame["file"].drop_nulls().unique(maintain_order=True):
+        if name not in known:
+            known[name] = len(ledger.files)
+            ledger.files.append(name)
+    return frame["file"].replace_strict(known, default=None, return_dtype=pl.UInt32).fill_null(frame["source"])
+
+
+def _value(path: str) -> pl.Expr:
+    def member(source: str, key: str) -> pl.Expr:
+        return pl.col(source).str.json_path_match(f"$[{msgspec.json.encode(key).decode()}]")
+
+    field = field_of(path)
+    cuts = [index for index, letter in enumerate(field) if letter == "."]
+    within = (inside(member("data", field[:cut]), field[cut + 1 :]) for cut in reversed(cuts))
+    return pl.coalesce(member("values", path), member("data", field), *within)

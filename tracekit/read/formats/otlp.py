@@ -9,13 +9,18 @@ import msgspec
 
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, attempt
-from tracekit.read.items import EXCEPTION_TYPE, Item, Span, SpanEvent, SpanTable, as_text
+from tracekit.read.formats.otlp_logs import OTHER_SIGNALS, other_signals, resource_of
+from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, is_error, unix_nano
+from tracekit.read.formats.shapes import first_in
+from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable, as_text
 from tracekit.read.times import nanoseconds
 from tracekit.read.wanted import Wanted
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
-_ERROR = (2, "2", "STATUS_CODE_ERROR", "ERROR")
+_SIGNALS = frozenset({"resourceSpans", "resource_spans", *OTHER_SIGNALS})
+# The query APIs of Tempo and Jaeger put a request under one key.
+_ENVELOPE = re.compile(rb'\{\s*"(trace|result)"\s*:\s*\{\s*"resource(?:S|_s)pans"')
 _PLAIN_REQUEST = re.compile(rb'\{\s*"resourceSpans"')
 
 
@@ -54,7 +59,7 @@ class _Resource(msgspec.Struct, gc=False, rename="camel"):
     resource: _Event | None = None
 
 
-class _Request(msgspec.Struct, gc=False, rename="camel"):
+class _Request(msgspec.Struct, gc=False, rename="camel", forbid_unknown_fields=True):
     resource_spans: tuple[_Resource, ...]
 
 
@@ -68,10 +73,16 @@ _decode_simple = msgspec.json.Decoder(list[_Simple]).decode
 
 
 def _claims(value: Json) -> bool:
-    return _PLAIN_REQUEST.match(value.data) is not None or any(key in value.members for key in _RESOURCES)
+    if _PLAIN_REQUEST.match(value.data) or not _SIGNALS.isdisjoint(value.members) or _ENVELOPE.match(value.data):
+        return True
+    # Tempo's word for the same list is one that an ordinary event may use too.
+    return not first_in(value, "batches", b'"spans"').members.keys().isdisjoint(_SCOPES)
 
 
 def _read(request: Json, wanted: Wanted) -> Iterator[Item]:
+    if envelope := _ENVELOPE.match(request.data):
+        inner = bytes(request.members[envelope[1].decode()])
+        request = Json(inner, request.line + request.data.count(b"\n", 0, request.data.find(inner)))
     if b"\n" not in request.data:
         try:
             table = _by_type(request, wanted)
@@ -80,12 +91,28 @@ def _read(request: Json, wanted: Wanted) -> Iterator[Item]:
         else:
             yield table
             return
-    for group in request.each(*_RESOURCES):
-        resource = msgspec.json.decode(group.members.get("resource", b"{}")) or {}
-        inherited = attribute_values(resource.get("attributes"))
-        for scope in group.each(*_SCOPES):
-            for span in scope.each("spans"):
-                yield attempt("span", span.line, _span, span.value, inherited, span.line)
+    for group in _listed(request, _RESOURCES):
+        if isinstance(group, Fault):
+            yield group
+            continue
+        inherited = resource_of(group)
+        for scope in _listed(group, _SCOPES):
+            for span in _listed(scope, ("spans",)) if isinstance(scope, Json) else [scope]:
+                if isinstance(span, Json):
+                    yield attempt("span", span.line, _span, span.value, inherited, span.line)
+                else:
+                    yield span
+    yield from other_signals(request, wanted)
+
+
+def _listed(holder: Json, keys: tuple[str, ...]) -> Iterator[Json | Fault]:
+    """Something else in the place of a list may hold spans, so it is not passed over in silence."""
+    if not holder.data.startswith(b"{"):
+        yield Fault("an OTLP list holds something that is not an object", holder.line)
+    for key in keys:
+        if key in holder.members and memoryview(holder.members[key])[0] not in b"[n":
+            yield Fault(f"`{key}` is not a list", holder.line)
+    yield from holder.each(*keys)
 
 
 def _by_type(request: Json, wanted: Wanted) -> SpanTable:
@@ -141,7 +168,7 @@ def _span(record: Mapping[str, Any], resource: Mapping[str, Any], line: int) -> 
     events = [
         SpanEvent(
             str(each.get("name") or ""),
-            nanoseconds(each.get("timeUnixNano") or 0),
+            unix_nano(each.get("timeUnixNano")),
             attribute_values(each.get("attributes")),
         )
         for each in map(camel_keys, fields.get("events") or ())
@@ -151,38 +178,14 @@ def _span(record: Mapping[str, Any], resource: Mapping[str, Any], line: int) -> 
         id=str(fields.get("spanId") or ""),
         parent=str(fields.get("parentSpanId") or ""),
         name=str(fields.get("name") or ""),
-        start=nanoseconds(fields["startTimeUnixNano"]),
-        end=nanoseconds(fields.get("endTimeUnixNano") or 0),
-        failed=(fields.get("status") or {}).get("code") in _ERROR,
+        start=unix_nano(fields["startTimeUnixNano"]),
+        end=unix_nano(fields.get("endTimeUnixNano")),
+        failed=is_error(fields.get("status")),
         attributes=attribute_values(fields.get("attributes")),
         events=events,
         resource=resource,
         line=line,
     )
-
-
-def camel_keys(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {re.sub("_(.)", lambda found: found[1].upper(), key) if "_" in key else key: record[key] for key in record}
-
-
-def attribute_values(attributes: Any) -> dict[str, Any]:
-    if isinstance(attributes, dict):
-        return attributes
-    return {each["key"]: any_value(each.get("value")) for each in attributes or ()}
-
-
-def any_value(wrapped: Any) -> Any:
-    if not isinstance(wrapped, dict):
-        return wrapped
-    for kind, value in camel_keys(wrapped).items():
-        if value is None:
-            continue
-        if kind == "arrayValue":
-            return [any_value(each) for each in value.get("values") or ()]
-        if kind == "kvlistValue":
-            return attribute_values(value.get("values"))
-        return int(value) if kind == "intValue" else value
-    return None
 
 
 FORMAT = Format("OTLP JSON", _claims, _read)

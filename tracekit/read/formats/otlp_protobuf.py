@@ -3,26 +3,70 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
-from tracekit.read.items import Fault, Item, Span, SpanEvent
+from tracekit.read.formats.otlp_logs import log_item, skipped_metrics
+from tracekit.read.items import Fault, Item, Skipped, Span, SpanEvent
+from tracekit.read.wanted import Wanted
 
 
-def read_message(data: bytes) -> Iterator[Item]:
-    """A message has no lines, so its spans have none."""
-    message = TracesData()
+def read_message(data: bytes, wanted: Wanted | None = None, line: int | None = None) -> Iterator[Item]:
+    """A message does not name its signal. But each keeps its times in fields that the others do not use that way."""
+    traces, logs, metrics = TracesData(), LogsData(), MetricsData()
+    is_traces = _parsed(traces, data)
+    spans = (span for group in traces.resource_spans for scope in group.scope_spans for span in scope.spans)
+    if is_traces and any(span.start_time_unix_nano for span in spans):
+        yield from _spans(traces, line)
+    elif _parsed(logs, data) and _has_times(logs):
+        yield from _logs(logs, wanted, line)
+    elif _parsed(metrics, data) and (number := _count(metrics)):
+        yield skipped_metrics(number)
+    elif is_traces:
+        yield from _spans(traces, line)
+    else:
+        yield Fault("the protobuf message is cut off or damaged", line)
+
+
+def _parsed(message: Message, data: bytes) -> bool:
     try:
         message.ParseFromString(data)
     except DecodeError:
-        yield Fault("the protobuf message is cut off or damaged", None)
-        return
+        return False
+    return True
+
+
+def _has_times(message: LogsData) -> bool:
+    records = (each for group in message.resource_logs for scope in group.scope_logs for each in scope.log_records)
+    return any(each.time_unix_nano or each.observed_time_unix_nano for each in records)
+
+
+def _count(message: MetricsData) -> int:
+    metrics = (each for group in message.resource_metrics for scope in group.scope_metrics for each in scope.metrics)
+    return sum(each.WhichOneof("data") is not None for each in metrics)
+
+
+def _logs(message: LogsData, wanted: Wanted | None, line: int | None) -> Iterator[Item]:
+    for group in message.resource_logs:
+        resource = _attributes(group.resource.attributes)
+        for record in (record for scope in group.scope_logs for record in scope.log_records):
+            if wanted is None:
+                yield Skipped("log record", "among spans")
+                continue
+            time = (record.time_unix_nano or record.observed_time_unix_nano) % 2**62
+            event = SpanEvent(record.event_name, time, _attributes(record.attributes))
+            yield log_item(event, _value(record.body), record.trace_id.hex(), resource, line, wanted)
+
+
+def _spans(message: TracesData, line: int | None) -> Iterator[Item]:
     for group in message.resource_spans:
         resource = _attributes(group.resource.attributes)
         for span in (span for scope in group.scope_spans for span in scope.spans):
             if max(span.start_time_unix_nano, span.end_time_unix_nano) >= 2**62:
-                yield Fault("this span's time is out of range", None)
+                yield Fault("this span's time is out of range", line)
                 continue
             yield Span(
                 trace=span.trace_id.hex(),
@@ -38,6 +82,7 @@ def read_message(data: bytes) -> Iterator[Item]:
                     for each in span.events
                 ],
                 resource=resource,
+                line=line,
             )
 
 

@@ -12,14 +12,23 @@ def _metadata(key: str) -> list[Source]:
     return [At("metadata", path=f"$.{key}"), PROPERTIES + key, "langsmith.metadata." + key]
 
 
+def _returned(key: str) -> At:
+    """A field of the message that a tool returned, as Langfuse keeps it."""
+    return At("output.value", path=f"$.{key}", beside="langfuse.observation.type")
+
+
 LANGCHAIN = Dialect(
     "LangGraph",
-    plumbing=["__start__", "__end__"],
+    # Older Langfuse handlers record a tool as a plain span.
+    roles=[Role("tool", {_returned("type"): "tool", _returned("tool_call_id"): True}, [_returned("name")])],
+    # Koog marks its nodes as LangGraph does, and ends at `__finish__`.
+    plumbing=["__start__", "__end__", "__finish__"],
     stock_nodes=r"^(model|agent|tools|generate_structured_response|(pre|post)_model_hook|.+\.(before|after)_(model|agent))$",
     # A tool that handles its own error says so only in the message that it returns.
     failed=[
         {At("output.value", path="$.data.status", beside="tool.name"): "error"},
         {At("gen_ai.tool.call.result", path="$.output.kwargs.status", beside="traceloop.span.kind"): "error"},
+        {_returned("type"): "tool", _returned("status"): "error"},
     ],
     interrupted=[{key: Like(r"\b(Graph|Node)Interrupt$")} for key in _RAISED],
     not_failed=[{key: Like(r"\bParentCommand$")} for key in _RAISED],
@@ -38,6 +47,10 @@ OPENAI_AGENTS = Dialect(
     roles=[
         Role("handoff", {KIND: "TOOL", "tool.name": False, SPAN_NAME: Like("^handoff( to |$)")}),
         Role("workflow", {KIND: "AGENT", "agent.name": False, "graph.node.id": False, SPAN_NAME: "Agent workflow"}),
+        Role(
+            "workflow",
+            {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": False, SPAN_NAME: "Agent workflow"},
+        ),
     ],
 )
 

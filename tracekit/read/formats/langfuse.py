@@ -1,0 +1,123 @@
+"""Langfuse: a trace downloaded from its UI, a trace from its API, or observations in a list or one to a line."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from tracekit.read.documents import BROKEN, Json
+from tracekit.read.formats.format import Format, attempt
+from tracekit.read.formats.otlp_values import camel_keys
+from tracekit.read.formats.shapes import first_in, has_no_state
+from tracekit.read.items import Item, Skipped, Span
+from tracekit.read.times import nanoseconds
+from tracekit.read.wanted import Wanted
+
+_ROLES = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
+_TYPES = (*_ROLES, "SPAN", "EVENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
+_QUOTED_TYPES = frozenset(f'"{name}"'.encode() for name in _TYPES)
+# Langfuse derived the type from these, and the dialects get a better name from them than the observation's.
+_CONVENTIONS = ("gen_ai.operation.name", "gen_ai.tool.name", "openinference.span.kind", "ai.operationId")
+
+
+def _is_observation(value: Json) -> bool:
+    members = value.members
+    return (
+        (("traceId" in members and "startTime" in members) or ("trace_id" in members and "start_time" in members))
+        and "id" in members
+        and bytes(members.get("type", b"")) in _QUOTED_TYPES
+        and has_no_state(members)
+    )
+
+
+def _is_trace(value: Json) -> bool:
+    return _is_observation(first_in(value, "observations", b'"start'))
+
+
+def _claims(value: Json) -> bool:
+    if _is_observation(value) or _is_trace(value):
+        return True
+    first = first_in(value, "data", b'"start')
+    return _is_observation(first) or _is_trace(first)
+
+
+def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
+    is_page = not _is_observation(value) and "observations" not in value.members
+    for entry in value.each("data") if is_page else [value]:
+        if "observations" not in entry.members:
+            yield attempt("observation", entry.line, _span, entry.value, {}, entry.line)
+            continue
+        trace = msgspec.json.decode(entry.members["trace"]) if "trace" in entry.members else entry.value
+        observations = list(entry.each("observations"))
+        if not observations:
+            yield Skipped("trace", "with no observations")
+        for each in observations:
+            yield attempt("observation", each.line, _span, each.value, trace or {}, each.line)
+
+
+def _span(observation: Mapping[str, Any], trace: Mapping[str, Any], line: int) -> Span:
+    record, trace = camel_keys(observation), camel_keys(trace)
+    metadata = _mapping(record.get("metadata"))
+    recorded, resource = (_mapping(metadata.pop(key, None)) for key in ("attributes", "resourceAttributes"))
+    role = _ROLES.get(record["type"])
+    attributes = {
+        "tracekit.role": role if role == "model" or recorded.keys().isdisjoint(_CONVENTIONS) else None,
+        "langfuse.observation.type": record["type"].lower(),
+        "input.value": _decoded(record.get("input")),
+        "output.value": _decoded(record.get("output")),
+        "session.id": record.get("sessionId") or trace.get("sessionId"),
+        "user.id": record.get("userId") or trace.get("userId"),
+        "gen_ai.response.model": record.get("model") or record.get("providedModelName"),
+        "metadata": metadata or None,
+        **_usage(record),
+    }
+    start = nanoseconds(record["startTime"])
+    return Span(
+        trace=str(record["traceId"]),
+        id=str(record["id"]),
+        parent=str(record.get("parentObservationId") or ""),
+        name=str(record.get("name") or ""),
+        start=start,
+        end=start if record["type"] == "EVENT" else nanoseconds(record.get("endTime") or 0),
+        failed=record.get("level") == "ERROR",
+        attributes={key: value for key, value in attributes.items() if value is not None} | recorded,
+        resource=_mapping(trace.get("metadata")) | resource,
+        line=line,
+    )
+
+
+def _usage(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Langfuse writes 0 for what was not reported, and keeps cached tokens apart from the other input."""
+    details, older = _mapping(record.get("usageDetails")), _mapping(record.get("usage"))
+
+    def tokens(side: str) -> Any:
+        parts = sum(int(count or 0) for key, count in details.items() if side in key)
+        return record.get(f"{side}Usage") or parts or older.get(side)
+
+    cost = record.get("totalCost") or record.get("calculatedTotalCost")
+    usage = {
+        "input_tokens": tokens("input"),
+        "output_tokens": tokens("output"),
+        "total_tokens": details.get("total") or older.get("total"),
+        "cache_read.input_tokens": details.get("input_cache_read") or details.get("input_cached_tokens"),
+        "cost": cost or _mapping(record.get("costDetails")).get("total"),
+    }
+    return {f"gen_ai.usage.{key}": amount for key, amount in usage.items() if amount}
+
+
+def _decoded(value: Any) -> Any:
+    """Exports hold JSON as text, and sometimes that text as JSON again."""
+    with suppress(*BROKEN):
+        for _ in range(2):
+            if isinstance(value, str) and value.startswith(("{", "[", '"')):
+                value = msgspec.json.decode(value)
+    return value
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    value = _decoded(value)
+    return dict(value) if isinstance(value, dict) else {}
+
+
+FORMAT = Format("Langfuse", _claims, _read)

@@ -1,0 +1,61 @@
+"""OTLP's other signals. A log record may carry a transition; the rest are counted."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from tracekit.read.documents import BROKEN, Json
+from tracekit.read.formats.format import attempt
+from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, unix_nano
+from tracekit.read.items import Event, Item, Skipped, SpanEvent
+from tracekit.read.span_events import carried_event
+from tracekit.read.wanted import Wanted
+
+_LOGS = ("resourceLogs", "resource_logs")
+_METRICS = ("resourceMetrics", "resource_metrics")
+OTHER_SIGNALS = (*_LOGS, *_METRICS)
+
+
+def other_signals(request: Json, wanted: Wanted) -> Iterator[Item]:
+    for group in request.each(*_LOGS):
+        resource = resource_of(group)
+        for scope in group.each("scopeLogs", "scope_logs", "instrumentationLibraryLogs"):
+            for record in scope.each("logRecords", "log_records", "logs"):
+                yield attempt("log record", record.line, _record, record.value, resource, record.line, wanted)
+    for group in request.each(*_METRICS):
+        for scope in group.each("scopeMetrics", "scope_metrics", "instrumentationLibraryMetrics"):
+            if number := sum(1 for _ in scope.each("metrics")):
+                yield skipped_metrics(number)
+
+
+def resource_of(group: Json) -> dict[str, Any]:
+    resource = msgspec.json.decode(group.members.get("resource", b"{}")) or {}
+    return attribute_values(resource.get("attributes"))
+
+
+def skipped_metrics(number: int) -> Skipped:
+    return Skipped("metric", "of OpenTelemetry", number)
+
+
+def _record(record: Mapping[str, Any], resource: Mapping[str, Any], line: int, wanted: Wanted) -> Item:
+    fields = camel_keys(record)
+    time = unix_nano(fields.get("timeUnixNano")) or unix_nano(fields.get("observedTimeUnixNano"))
+    event = SpanEvent(str(fields.get("eventName") or ""), time, attribute_values(fields.get("attributes")))
+    return log_item(event, any_value(fields.get("body")), str(fields.get("traceId") or ""), resource, line, wanted)
+
+
+def log_item(
+    event: SpanEvent, body: Any, trace: str, resource: Mapping[str, Any], line: int | None, wanted: Wanted
+) -> Item:
+    """The transition may be in the attributes, in a structured body, or in a body that is a line of JSON."""
+    if isinstance(body, str) and body.startswith("{"):
+        with suppress(*BROKEN):
+            body = msgspec.json.decode(body)
+    attributes = {**(body if isinstance(body, dict) else {}), **event.attributes}
+    name = event.name or attributes.get("event.name") or (body if isinstance(body, str) else "")
+    record = carried_event(SpanEvent(str(name), event.time, attributes), trace, wanted)
+    if record is None:
+        return Skipped("log record", "with no state")
+    return Event({**{key: resource[key] for key in wanted.named if key in resource}, **record}, line)

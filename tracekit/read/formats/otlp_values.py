@@ -1,0 +1,47 @@
+"""OTLP's keys, integers and attribute values, in each way that JSON writers spell them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tracekit.read.times import nanoseconds
+
+
+def camel_keys(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {re.sub("_(.)", lambda found: found[1].upper(), key) if "_" in key else key: record[key] for key in record}
+
+
+def is_error(status: Any) -> bool:
+    """By number or by name, bare or in an object."""
+    if isinstance(status, dict):
+        status = next((status[key] for key in ("code", "status_code", "statusCode") if key in status), None)
+    return str(status).upper() in ("2", "ERROR", "STATUS_CODE_ERROR", "STATUSCODE.ERROR")
+
+
+def unix_nano(time: Any) -> int:
+    return nanoseconds(_whole(time or 0))
+
+
+def _whole(number: Any) -> Any:
+    """Some JavaScript exporters write a 64-bit integer as its two halves."""
+    return (int(number["high"]) << 32) + (number["low"] & 0xFFFFFFFF) if isinstance(number, dict) else number
+
+
+def attribute_values(attributes: Any) -> dict[str, Any]:
+    if isinstance(attributes, dict):
+        return attributes
+    return {str(each["key"]): any_value(each.get("value")) for each in attributes or ()}
+
+
+def any_value(wrapped: Any) -> Any:
+    if not isinstance(wrapped, dict):
+        return wrapped
+    for kind, value in camel_keys(wrapped).items():
+        if value is None:
+            continue
+        if kind == "arrayValue":
+            return [any_value(each) for each in value.get("values") or ()]
+        if kind == "kvlistValue":
+            return attribute_values(value.get("values"))
+        return int(_whole(value)) if kind == "intValue" else value
+    return None

@@ -15,7 +15,7 @@ from tracekit.steps.dialects.own import OWN
 from tracekit.steps.requests import argument_paths, requests_of
 from tracekit.steps.values import column, first, inside, lookup
 
-_ALWAYS = ("node", "visit", "round", "call_id", "batch", "conversation", "actor", "model")
+_ALWAYS = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
 _USER_TEXT = "user.text"
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _PLUMBING = [name for dialect in DIALECTS for name in dialect.plumbing]
@@ -37,7 +37,7 @@ def _payloads(data: Collection[str]) -> list[str]:
 
 def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
-    fields = [*_ALWAYS, "attempt", *_payloads(data), *(["asked"] if loop else [])]
+    fields = [*_ALWAYS, "attempt", "retry_wait", "replayed_in", *_payloads(data), *(["asked"] if loop else [])]
     fields += ["last_message"] if _USER_TEXT in map(field_of, data) else []
     marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
     marks += _all("failed_attempts")
@@ -98,6 +98,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     rows = _with_roles(rows, attributes)
     failed = pl.col("failed") | attributes.any(_all("failed"))
     asked = attributes.first(_all("asked"))
+    counter = attributes.first(_all("attempt")).cast(pl.Float64, strict=False)
     rows = rows.with_columns(
         **{field: attributes.first(_all(field)) for field in _ALWAYS if field != "actor"},
         **{"@" + field: attributes.first(_all(field)) for field in _payloads(data)},
@@ -106,7 +107,9 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         actor=attributes.first(["actor"]),
         agent=attributes.first(_all("actor")),
         event=attributes.first(["event"]),
-        attempt=attributes.first(_all("attempt")).cast(pl.Float64, strict=False).clip(0, 1e9).cast(pl.Int64, strict=False),
+        attempt=counter.clip(0, 1e9).cast(pl.Int64, strict=False),
+        retry_wait=number(attributes.first(_all("retry_wait"))),
+        replayed_in=attributes.first(_all("replayed_in")),
         failed_attempt=attributes.any(_all("failed_attempts")),
         asked=pl.when(asked.is_in(_PLUMBING)).then(None)
         .when(asked.is_not_null()).then(asked)
@@ -123,9 +126,10 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         "tokens", "cost", *_TOKENS,
         pl.when(attributes.first([IS_SPAN_EVENT]).is_null()).then("name").cast(NAME),
         pl.col("label", "model", "actor", "agent", "event").cast(NAME),
-        *(_hashed(name) for name in ("id", "parent", "visit", "call_id", "batch")),
+        *(_hashed(name) for name in ("id", "parent", "visit", "call_id", "continues", "batch")),
         *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
-        pl.col("attempt", "failed_attempt", "entry", "position"),
+        _hashed("replayed_in"),
+        pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position"),
         node=node.cast(NAME),
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),

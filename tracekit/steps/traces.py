@@ -7,6 +7,8 @@ from tracekit.read.ledger import Ledger
 from tracekit.rules.keys import Trace
 from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold
 from tracekit.steps.attempts import with_earlier_attempts
+from tracekit.steps.journals import with_journal_steps
+from tracekit.steps.replays import without_replays
 from tracekit.steps.requests import with_requested_arguments
 from tracekit.steps.resumptions import resumed, with_runs
 from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, without_cycles
@@ -15,7 +17,8 @@ _ROLE = pl.col("role")
 
 
 def span_activities(spans: pl.DataFrame, trace: Trace, ledger: Ledger) -> pl.DataFrame:
-    spans = _with_parents(with_requested_arguments(with_earlier_attempts(_each_once(spans, ledger), ledger)))
+    spans = without_replays(_each_once(spans, ledger), ledger)
+    spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), ledger)))
     spans = _without_wrappers(_with_nodes(spans))
     spans = resumed(with_runs(spans, trace))
     spans = _with_actors(_after_handoffs(spans))
@@ -125,11 +128,11 @@ def _with_cohorts(spans: pl.DataFrame) -> pl.DataFrame:
     """The nodes of one superstep overlap whatever the clock says, and so does what they call."""
     batch = pl.when(pl.col("batch").is_not_null()).then(pl.struct("trace", "batch").hash())
     if not has_any(spans, "round"):
-        return spans.with_columns(cohort=batch, lane="id") if has_any(spans, "batch") else spans
+        return spans.with_columns(cohort=batch, lane="last_attempt") if has_any(spans, "batch") else spans
     node = nearest_or_self(spans["parent"], spans["round"].is_not_null() & spans["role"].is_not_null())
     graph = pl.struct("trace", "parent", "round").hash()
     return spans.with_columns(
-        cohort=pl.coalesce(batch, graph.gather(node)), lane=pl.coalesce(pl.col("visit").gather(node), "id")
+        cohort=pl.coalesce(batch, graph.gather(node)), lane=pl.coalesce(pl.col("visit").gather(node), "last_attempt")
     )
 
 

@@ -43,6 +43,17 @@ class Role:
 
 
 @dataclass(frozen=True)
+class Journal:
+    """Steps that are span events. Attempts with one parent share a journal, so a step may end in a later one."""
+
+    attempt: Marks
+    begins: Marks
+    ends: Marks
+    position: Source
+    """A number on each end, which rises in the order in which the steps began."""
+
+
+@dataclass(frozen=True)
 class Dialect:
     """Each list of sources is tried in order."""
 
@@ -56,6 +67,7 @@ class Dialect:
     """A regular expression for the nodes of the framework's ready-made agents."""
     span_events: str = ""
     """A regular expression for the names of span events to read. Each is a child span of no length."""
+    journals: Sequence[Journal] = ()
 
     failed: Sequence[Marks] = ()
     interrupted: Sequence[Marks] = ()
@@ -65,6 +77,10 @@ class Dialect:
     """Which attempt a span is, from 1, where the earlier ones have no spans."""
     failed_attempts: Sequence[Marks] = ()
     """Span events, among `span_events`, that each tell of one failed attempt of their span."""
+    retry_wait: Sequence[Source] = ()
+    """On such an event, the least number of seconds until the next attempt."""
+    replayed_in: Sequence[Source] = ()
+    """The id of a workflow that reports its finished steps again when it is recovered."""
 
     node: Sequence[Source] = ()
     """The graph node, where every span inside the node repeats it."""
@@ -73,6 +89,8 @@ class Dialect:
     round: Sequence[Source] = ()
     """The number of the superstep, whose nodes all run at once."""
     call_id: Sequence[Source] = ()
+    continues: Sequence[Source] = ()
+    """The `call_id` of a failed workflow of the same name, which this one takes up in a new trace."""
     batch: Sequence[Source] = ()
     """What the calls of one message share. They overlap, whatever the clock says."""
     conversation: Sequence[Source] = ()

@@ -1,0 +1,114 @@
+"""A Temporal workflow's history. Its activities and child workflows are nodes."""
+
+import base64
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from tracekit.read.documents import Json
+from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
+from tracekit.read.items import Item, Span
+from tracekit.read.times import nanoseconds
+from tracekit.read.wanted import Wanted
+
+_SUFFIX = "EventAttributes"
+_OPENS = {"activityTaskScheduled": "activityType", "startChildWorkflowExecutionInitiated": "workflowType"}
+_ENDINGS = {"Completed": False, "ContinuedAsNew": False} | dict.fromkeys(
+    ("Failed", "TimedOut", "Canceled", "Terminated"), True
+)
+# Whether each event that ends something tells of a failure.
+_CLOSES = {
+    subject + ending: failed
+    for subject in ("workflowExecution", "activityTask", "childWorkflowExecution")
+    for ending, failed in _ENDINGS.items()
+} | {"startChildWorkflowExecutionFailed": True}
+_LOCAL_ACTIVITY = ("LocalActivity", "core_local_activity")
+_WORKFLOW = "workflow"
+
+
+def _claims(value: Json) -> bool:
+    holds_events = "events" in value.members or "history" in value.members
+    return holds_events and b'"workflowExecutionStartedEventAttributes"' in value.data
+
+
+def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
+    if "events" not in value.members:
+        inner = bytes(value.members["history"])
+        value = Json(inner, value.line + value.data.count(b"\n", 0, value.data.find(inner)))
+    history = _History(f"#{value.line}")
+    for event in value.each("events"):
+        try:
+            history.add(event.value, event.line)
+        except MISSHAPEN as error:
+            yield misshapen("event", error, event.line)
+    for span in history.spans.values():
+        yield msgspec.structs.replace(span, trace=history.run)
+
+
+class _History:
+    def __init__(self, run: str) -> None:
+        self.run = run
+        self.spans: dict[str, Span] = {}
+
+    def add(self, event: Mapping[str, Any], line: int) -> None:
+        # The type is spelled in several ways, and the key of its attributes in one.
+        key = next((key for key, held in event.items() if key.endswith(_SUFFIX) and held is not None), None)
+        if key is None:
+            return
+        kind, details, time = key.removesuffix(_SUFFIX), event[key], nanoseconds(event["eventTime"])
+        if kind == "workflowExecutionStarted":
+            self.run = str(details.get("originalExecutionRunId") or self.run)
+            self._open(_WORKFLOW, details["workflowType"]["name"], details, time, line)
+        elif kind in _OPENS:
+            # What one workflow task schedules is all under way before any of it is awaited.
+            batch = {"tracekit.batch": details.get("workflowTaskCompletedEventId")}
+            self._open(str(event["eventId"]), details[_OPENS[kind]]["name"], details, time, line)
+            self._note(str(event["eventId"]), batch)
+        elif kind == "activityTaskStarted":
+            self._note(str(details["scheduledEventId"]), {"tracekit.attempt": details.get("attempt")})
+        elif kind in _CLOSES:
+            own = kind.startswith("workflow")
+            opened = _WORKFLOW if own else str(details.get("scheduledEventId") or details["initiatedEventId"])
+            self._close(opened, details.get("result"), time, failed=_CLOSES[kind])
+        elif kind == "markerRecorded" and details.get("markerName") in _LOCAL_ACTIVITY:
+            self._local_activity(str(event["eventId"]), details, time, line)
+        elif kind == "workflowTaskFailed" and details.get("newRunId"):
+            # A reset makes a new run, which begins with a copy of the old one's events.
+            self.run = str(details["newRunId"])
+
+    def _open(self, key: str, name: object, details: Mapping[str, Any], time: int, line: int) -> None:
+        role, parent = ("workflow", None) if key == _WORKFLOW else ("node", _WORKFLOW)
+        attributes = {"tracekit.role": role, "tracekit.args": _decoded(details.get("input"))}
+        self.spans[key] = Span(
+            trace="", id=key, parent=parent, name=str(name), start=time, end=None, attributes=attributes, line=line
+        )
+
+    def _note(self, key: str, attributes: Mapping[str, Any]) -> None:
+        span = self.spans[key]
+        span.attributes = {**span.attributes, **attributes}
+
+    def _close(self, key: str, result: object, time: int, *, failed: bool) -> None:
+        self._note(key, {"tracekit.result": _decoded(result)})
+        self.spans[key].end, self.spans[key].failed = time, failed
+
+    def _local_activity(self, key: str, marker: Mapping[str, Any], time: int, line: int) -> None:
+        """It leaves only a marker when it ends, which each SDK fills in its own way."""
+        parts = marker.get("details") or {}
+        data = _decoded(parts.get("data")) or {}
+        name = data.get("activity_type") or data.get("ActivityType") or _decoded(parts.get("type"))
+        self._open(key, name or "local activity", parts, time, line)
+        self._note(key, {"tracekit.attempt": data.get("attempt") or data.get("Attempt")})
+        self._close(key, parts.get("result"), time, failed=bool(marker.get("failure")))
+
+
+def _decoded(held: Any) -> Any:
+    """One payload's value, or a list of several. Payloads that are encrypted or not JSON have none."""
+    try:
+        values = [msgspec.json.decode(base64.b64decode(each["data"])) for each in held["payloads"]]
+    except MISSHAPEN:
+        return None
+    return values[0] if len(values) == 1 else values
+
+
+FORMAT = Format("Temporal history", _claims, _read)

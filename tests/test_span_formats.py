@@ -220,6 +220,8 @@ def test_transitions_as_log_records(tmp_path):
 
 
 FOLDERS = ("any-agent", "jaeger", "langfuse", "otlp", "span-dumps", "tempo", "zipkin")
+# The count does not know `ai.usage.inputTokens`, and one span has its tokens under no other name.
+UNCOUNTED_TOKENS = {"span-dumps/vercel-ai-v6.json": {"input": 15, "output": 112}}
 # How many tools we find, where that differs from the independent count on purpose.
 OTHER_TOOLS = {
     # The count goes by Langfuse's type, and these tools were recorded as plain spans.
@@ -243,7 +245,7 @@ def test_public_files_agree_with_the_independent_counts(name):
     assert runs.steps["run"].n_unique() == expected["runs"]
     for side in ("input", "output"):
         tokens = sum(run["tokens_innermost"][side] for run in expected["per_run"])
-        assert runs.steps[f"{side}_tokens"].sum() == tokens
+        assert runs.steps[f"{side}_tokens"].sum() == tokens + UNCOUNTED_TOKENS.get(name, {}).get(side, 0)
     # The count keeps the operation in a name, and a framework's way of giving its answer, which is no step.
     tools = [name.removeprefix("execute_tool ") for run in expected["per_run"] for name in run["tools"]]
     tools = [name for name in tools if name not in ("final_answer", "final_output")]

@@ -39,6 +39,7 @@ def load(
     rename: Mapping[str, str] | None = None,
     repeats: str | None = None,
     fields: Mapping[str, str] | None = None,
+    time_format: str | None = None,
     error_when: str | None = None,
     edge: str | None = None,
     content: bool = False,
@@ -57,6 +58,7 @@ def load(
         "rename": rename,
         "repeats": repeats,
         "fields": fields,
+        "time_format": time_format,
         "error_when": error_when,
         "edge": edge,
     }

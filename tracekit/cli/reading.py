@@ -45,6 +45,7 @@ _TRACE_OPTIONS: dict[str, dict[str, Any]] = {
         "callback": _pairs,
         "help": "Your own name for an event's run, state, time, ...",
     },
+    "time_format": {"metavar": "FORMAT", "help": "How times are written, such as '%d/%m/%Y %H:%M'."},
     "error_when": {"metavar": "CONDITION", "help": "A step for which this holds has failed, though it is not marked."},
     "edge": {"metavar": "TIME", "help": "Runs within this time of the input's start or end may be cut, such as 5m."},
 }

@@ -50,6 +50,7 @@ def wanted_by(machines: Sequence[Machine], extras: Extras) -> Wanted:
         attributes=attribute_keys(data, loop=any(may_be_loop(each) for rules in machines for each in rules.family)),
         everything=extras.content,
         span_events=SPAN_EVENTS,
+        time_keys=frozenset(path for field, path in fields if field in ("time", "end")),
         named=roots([*map(field_of, data), *(path for _, path in fields)]),
         state_keys=roots(
             [*states, *(level.removeprefix(ATTRIBUTE) for level in levels if level.startswith(ATTRIBUTE))]

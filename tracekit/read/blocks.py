@@ -4,6 +4,8 @@ import codecs
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
+from tracekit.read.limits import MAX_RECORD_BYTES, LimitError, megabytes
+
 BLOCK_BYTES = 8 << 20
 
 
@@ -42,12 +44,17 @@ def as_utf8(pieces: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
 
 
 def blocks(pieces: Iterable[bytes]) -> Iterator[Block]:
-    line, waiting = 1, list[bytes | memoryview]()
+    line, waiting, bare_returns = 1, list[bytes | memoryview](), False
     for piece in pieces:
+        if sum(map(len, waiting)) > MAX_RECORD_BYTES:
+            raise LimitError(
+                f"the line is over {megabytes(MAX_RECORD_BYTES)} long, and nothing after it was read", line
+            )
         if line == 1 and not waiting:
             piece = piece.removeprefix(codecs.BOM_UTF8)
-            if b"\n" not in piece:
-                piece = piece.replace(b"\r", b"\n") if piece.count(b"\r") > 1 else piece
+            bare_returns = b"\n" not in piece and piece.count(b"\r") > 1
+        if bare_returns:
+            piece = piece.replace(b"\r", b"\n")
         cut = piece.rfind(b"\n") + 1
         if cut:
             data = b"".join([*waiting, memoryview(piece)[:cut]])

@@ -1,16 +1,24 @@
 """One file's items, by what its first bytes say that it is."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 
 from tracekit.errors import TracekitError
-from tracekit.read.blocks import as_utf8, blocks, chunks, wide_encoding
-from tracekit.read.items import Item, Skipped
+from tracekit.read.blocks import Block, as_utf8, blocks, chunks, wide_encoding
+from tracekit.read.compression import Unpacker, is_packed
+from tracekit.read.formats.collector import is_length_prefixed, read_messages
+from tracekit.read.items import Fault, Item, Skipped
+from tracekit.read.limits import LimitError, joined
 from tracekit.read.sources import File
+from tracekit.read.tables.delimited import find_header, read_delimited
+from tracekit.read.tables.frames import read_parquet
 from tracekit.read.text import TextReader
 from tracekit.read.wanted import Wanted
 
+_PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
+_DATA_NAME = re.compile(r"[^.]*|.*\.(?:[ctp]sv|tab|txt|dat|log|logfmt|out|err|\d+)")
 _BINARY = re.compile(rb"[\x00-\x06\x10-\x19]")
 # Field 1 with its length, then the resource or the first scope.
 _PROTOBUF = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12]")
@@ -24,18 +32,68 @@ def read_file(
         with file.open() as stream:
             pieces = chunks(stream, progress)
             head = next(pieces, b"")
-            pieces = chain([head], pieces)
-            encoding = wide_encoding(head)
-            if not encoding and _PROTOBUF.match(head) and _BINARY.search(head, 0, 65536):
-                from tracekit.read.formats.otlp_protobuf import read_message
-
-                formats["OTLP protobuf"] = None
-                yield from read_message(b"".join(pieces))
-            elif not encoding and not head.lstrip().startswith((b"{", b"[")) and b"\0" in head[:512]:
-                yield Skipped("file", "of an unknown binary format")
+            if is_packed(head):
+                yield from _read_packed(head, chain([head], pieces), file, wanted, formats)
+            elif head.startswith(_PARQUET) and os.path.isfile(file.path):
+                formats["Parquet"] = None
+                yield from read_parquet(os.path.abspath(file.path), wanted, file.path)
             else:
-                reader = TextReader(wanted)
-                yield from reader.read(blocks(as_utf8(pieces, encoding)))
-                formats |= reader.formats
+                yield from _read_content(chain([head], pieces), file, wanted, formats)
+    except LimitError as error:
+        yield Fault(str(error), error.line)
     except OSError as error:
         raise TracekitError(f"{file.path}: cannot read it: {error.strerror}; check its permissions") from None
+
+
+def _read_packed(
+    head: bytes, pieces: Iterator[bytes], file: File, wanted: Wanted, formats: dict[str, None]
+) -> Iterator[Item]:
+    unpacker = Unpacker()
+    for item in _read_content(unpacker.unpack(head, pieces), file, wanted, formats):
+        # The record that a broken stream leaves unfinished is no second fault.
+        if not (unpacker.fault and isinstance(item, Fault) and "cut off" in item.cause):
+            yield item
+    if unpacker.fault:
+        yield unpacker.fault
+
+
+def _read_content(pieces: Iterator[bytes], file: File, wanted: Wanted, formats: dict[str, None]) -> Iterator[Item]:
+    head = next(pieces, b"")
+    pieces = chain([head], pieces)
+    encoding = wide_encoding(head)
+    if head.startswith(_PARQUET):
+        formats["Parquet"] = None
+        yield from read_parquet(joined(pieces), wanted, file.path)
+    elif head.startswith(_ZIP) and (file.named or b"xl/" in head or file.path.endswith(".xlsx")):
+        from tracekit.read.tables.workbook import read_workbook
+
+        formats["Excel"] = None
+        yield from read_workbook(joined(pieces), wanted, file.path)
+    elif is_length_prefixed(head):
+        formats["Collector file"] = None
+        yield from read_messages(pieces, wanted)
+    elif not encoding and _PROTOBUF.match(head) and _BINARY.search(head, 0, 65536):
+        from tracekit.read.formats.otlp_protobuf import read_message
+
+        formats["OTLP protobuf"] = None
+        yield from read_message(joined(pieces), wanted)
+    elif not encoding and not head.lstrip().startswith((b"{", b"[")) and b"\0" in head[:512]:
+        yield Skipped("file", "of an unknown binary format")
+    else:
+        yield from _read_text(blocks(as_utf8(pieces, encoding)), file, wanted, formats)
+
+
+def _read_text(lines: Iterator[Block], file: File, wanted: Wanted, formats: dict[str, None]) -> Iterator[Item]:
+    if (first := next(lines, None)) is None:
+        return
+    lines = chain([first], lines)
+    name = re.sub(r"\.(?:gz|zstd?)$", "", os.path.basename(file.path).lower())
+    # Prose and source code quote tables and log lines, so in a folder the name has a say.
+    is_data = file.named or (_DATA_NAME.fullmatch(name) is not None and not name.startswith("readme"))
+    if is_data and (header := find_header(first, wanted, is_table=name.endswith((".csv", ".tsv")))):
+        formats["TSV" if header.separator == "\t" else "CSV"] = None
+        yield from read_delimited(header, lines, wanted, file.path)
+    else:
+        reader = TextReader(wanted, pairs=is_data)
+        yield from reader.read(lines)
+        formats |= reader.formats

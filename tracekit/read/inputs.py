@@ -13,11 +13,12 @@ from tracekit.read.formats.sdk import finished_span
 from tracekit.read.items import Event, Fault, Item, Skipped
 from tracekit.read.ledger import Ledger, Unreadable
 from tracekit.read.sources import File, find_files
+from tracekit.read.tables.frames import read_frame
 from tracekit.read.wanted import Wanted
 from tracekit.wording import listing
 
 MEMORY = "<memory>"
-_TRACE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb")
+_TRACE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".gz", ".zst", ".csv", ".tsv", ".parquet", ".xlsx")
 _MOST_KEYS = 30
 
 
@@ -62,8 +63,8 @@ def _is_frame(given: object) -> bool:
 
 def _in_memory(objects: list[Any], wanted: Wanted) -> Iterator[Item]:
     for number, each in enumerate(objects, 1):
-        if isinstance(each, pl.DataFrame):
-            yield from (Event(row, line) for line, row in enumerate(each.to_dicts(), 1))
+        if _is_frame(each):
+            yield from read_frame(each, wanted, MEMORY)
         elif isinstance(each, Mapping):
             yield Event(each, number) if wanted.is_event(each) else Skipped("record", "with no state", keys=tuple(each))
         elif hasattr(each, "get_span_context"):

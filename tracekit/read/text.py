@@ -14,6 +14,8 @@ from tracekit.read.event_lines import block_table
 from tracekit.read.formats import FORMATS, LOGS
 from tracekit.read.formats.format import MISSHAPEN, Log, misshapen
 from tracekit.read.items import Event, EventTable, Fault, Item, Skipped
+from tracekit.read.limits import joined
+from tracekit.read.pairs import paired_event
 from tracekit.read.wanted import Wanted
 
 _BULK_BYTES = 1 << 16
@@ -24,7 +26,8 @@ _LIST_OF_NAMES = re.compile(rb'\[\s*"')
 class TextReader:
     """Reads one file. `formats` names those that it met."""
 
-    def __init__(self, wanted: Wanted) -> None:
+    def __init__(self, wanted: Wanted, pairs: bool = True) -> None:
+        self._pairs = pairs
         self.formats: dict[str, None] = {}
         self._wanted = wanted
         self._keys: set[str] = set()
@@ -35,7 +38,7 @@ class TextReader:
         if first is None:
             return
         if is_spread(first.data):
-            yield from self._values(spread_values(b"".join(block.data for block in chain([first], blocks))))
+            yield from self._values(spread_values(joined(block.data for block in chain([first], blocks))))
             return
         if log := _log_format(first):
             self.formats[log.name] = None
@@ -79,9 +82,13 @@ class TextReader:
             return
         if not opens_record(line):
             # A logger may put the time and level before the record.
-            line = line[max(line.find(b'{"'), 0) :]
-            if not line.startswith(b"{") or not is_json(line := relaxed(line)):
-                yield Skipped("line", "of plain text")
+            whole, line = line, line[max(line.find(b'{"'), 0) :]
+            is_value = whole.endswith(b"=" + line) and paired_event(whole, number, self._wanted)
+            if is_value or not line.startswith(b"{") or not is_json(line := relaxed(line)):
+                event = paired_event(whole, number, self._wanted) if self._pairs and b"=" in whole else None
+                if event:
+                    self.formats["key=value log"] = None
+                yield event or Skipped("line", "of plain text")
                 return
         try:
             items = list(self._value(Json(line, number)))

@@ -6,6 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
+from tracekit.errors import TracekitError
+from tracekit.read.local_times import CLEAR, local_time
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = 2**63 - 2**61  # Leaves room to add any duration.
 _TEXT = pl.col("text")
@@ -64,8 +67,30 @@ def _iso8601() -> pl.Expr:
 _SPELLINGS: tuple[Callable[[], pl.Expr], ...] = (_rfc3339, _epoch, _iso8601)
 
 
-def parse_times(texts: pl.Series) -> pl.Series:
-    """Null where a text is no time. Each spelling sees only what the ones before it left."""
+def _given(texts: pl.Series, spelling: str) -> pl.Series:
+    # Python's `%f` is a fraction of any length, which Polars spells `%.f`.
+    time = _with_format(_TEXT.str.strip_chars(), spelling.replace(".%f", "%.f"))
+    try:
+        return texts.to_frame("text").select(pl.when(time.is_between(0, _LATEST)).then(time)).to_series()
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).partition("\n")[0]
+        raise TracekitError(f"cannot use the time format {spelling}: {cause}; correct --time-format") from None
+
+
+def parse_times(texts: pl.Series, given: str | None = None) -> pl.Series:
+    """Null where a text is no time, or has a day and month in numbers that `given` does not explain."""
+    times = _standard(texts) if given is None else _given(texts, given)
+    if given is not None:
+        times = times.fill_null(_standard(texts))
+    for date in CLEAR:
+        if times.null_count() > texts.null_count():
+            rows = (times.is_null() & texts.is_not_null()).arg_true()
+            times.scatter(rows, local_time(texts[rows], date))
+    return times
+
+
+def _standard(texts: pl.Series) -> pl.Series:
+    """Each spelling sees only what the ones before it left."""
     times = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
     left = texts.to_frame("text").with_row_index("row").drop_nulls()
     for spelling in (*_like(left["text"].first()), *_SPELLINGS):

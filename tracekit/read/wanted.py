@@ -25,6 +25,8 @@ class Wanted:
     """A regular expression for the names of the span events that dialects read."""
     everything: bool = False
     """Every key of an event is wanted."""
+    time_keys: frozenset[str] = frozenset()
+    """The keys that the user said hold a time."""
 
     @cached_property
     def span_keys(self) -> frozenset[str]:

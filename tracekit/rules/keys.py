@@ -34,6 +34,12 @@ def _level(text: Name) -> str:
     return str(text)
 
 
+def _time_format(text: Name) -> str:
+    if "%" not in text:
+        raise ValueError("write it with strftime codes, such as %d/%m/%Y %H:%M:%S")
+    return str(text)
+
+
 def _version(text: Name) -> int:
     if text != str(FORMAT_VERSION):
         raise ValueError(f"this tracekit reads rule files of version {FORMAT_VERSION}; upgrade tracekit")
@@ -108,6 +114,7 @@ class Trace(Keys):
     rename: Mapping[str, str] = key(Table(NAME), "The state for a name in the trace.", {})
     repeats: str = key(choice("keep", "merge"), "With merge, a state logged twice in a row is one step.", "keep")
     fields: Mapping[str, str] = key(Table(NAME, EVENT_FIELDS, "field"), "Your own names for an event's fields.", {})
+    time_format: str | None = key(Scalar("a time format", _time_format), "How times are written: %d/%m/%Y %H:%M.")
     error_when: Condition | None = key(CONDITION, "A step for which this holds has failed, though it is not marked.")
     edge: int | None = key(DURATION, "Within this time of the input's start or end, a run may have been cut.")
 

@@ -7,6 +7,7 @@ from tracekit.model import MILLISECOND
 from tracekit.read.ledger import Ledger
 from tracekit.rules.keys import Trace
 from tracekit.steps.activities import RUN, STATUS, before, completed, run_code, starts_run
+from tracekit.steps.event_times import with_days_settled
 from tracekit.steps.lifecycle import paired
 
 _TICK = 10 * MILLISECOND  # The distance between events in a run that has no times.
@@ -14,6 +15,7 @@ _TICK = 10 * MILLISECOND  # The distance between events in a run that has no tim
 
 def with_runs(events: pl.DataFrame, trace: Trace, ledger: Ledger) -> pl.DataFrame:
     """A file with no run ids is one run. In a file with some, an event without one belongs to no run."""
+    events = with_days_settled(events, ledger)
     if "run" not in events.columns:
         events = events.with_columns(run=pl.lit(None, RUN))
     if not events["run"].has_nulls():

@@ -6,13 +6,13 @@ import polars as pl
 
 from tracekit.model import MILLISECOND, SECOND
 from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
-from tracekit.read.ledger import Ledger, Unreadable
-from tracekit.read.times import parse_times
+from tracekit.read.ledger import Ledger
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import DATA, NAME, RUN, STATUS, number
+from tracekit.steps.activities import DATA, NAME, RUN, STATUS
+from tracekit.steps.amounts import amounts
 from tracekit.steps.data import field_of, own_path
+from tracekit.steps.event_times import with_times
 from tracekit.steps.values import column, first, lookup
-from tracekit.wording import clipped
 
 KIND = pl.Enum(["state", "start", "end", "fail", "tool", "interrupt", "finish", "abort"])
 _FAILED = ["error", "err", "errored", "failed", "failure", "fail", "exception", "crashed", "aborted", "timeout"]
@@ -53,15 +53,16 @@ class _Fields:
     def run(self) -> pl.Expr | None:
         return first([self.get("run")] if self._run_field == "run" else [self.usual(self._run_field), self.get("run")])
 
-    def duration(self) -> pl.Expr | None:
+    def duration(self, ledger: Ledger) -> pl.Expr | None:
         """In nanoseconds. The unit is milliseconds, unless the field's name ends in another."""
 
         def scaled(key: str, text: pl.Expr | None) -> pl.Expr | None:
-            name = key.lower().replace(" ", "_")
+            name = key.lower().replace(" ", "_").replace("(", "").replace(")", "")
             seconds = name.endswith(("_s", "_sec", "durations")) or (name.endswith("seconds") and "milli" not in name)
-            return (
-                None if text is None else (_amount(text) * (SECOND if seconds else MILLISECOND)).round().clip(0, 2**60)
-            )
+            if text is None:
+                return None
+            lengths = amounts(self._rows, text, "duration", ledger, SECOND if seconds else MILLISECOND)
+            return pl.lit(lengths).round().clip(0, 2**60)
 
         if self.is_named("duration"):
             return scaled(self._own["duration"], self.get("duration"))
@@ -70,10 +71,6 @@ class _Fields:
 
 def _filled(text: pl.Expr) -> pl.Expr:
     return pl.when(text != "").then(text)
-
-
-def _amount(text: pl.Expr) -> pl.Expr:
-    return number(text)
 
 
 def _word(text: pl.Expr | None) -> pl.Expr | None:
@@ -92,7 +89,7 @@ def describe_events(rows: pl.DataFrame, trace: Trace, data: Collection[str], led
         "status": _status(fields),
         "start": fields.get("time"),
         "end": fields.get("end"),
-        "duration": fields.duration(),
+        "duration": fields.duration(ledger),
     }
     for name, text in {
         "run": fields.run(),
@@ -101,7 +98,7 @@ def describe_events(rows: pl.DataFrame, trace: Trace, data: Collection[str], led
     }.items():
         columns[name] = None if text is None else text.cast(RUN if name == "run" else NAME)
     for name in ("seq", "tokens", "input_tokens", "output_tokens", "cost"):
-        columns[name] = None if (text := fields.get(name)) is None else _amount(text)
+        columns[name] = None if (text := fields.get(name)) is None else pl.lit(amounts(rows, text, name, ledger))
     columns["snapshot"] = None if (text := fields.usual("snapshot")) is None else text == "true"
     for path in data:
         places = (field_of(path), *(f"{bag}.{field_of(path)}" for bag in fields.keys("data")))
@@ -110,7 +107,7 @@ def describe_events(rows: pl.DataFrame, trace: Trace, data: Collection[str], led
     if events["kind"].has_nulls():
         ledger.skip(events["kind"].null_count(), "record", "with no state")
         events = events.drop_nulls("kind")
-    return events.with_columns(_times(events, name, ledger) for name in ("start", "end") if name in events.columns)
+    return with_times(events, trace.time_format, ledger)
 
 
 def _what_happened(fields: _Fields) -> dict[str, pl.Expr | None]:
@@ -172,17 +169,6 @@ def _status(fields: _Fields) -> pl.Expr | None:
             None if success is None else pl.when(success.str.to_lowercase() == "false").then(failed),
         ]
     )
-
-
-def _times(events: pl.DataFrame, name: str, ledger: Ledger) -> pl.Series:
-    """An event whose time cannot be read is a fault, and keeps its place in the file."""
-    times = parse_times(events[name]).alias(name)
-    if times.null_count() > events[name].null_count():
-        bad = events.filter(times.is_null() & pl.col(name).is_not_null()).select("file", "line", name)
-        ledger.faults += [
-            Unreadable(file, line, f"`{clipped(text, 40)}` is not a time") for file, line, text in bad.rows()
-        ]
-    return times
 
 
 def other_keys(rows: pl.DataFrame, trace: Trace) -> list[str]:

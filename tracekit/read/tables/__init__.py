@@ -1,0 +1,1 @@
+"""Events in tables: delimited text, workbooks, Parquet and data frames."""

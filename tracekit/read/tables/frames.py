@@ -1,0 +1,108 @@
+"""Tables with typed columns: Polars and pandas frames, and Parquet."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from tracekit.errors import TracekitError
+from tracekit.read.items import EventTable, Fault, Item, Skipped, as_text
+from tracekit.read.tables.headers import places
+from tracekit.read.wanted import Wanted
+
+_BATCH_ROWS = 250_000
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+def read_frame(frame: Any, wanted: Wanted, source: str) -> Iterator[Item]:
+    """A row's line is its position, from 1."""
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        frame = _from_pandas(frame, wanted, source)
+    try:
+        yield from _read(frame.lazy(), wanted, source)
+    except _FAILURES as error:
+        raise TracekitError(f"cannot read the data frame: {_cause(error)}") from None
+
+
+def read_parquet(content: str | bytes, wanted: Wanted, source: str) -> Iterator[Item]:
+    try:
+        yield from _read(pl.scan_parquet(content, glob=False, hive_partitioning=False), wanted, source)
+    except (*_FAILURES, OSError) as error:
+        yield Fault(f"the Parquet file is cut off or damaged ({_cause(error)})", None)
+
+
+def _cause(error: BaseException) -> str:
+    return str(error).partition("\n")[0][:120]
+
+
+def _read(frame: pl.LazyFrame, wanted: Wanted, source: str) -> Iterator[Item]:
+    names = frame.collect_schema().names()
+    keys = places(names, wanted, source)
+    if wanted.event_marks.isdisjoint(keys):
+        yield Skipped("row", "with no state", frame.select(pl.len()).collect().item(), tuple(names))
+        return
+    line = 1
+    chosen = frame.select(pl.nth(place).alias("@" + key) for key, place in keys.items())
+    for rows in chosen.collect_batches(chunk_size=_BATCH_ROWS):
+        yield EventTable(pl.DataFrame([_text(column) for column in rows]).with_row_index("line", line))
+        line += len(rows)
+
+
+def _text(column: pl.Series) -> pl.Series:
+    dtype, value = column.dtype, pl.first()
+    if isinstance(dtype, pl.Datetime):
+        text = (value.dt.convert_time_zone("UTC") if dtype.time_zone else value).dt.to_string("%Y-%m-%dT%H:%M:%S%.9fZ")
+    elif dtype == pl.Duration:
+        text = (value.dt.total_nanoseconds() / 1e6).cast(pl.String) + "ms"
+    elif dtype.is_float():
+        # One missing value turns a column of whole ids into floats.
+        text = value.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    elif dtype.is_nested() or dtype == pl.Object:
+        return pl.Series(column.name, [as_text(each) for each in column.to_list()], pl.String)
+    elif dtype == pl.Binary:
+        return pl.Series(column.name, [each and _decoded(each) for each in column.replace(b"", None)], pl.String)
+    else:
+        text = value.cast(pl.String)
+    return column.to_frame().select(text).to_series()
+
+
+def _decoded(data: bytes) -> str:
+    """Older writers keep text as bytes, and newer ones keep UUIDs so."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.hex()
+
+
+def _from_pandas(frame: Any, wanted: Wanted, source: str) -> pl.DataFrame:
+    """Column by column, since Polars' own conversion needs pyarrow and refuses mixed types."""
+    if not hasattr(frame, "iloc"):
+        raise TracekitError(f"cannot read a {type(frame).__name__}; give a Polars or pandas frame")
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    names = [str(name) for name in frame.columns]
+    keys = places(names, wanted, source)
+    if wanted.event_marks.isdisjoint(keys):
+        return pl.DataFrame({name: pl.repeat(None, len(frame), eager=True) for name in names})
+    return pl.DataFrame({names[place]: _series(frame.iloc[:, place]) for place in keys.values()})
+
+
+def _series(column: Any) -> pl.Series:
+    if getattr(column.dtype, "tz", None):
+        column = column.dt.tz_convert(None)
+    values = column.to_numpy()
+    if values.dtype.kind in "mM":
+        return pl.Series(values.astype(values.dtype.kind + "8[ns]"))
+    if values.dtype == column.dtype and values.dtype.kind in "biuf":
+        return pl.Series(values)
+    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return pl.Series([None if missing else _cell(value) for value, missing in cells], dtype=pl.String)
+
+
+def _cell(value: Any) -> str | None:
+    if hasattr(value, "isoformat") and not hasattr(value, "total_seconds"):
+        return str(value.isoformat())
+    if hasattr(value, "total_seconds"):
+        return f"{value.total_seconds()}s"
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return as_text(value) if isinstance(value, dict | list | tuple | bool) else str(value)

@@ -1,0 +1,71 @@
+"""Which row of a table is its header, and which key each of its cells stands for."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from tracekit.errors import TracekitError
+from tracekit.read.fields import SYNONYMS, spellings
+from tracekit.read.items import EventTable, Item, Skipped
+from tracekit.read.wanted import Wanted
+
+HEAD_ROWS = 50
+"""A header is looked for among this many rows."""
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold()) or name
+
+
+_USUAL = {_plain(name): name for names in SYNONYMS.values() for name in reversed(names)}
+_SPELLED = frozenset[str]().union(*map(spellings, SYNONYMS))
+
+
+def keys_of(cell: str, wanted: Wanted) -> list[str]:
+    """The wanted keys that a header's cell names, in any letter case and spacing."""
+    plain = _plain(cell := cell.strip())
+    keys = sorted(key for key in wanted.named | wanted.state_keys if _plain(key) == plain)
+    if plain in _USUAL and _SPELLED.isdisjoint(keys):
+        keys.append(cell if cell in _SPELLED else _USUAL[plain])
+    return keys or ([cell] if cell in wanted.event_keys else [])
+
+
+def header_score(cells: Sequence[str], wanted: Wanted) -> int:
+    """The number of known fields, or 0 if the state is not one of them."""
+    known = {keys[-1]: keys for cell in cells if len(cell) < 200 and (keys := keys_of(cell, wanted))}
+    return len(known) if any(not wanted.event_marks.isdisjoint(keys) for keys in known.values()) else 0
+
+
+def places(header: Sequence[str], wanted: Wanted, source: str) -> dict[str, int]:
+    """The position of each key. Of two columns that fit one key, the one spelled just like it has it."""
+    names = [cell.strip() for cell in header]
+    found: dict[str, int] = {}
+    for place, name in enumerate(names):
+        keys = keys_of(name, wanted)
+        for key in keys:
+            if key != name and key in names:
+                continue
+            if found.setdefault(key, place) != place:
+                raise TracekitError(
+                    f"{source}: columns {found[key] + 1} and {place + 1} both stand for `{key}`; rename one of them"
+                )
+        if wanted.everything and name and not keys:
+            found.setdefault(name, place)
+    return found
+
+
+def below_header(cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int]) -> Iterator[Item]:
+    """`cells` has `line`, and a text column for each position, named by its number."""
+    texts = [pl.col(str(place)) for place in range(len(header))]
+    cells = cells.with_columns(text.str.strip_chars().replace("", None) for text in texts)
+    cells = cells.filter(pl.any_horizontal(text.is_not_null() for text in texts))
+    # Files that were joined end to end repeat their header.
+    same = (
+        text.str.strip_prefix("\ufeff").fill_null("") == name.strip() for text, name in zip(texts, header, strict=True)
+    )
+    rows = cells.filter(~pl.all_horizontal(same))
+    if len(rows) < len(cells):
+        yield Skipped("row", "repeating the header", len(cells) - len(rows))
+    if len(rows):
+        yield EventTable(rows.select("line", **{"@" + key: texts[place] for key, place in keys.items()}))

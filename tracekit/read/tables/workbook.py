@@ -1,0 +1,93 @@
+"""Excel workbooks. A row's line is its number in its sheet."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+
+import fastexcel
+import polars as pl
+
+from tracekit.read.fields import spellings
+from tracekit.read.items import EventTable, Fault, Item, Skipped
+from tracekit.read.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, LimitError, megabytes
+from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, places
+from tracekit.read.wanted import Wanted
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, fastexcel.FastExcelError)
+_COLUMN = re.compile(rb"""\br=["']([A-Za-z]+)\d""")
+_ROW = re.compile(rb"""\br=["'][A-Za-z]*(\d{1,18})""")
+_DAYS_TO_1970, _DAYS_TO_1904 = 25569, 1462
+
+
+def read_workbook(data: bytes, wanted: Wanted, source: str) -> Iterator[Item]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if "xl/workbook.xml" not in archive.namelist():
+                yield Skipped("file", "that is a zip archive and no workbook")
+                return
+            _check_size(archive)
+            from_1904 = re.search(rb'date1904="(?:1|true)"', archive.read("xl/workbook.xml"))
+        book = fastexcel.read_excel(data)
+        for number, name in enumerate(book.sheet_names):
+            cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for item in _sheet(cells, wanted, f"{source}, sheet {name}", _DAYS_TO_1904 if from_1904 else 0):
+                yield _after_earlier_sheets(item, number) if isinstance(item, EventTable) else item
+    except _DAMAGE as error:
+        yield Fault(f"the workbook is cut off or damaged ({str(error).partition(chr(10))[0][:80]})", None)
+
+
+def _after_earlier_sheets(table: EventTable, sheet: int) -> EventTable:
+    """Row numbers start again in each sheet, so they cannot break ties."""
+    if any("@" + key in table.rows.columns for key in spellings("seq")):
+        return table
+    return EventTable(
+        table.rows.with_columns((pl.col("line").cast(pl.Int64) + (sheet << 32)).cast(pl.String).alias("@seq"))
+    )
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """The reader holds each sheet whole, with room for every empty cell between the filled ones."""
+    parts = [part for part in archive.infolist() if not part.filename.startswith("xl/media/")]
+    if sum(part.file_size for part in parts) > MAX_WORKBOOK_BYTES:
+        raise LimitError(f"the workbook unpacks to over {megabytes(MAX_WORKBOOK_BYTES)}; save it as CSV")
+    for part in parts:
+        rows = columns = 0
+        with archive.open(part) as stream:
+            tail = b""
+            while piece := stream.read(1 << 22):
+                text, tail = tail + piece, piece[-32:]
+                rows = max(rows, *map(int, set(_ROW.findall(text))), 0)
+                columns = max(columns, *map(_column_number, set(_COLUMN.findall(text))), 0)
+        if rows * columns > MAX_SHEET_CELLS:
+            raise LimitError(f"a sheet spans over {MAX_SHEET_CELLS:,} cells; save it as CSV")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))
+
+
+def _sheet(cells: pl.DataFrame, wanted: Wanted, source: str, shift: int) -> Iterator[Item]:
+    if cells.is_empty():
+        return
+    head = [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).rows()]
+    header = max(head, key=lambda row: header_score(row, wanted))
+    if not header_score(header, wanted):
+        fullest = max(head, key=lambda row: sum(map(bool, row)))
+        yield Skipped("sheet", "with no state", keys=tuple(filter(None, fullest)))
+        return
+    if titles := sum(map(any, head[: (at := head.index(header))])):
+        yield Skipped("row", "above the header", titles)
+    keys = places(header, wanted, source)
+    times = {place for key, place in keys.items() if key in {*spellings("time"), *spellings("end"), *wanted.time_keys}}
+    cells.columns = [str(place) for place in range(cells.width)]
+    cells = cells.with_columns(_dated(pl.col(str(place)), shift) for place in times)
+    yield from below_header(cells.with_row_index("line", 1).slice(at + 1), header, keys)
+
+
+def _dated(text: pl.Expr, shift: int) -> pl.Expr:
+    """A date that has lost its format is a count of days. Those of 1970 to 2170 are too small for epoch seconds."""
+    days = text.cast(pl.Float64, strict=False) + shift - _DAYS_TO_1970
+    milliseconds = (pl.when(days.is_between(0, 73_000)).then(days) * 86_400_000).round().cast(pl.Int64)
+    return pl.coalesce(milliseconds.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ"), text)

@@ -4,14 +4,18 @@
 name: coding-agent
 states:
   test:   # Add your own runner. The first match names the step, so `pytest && git commit` is a test.
-    match: >-
-      name in ('Bash', 'bash', 'shell', 'shell_command')
-      and args.command ~ '(?m)(^|[;&|(/=]\w*|^\["|c", ?"|run|npx|-m|timeout \w+) *(pytest|unittest|tox|jest|vitest|(npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?)( run |", ?"| )test)\b'
-      or name = 'exec_command'
-      and args.cmd ~ '(?m)(^|[;&|(/=]\w*|run|npx|-m|timeout \w+) *(pytest|unittest|tox|jest|vitest|(npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?)( run)? test)\b'
+    match: |-
+      name in ('Bash', 'bash', 'shell', 'shell_command', 'exec_command') and args ~ '(?x)
+        ( "(command|cmd)":\s?\[?" | -l?c",\s?"     # a runner counts at the start of the command,
+        | [;&|(/] | \\n                            # after a separator or a folder,
+        | =\w* | run | npx | -m | timeout\s\w+     # or after what launches it
+        ) \s*
+        ( pytest | unittest | tox | jest | vitest
+        | (npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?) \W+ (run\W+)? test
+        ) \b'
   commit:
     match: >-
-      name in ('Bash', 'bash', 'shell', 'shell_command') and args.command ~ '\bgit( -[Cc] \S+)*( |", ?")commit\b'
+      name in ('Bash', 'bash', 'shell', 'shell_command') and args.command ~ '\bgit( -[Cc] \S+)*\W+commit\b'
       or name = 'exec_command' and args.cmd ~ '\bgit( -[Cc] \S+)* commit\b'
     requires: {state: test, since: [Edit, MultiEdit, Write, edit, write, apply_patch]}
   Edit: &read-first

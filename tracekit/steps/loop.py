@@ -3,6 +3,7 @@
 import polars as pl
 
 from tracekit.steps.activities import NAME, STATUS, after, before, completed, ends_run, run_code, starts_run
+from tracekit.steps.dialects.closing import CLOSING_TOOLS
 from tracekit.steps.tree import holding, nearest
 
 _OK = pl.lit("ok", STATUS)
@@ -29,11 +30,13 @@ def _calls(activities: pl.DataFrame) -> pl.DataFrame:
     own = (is_tool | (is_model & ~holding(parent, is_model))) & nearest(parent, role == "tool").is_null()
     calls = activities.with_columns(is_tool=is_tool).with_row_index("row").filter(own).drop_nulls("run")
     calls = calls.sort(run_code, "t0", maintain_order=True)
+    closes = pl.col("is_tool") & pl.col("label").is_in(CLOSING_TOOLS) & (pl.col("status") == "ok") & ends_run
+    calls = calls.filter(~closes.fill_null(False))
     served = pl.col("is_tool").shift(-1).over("run", "actor").fill_null(False) | after(pl.col("is_tool")).fill_null(
         False
     )
     # A last call that asks for an unnamed tool may be giving its answer through one.
-    asks = pl.col("asked").is_not_null() & ~((pl.col("asked") == "") & ends_run)
+    asks = pl.col("asked").is_not_null() & ~(pl.col("asked").is_in(["", *CLOSING_TOOLS]) & ends_run)
     calls = calls.with_columns(failed=pl.col("status") == "error", unserved=asks & ~served & ~pl.col("is_tool"))
     breaks = ~pl.col("is_tool") & before(pl.col("failed") | pl.col("unserved"))
     return calls.with_columns(turn=(starts_run | (pl.col("is_tool") != before(pl.col("is_tool"))) | breaks).cum_sum())

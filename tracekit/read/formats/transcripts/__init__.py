@@ -1,0 +1,6 @@
+"""Chat messages and coding agents' session logs. Each reader fills a `Transcript`, and `spans` gives its spans."""
+
+from tracekit.read.formats.transcripts import atif, chat, claude_code, codex, pi, tau
+
+FORMATS = (tau.FORMAT, atif.FORMAT, chat.FORMAT)
+LOGS = (claude_code.LOG, codex.LOG, pi.LOG, chat.LOG)

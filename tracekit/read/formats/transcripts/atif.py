@@ -1,0 +1,85 @@
+"""Harbor's Agent Trajectory Interchange Format."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from tracekit.read.documents import Json
+from tracekit.read.formats.format import Format
+from tracekit.read.formats.transcripts.messages import read_user, result_of, usage_of
+from tracekit.read.formats.transcripts.spans import spans_of
+from tracekit.read.formats.transcripts.transcript import Agent, Call, Record, Transcript, plain_values
+from tracekit.read.items import Item
+from tracekit.read.wanted import Wanted
+
+
+def _claims(value: Json) -> bool:
+    return "steps" in value.members and bytes(value.members.get("schema_version", b"")).startswith(b'"ATIF')
+
+
+def _read(value: Json, wanted: Wanted) -> Iterator[Item]:
+    record = value.value
+    # The trajectories of one session share its id.
+    run = "/".join(str(record[key]) for key in ("session_id", "trajectory_id") if record.get(key))
+    extra = plain_values(record["extra"]) if isinstance(record.get("extra"), dict) else {}
+    transcript = Transcript(run or f"#{value.line}", extra | plain_values(record))
+    _trajectory(transcript, value, None)
+    yield from spans_of(transcript)
+
+
+def _trajectory(transcript: Transcript, value: Json, parent: Call | None) -> None:
+    def read(record: Record) -> None:
+        if not isinstance(record["steps"], list):
+            raise TypeError("its steps are not a list")
+        about = record.get("agent") or {}
+        agent = Agent(transcript, str(about.get("name") or "assistant"), parent)
+        agent.model = about.get("model_name")
+        transcript.offer(about.get("tool_definitions"))
+        embedded = list(value.each("subagent_trajectories"))
+        for step in value.each("steps"):
+            transcript.take("step", step, partial(_step, agent, embedded, step))
+        transcript.skip("sub-agent", "that no tool call started", len(embedded))
+
+    transcript.take("trajectory", value, read)
+
+
+def _step(agent: Agent, embedded: list[Json], value: Json, step: Record) -> None:
+    if step.get("is_copied_context"):
+        agent.transcript.skip("message", "copied from an earlier trajectory")
+        return
+    if step["source"] == "user":
+        read_user(agent, step.get("message"))
+        return
+    if step["source"] != "agent":
+        agent.transcript.skip("message", "with instructions")
+        return
+    reply = agent.reply()
+    metrics = step.get("metrics") or {}
+    reply.model, reply.usage = step.get("model_name") or reply.model, usage_of(metrics, metrics.get("cost_usd"))
+    calls = [
+        agent.ask(reply, each.get("tool_call_id"), each["function_name"], each.get("arguments"))
+        for each in step.get("tool_calls") or ()
+    ]
+    results = (step.get("observation") or {}).get("results") or []
+    unnamed = [each for each in results if not each.get("source_call_id")]
+    for number, call in enumerate(calls):
+        # A terminal agent sees one screen after all of its commands, and that names no call.
+        shared = unnamed[number : number + 1] if len(unnamed) == len(calls) else unnamed
+        own = [each for each in results if str(each.get("source_call_id")) == call.id] or shared
+        for reference in (each for result in own for each in result.get("subagent_trajectory_ref") or ()):
+            _subagent(agent.transcript, embedded, reference, call)
+            agent.transcript.move_to(value, step.get("timestamp"))
+        # Nothing is observed after `finish`, which ends the run.
+        if own or call.name == "finish":
+            agent.answer(call, result_of(own[0].get("content")) if own else None)
+
+
+def _subagent(transcript: Transcript, embedded: list[Json], reference: Record, call: Call) -> None:
+    found = next((each for each in embedded if each.value.get("trajectory_id") == reference.get("trajectory_id")), None)
+    if found is None:
+        transcript.skip("sub-agent", "whose trajectory is in another file")
+    else:
+        embedded.remove(found)
+        _trajectory(transcript, found, call)
+
+
+FORMAT = Format("ATIF", _claims, _read)

@@ -1,0 +1,119 @@
+"""One message in OpenAI's or Anthropic's spelling, or one item of the Responses API."""
+
+import re
+
+from tracekit.read.formats.transcripts.transcript import Agent, Record, Reply
+
+ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "toolCall")
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
+# The provider runs these itself, so no output item follows.
+_HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
+# What a harness writes in the user's name.
+_INJECTED = re.compile(
+    r"<(system-reminder|environment_context|user_instructions|turn_aborted|task-notification|subagent_notification"
+    r"|local-command-\w+|bash-std\w+|ide_\w+)>.*?(?:</\1>|\Z)|\A# AGENTS\.md instructions.*|\A\[Request interrupted.*",
+    re.DOTALL,
+)
+
+
+def read_message(agent: Agent, message: Record) -> None:
+    role = message.get("role")
+    if role is None:
+        _read_item(agent, message)
+    elif role == "assistant":
+        # Text and calls are separate items of one reply in the Responses API; Anthropic's message has usage.
+        is_item = message.get("type") == "message" and "usage" not in message
+        read_reply(agent, agent.reply_goes_on() if is_item else agent.reply(), message)
+    elif role == "user":
+        read_user(agent, message.get("content"))
+    elif role in ("tool", "function"):
+        call = agent.awaiting(message.get("tool_call_id"), message.get("name"))
+        failed = bool(message.get("is_error") or message.get("error")) or message.get("status") == "error"
+        agent.answer(call, result_of(message.get("content")), failed)
+    elif role in ROLES:
+        agent.transcript.skip("message", "with instructions")
+    else:
+        raise ValueError(f"no message has the role {role!r}")
+
+
+def read_user(agent: Agent, content: object) -> None:
+    results = [block for block in _blocks(content) if block.get("type") == "tool_result"]
+    for block in results:
+        agent.answer(agent.awaiting(block["tool_use_id"]), result_of(block.get("content")), bool(block.get("is_error")))
+    written = text_of(content)
+    own = _INJECTED.sub("", written).strip()
+    agent.hear(own if own or not (written or results) else None)
+
+
+def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
+    reply.model = message.get("model") or reply.model
+    reply.usage |= usage_of(message.get("usage") or {}, message.get("cost"))
+    served = False
+    for block in _blocks(message.get("content")):
+        kind = block.get("type") or ""
+        if kind.endswith("_tool_result"):
+            content = block.get("content")
+            failed = isinstance(content, dict) and str(content.get("type")).endswith("_error")
+            agent.answer(
+                agent.awaiting(block["tool_use_id"]), result_of(content), failed or bool(block.get("is_error"))
+            )
+            served = True
+            continue
+        if served:
+            # The provider ran a tool in the middle of this message, and the model has seen its result.
+            reply, served = agent.reply(), False
+        if kind in _CALL_BLOCKS:
+            agent.ask(reply, block.get("id"), block["name"], block.get("input", block.get("arguments")))
+    for call in message.get("tool_calls") or filter(None, [message.get("function_call")]):
+        inner = call.get("function") or call.get("custom") or call
+        agent.ask(reply, call.get("id"), inner["name"], inner.get("arguments", inner.get("input", inner.get("args"))))
+
+
+def _read_item(agent: Agent, item: Record) -> None:
+    kind = item["type"]
+    if kind.endswith("_call"):
+        args = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), None)
+        name = item["name"] if kind in ("function_call", "custom_tool_call") else item.get("name") or kind
+        call = agent.ask(agent.reply_goes_on(), item.get("call_id") or item.get("id"), name, args)
+        if kind in _HOSTED and item.get("status") not in ("in_progress", "searching", "incomplete"):
+            agent.answer(call, item.get("output"), item.get("status") == "failed" or bool(item.get("error")))
+    elif kind.endswith("_output"):
+        answered = agent.awaiting(item.get("call_id") or item.get("id"))
+        agent.answer(answered, result_of(item.get("output")), item.get("status") == "failed")
+    elif kind == "reasoning":
+        agent.reply_goes_on()
+    else:
+        agent.transcript.skip("record", "with no message or tool call")
+
+
+def usage_of(usage: Record, cost: object = None) -> dict[str, float]:
+    """By the names of the GenAI conventions, in which input includes what was cached."""
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
+    # Anthropic counts these beside `input_tokens`. A `prompt_tokens` has them in it already.
+    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+    given = usage.get("input_tokens")
+    amounts = {
+        "input_tokens": usage.get("prompt_tokens", None if given is None else given + (read or 0) + (written or 0)),
+        "output_tokens": usage.get("completion_tokens", usage.get("output_tokens")),
+        "cache_read.input_tokens": (
+            details.get("cached_tokens") or usage.get("cached_tokens") or usage.get("cached_input_tokens") or read
+        ),
+        "cache_write.input_tokens": usage.get("cache_write_input_tokens", written),
+        "cost": usage.get("cost") if cost is None else cost,
+    }
+    return {name: amount for name, amount in amounts.items() if isinstance(amount, int | float)}
+
+
+def _blocks(content: object) -> list[Record]:
+    return [block for block in (content if isinstance(content, list) else [content]) if isinstance(block, dict)]
+
+
+def text_of(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(block.get("text") or "" for block in _blocks(content) if block.get("type") in _TEXT_BLOCKS)
+
+
+def result_of(content: object) -> object:
+    return text_of(content) or content

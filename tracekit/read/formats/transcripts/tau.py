@@ -1,0 +1,72 @@
+"""The results of tau-bench and tau2-bench: one conversation for each task and trial."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from tracekit.read.documents import Json
+from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
+from tracekit.read.formats.transcripts.messages import read_message
+from tracekit.read.formats.transcripts.spans import spans_of
+from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript, plain_values
+from tracekit.read.items import Item
+from tracekit.read.wanted import Wanted
+
+
+def _claims(value: Json) -> bool:
+    keys = value.members.keys()
+    if "simulations" in keys:
+        return b'"task_id"' in value.data and b'"messages"' in value.data
+    return "task_id" in keys and ("traj" in keys or {"messages", "reward_info"} <= keys)
+
+
+def _read(value: Json, wanted: Wanted) -> Iterator[Item]:
+    is_set = "simulations" in value.members
+    model = _model(Json(bytes(value.members.get("info", b"null")), value.line).value) if is_set else None
+    names: Counter[str] = Counter()
+    for each in value.each("simulations") if is_set else [value]:
+        try:
+            transcript = _simulation(each, model, names)
+        except MISSHAPEN as error:
+            yield misshapen("simulation", error, each.line)
+        else:
+            yield from spans_of(transcript)
+
+
+def _model(info: object) -> str | None:
+    agent = info.get("agent_info") if isinstance(info, dict) else None
+    return agent.get("llm") if isinstance(agent, dict) else None
+
+
+def _simulation(value: Json, model: str | None, names: Counter[str]) -> Transcript:
+    record = value.value
+    if not isinstance(record["traj" if "traj" in record else "messages"], list):
+        raise TypeError("its messages are not a list")
+    name = f"#task{record['task_id']}" + (f"-trial{record['trial']}" if record.get("trial") is not None else "")
+    names[name] += 1
+    facts = plain_values(record) | plain_values(record.get("reward_info") or {})
+    transcript = Transcript(name if names[name] == 1 else f"{name}-{names[name]}", facts)
+    transcript.move_to(value)
+    agent = Agent(transcript, "assistant")
+    agent.model = model
+    for each in value.each("traj", "messages"):
+        transcript.take("message", each, partial(_message, agent))
+    return transcript
+
+
+def _message(agent: Agent, message: Record) -> None:
+    if "tool_messages" in message:
+        for each in message["tool_messages"]:
+            _message(agent, each)
+    elif message.get("requestor") == "user" or (message["role"] == "user" and message.get("tool_calls")):
+        agent.transcript.skip("message", "about a tool of the simulated user")
+    elif message["role"] == "tool":
+        call = agent.awaiting(message.get("tool_call_id") or message.get("id"), message.get("name"))
+        # The first tau-bench has no flag: its tools fail by returning such a text.
+        failed = bool(message.get("error")) or str(message.get("content")).startswith("Error")
+        agent.answer(call, message.get("content"), failed)
+    else:
+        read_message(agent, message)
+
+
+FORMAT = Format("tau-bench", _claims, _read)

@@ -145,6 +145,37 @@ def test_codex_tells_failures_by_exit_code_and_repeats_its_token_counts():
     assert total(runs, "tokens") == 12
 
 
+def test_claude_codes_stream_names_the_call_that_a_sub_agent_is_in():
+    said = [(use("Task"), None), (use("Bash"), "Task"), (got("Bash"), "Task"), (got("Task"), None), (DONE, None)]
+    lines = [{"type": each["role"], "message": each, "parent_tool_use_id": call} for each, call in said]
+    assert trail(load(lines, {"Task": ["Read"]})) == "Task"
+
+
+def test_pi_counts_cached_input_and_not_the_calls_of_a_reply_that_broke_off():
+    def reply(name, stop):
+        content = [{"type": "toolCall", "id": name, "name": name, "arguments": {}}]
+        usage = {"input": 1, "cacheRead": 4, "output": 2, "cost": {"total": 0.5}}
+        return {"role": "assistant", "content": content, "stopReason": stop, "usage": usage}
+
+    messages = [USER, reply("a", "error"), reply("b", "toolUse"), {"role": "toolResult", "toolCallId": "b"}]
+    runs = load([{"type": "message", "message": each} for each in messages])
+    assert (trail(runs), total(runs, "input_tokens"), total(runs, "cost")) == ("b", 10, 1.0)
+
+
+def test_an_embedded_atif_trajectory_lies_inside_its_call():
+    def steps(name, **result):
+        calls = [{"tool_call_id": "1", "function_name": name}]
+        return [{"source": "agent", "tool_calls": calls, "observation": {"results": [result]}}]
+
+    record = {
+        "schema_version": "ATIF-v1.7",
+        "steps": steps("delegate", source_call_id="1", subagent_trajectory_ref=[{"trajectory_id": "t"}]),
+        "subagent_trajectories": [{"trajectory_id": "t", "steps": steps("search", content="")}],
+    }
+    runs = load([record], {"states": {"delegate": {"tools": ["read"]}}})
+    assert runs.findings["check"].to_list() == ["forbidden-tool"]
+
+
 FOLDERS = ("tau-bench", "claude-code", "codex", "pi", "atif")
 FILES = [f"{folder}/{path.name}" for folder in FOLDERS for path in sorted((PUBLIC / folder).glob("*.json*"))]
 # expected.json lists requests. These were made by a reply that broke off, and never ran.

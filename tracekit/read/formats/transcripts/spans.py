@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 
-from tracekit.read.formats.transcripts.transcript import Agent, Call, Mark, Reply, Transcript
+from tracekit.read.formats.transcripts.transcript import Agent, Call, Mark, Record, Reply, Transcript
 from tracekit.read.items import Item, Skipped, Span
 
 _TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
@@ -70,7 +70,7 @@ class _Builder:
         return span
 
     def _span(
-        self, role: str, name: str, parent: str | None, at: Mark, start: Mark, end: Mark, attributes: dict[str, object]
+        self, role: str, name: str, parent: str | None, at: Mark, start: Mark, end: Mark, attributes: Record
     ) -> Span:
         key = f"{role}:{at.key}"
         self._uses[key] += 1

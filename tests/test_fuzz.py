@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import tracekit
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "100"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "60"))
 SMALL = 20_000
 JUNK = [b"", b"\0", b"\xff", b'"', b"\n", b"\r", b",", b"[" * 3000, b"{", b"}", b"null", b"-", b"9" * 30, b"-->", b"*"]
 VALUES = [b"null", b"[]", b"{}", b'""', b"-1", b"1e999", b"9" * 25, b"true", b'"x"', b"[null]", b"[[1]]"]

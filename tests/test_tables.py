@@ -118,6 +118,12 @@ def test_local_times(time):
     assert load([{"state": "a", "time": time}]).steps["start"][0] == NOON
 
 
+def test_days_and_seconds_are_never_guessed(folder):
+    with pytest.raises(tracekit.TracekitError, match="--time-format excel"):
+        tracekit.load(folder("t.csv", "state,time\na,46106.5\n"))
+    assert tracekit.load("t.csv", time_format="excel").steps["start"][0] == NOON
+
+
 def test_day_and_month_are_never_guessed():
     records = [{"state": "a", "time": "03/04/2026"}]
     with pytest.raises(tracekit.TracekitError, match=r"jsonl:1: .*--time-format"):

@@ -77,7 +77,7 @@ def _read_content(pieces: Iterator[bytes], file: File, wanted: Wanted, formats: 
 
         formats["OTLP protobuf"] = None
         yield from read_message(joined(pieces), wanted)
-    elif not encoding and not head.lstrip().startswith((b"{", b"[")) and b"\0" in head[:512]:
+    elif not encoding and not head.lstrip().startswith((b"{", b"[")) and head.count(b"\0", 0, 512) > 1:
         yield Skipped("file", "of an unknown binary format")
     else:
         yield from _read_text(blocks(as_utf8(pieces, encoding)), file, wanted, formats)

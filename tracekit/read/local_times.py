@@ -7,6 +7,7 @@ _MONTHS = [
     "july", "august", "september", "october", "november", "december",
 ]  # fmt: skip
 _NUMBERS = {name[:size]: str(at) for at, name in enumerate(_MONTHS, 1) for size in (3, 4, 9)}
+_DAYS_TO_1970 = 25569
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _YEAR = r"(?<year>\d{4}|\d\d)"
 _DAY = r"(?<day>\d{1,2})(?:st|nd|rd|th)?"
@@ -24,6 +25,13 @@ CLEAR = (
     r"(?<year>\d{4})[-/.](?<month>\d{1,2}|[a-z]+)[-/.](?<day>\d{1,2})",
 )
 """The spellings of a date that can be read in only one way."""
+
+
+def from_days(text: pl.Expr, shift: int = 0) -> pl.Expr:
+    """A spreadsheet's date that has lost its format is a count of days. Other text is left as it is."""
+    days = text.str.replace(",", ".").cast(pl.Float64, strict=False) + shift - _DAYS_TO_1970
+    milliseconds = (pl.when(days.is_between(0, 73_000)).then(days) * 86_400_000).round().cast(pl.Int64)
+    return pl.coalesce(milliseconds.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ"), text)
 
 
 def local_time(texts: pl.Series, date: str) -> pl.Series:

@@ -48,6 +48,8 @@ class TextReader:
             yield from self._block(block)
 
     def _block(self, block: Block) -> Iterator[Item]:
+        if block.data.isspace():
+            return
         table = block_table(block, self._keys, self._wanted) if self._is_bulk_of_events(block) else None
         if table is None:
             for number, line in enumerate(block.data.split(b"\n"), block.line):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from tracekit.errors import TracekitError
-from tracekit.read.local_times import CLEAR, local_time
+from tracekit.read.local_times import CLEAR, from_days, local_time
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = 2**63 - 2**61  # Leaves room to add any duration.
@@ -68,6 +68,10 @@ _SPELLINGS: tuple[Callable[[], pl.Expr], ...] = (_rfc3339, _epoch, _iso8601)
 
 
 def _given(texts: pl.Series, spelling: str) -> pl.Series:
+    if spelling == "excel":
+        return _standard(texts.to_frame("text").select(from_days(_TEXT)).to_series())
+    if spelling == "epoch":
+        return _standard(texts)
     # Python's `%f` is a fraction of any length, which Polars spells `%.f`.
     time = _with_format(_TEXT.str.strip_chars(), spelling.replace(".%f", "%.f"))
     try:

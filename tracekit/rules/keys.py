@@ -35,8 +35,8 @@ def _level(text: Name) -> str:
 
 
 def _time_format(text: Name) -> str:
-    if "%" not in text:
-        raise ValueError("write it with strftime codes, such as %d/%m/%Y %H:%M:%S")
+    if "%" not in text and text not in ("excel", "epoch"):
+        raise ValueError("write it with strftime codes, such as %d/%m/%Y %H:%M:%S, or as excel or epoch")
     return str(text)
 
 

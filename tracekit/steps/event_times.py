@@ -3,12 +3,14 @@
 import polars as pl
 
 from tracekit.errors import TracekitError
+from tracekit.model import SECOND
 from tracekit.read.ledger import Ledger, Unreadable
 from tracekit.read.local_times import DAY_FIRST, MONTH_FIRST, local_time
 from tracekit.read.times import parse_times
 from tracekit.wording import clipped
 
 _FIELDS = ("start", "end")
+_DAY_COUNTS = (36_526 * SECOND, 54_789 * SECOND)  # As a spreadsheet counts the years 2000 to 2049.
 
 
 def with_times(events: pl.DataFrame, spelling: str | None, ledger: Ledger) -> pl.DataFrame:
@@ -19,6 +21,8 @@ def with_times(events: pl.DataFrame, spelling: str | None, ledger: Ledger) -> pl
     for name in (name for name in _FIELDS if name in events.columns):
         texts = events[name]
         events = events.with_columns(times := parse_times(texts, spelling).alias(name))
+        if spelling is None:
+            _refuse_day_counts(events, name, ledger)
         if times.null_count() == texts.null_count():
             continue
         unread = times.is_null() & texts.is_not_null()
@@ -33,6 +37,17 @@ def with_times(events: pl.DataFrame, spelling: str | None, ledger: Ledger) -> pl
             for file, line, text in events.select("file", "line", texts).filter(unread).rows()
         ]
     return events
+
+
+def _refuse_day_counts(events: pl.DataFrame, name: str, ledger: Ledger) -> None:
+    """In a CSV, 46106.5 is a spreadsheet's date, or seconds since something began. Its batches have one file each."""
+    if len(events) and (path := ledger.files[events["file"][0]]).lower().endswith((".csv", ".tsv")):
+        timed = events.select("line", name).drop_nulls()
+        if len(timed) and timed[name].is_between(*_DAY_COUNTS).all():
+            raise TracekitError(
+                f"{path}:{timed['line'][0]}: the times may be a spreadsheet's days, or seconds; "
+                "say which with --time-format excel or --time-format epoch"
+            )
 
 
 def with_days_settled(events: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:

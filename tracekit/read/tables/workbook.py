@@ -12,13 +12,14 @@ import polars as pl
 from tracekit.read.fields import spellings
 from tracekit.read.items import EventTable, Fault, Item, Skipped
 from tracekit.read.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, LimitError, megabytes
+from tracekit.read.local_times import from_days
 from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, places
 from tracekit.read.wanted import Wanted
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, fastexcel.FastExcelError)
 _COLUMN = re.compile(rb"""\br=["']([A-Za-z]+)\d""")
 _ROW = re.compile(rb"""\br=["'][A-Za-z]*(\d{1,18})""")
-_DAYS_TO_1970, _DAYS_TO_1904 = 25569, 1462
+_DAYS_TO_1904 = 1462
 
 
 def read_workbook(data: bytes, wanted: Wanted, source: str) -> Iterator[Item]:
@@ -82,12 +83,5 @@ def _sheet(cells: pl.DataFrame, wanted: Wanted, source: str, shift: int) -> Iter
     keys = places(header, wanted, source)
     times = {place for key, place in keys.items() if key in {*spellings("time"), *spellings("end"), *wanted.time_keys}}
     cells.columns = [str(place) for place in range(cells.width)]
-    cells = cells.with_columns(_dated(pl.col(str(place)), shift) for place in times)
+    cells = cells.with_columns(from_days(pl.col(str(place)), shift) for place in times)
     yield from below_header(cells.with_row_index("line", 1).slice(at + 1), header, keys)
-
-
-def _dated(text: pl.Expr, shift: int) -> pl.Expr:
-    """A date that has lost its format is a count of days. Those of 1970 to 2170 are too small for epoch seconds."""
-    days = text.cast(pl.Float64, strict=False) + shift - _DAYS_TO_1970
-    milliseconds = (pl.when(days.is_between(0, 73_000)).then(days) * 86_400_000).round().cast(pl.Int64)
-    return pl.coalesce(milliseconds.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ"), text)

@@ -25,7 +25,7 @@ def with_runs(spans: pl.DataFrame, trace: Trace) -> pl.DataFrame:
         spans = spans.with_columns(pl.col("conversation").drop_nulls().first().over("trace"))
     if trace.run == "conversation":
         return spans.with_columns(run=pl.col("conversation").cast(RUN))
-    links = pl.concat([_links_by_interrupt(spans), _links_by_round(spans)]).unique("trace", keep="first")
+    links = pl.concat([_links_by_interrupt(spans), _links_by_round(spans), _links_by_id(spans)]).unique("trace", keep="first")
     if links.is_empty():
         return spans.with_columns(run="trace")
     traces = spans.select(pl.col("trace").unique()).with_row_index("row")
@@ -54,6 +54,15 @@ def _links_by_interrupt(spans: pl.DataFrame) -> pl.DataFrame:
     visits = spans.filter(pl.col("role").is_not_null() & identified).sort("t0", maintain_order=True)
     earlier = pl.when(_INTERRUPTED).then("trace").shift().over("conversation", *_VISIT)
     return visits.select("trace", earlier=earlier).filter(pl.col("trace") != pl.col("earlier"))
+
+
+def _links_by_id(spans: pl.DataFrame) -> pl.DataFrame:
+    if not has_any(spans, "continues"):
+        return spans.clear().select("trace", earlier="trace")
+    workflows = spans.filter(role="workflow").sort("t0", maintain_order=True)
+    earlier = workflows.select("label", continues="call_id", earlier="trace")
+    links = workflows.join(earlier, on=["label", "continues"], maintain_order="left_right")
+    return links.select("trace", "earlier").filter(pl.col("trace") != pl.col("earlier"))
 
 
 def _links_by_round(spans: pl.DataFrame) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from tracekit.steps.requests import argument_paths, requests_of
 from tracekit.steps.values import column, first, inside, lookup
 
 _ALWAYS = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
+_WHOLE_END = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
 _USER_TEXT = "user.text"
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _PLUMBING = [name for dialect in DIALECTS for name in dialect.plumbing]
@@ -40,6 +41,7 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     fields = [*_ALWAYS, "attempt", "retry_wait", "replayed_in", *_payloads(data), *(["asked"] if loop else [])]
     fields += ["last_message"] if _USER_TEXT in map(field_of, data) else []
     marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
+    marks += _all("in_turn")
     marks += _all("failed_attempts")
     sources: list[Source] = [source for field in fields for source in _all(field)]
     sources += [source for each in _all("journals") for source in (*each.attempt, *each.begins, *each.ends, each.position)]
@@ -104,6 +106,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         **{"@" + field: attributes.first(_all(field)) for field in _payloads(data)},
         **dict(_usage(attributes)),
         **_journal(attributes),
+        end=pl.when(attributes.any(_all("in_turn"))).then(_WHOLE_END).otherwise("end"),
         actor=attributes.first(["actor"]),
         agent=attributes.first(_all("actor")),
         event=attributes.first(["event"]),

@@ -81,6 +81,8 @@ class Dialect:
     """On such an event, the least number of seconds until the next attempt."""
     replayed_in: Sequence[Source] = ()
     """The id of a workflow that reports its finished steps again when it is recovered."""
+    in_turn: Sequence[Marks] = ()
+    """Spans that never overlap, but seem to because only their starts are cut to whole milliseconds."""
 
     node: Sequence[Source] = ()
     """The graph node, where every span inside the node repeats it."""

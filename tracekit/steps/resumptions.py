@@ -25,7 +25,8 @@ def with_runs(spans: pl.DataFrame, trace: Trace) -> pl.DataFrame:
         spans = spans.with_columns(pl.col("conversation").drop_nulls().first().over("trace"))
     if trace.run == "conversation":
         return spans.with_columns(run=pl.col("conversation").cast(RUN))
-    links = pl.concat([_links_by_interrupt(spans), _links_by_round(spans), _links_by_id(spans)]).unique("trace", keep="first")
+    links = pl.concat([_links_by_interrupt(spans), _links_by_round(spans), _links_by_id(spans)])
+    links = links.unique("trace", keep="first")
     if links.is_empty():
         return spans.with_columns(run="trace")
     traces = spans.select(pl.col("trace").unique()).with_row_index("row")

@@ -10,8 +10,8 @@ from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
 from tracekit.steps.data import field_of
 from tracekit.steps.dialects import DIALECTS
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
-from tracekit.steps.journals import ENTRY
 from tracekit.steps.dialects.own import OWN
+from tracekit.steps.journals import ENTRY
 from tracekit.steps.requests import argument_paths, requests_of
 from tracekit.steps.values import column, first, inside, lookup
 
@@ -44,7 +44,8 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     marks += _all("in_turn")
     marks += _all("failed_attempts")
     sources: list[Source] = [source for field in fields for source in _all(field)]
-    sources += [source for each in _all("journals") for source in (*each.attempt, *each.begins, *each.ends, each.position)]
+    for journal in _all("journals"):
+        sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]
     sources += [source for each in marks for source in each]
     sources += [source for role in _all("roles") for source in (*role.marked_by, *role.named_by)]
     sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]

@@ -5,8 +5,8 @@ from tracekit.steps.dialects.durable import DBOS, TEMPORAL
 from tracekit.steps.dialects.frameworks import ADK, LANGCHAIN, OPENAI_AGENTS, PYDANTIC_AI, SMOLAGENTS
 from tracekit.steps.dialects.genai import GENAI
 from tracekit.steps.dialects.mastra import MASTRA
-from tracekit.steps.dialects.n8n import N8N
 from tracekit.steps.dialects.mcp import MCP
+from tracekit.steps.dialects.n8n import N8N
 from tracekit.steps.dialects.openinference import OPENINFERENCE
 from tracekit.steps.dialects.openllmetry import OPENLLMETRY
 from tracekit.steps.dialects.own import OWN

@@ -104,5 +104,5 @@ def _account(file: File, items: Iterator[Item], batcher: Batcher, ledger: Ledger
 
 def state_advice(ledger: Ledger) -> str:
     if not ledger.keys_without_state:
-        return "give files of events or OpenTelemetry spans"
+        return "give events, spans or transcripts; `tracekit inspect FILE` tells what a file holds"
     return f"their fields are {listing(ledger.keys_without_state)}; name the one with the state: --fields state=NAME"

@@ -6,8 +6,6 @@ MAX_RECORD_BYTES = 128 << 20
 """One line, row, message or value of a document."""
 MAX_DOCUMENT_BYTES = 256 << 20
 """What has to be held whole, such as JSON that runs over many lines."""
-MAX_DEPTH = 200
-"""Lists and objects inside each other."""
 MAX_RATIO = 500
 """Unpacked bytes for each packed one. Traces reach about 50; gzip can reach 1,030, and zstd 30,000."""
 FREE_BYTES = 64 << 20

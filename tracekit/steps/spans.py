@@ -216,7 +216,9 @@ def _user_text(message: pl.Expr) -> pl.Expr:
 def dialects_in(rows: pl.DataFrame) -> set[str]:
     attributes = _Attributes(rows)
     signs = {
-        dialect.name: attributes.any([*(role.marked_by for role in dialect.roles), *({source: True} for source in dialect.node)]).any()
+        dialect.name: attributes.any(
+            [*(role.marked_by for role in dialect.roles), *({source: True} for source in dialect.node)]
+        ).any()
         for dialect in DIALECTS
         if dialect is not OWN
     }

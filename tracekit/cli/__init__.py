@@ -2,25 +2,38 @@
 
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
-from tracekit.cli.check import check
-from tracekit.cli.convert import convert
-from tracekit.cli.diagram import diagram
-from tracekit.cli.explain import explain
-from tracekit.cli.init import init
-from tracekit.cli.inspect import inspect
-from tracekit.cli.lint import lint
-from tracekit.cli.report import report
-from tracekit.cli.show import show
-from tracekit.cli.stats import stats
 from tracekit.cli.terminal import complain
 from tracekit.errors import TracekitError
 
+# In the order of the help page. Each is a function in the module of the same name.
+_COMMANDS = (
+    "lint",
+    "learn",
+    "init",
+    "check",
+    "explain",
+    "stats",
+    "show",
+    "diagram",
+    "report",
+    "diff",
+    "inspect",
+    "convert",
+)
+
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"tracekit.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -47,7 +60,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[convert, inspect, lint, stats, show, diagram, report, check, explain, init],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="agent-tracekit", message="tracekit %(version)s")

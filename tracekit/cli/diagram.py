@@ -3,22 +3,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracekit.cli.reading import Reading, reads_traces
+from tracekit.cli.reading import Reading, reads_traces, share
 from tracekit.cli.terminal import note, say
 from tracekit.errors import TracekitError
 
 if TYPE_CHECKING:
     from tracekit.render.diagram.model import Diagram
-
-
-def _share(context: click.Context, option: click.Parameter, text: str) -> float:
-    try:
-        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        share = -1
-    if not 0 <= share <= 1:
-        raise click.BadParameter(f"`{text}` is no share; write it as 5% or 0.05")
-    return share
 
 
 def _output(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
@@ -54,7 +44,7 @@ def _drawn(reading: Reading, run_id: str | None, min_share: float) -> "Diagram":
     "--min-share",
     metavar="SHARE",
     default="0",
-    callback=_share,
+    callback=share,
     help="Leave out legal moves that a smaller share of runs took, such as 5% or 0.05.",
 )
 def diagram(reading: Reading, output: str | None, run_id: str | None, min_share: float) -> None:

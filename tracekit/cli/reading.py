@@ -24,6 +24,15 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
+def share(context: click.Context, option: click.Parameter, text: str) -> float:
+    from tracekit.rules.shapes import share_of
+
+    try:
+        return share_of(text)
+    except ValueError:
+        raise click.BadParameter(f"`{text}` is no share; write it as 5% or 0.05") from None
+
+
 _TRACE_OPTIONS: dict[str, dict[str, Any]] = {
     "level": {
         "metavar": "LEVEL",

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Protocol
 
 from tracekit.conditions.parse import Condition
@@ -164,6 +165,19 @@ def _dollars(text: Name) -> float:
     return float(text.lstrip("$"))
 
 
+_SHARE = r"([0-9]{1,3}(?:\.[0-9]*)?|\.[0-9]+)([eE]-[0-9]{1,2})?\s*(%?)"
+
+
+def share_of(text: str) -> float:
+    """`2%` or `0.02`."""
+    if not re.fullmatch(_SHARE, text):
+        raise ValueError
+    share = Decimal(text.rstrip("%").strip()) / (100 if text.endswith("%") else 1)
+    if share > 1:
+        raise ValueError("a share is at most 100%" if text.endswith("%") else f"write it as {text}%")
+    return float(share)
+
+
 def _switch(text: Name) -> bool:
     if text.lower() not in ("true", "false"):
         raise ValueError
@@ -183,5 +197,6 @@ DURATION = Scalar(
     {"type": "string", "pattern": f"^(?:{_AMOUNT})+$"},
 )
 DOLLARS = Scalar("an amount in dollars, such as 2.50", _dollars, _number("number", _MONEY))
+SHARE = Scalar("a share, such as 2% or 0.02", share_of, {**_number("number", _SHARE), "maximum": 1})
 SWITCH = Scalar("true or false", _switch, {"enum": [True, False, "true", "false"]})
 CONDITION = Scalar("a condition, such as `args.amount <= 100`", Condition)

@@ -5,8 +5,14 @@ import click
 from tracekit.cli.terminal import paint_for, say
 
 
+def _check_names(context: click.Context, argument: click.Parameter, begun: str) -> list[str]:
+    from tracekit.checks.manual import pages
+
+    return [name for name in pages() if name.startswith(begun)]
+
+
 @click.command()
-@click.argument("name", metavar="[CHECK]", required=False)
+@click.argument("name", metavar="[CHECK]", required=False, shell_complete=_check_names)
 def explain(name: str | None) -> None:
     """Say what a check means, why it matters and what to do.
 

@@ -2,12 +2,13 @@ import sys
 
 import click
 
+from tracekit.cli.completion import bundled_names
 from tracekit.cli.terminal import note, paint_for, say
 from tracekit.render.paint import table
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=bundled_names)
 @click.option("--schema", is_flag=True, help="Write tracekit.schema.json, so that an editor completes and checks keys.")
 def init(name: str | None, schema: bool) -> None:
     """Copy bundled rules to tracekit.yaml, to start from.

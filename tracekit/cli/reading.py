@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tracekit.cli.completion import rule_sources
 from tracekit.cli.terminal import progress_bar
 from tracekit.errors import NO_RULES, TracekitError
 
@@ -101,6 +102,7 @@ def reads_traces(command: Command, *, required: bool = True) -> Command:
             multiple=True,
             metavar="FILE",
             type=click.Path(readable=False),
+            shell_complete=rule_sources,
             help="A rule file, or a bundled one's name. Default: tracekit.yaml.",
         ),
     ]

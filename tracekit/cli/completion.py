@@ -1,0 +1,23 @@
+"""What the shell offers at Tab."""
+
+import glob
+import os
+
+import click
+from click.shell_completion import CompletionItem
+
+
+def bundled_names(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    from tracekit.rules.load import bundled
+
+    return [name for name in bundled() if name.startswith(begun)]
+
+
+def rule_sources(context: click.Context, parameter: click.Parameter, begun: str) -> list[CompletionItem]:
+    """Bundled names and files."""
+    names = bundled_names(context, parameter, begun)
+    if not names:
+        return [CompletionItem(begun, type="file")]
+    # Asked for files, click's bash script drops every other candidate, so here they are listed by name.
+    paths = [path + os.sep if os.path.isdir(path) else path for path in sorted(glob.glob(glob.escape(begun) + "*"))]
+    return [CompletionItem(each) for each in dict.fromkeys([*names, *paths])]

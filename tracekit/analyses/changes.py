@@ -1,0 +1,208 @@
+"""What differs between two sets of runs, and which differences are more than luck."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tracekit.analyses.significance import Rate, Sample, least_p, least_rise, rate_rise, sample_rise
+from tracekit.analyses.tallies import MEASURES, Kind, Tally
+from tracekit.checks.endings import failed_run, unfinished_run
+from tracekit.wording import count
+
+Verdict = Literal["worse", "better", "changed", "small", "noise", "too few", "not recorded"]
+REAL: tuple[Verdict, ...] = ("worse", "better", "changed")
+
+FALSE_ALARMS = 0.025
+"""The most that luck may make anything at all look worse, and likewise better."""
+# Each family has a fixed part of it, so that a process with many states does not blunt the test of its failure rate.
+_TOTALS, _PLACES, _STATES, _PATHS = (FALSE_ALARMS * part for part in (0.45, 0.3, 0.15, 0.1))
+LEAST_RUNS = 30
+_MARGIN = 1.1
+_FLOORS = {"time_ms": 10.0, "retries": 0.0, "cost": 0.00001, "tokens": 1.0}
+_OUTCOMES = {"failed": failed_run.name, "unfinished": unfinished_run.name}
+
+
+@dataclass(frozen=True)
+class RateChange:
+    what: str
+    """A check, an outcome, `any error`, `errors` (of a state), `visits` or `move`."""
+    old: Rate
+    new: Rate
+    source: str | None = None
+    state: str | None = None
+    rules: str | None = None
+    """Set only when there are several."""
+    harmful: bool = True
+    verdict: Verdict = "noise"
+    p: float = 1.0
+
+    @property
+    def presence(self) -> Literal["new", "vanished"] | None:
+        return None if bool(self.old.hits) == bool(self.new.hits) else "new" if self.new.hits else "vanished"
+
+
+@dataclass(frozen=True)
+class MeasureChange:
+    state: str | None
+    """None for the whole run."""
+    measure: str
+    old: Sample
+    new: Sample
+    verdict: Verdict = "not recorded"
+    p: float = 1.0
+    cut: float | None = None
+
+
+@dataclass(frozen=True)
+class Changes:
+    old: Tally
+    new: Tally
+    rates: Sequence[RateChange]
+    """Of outcomes, of findings, and of the states' errors."""
+    visits: Sequence[RateChange]
+    moves: Sequence[RateChange]
+    measures: Sequence[MeasureChange]
+    headline: RateChange
+    detectable: float | None
+    """The lowest new share at which `headline` would be worse."""
+
+    @property
+    def regressions(self) -> int:
+        return sum(each.verdict == "worse" for family in (self.rates, self.measures) for each in family)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why the lack of a regression would prove nothing, each with its fix."""
+        doubts = []
+        for name, side in (("OLD", self.old), ("NEW", self.new)):
+            if side.runs < LEAST_RUNS:
+                doubts.append(f"{name} has only {count(side.runs, 'run')}; record {LEAST_RUNS} at the very least")
+            if side.unreadable:
+                fix = "mend the file, or set `checks: {unreadable-record: warning}` in the rules"
+                doubts.append(f"{name} has {count(side.unreadable, 'record')} that could not be read; {fix}")
+        if not self.old.visits.keys() & self.new.visits.keys():
+            doubts.append("OLD and NEW have no state in common; check both paths, or map names with --rename")
+        return doubts
+
+    @property
+    def verdict(self) -> str:
+        return "regression" if self.regressions else "cannot tell" if self.doubts else "no regression"
+
+
+def compare(old: Tally, new: Tally) -> Changes:
+    states = list(dict.fromkeys([*new.visits, *old.visits]))
+    shared = [state for state in states if old.visits[state] and new.visits[state]]
+
+    def of_runs(what: str, before: int, after: int, source: str | None, state: str | None) -> RateChange:
+        return RateChange(what, Rate(before, old.runs), Rate(after, new.runs), source, state, harmful=False)
+
+    visits = [of_runs("visits", old.visits[state], new.visits[state], None, state) for state in states]
+    order = {state: number for number, state in enumerate([None, *states])}
+    pairs = sorted(old.moves | new.moves, key=lambda pair: [order[state] for state in pair])
+    moves = [of_runs("move", old.moves[pair], new.moves[pair], *pair) for pair in pairs]
+    paths, _ = _judged([*visits, *moves], _PATHS)
+
+    errors = [
+        RateChange("errors", _error_rate(old, state), _error_rate(new, state), state=state)
+        for state in shared
+        if old.errors[state] or new.errors[state]
+    ]
+    totals, level = _judged(list(_totals(old, new)), _TOTALS)
+    places, _ = _judged([*_places(old, new), *errors], _PLACES)
+    return Changes(
+        old,
+        new,
+        rates=_without_repeats(totals, places),
+        visits=paths[: len(visits)],
+        moves=paths[len(visits) :],
+        measures=_measures(old, new, shared),
+        headline=totals[0],
+        detectable=least_rise(totals[0].old, totals[0].new.runs, level),
+    )
+
+
+def _error_rate(side: Tally, state: str) -> Rate:
+    return Rate(side.errors[state], side.visits[state])
+
+
+def _totals(old: Tally, new: Tally) -> Iterator[RateChange]:
+    for name, before in old.findings.items():
+        after, rules = new.findings[name], name if len(old.findings) > 1 else None
+        yield RateChange(
+            "any error", Rate(before.with_errors, before.runs), Rate(after.with_errors, after.runs), rules=rules
+        )
+    for outcome in _OUTCOMES:
+        if outcome == "failed" or old.outcomes[outcome] or new.outcomes[outcome]:
+            yield RateChange(outcome, Rate(old.outcomes[outcome], old.runs), Rate(new.outcomes[outcome], new.runs))
+    for change in _found(old, new, by_place=False):
+        if change.what not in _OUTCOMES.values() or change.rules:  # Else the outcome says it.
+            yield change
+
+
+def _places(old: Tally, new: Tally) -> Iterator[RateChange]:
+    return (change for change in _found(old, new, by_place=True) if change.state is not None)
+
+
+def _found(old: Tally, new: Tally, *, by_place: bool) -> Iterator[RateChange]:
+    for name, before in old.findings.items():
+        after, rules = new.findings[name], name if len(old.findings) > 1 else None
+        first, second = (side.by_place if by_place else side.by_check for side in (before, after))
+        for kind in sorted(first | second, key=_spelling):
+            rates = Rate(first[kind], before.runs), Rate(second[kind], after.runs)
+            yield RateChange(kind.check, *rates, kind.source, kind.state, rules, harmful=kind.severity == "error")
+
+
+def _spelling(kind: Kind) -> list[str]:
+    return [part or "" for part in kind]
+
+
+def _without_repeats(totals: Sequence[RateChange], places: Sequence[RateChange]) -> list[RateChange]:
+    """A check that fires in one place only is one row: the stronger test of the total, under the name of the place."""
+    rest, rows = list(places), []
+    for whole in totals:
+        own = [each for each in rest if (each.what, each.rules) == (whole.what, whole.rules)]
+        rest = [each for each in rest if (each.what, each.rules) != (whole.what, whole.rules)]
+        if len(own) == 1 and (own[0].old, own[0].new) == (whole.old, whole.new):
+            rows.append(own[0] if own[0].verdict in REAL else replace(own[0], verdict=whole.verdict))
+        else:
+            rows += [whole, *own]
+    return rows + rest
+
+
+def _judged(changes: Sequence[RateChange], budget: float) -> tuple[list[RateChange], float]:
+    """The changes with their verdicts, and the level that each was tested at."""
+    # Tarone's correction: what is too rare to reach the level cannot raise a false alarm, so it takes no part of it.
+    least = [least_p(change.old, change.new) for change in changes]
+    ranked = [*sorted(least), 1.0, 1.0]
+    level = next(budget / tests for tests in range(1, len(ranked)) if ranked[tests] > budget / tests)
+    judged = []
+    for change in changes:
+        rise, fall = rate_rise(change.old, change.new), rate_rise(change.new, change.old)
+        verdict = _by_luck(change.old.runs, change.new.runs)
+        if min(rise, fall) <= level:
+            verdict = "changed" if not change.harmful else "worse" if rise < fall else "better"
+        judged.append(replace(change, verdict=verdict, p=min(rise, fall)))
+    return judged, level
+
+
+def _measures(old: Tally, new: Tally, states: Sequence[str]) -> list[MeasureChange]:
+    keys = [(state, measure) for state in (None, *states) for measure in MEASURES]
+    changes = [MeasureChange(*key, old.samples.get(key, Sample()), new.samples.get(key, Sample())) for key in keys]
+    changes = [change for change in changes if any(change.old.values) or any(change.new.values)]
+    return [_measured(each, _STATES / len(changes)) if each.old.runs and each.new.runs else each for each in changes]
+
+
+def _measured(change: MeasureChange, level: float) -> MeasureChange:
+    """The margin is part of the test. Were it applied to the estimate, noise in a tail could carry a trifle over it."""
+    old, new, floor = change.old, change.new, _FLOORS[change.measure]
+    plain = min(sample_rise(old, new).p, sample_rise(new, old).p)
+    sides: list[tuple[Verdict, Sample, Sample]] = [("worse", old, new), ("better", new, old)]
+    for verdict, low, high in sides:
+        rise = sample_rise(low.raised(_MARGIN, floor), high, _MARGIN)
+        if rise.p <= level and plain <= level:
+            return replace(change, verdict=verdict, p=rise.p, cut=rise.cut)
+    return replace(change, verdict="small" if plain <= level else _by_luck(old.runs, new.runs), p=plain)
+
+
+def _by_luck(old_runs: int, new_runs: int) -> Verdict:
+    return "too few" if min(old_runs, new_runs) < LEAST_RUNS else "noise"

@@ -1,0 +1,108 @@
+"""Exact tests of whether two samples of runs differ. None assumes a distribution, or a large sample."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from heapq import merge
+from itertools import accumulate
+from typing import NamedTuple
+
+_QUANTILES = (0.1, 0.5, 0.8, 0.95, 0.99)
+
+
+class Rate(NamedTuple):
+    hits: int
+    runs: int
+
+    @property
+    def share(self) -> float:
+        return self.hits / self.runs if self.runs else 0.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One value for each run: the distinct values in rising order, and how many runs had each."""
+
+    values: Sequence[float] = ()
+    counts: Sequence[int] = ()
+    total: float = 0.0
+
+    @cached_property
+    def _up_to(self) -> list[int]:
+        return [0, *accumulate(self.counts)]
+
+    @property
+    def runs(self) -> int:
+        return self._up_to[-1]
+
+    def quantile(self, share: float) -> float:
+        return self.values[max(bisect_left(self._up_to, share * self.runs - 1e-9), 1) - 1]
+
+    def over(self, cut: float) -> Rate:
+        return Rate(self.runs - self._up_to[bisect_right(self.values, cut)], self.runs)
+
+    def raised(self, factor: float, floor: float) -> "Sample":
+        return Sample([value * factor + floor for value in self.values], self.counts)
+
+
+class Rise(NamedTuple):
+    p: float
+    cut: float | None = None
+    """The value that tells the samples apart best."""
+
+
+def rate_rise(low: Rate, high: Rate) -> float:
+    """Fisher's exact test: the chance that `high` gets this many of the hits or more, if only luck deals them."""
+    hits, runs = low.hits + high.hits, low.runs + high.runs
+    if high.share <= low.share:
+        return 1.0  # At least about a half, and the sum would be long.
+    log_first = _log_choose(hits, high.hits) + _log_choose(runs - hits, high.runs - high.hits)
+    term = tail = 1.0
+    for taken in range(high.hits, min(hits, high.runs)):
+        term *= (hits - taken) * (high.runs - taken) / ((taken + 1) * (low.runs - hits + taken + 1))
+        tail += term
+        if term < tail * 1e-12:
+            break
+    return min(1.0, tail * math.exp(log_first - _log_choose(runs, high.runs)))
+
+
+def least_p(old: Rate, new: Rate) -> float:
+    """The strongest evidence that these hits could give, had they all fallen on one side."""
+    hits = old.hits + new.hits
+    return min(
+        rate_rise(Rate(hits - min(hits, high), low), Rate(min(hits, high), high))
+        for low, high in ((old.runs, new.runs), (new.runs, old.runs))
+    )
+
+
+def sample_rise(low: Sample, high: Sample, factor: float = 1.0) -> Rise:
+    """Whether more runs of `high` lie over some quantile of both samples together, by `factor` at least.
+
+    Runs are only counted, so one huge value weighs no more than any other, and a slower tail is still seen.
+    """
+    pairs = list(merge(zip(low.values, low.counts, strict=True), zip(high.values, high.counts, strict=True)))
+    pooled = Sample([value for value, _ in pairs], [runs for _, runs in pairs])
+    below_top = bisect_left(pooled.values, pooled.values[-1])
+    if not below_top:
+        return Rise(1.0)
+    # The last quantile is where the samples part if they do not overlap at all. No run lies over the top value.
+    shares = (*_QUANTILES, low.runs / pooled.runs)
+    cuts = {min(pooled.quantile(share), pooled.values[below_top - 1]) for share in shares}
+    rises = [
+        Rise(min(1.0, len(cuts) * rate_rise(low.over(cut), high.over(cut))), cut)
+        for cut in cuts
+        if high.over(cut).share >= factor * low.over(cut).share
+    ]
+    return min(rises, default=Rise(1.0))
+
+
+def least_rise(old: Rate, new_runs: int, level: float) -> float | None:
+    """The lowest share of the new runs that would be told from the old one, if any would."""
+    hits = bisect_left(range(new_runs + 1), True, key=lambda hits: rate_rise(old, Rate(hits, new_runs)) <= level)
+    return hits / new_runs if hits <= new_runs else None
+
+
+def _log_choose(whole: int, part: int) -> float:
+    return math.lgamma(whole + 1) - math.lgamma(part + 1) - math.lgamma(whole - part + 1)

@@ -1,0 +1,69 @@
+"""Two sets of runs in one diagram. Only what is more than luck stands out."""
+
+from collections import defaultdict
+
+from tracekit.analyses.changes import REAL, Changes, RateChange
+from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition
+from tracekit.render.diagram.assemble import assemble
+from tracekit.render.diagram.model import Diagram, Mark, Move, State
+from tracekit.render.diff_words import measure_words, title, verdict_words
+from tracekit.wording import percent
+
+_ABOUT_MOVES = (illegal_start.name, illegal_transition.name, ignored_failure.name)
+
+
+def of_changes(changes: Changes) -> Diagram:
+    remarks: defaultdict[str | None, list[str]] = defaultdict(list)
+    broken: defaultdict[tuple[str | None, str | None], list[RateChange]] = defaultdict(list)
+    for rate in changes.rates:
+        if rate.what in _ABOUT_MOVES and rate.state is not None:
+            broken[rate.source, rate.state].append(rate)
+        elif rate.verdict in REAL:
+            remarks[rate.state].append(_remark(f"{rate.what} {_shares(rate)}", rate.verdict))
+    for measure in changes.measures:
+        if measure.verdict in REAL:
+            remarks[measure.state].append(_remark("{} {} to {}".format(*measure_words(measure)), measure.verdict))
+    reached = {move.state for move in changes.moves}
+    states = [_state(each, remarks[each.state], each.state in reached) for each in changes.visits]
+    moves = [_move(each, broken[each.source, each.state]) for each in changes.moves]
+    notes = [
+        title(changes),
+        "shares of runs, old to new",
+        *(f"whole run: {each.lstrip('! ')}" for each in remarks[None]),
+    ]
+    return assemble(changes.verdict.capitalize(), states, moves, notes=notes)
+
+
+def _state(visits: RateChange, remarks: list[str], declared: bool) -> State:
+    marks: tuple[Mark, ...] = ("findings",) if any(each.startswith("!") for each in remarks) else ()
+    captions = [_caption(visits)] if visits.presence or visits.verdict in REAL else []
+    if not declared:  # It is passed over, so no arrow has its figures.
+        captions, marks = [_caption(visits), "not declared"], (*marks, "unknown")
+    return State(visits.state or "", (*captions, *remarks), (*_presence(visits), *marks))
+
+
+def _move(move: RateChange, findings: list[RateChange]) -> Move:
+    captions, marks = [_caption(move)], _presence(move)
+    for each in findings:
+        # A finding that every such move has needs no figures of its own.
+        same = (each.old, each.new) == (move.old, move.new)
+        captions = [_shares(move)] if same and len(findings) == 1 else captions
+        captions.append(f"{each.what}{'' if same else ' ' + _shares(each)}: {verdict_words(each)}")
+        marks += ("illegal",) if each.verdict == "worse" else ()
+    return Move(move.source, move.state, tuple(captions), marks, max(move.old.hits, move.new.hits))
+
+
+def _presence(change: RateChange) -> tuple[Mark, ...]:
+    return (change.presence,) if change.presence and change.verdict in REAL else ()
+
+
+def _caption(change: RateChange) -> str:
+    return _shares(change) + (f" ({verdict_words(change)})" if change.presence or change.verdict in REAL else "")
+
+
+def _shares(change: RateChange) -> str:
+    return " to ".join(dict.fromkeys([percent(change.old.share), percent(change.new.share)]))
+
+
+def _remark(words: str, verdict: str) -> str:
+    return f"! {words} (WORSE)" if verdict == "worse" else f"{words} ({verdict})"

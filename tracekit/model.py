@@ -13,7 +13,7 @@ LEVELS = ("events", "nodes", "tools", "agents", "loop", "spans")
 LOOP_STATES = ("Idle", "Reasoning", "Action", "Waiting", "Failed", "Completion")
 EVENT_FIELDS = ("run", "state", "time", "from", "to", "end", "duration", "status", "actor", "event", "seq", "lifecycle")
 
-CHECK_NAMES = (
+RUN_CHECKS = (
     "illegal-start",
     "illegal-transition",
     "unknown-state",
@@ -36,12 +36,8 @@ CHECK_NAMES = (
     "forbidden-tool",
     "overlap",
     "broken-chain",
-    "unreadable-record",
-    "unreachable-state",
-    "dead-end",
-    "unbounded-loop",
-    "bypass",
 )
+CHECK_NAMES = (*RUN_CHECKS, "unreadable-record", "unreachable-state", "dead-end", "unbounded-loop", "bypass")
 
 MILLISECOND = 10**6
 SECOND = 10**9

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ from tracekit.analyses.views import analyse
 from tracekit.api.diagram import Diagram
 from tracekit.api.rules import GivenRules, machines_of
 from tracekit.batch import tables
+from tracekit.batch.baseline import Baseline
+from tracekit.batch.coverage import coverage_of
 from tracekit.batch.picking import run_named
 from tracekit.batch.results import Results
 from tracekit.errors import NO_RULES, TracekitError
@@ -43,13 +46,15 @@ def load(
     error_when: str | None = None,
     edge: str | None = None,
     content: bool = False,
+    baseline: str | os.PathLike[str] | None = None,
 ) -> "Runs":
     """Read traces and check them.
 
     `traces` are paths, folders, patterns, data frames, event mappings or the OpenTelemetry SDK's finished spans,
     alone or in a list. `rules` are one or several of what `Rules.load` takes; the default is the project's, as for
     the commands. The other arguments are the rule file's `trace` keys. With `content`, the steps' `data` has arguments,
-    results and all other fields, and not only the values that the rules name.
+    results and all other fields, and not only the values that the rules name. A `baseline` is a file that
+    `tracekit lint --write-baseline` wrote.
     """
     trace = {
         "level": level,
@@ -64,7 +69,8 @@ def load(
     }
     machines = machines_of(rules, trace)
     inputs = Inputs(traces)
-    results = check(inputs, machines, Extras(cost=True, content=content))
+    accepted = Baseline.load(baseline) if baseline else None
+    results = replace(check(inputs, machines, Extras(cost=True, content=content)), baseline=accepted)
     return Runs(results, lambda by: check(inputs, machines, Extras(cost=True, by=by)))
 
 
@@ -137,6 +143,12 @@ class Runs:
         """The runs still open, with their state, owner and time since the last sign of life."""
         return tables.board_table(self._results)
 
+    @cached_property
+    def coverage(self) -> pl.DataFrame:
+        """Each move of the table, `"*"` aside, and how often it was taken."""
+        layer = self._results.main
+        return coverage_of(layer.rules, layer.steps, layer.other_moves).moves
+
     @property
     def notes(self) -> list[str]:
         """What was skipped, and why."""
@@ -153,11 +165,12 @@ class Runs:
         write_whole(path, report_html(self._results, content))
 
     def assert_valid(self) -> None:
-        """Raise AssertionError, with the text of `tracekit lint`, if any finding is an error."""
+        """Raise AssertionError, with the text of `tracekit lint`, if that would fail."""
         __tracebackhide__ = True
         if self._results.main.rules.is_blank:
             raise TracekitError(NO_RULES.format(flag="rules="))
-        if not self._results.errors.is_empty():
+        self._results.require_enough_runs()
+        if not self._results.passed:
             raise AssertionError("\n" + lint_text(self._results, Paint()))
 
     def __len__(self) -> int:

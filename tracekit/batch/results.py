@@ -6,8 +6,11 @@ from functools import cached_property
 
 import polars as pl
 
+from tracekit.batch.baseline import Baseline
+from tracekit.batch.gate import Gate
 from tracekit.batch.verdicts import breach_rows, finding_rows
 from tracekit.checks.records import unreadable_record
+from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.read.batches import Kind
 from tracekit.read.ledger import Ledger
@@ -46,6 +49,8 @@ class Layer:
 class Results:
     layers: Sequence[Layer]
     ledger: Ledger
+    baseline: Baseline | None = None
+    with_coverage: bool = False
 
     @property
     def main(self) -> Layer:
@@ -59,7 +64,7 @@ class Results:
 
     @cached_property
     def findings(self) -> pl.DataFrame:
-        """In the order of their runs and steps, with `layer`, the position of their rules."""
+        """In the order of their runs and steps, with `layer`, the position of their rules, and what `accepted` them."""
         found = [
             layer.findings.with_columns(file=self.file_names(layer.findings["file"]), layer=pl.lit(index, pl.UInt32))
             for index, layer in enumerate(self.layers)
@@ -69,7 +74,32 @@ class Results:
             ranks = self.run_names.to_frame().with_row_index("rank")
             findings = findings.join(ranks, on="run", how="left", maintain_order="left")
             findings = findings.sort("rank", "layer", "step", nulls_last=True, maintain_order=True).drop("rank")
-        return findings
+        known = pl.lit(self.baseline.holds(findings) if self.baseline else False)
+        accepted = pl.when(known).then(pl.lit("baseline")).when(self.gate.allows()).then(pl.lit("gate"))
+        return findings.with_columns(accepted=accepted)
+
+    @cached_property
+    def gate(self) -> Gate:
+        return Gate(self.layers, self.with_coverage)
+
+    @cached_property
+    def blocking(self) -> pl.DataFrame:
+        """The errors that neither the gate nor the baseline accepts."""
+        return self.errors.filter(pl.col("accepted").is_null())
+
+    @property
+    def passed(self) -> bool:
+        return self.blocking.is_empty() and all(alarm.severity != "error" for alarm in self.gate.alarms)
+
+    def require_enough_runs(self) -> None:
+        """Too few runs are no verdict at all, good or bad."""
+        if few := [alarm for alarm in self.gate.alarms if alarm.name == "min-runs"]:
+            raise TracekitError(*(f"{alarm.place}: {alarm.message}; {alarm.help}" for alarm in few))
+
+    @cached_property
+    def stale(self) -> list[str]:
+        """The baseline's entries that no longer occur."""
+        return self.baseline.absent_from(self.findings) if self.baseline else []
 
     def file_names(self, positions: pl.Series) -> pl.Series:
         return pl.Series(self.ledger.files, dtype=pl.String).gather(positions)
@@ -139,6 +169,8 @@ class Results:
             "runs_with_errors": self.errors["run"].drop_nulls().n_unique(),
             "errors": len(self.errors),
             "warnings": len(self.findings) - len(self.errors),
+            "accepted": self.findings["accepted"].count(),
+            "passed": self.passed,
             "level": self.main.level,
             "notes": self.notes,
         }

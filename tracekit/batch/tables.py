@@ -73,5 +73,5 @@ def board_table(results: Results) -> pl.DataFrame:
 def finding_table(results: Results) -> pl.DataFrame:
     where = ("run", "step", "from", "state")
     return results.findings.select(
-        "check", "severity", *where, "message", "help", "file", "line", "rule", "rule_file", "rule_line"
+        "check", "severity", *where, "message", "help", "file", "line", "rule", "rule_file", "rule_line", "accepted"
     )

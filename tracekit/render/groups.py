@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from tracekit.batch.baseline import BY_MOVE
 from tracekit.batch.results import Results
 from tracekit.batch.tables import step_table
 from tracekit.model import Place
@@ -14,11 +15,10 @@ from tracekit.wording import percent
 
 _EXAMPLES = 4
 _BEFORE, _AFTER = 4, 2
-_BY_MOVE = ["illegal-transition", "ignored-failure", "broken-chain"]
 # What makes findings the same fault.
 KIND = [
-    pl.col("layer", "severity", "check", "state", "rule_file", "rule_line", "rule"),
-    pl.when(pl.col("check").is_in(_BY_MOVE)).then("from").alias("move_from"),
+    pl.col("layer", "severity", "check", "state", "rule_file", "rule_line", "rule", "accepted"),
+    pl.when(pl.col("check").is_in(BY_MOVE)).then("from").alias("move_from"),
 ]
 
 
@@ -26,6 +26,8 @@ KIND = [
 class Group:
     check: str
     severity: str
+    accepted: str | None
+    """gate or baseline, if one of them keeps it from failing the build."""
     message: str
     help: str
     rule: str | None
@@ -60,7 +62,9 @@ def grouped(results: Results, most: int) -> tuple[list[Group], int]:
         runs=pl.col("run").drop_nulls().n_unique(),
         others=pl.coalesce("run", place).unique(maintain_order=True).slice(1, _EXAMPLES - 1),
     )
-    shown = kinds.sort("severity", "runs", descending=[False, True], maintain_order=True).head(most)
+    shown = kinds.sort(
+        pl.col("accepted").is_not_null(), "severity", -pl.col("runs").cast(pl.Int64), maintain_order=True
+    ).head(most)
     steps = {
         layer: step_table(results, rows["run"].drop_nulls().unique(), layer)
         for (layer,), rows in shown.group_by("layer")
@@ -72,7 +76,7 @@ def _group(row: dict[str, Any], steps: pl.DataFrame) -> Group:
     return Group(
         **{
             name: row[name]
-            for name in ("check", "severity", "message", "help", "rule", "run", "step", "findings", "runs")
+            for name in ("check", "severity", "accepted", "message", "help", "rule", "run", "step", "findings", "runs")
         },
         rule_place=Place(row["rule_file"], row["rule_line"]) if row["rule_file"] else None,
         place=Place(row["file"], row["line"]),

@@ -16,7 +16,27 @@ def document(**parts: object) -> str:
 
 
 def lint_json(results: Results) -> str:
-    return document(summary=results.summary, findings=finding_table(results))
+    gate = results.gate
+    rates = [rate._asdict() | {"rules": results.layers[rate.layer].rules.name} for rate in gate.rates]
+    return document(
+        summary=results.summary,
+        findings=finding_table(results),
+        rates=[{key: value for key, value in rate.items() if key != "layer"} for rate in rates],
+        coverage=[
+            {
+                "rules": each.rules.name,
+                "share": each.share,
+                "untaken_moves": [{"from": source, "to": target} for source, target in each.untaken],
+                "unvisited_states": each.states,
+            }
+            for each in gate.coverages
+        ],
+        gate=[
+            {"check": name, "severity": severity, "message": message, "help": hint, **place._asdict()}
+            for name, severity, message, hint, place in gate.alarms
+        ],
+        stale_baseline=results.stale,
+    )
 
 
 def show_json(runs: pl.DataFrame, steps: pl.DataFrame) -> str:

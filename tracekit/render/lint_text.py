@@ -1,8 +1,10 @@
 """Findings as a compiler gives them."""
 
+from tracekit.batch.gate import Alarm
 from tracekit.batch.results import Results
+from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import Group, grouped
-from tracekit.render.paint import Paint, short_id, width
+from tracekit.render.paint import Paint, short_id, table, width
 from tracekit.wording import count, listing, percent
 
 _MOST_BLOCKS = 50
@@ -13,8 +15,15 @@ def lint_text(results: Results, paint: Paint) -> str:
     blocks = ["\n".join(_block(group, len(results.run_names), paint)) for group in groups]
     if left_out:
         blocks.append(f"... and {count(left_out, 'rarer kind')} of finding; --format json lists them all")
-    failed = not results.errors.is_empty()
-    return "\n\n".join([*blocks, paint(verdict(results), "error" if failed else "good")])
+    heads, rates = rate_rows(results)
+    parts = [
+        table(paint, heads, rates, left=(0, 3, 5)) if rates else [],
+        [paint(line) for line in coverage_lines(results)],
+        *(_alarm(alarm, paint) for alarm in results.gate.alarms),
+        [paint(f"No longer occurs, and can leave the baseline: {entry}") for entry in results.stale],
+        [paint(verdict(results), "good" if results.passed else "error")],
+    ]
+    return "\n\n".join([*blocks, *("\n".join(lines) for lines in parts if lines)])
 
 
 def verdict(results: Results) -> str:
@@ -25,22 +34,41 @@ def verdict(results: Results) -> str:
         parts.append(count(unreadable, "unreadable record"))
     if warnings := len(results.findings) - len(results.errors):
         parts.append(count(warnings, "warning"))
-    return f"Checked {count(runs, 'run')} against {against}: {', '.join(parts)}"
+    text = f"Checked {count(runs, 'run')} against {against}: {', '.join(parts)}"
+    if results.baseline is None and not any(layer.rules.keys.gate.places for layer in results.layers):
+        return text
+    if accepted := results.findings["accepted"].count():
+        text += f"; {count(accepted, 'finding')} accepted"
+    return f"{text}; {'passed' if results.passed else 'failed'}"
+
+
+def _alarm(alarm: Alarm, paint: Paint) -> list[str]:
+    return [
+        paint(f"{alarm.severity}[{alarm.name}]", alarm.severity) + paint(f": {alarm.message}", "bold"),
+        f"  {paint('-->', 'guide')} {paint(str(alarm.place))}",
+        f"   {paint('=', 'guide')} {paint(f'help: {alarm.help}')}",
+    ]
 
 
 def _block(group: Group, all_runs: int, paint: Paint) -> list[str]:
     where = str(group.place)
     if group.run is not None:
         where += f"  run {short_id(group.run)}" + (f", step {group.step}" if group.step else "")
+    label, style = ("accepted", "warning") if group.accepted else (group.severity, group.severity)
     lines = [
-        paint(f"{group.severity}[{group.check}]", group.severity) + paint(f": {group.message}", "bold"),
+        paint(f"{label}[{group.check}]", style) + paint(f": {group.message}", "bold"),
         f"  {paint('-->', 'guide')} {paint(where)}",
     ]
     if group.around:
         before, step, after = group.around
         bar = "   " + paint("|", "guide") + "  "
-        lines.append(bar + paint(before) + paint(step, group.severity) + paint(after))
-        lines.append(bar + " " * width(before) + paint("^" * width(step), group.severity))
+        lines.append(bar + paint(before) + paint(step, style) + paint(after))
+        lines.append(bar + " " * width(before) + paint("^" * width(step), style))
     rule = group.rule and group.rule + (f"  ({group.rule_place})" if group.rule_place and group.rule_place.line else "")
-    notes = [rule, f"help: {group.help}", group.extent(all_runs)]
+    notes = [
+        rule,
+        f"help: {group.help}",
+        group.extent(all_runs),
+        group.accepted and f"accepted by the {group.accepted}",
+    ]
     return lines + [f"   {paint('=', 'guide')} {paint(note)}" for note in notes if note]

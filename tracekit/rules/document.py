@@ -54,14 +54,14 @@ class Problems:
             raise TracekitError(*(f"{place}: {message}" for place, message in ordered))
 
 
-def read_text(path: Path, shown: str) -> str:
+def read_text(path: Path, shown: str, kind: str = "rule file", most: int = MAX_BYTES) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(most + 1)
     except OSError as error:
-        raise TracekitError(f"{shown}: cannot read the rules: {error.strerror}; name a readable rule file") from None
-    if len(data) > MAX_BYTES:
-        raise TracekitError(f"{shown}: a rule file may hold at most 1 MiB; check that this is not a trace")
+        raise TracekitError(f"{shown}: cannot read the {kind}: {error.strerror}; name one that you may read") from None
+    if len(data) > most:
+        raise TracekitError(f"{shown}: a {kind} may hold at most {most >> 20} MiB; check that this is not a trace")
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if utf16 else "utf-8-sig")

@@ -13,6 +13,7 @@ from tracekit.rules.shapes import (
     DURATION,
     NAME,
     NAMES,
+    SHARE,
     SWITCH,
     Keys,
     Many,
@@ -120,6 +121,16 @@ class Trace(Keys):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Gate(Keys):
+    min_runs: int | None = key(COUNT, "With fewer runs there is no verdict.")
+    max_rate: Mapping[Name, float] = key(
+        Table(SHARE), "The share of runs that may have a check's finding, or visit a state.", {}
+    )
+    min_coverage: float | None = key(SHARE, "The share of the table's moves that the runs must take.")
+    confidence: float | None = key(SHARE, "A rate fails only if it is over its allowance with this confidence.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RuleFile(Keys):
     version: int = key(Scalar("a format version", _version), "The format of this file.", FORMAT_VERSION)
     name: str | None = key(NAME, "What to call these rules.")
@@ -135,4 +146,7 @@ class RuleFile(Keys):
     trace: Trace = key(Section(Trace), "How to read the traces.", Trace())
     checks: Mapping[str, Severity] = key(
         Table(choice("error", "warning", "off"), CHECK_NAMES, "check"), "The severity of each check.", {}
+    )
+    gate: Gate = key(
+        Section(Gate), "What the runs as a whole must meet, for an agent that is not always right.", Gate()
     )

@@ -12,7 +12,7 @@ from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.rules.document import Name, Node, Problems, from_python, from_yaml, read_text
 from tracekit.rules.importers import imported
-from tracekit.rules.keys import RuleFile, Trace
+from tracekit.rules.keys import Gate, RuleFile, Trace
 from tracekit.rules.machine import Machine
 from tracekit.rules.mistakes import find_mistakes, idle_keys
 from tracekit.rules.shapes import Section
@@ -58,6 +58,11 @@ def reading_only(machine: Machine) -> Machine:
     return Machine(
         RuleFile(trace=dataclasses.replace(machine.trace, level=None if machine.states else machine.trace.level))
     )
+
+
+def without_gate(machine: Machine) -> Machine:
+    """For judging runs one by one, where a share of them means nothing."""
+    return Machine(dataclasses.replace(machine.keys, gate=Gate()), machine.inner, machine.notes)
 
 
 def load_machine(source: RulesSource) -> Machine:

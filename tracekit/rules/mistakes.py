@@ -1,6 +1,7 @@
 """Mistakes in rules whose keys each have the right shape."""
 
 from tracekit.conditions.names import reference
+from tracekit.model import CHECK_NAMES, RUN_CHECKS
 from tracekit.rules.document import Problems
 from tracekit.rules.keys import RuleFile
 from tracekit.rules.machine import Machine
@@ -13,8 +14,7 @@ def find_mistakes(machine: Machine, problems: Problems) -> None:
     if keys.transitions is not None and not keys.transitions:
         problems.add(keys.places["transitions"], "`transitions` is empty; list the moves, or remove the key")
     for name in [] if machine.is_policy else machine.mentions:
-        patterned = is_pattern(name) and any(fits(state, name) or is_pattern(state) for state in machine.states)
-        if not (patterned or name in machine.groups or machine.profile(name).declared):
+        if not _is_declared(machine, name):
             advice = suggestion(name, [*machine.states, *machine.groups])
             problems.add(name.place, f"`{name}` is not a state of the table; {advice}")
     for name, entry in keys.states.items():
@@ -41,6 +41,29 @@ def find_mistakes(machine: Machine, problems: Problems) -> None:
         for path in condition.names:
             if reference(path).state:
                 problems.add(place, f"`{path}` is from another step, which only `when` can see; use args or result")
+    _gate_mistakes(machine, problems)
+
+
+def _is_declared(machine: Machine, name: str) -> bool:
+    patterned = is_pattern(name) and any(fits(state, name) or is_pattern(state) for state in machine.states)
+    return patterned or name in machine.groups or machine.profile(name).declared
+
+
+def _gate_mistakes(machine: Machine, problems: Problems) -> None:
+    gate = machine.keys.gate
+    for name in gate.max_rate:
+        if name in RUN_CHECKS:
+            if machine.severity(name) == "off":
+                problems.add(name.place, f"`{name}` is off, so it has no rate; turn it on, or take it out of the gate")
+        elif name in CHECK_NAMES:
+            problems.add(name.place, f"`{name}` is not found in runs, so it has no rate; take it out of the gate")
+        elif not _is_declared(machine, name):
+            advice = suggestion(name, [*machine.states, *machine.groups, *RUN_CHECKS])
+            problems.add(name.place, f"`{name}` is neither a check nor a state; {advice}")
+    if gate.min_coverage is not None and not any(machine.table.values()):
+        problems.add(gate.places["min_coverage"], "there are no moves to cover; add `transitions`, or remove the key")
+    if gate.confidence is not None and not 0.5 <= gate.confidence < 1:
+        problems.add(gate.places["confidence"], "`confidence` is from 50% to below 100%; 95% is usual")
 
 
 def idle_keys(keys: RuleFile) -> list[str]:

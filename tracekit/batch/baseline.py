@@ -1,0 +1,107 @@
+"""The kinds of finding that a team has accepted. A kind names no run or line, so it holds for tomorrow's runs."""
+
+import os
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from tracekit.errors import TracekitError
+from tracekit.model import RUN_CHECKS
+from tracekit.rules.document import read_text
+from tracekit.wording import suggestion
+
+FORMAT_VERSION = 1
+BY_MOVE = ["illegal-transition", "ignored-failure", "broken-chain"]
+# One state can break these in several ways, and to accept one way is not to accept the others.
+_BY_RULE = [
+    "missing-prerequisite",
+    "missing-follow-up",
+    "forbidden-after",
+    "guard-failed",
+    "wrong-actor",
+    "not-recorded",
+]
+_BY_MESSAGE = ["forbidden-tool", "missing-field"]
+
+_CHECK = pl.col("check")
+# The step at which a run passes a budget is chance.
+_OF_THE_RUN = (_CHECK == "over-budget") | pl.col("rule").str.starts_with("`limits.").fill_null(False)
+_KIND = {
+    "check": _CHECK,
+    "from": pl.when(_CHECK.is_in(BY_MOVE)).then("from"),
+    "state": pl.when(~_OF_THE_RUN).then("state"),
+    "detail": pl.when(_CHECK.is_in(_BY_RULE) | _OF_THE_RUN)
+    .then("rule")
+    .when(_CHECK.is_in(_BY_MESSAGE))
+    .then("message"),
+}
+
+
+class _Entry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    check: str
+    source: str | None = msgspec.field(default=None, name="from")
+    state: str | None = None
+    detail: str | None = None
+
+
+class _Head(msgspec.Struct):
+    tracekit_baseline: int
+
+
+class _File(_Head):
+    accepted: list[_Entry]
+
+
+class Baseline:
+    def __init__(self, kinds: pl.DataFrame) -> None:
+        self.kinds = kinds.unique().sort(pl.all())
+
+    @classmethod
+    def of(cls, findings: pl.DataFrame) -> "Baseline":
+        """An unreadable record may hide any finding, so it is never accepted."""
+        return cls(findings.filter(_CHECK.is_in(RUN_CHECKS)).select(**_KIND))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Baseline":
+        fix = "write one with `tracekit lint --write-baseline FILE`"
+        if not os.path.exists(path):
+            raise TracekitError(f"{path}: no such baseline; {fix}")
+        text = read_text(Path(path), os.fspath(path), "baseline", most=64 << 20)
+        try:
+            if (version := msgspec.json.decode(text, type=_Head).tracekit_baseline) > FORMAT_VERSION:
+                raise TracekitError(
+                    f"{path}: this baseline is of format {version}, and this tracekit reads up to {FORMAT_VERSION}; "
+                    "upgrade tracekit"
+                )
+            entries = msgspec.json.decode(text, type=_File).accepted
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise TracekitError(f"{path}: not a baseline: {error}; mend it, or {fix}") from None
+        for entry in entries:
+            if entry.check not in RUN_CHECKS:
+                raise TracekitError(f"{path}: cannot accept `{entry.check}`; {suggestion(entry.check, RUN_CHECKS)}")
+        rows = [msgspec.structs.astuple(entry) for entry in entries]
+        return cls(pl.DataFrame(rows, dict.fromkeys(_KIND, pl.String), orient="row"))
+
+    def text(self) -> str:
+        """Sorted, an entry to a line, so that a change to it reads well in a review."""
+        entries = (msgspec.json.format(msgspec.json.encode(_Entry(*row)), indent=0) for row in self.kinds.rows())
+        lines = ",".join(f"\n    {entry.decode()}" for entry in entries)
+        return f'{{\n  "tracekit_baseline": {FORMAT_VERSION},\n  "accepted": [{lines}\n  ]\n}}\n'
+
+    def holds(self, findings: pl.DataFrame) -> pl.Series:
+        known = self.kinds.with_columns(known=True)
+        kinds = findings.select(**_KIND).join(
+            known, on=list(_KIND), how="left", nulls_equal=True, maintain_order="left"
+        )
+        return kinds["known"].is_not_null()
+
+    def absent_from(self, findings: pl.DataFrame) -> list[str]:
+        absent = self.kinds.join(
+            findings.select(**_KIND), on=list(_KIND), how="anti", nulls_equal=True, maintain_order="left"
+        )
+        move = pl.concat_str("from", "state", separator=" -> ", ignore_nulls=True)
+        words = pl.concat_str(
+            "check", pl.when(move != "").then(move), "(" + pl.col("detail") + ")", separator=" ", ignore_nulls=True
+        )
+        return absent.select(words).to_series().to_list()

@@ -1,0 +1,21 @@
+"""What `tracekit lint` writes, in each format. A format is imported only when it is asked for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tracekit.render.paint import Paint
+
+if TYPE_CHECKING:
+    from tracekit.batch.results import Results
+
+# The module that has `lint_NAME(results)`.
+_HOMES = {"json": "json_output", "junit": "junit", "sarif": "sarif", "github": "github", "markdown": "lint_markdown"}
+FORMATS = ("text", *_HOMES)
+
+
+def lint_output(results: "Results", form: str, paint: Paint) -> str:
+    if form == "text":
+        from tracekit.render.lint_text import lint_text
+
+        return lint_text(results, paint)
+    return str(getattr(import_module(f"tracekit.render.{_HOMES[form]}"), f"lint_{form}")(results)).rstrip("\n")

@@ -1,0 +1,44 @@
+"""Prerequisites: what had succeeded, in nearly every run, before a state first began."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from tracekit.analyses.learning.draft import Flow, Stage, Way, is_common
+from tracekit.analyses.learning.order import firsts, precedes
+
+# In one or two runs, everything that came earlier looks like a prerequisite.
+_LEAST_RUNS = 3
+
+
+def learn_policy(steps: pl.LazyFrame, visits: Mapping[str, int], failures: Sequence[str], min_share: float) -> Flow:
+    first = firsts(steps)
+    earlier = first.drop_nulls("done").select("run", "t1", "done", needed="state")
+    pairs = first.select("run", "state", "t0", "id").join(earlier, on="run").filter(precedes("t1", "done", "t0", "id"))
+    met, seen = pl.collect_all(
+        [
+            pairs.group_by("state", "needed").len(),
+            steps.group_by("run", "state")
+            .agg(pl.col("step").min())
+            .group_by("state")
+            .agg(pl.len(), pl.col("step").mean()),
+        ]
+    )
+    runs = {state: number for state, number, _ in seen.rows()}
+    needs: dict[str, dict[str, int]] = defaultdict(dict)
+    for state, needed, count in sorted(met.rows()):
+        usual = count * 2 > runs[state] and not is_common(runs[state] - count, runs[state], min_share)
+        if usual and state not in failures and needed not in failures:
+            needs[state][needed] = count
+    stages = []
+    for state, _, _ in sorted(seen.rows(), key=lambda row: (row[2], row[0])):
+        implied = {further for needed in needs[state] for further in needs[needed]}
+        enough = runs[state] >= _LEAST_RUNS
+        requires = [
+            Way(needed, count, runs[state], enough, "" if enough else "too few to tell")
+            for needed, count in needs[state].items()
+            if needed not in implied
+        ]
+        stages.append(Stage(state, visits[state], requires=requires))
+    return Flow(stages)

@@ -1,0 +1,108 @@
+"""From counted moves to a table in which every state can be reached, and can reach an ending."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from tracekit.analyses.learning.draft import Flow, Group, Stage, Way, is_common
+from tracekit.analyses.learning.moves import Edge, Traffic
+from tracekit.checks.graphs import search
+
+
+def learn_table(
+    traffic: Traffic, visits: Mapping[str, int], groups: Mapping[str, Group], failures: Sequence[str], min_share: float
+) -> Flow:
+    edges = dict(sorted(traffic.edges.items(), key=lambda each: -each[1]))
+    totals = Counter[str | None]()
+    for edge, count in edges.items():
+        totals[edge.source] += count
+    kept = {edge: "" for edge, count in edges.items() if is_common(count, totals[edge.source], min_share)}
+    for edge, count in edges.items():
+        if edge.target is None and edge not in kept and is_common(count, totals[None], min_share):
+            kept[edge] = "kept, since many runs end here"
+    if not any(edge.source is None for edge in kept):
+        kept[next(edge for edge in edges if edge.source is None)] = "kept, as the commonest start"
+    while mend := _way_out(edges, kept, traffic.stops, failures):
+        kept[mend] = "kept, as the way to an ending" if mend in edges else "runs only failed or paused here"
+        edges.setdefault(mend, 0)
+    reached = _reached(kept)
+
+    ways: dict[tuple[str | None, bool], list[Way]] = defaultdict(list)
+    final = []
+    for edge, count in edges.items():
+        live = edge in kept and (edge.source is None or edge.source in reached)
+        name = edge.source if edge.target is None else edge.target
+        way = Way(name or "", count, totals[edge.source], live, kept[edge] if live else "")
+        (final if edge.target is None else ways[edge.source, edge.on_error]).append(way)
+    stages = [
+        Stage(
+            name,
+            groups[name].stays if name in groups else visits[name],
+            kept=name in reached,
+            moves=ways[name, False],
+            on_error=ways[name, True],
+            group=groups.get(name),
+        )
+        for name in dict.fromkeys([*_flow_order([edge for edge in edges if edge in kept]), *_flow_order(edges)])
+    ]
+    return Flow(stages, ways[None, False], final)
+
+
+def _way_out(
+    edges: Mapping[Edge, int], kept: Mapping[Edge, str], stops: Mapping[str, int], failures: Sequence[str]
+) -> Edge | None:
+    """One more edge for states that lead to no ending, such as the rare exit of a long loop. The commonest is first."""
+    reached, hopeful = _reached(kept) - set(failures), _leading_to([None], edges)
+    stuck, trapped = reached - _leading_to([None], kept), reached - _leading_to([None, *failures], kept)
+    exits = [edge for edge in edges if edge not in kept and edge.source in stuck]
+    good = (edge for edge in exits if edge.target is None or (edge.target in hopeful and edge.target not in stuck))
+    other = (edge for edge in exits if edge.source in trapped and edge.target not in trapped)
+    if found := next(good, None) or next(other, None):
+        return found
+    # The state that is furthest on, so that those before it need not be final too.
+    last = [name for name in _flow_order(kept) if name in trapped and name in stops][-1:]
+    return Edge(last[0], None) if last else None
+
+
+def _reached(edges: Iterable[Edge]) -> set[str]:
+    return _closure([None], ((edge.source, edge.target) for edge in edges))
+
+
+def _leading_to(goals: list[str | None], edges: Iterable[Edge]) -> set[str]:
+    return _closure(goals, ((edge.target, edge.source) for edge in edges))
+
+
+def _closure(roots: list[str | None], pairs: Iterable[tuple[str | None, str | None]]) -> set[str]:
+    after: dict[str | None, list[str | None]] = defaultdict(list)
+    for here, there in pairs:
+        if there is not None:
+            after[here].append(there)
+    return {name for name in search(roots, after.__getitem__) if name is not None}
+
+
+def _flow_order(edges: Iterable[Edge]) -> list[str]:
+    """Each state after those that lead to it, loops aside. Of two branches, that of the earlier edge is first."""
+    after: dict[str | None, list[str]] = defaultdict(list)
+    for edge in edges:
+        if edge.target is not None:
+            after[edge.source].append(edge.target)
+    # The commonest way is searched first, so that a rare move backwards cannot turn the main path round.
+    finished: list[str] = []
+    path: list[str | None] = [None]
+    waiting = {name: iter(targets) for name, targets in after.items()}
+    found: dict[str, None] = {}
+    while path:
+        target = next((each for each in waiting.get(path[-1], ()) if each not in found), None)
+        if target is not None:
+            found[target] = None
+            path.append(target)
+        elif (done := path.pop()) is not None:
+            finished.append(done)
+    rank = {name: number for number, name in enumerate(finished)}
+    onward = {name: [each for each in after[name] if rank[each] < rank[name]] for name in found}
+    owed = Counter(target for targets in onward.values() for target in targets)
+    order = []
+    while found:
+        order.append(name := next(each for each in found if not owed[each]))
+        del found[name]
+        owed.subtract(onward[name])
+    return order

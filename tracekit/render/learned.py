@@ -1,0 +1,146 @@
+"""Learnt rules as YAML to edit: one choice to a line, so that a `#` takes it out or puts it back."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from tracekit.analyses.learning.draft import Draft, Group, Stage, Way
+from tracekit.rules.keys import FORMAT_VERSION, Trace
+from tracekit.wording import count, percent
+
+_PLAIN = re.compile(r"[A-Za-z_][\w./-]*(?: [\w./-]+)*", re.ASCII)
+# Words that some YAML readers take for something other than text.
+_RESERVED = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+_WIDEST = 48
+
+
+class _Line(NamedTuple):
+    depth: int
+    text: str
+    remark: str = ""
+    kept: bool = True
+
+
+def learned_yaml(draft: Draft) -> str:
+    flow = draft.flow
+    sections = [[_Line(0, f"version: {FORMAT_VERSION}")], list(_trace(draft.trace))]
+    if not draft.is_policy:
+        sections += [
+            [_Line(0, "initial:"), *_ways(1, flow.initial, "run")],
+            [_Line(0, "final:" if flow.final else "final: []"), *map(_ending, flow.final)],
+            [_Line(0, "transitions:"), *(line for stage in flow.stages for line in _row(stage))],
+        ]
+    if states := [line for stage in flow.stages for line in _entries(stage, draft)]:
+        sections.append([_Line(0, "states:", kept=any(line.kept for line in states)), *states])
+    longest = f"the longest run took {draft.longest:,}"
+    sections.append([_Line(0, f"limits: {{steps: {draft.longest * 2}}}", longest, kept=False)])
+    if draft.warnings:
+        lowered = (_Line(1, f"{name}: warning", count(found, "finding")) for name, found in draft.warnings.items())
+        sections.append([_Line(0, "checks:", "these runs would not pass with them as errors"), *lowered])
+    return _header(draft) + "\n\n".join(map(_aligned, sections)) + "\n"
+
+
+def _header(draft: Draft) -> str:
+    lines = [f"Learnt from {count(draft.runs, 'run')}, {count(draft.steps, 'step')}. This is what they did: edit it"]
+    lines[0] += " to say what they should do."
+    share = f"{draft.min_share * 100:g}%"
+    if draft.is_policy:
+        held = f"all but under {share} of the runs" if draft.min_share else "every run"
+        lines.append(f"Any order is legal, except for `requires`: what succeeded first in {held} with that state.")
+    elif draft.min_share:
+        lines.append(f"Moves under {share} of the ways out of a state are comments, so `tracekit lint` reports them.")
+        lines.append("To allow one, take away its `#`.")
+    return "".join(f"# {line}\n" for line in lines)
+
+
+def _trace(trace: Trace) -> Iterator[_Line]:
+    yield _Line(0, "trace:")
+    values = {
+        "level": trace.level,
+        "run": trace.run,
+        "repeats": trace.repeats if trace.repeats != "keep" else None,
+        "time_format": trace.time_format,
+        "error_when": trace.error_when.text if trace.error_when else None,
+    }
+    yield from (_Line(1, f"{key}: {_quoted(value)}") for key, value in values.items() if value is not None)
+    if trace.edge is not None:
+        yield _Line(1, f"edge: {_time(trace.edge)}")
+    if trace.ignore:
+        yield _Line(1, f"ignore: [{', '.join(map(_quoted, trace.ignore))}]")
+    for key, pairs in (("rename", trace.rename), ("fields", trace.fields)):
+        if pairs:
+            yield _Line(1, f"{key}:")
+            yield from (_Line(2, f"{_quoted(old)}: {_quoted(new)}") for old, new in pairs.items())
+
+
+def _time(nanoseconds: int) -> str:
+    for unit, seconds in (("h", 3600), ("m", 60)):
+        if nanoseconds and nanoseconds % (seconds * 10**9) == 0:
+            return f"{nanoseconds // (seconds * 10**9)}{unit}"
+    return f"{Decimal(nanoseconds) / 10**9:f}s"
+
+
+def _ways(depth: int, ways: Sequence[Way], noun: str) -> Iterator[_Line]:
+    for way in ways:
+        remark = f"{count(way.count, noun)}, {percent(way.count / way.total)}"
+        yield _Line(depth, f"- {_quoted(way.state)}", f"{remark}; {way.why}" if way.why else remark, way.kept)
+
+
+def _ending(way: Way) -> _Line:
+    return next(_ways(1, [way], "run")) if way.count else _Line(1, f"- {_quoted(way.state)}", way.why, way.kept)
+
+
+def _row(stage: Stage) -> Iterator[_Line]:
+    remark = "a group; see `states`" if stage.group else count(stage.visits, "visit")
+    remark += "" if stage.kept else "; only rare moves lead here"
+    yield _Line(1, f"{_quoted(stage.name)}:{'' if stage.moves else ' []'}", remark, stage.kept)
+    yield from _ways(2, stage.moves, "time")
+
+
+def _entries(stage: Stage, draft: Draft) -> Iterator[_Line]:
+    if stage.group:
+        yield from _entry(stage.name, list(_group(stage.group)), stage.kept)
+    for state in stage.group.members if stage.group else [stage.name]:
+        lines = []
+        if state in draft.aliases:
+            condition = "name = '{}'".format(draft.aliases[state].replace("'", "''"))
+            lines.append(_Line(2, f"match: {_quoted(condition)}", "a state cannot have this name"))
+        for key, ways, noun in (("requires", stage.requires, "run"), ("on_error", stage.on_error, "time")):
+            if ways:
+                lines += [_Line(2, f"{key}:"), *_ways(3, ways, noun)]
+        if tries := draft.retries.get(state):
+            remark = f"the most seen; retried in {count(tries.runs, 'run')}"
+            remark += f", with a median of {tries.usual:,}" if tries.usual < tries.most else ""
+            lines.append(_Line(2, f"max_retries: {tries.most}", remark))
+        if lines:
+            yield from _entry(state, lines, stage.kept)
+
+
+def _entry(name: str, lines: list[_Line], kept: bool) -> Iterator[_Line]:
+    yield _Line(1, f"{_quoted(name)}:", kept=kept)
+    yield from (line._replace(kept=kept and line.kept) for line in lines)
+
+
+def _group(group: Group) -> Iterator[_Line]:
+    how = "at the same time" if group.overlaps else "in any order"
+    remark = f"seen {how}; all succeeded in {group.complete:,} of {count(group.stays, 'stay')}"
+    yield _Line(2, "all_of:" if group.needs_all else "any_of:", remark)
+    yield from (_Line(3, f"- {_quoted(member)}") for member in group.members)
+
+
+def _aligned(lines: Sequence[_Line]) -> str:
+    texts = ["  " * line.depth + ("" if line.kept else "# ") + line.text for line in lines]
+    width = max((len(text) for text in texts if len(text) <= _WIDEST), default=0)
+    return "\n".join(
+        f"{text:{width}}  # {line.remark}" if line.remark else text for text, line in zip(texts, lines, strict=True)
+    )
+
+
+def _quoted(name: str) -> str:
+    """Always on one line, so that it is as safe in a comment as outside."""
+    if _PLAIN.fullmatch(name) and name.lower() not in _RESERVED:
+        return str(name)
+    text = json.dumps(name, ensure_ascii=False)
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)

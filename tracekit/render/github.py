@@ -1,0 +1,99 @@
+"""Findings as GitHub Actions annotations, one for each kind."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tracekit.batch.results import Results
+from tracekit.model import Place
+from tracekit.render.groups import Group, grouped
+from tracekit.render.lint_text import verdict
+from tracekit.wording import clipped, count, visible
+
+_MOST_PER_LEVEL = 10  # GitHub drops the rest of a step's annotations without a word.
+_MOST_KINDS = 500
+_LONGEST_LINE = 600
+# A runner obeys `##[error]` anywhere in a line.
+_COMMAND = re.compile(r"##(?=\w*\[)")
+
+
+class _Annotation(NamedTuple):
+    level: str
+    title: str
+    lines: list[str]
+    place: Place | None = None
+
+
+def lint_github(results: Results) -> str:
+    groups, left_out = grouped(results, _MOST_KINDS)
+    annotations = list(_annotations(results, groups))
+    lines: list[str] = []
+    for level in ("error", "warning", "notice"):
+        lines += map(_command, _within_limit([each for each in annotations if each.level == level]))
+    if left_out:
+        lines.append(f"... and {count(left_out, 'rarer kind')} of finding; --format json lists them all")
+    return "\n".join([*lines, _inert(verdict(results))])
+
+
+def in_repository(places: Iterable[Place | None]) -> Place | None:
+    """The first that is a file of the checkout, by its path from the root. Bundled rules and stdin are not."""
+    here = Path.cwd().resolve()
+    checkouts = (folder for folder in (here, *here.parents) if (folder / ".git").exists())
+    root = next(checkouts, None) or Path(os.environ.get("GITHUB_WORKSPACE") or here).resolve()
+    for place in places:
+        if place and os.path.isfile(place.file) and (path := Path(place.file).resolve()).is_relative_to(root):
+            return Place(path.relative_to(root).as_posix(), place.line)
+    return None
+
+
+def _annotations(results: Results, groups: list[Group]) -> Iterator[_Annotation]:
+    for alarm in results.gate.alarms:
+        lines = [alarm.message, f"help: {alarm.help}"]
+        yield _Annotation(alarm.severity, alarm.name, lines, in_repository([alarm.place]))
+    for group in groups:
+        run = "" if group.run is None else f", run {group.run}" + (f", step {group.step}" if group.step else "")
+        details = [
+            group.message,
+            f"at {group.place}{run}",
+            group.around and f"trail: {''.join(group.around)}",
+            group.rule,
+            f"help: {group.help}",
+            group.extent(len(results.run_names)),
+            group.accepted and f"accepted by the {group.accepted}",
+        ]
+        level = "notice" if group.accepted else group.severity
+        place = in_repository([group.rule_place, group.place])
+        yield _Annotation(level, group.check, [line for line in details if line], place)
+    if results.stale:
+        yield _Annotation("notice", "baseline", [f"no longer occurs: {entry}" for entry in results.stale[:20]])
+
+
+def _within_limit(annotations: list[_Annotation]) -> list[_Annotation]:
+    if len(annotations) <= _MOST_PER_LEVEL:
+        return annotations
+    shown, rest = annotations[: _MOST_PER_LEVEL - 1], annotations[_MOST_PER_LEVEL - 1 :]
+    lines = [f"{count(len(rest), 'more kind')} of finding; --format json lists them all"]
+    lines += [clipped(f"{each.title}: {each.lines[0]}", 150) for each in rest[:20]]
+    return [*shown, _Annotation(rest[0].level, "and more", lines)]
+
+
+def _command(annotation: _Annotation) -> str:
+    file, line = annotation.place or (None, None)
+    properties = {"file": file, "line": line, "title": f"tracekit {annotation.title}"}
+    listed = ",".join(
+        f"{name}={_data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in properties.items()
+        if value
+    )
+    message = "%0A".join(_data(clipped(line, _LONGEST_LINE)) for line in annotation.lines)
+    return f"::{annotation.level} {listed}::{message}"
+
+
+def _data(text: str) -> str:
+    return _inert(text).replace("%", "%25")
+
+
+def _inert(text: str) -> str:
+    return _COMMAND.sub(r"#\\x23", visible(text))

@@ -1,0 +1,90 @@
+"""Findings as a job summary or a pull request comment."""
+
+from collections.abc import Iterable, Iterator
+
+from tracekit.batch.results import Results
+from tracekit.render.diagram import build, mermaid
+from tracekit.render.gate_text import coverage_lines, rate_rows
+from tracekit.render.groups import Group, grouped
+from tracekit.render.lint_text import verdict
+from tracekit.render.markdown import fenced, table, text
+from tracekit.render.paint import short_id
+from tracekit.wording import clipped, count
+
+# A comment holds 65,536 characters. The parts have their own shares of it, in bytes, so that none crowds out another.
+_FINDINGS, _DIAGRAM, _RATES, _LIST = 26_000, 20_000, 5_000, 2_500
+_MOST_KINDS = 50
+_MOST_MOVES = 200
+_LONGEST = 300
+
+
+def lint_markdown(results: Results) -> str:
+    alarms = (f"{alarm.severity}[{alarm.name}]: {alarm.message}; {alarm.help}" for alarm in results.gate.alarms)
+    sections = {
+        "Gate": "\n\n".join(part for part in (_bullets(alarms), _rates(results)) if part),
+        "Findings": _findings(results),
+        "Coverage": _bullets(coverage_lines(results)),
+        "In the baseline, and no longer found": _bullets(results.stale),
+        "Runs": _diagram(results),
+        "Notes": _bullets(results.notes),
+    }
+    head = [f"## tracekit: {'passed' if results.passed else 'failed'}", _short(verdict(results))]
+    return "\n\n".join([*head, *(f"### {title}\n\n{body}" for title, body in sections.items() if body)])
+
+
+def _findings(results: Results) -> str:
+    groups, left_out = grouped(results, _MOST_KINDS)
+    blocks = list(_within(_FINDINGS, (_block(group, len(results.run_names)) for group in groups)))
+    if left_out := left_out + len(groups) - len(blocks):
+        blocks.append(f"... and {count(left_out, 'rarer kind')} of finding; `--format json` lists them all")
+    return "\n\n".join(blocks)
+
+
+def _block(group: Group, all_runs: int) -> str:
+    standing = f"accepted by the {group.accepted}" if group.accepted else group.severity
+    where = f"at {group.place}"
+    if group.run is not None:
+        where += f", run {short_id(group.run)}" + (f", step {group.step}" if group.step else "")
+    rule = group.rule and group.rule + (f" ({group.rule_place})" if group.rule_place and group.rule_place.line else "")
+    details = [group.extent(all_runs), where, group.around and "".join(group.around), rule, f"help: {group.help}"]
+    head = f"**{standing}** `{group.check}`: {_short(group.message)}"
+    return "\n".join([head, "", *(f"- {_short(detail)}" for detail in details if detail)])
+
+
+def _rates(results: Results) -> str:
+    heads, rows = rate_rows(results)
+    if not rows:
+        return ""
+    lines = table(heads, ([clipped(cell, _LONGEST) for cell in row] for row in rows)).split("\n")
+    shown = list(_within(_RATES, lines))
+    return "\n".join(shown) + (f"\n\n... and {len(lines) - len(shown):,} more" if len(shown) < len(lines) else "")
+
+
+def _diagram(results: Results) -> str:
+    for min_share in (0.0, 0.01, 0.1):
+        diagram = build.of_runs(results, min_share=min_share)
+        if not diagram.states:
+            return ""
+        if len(diagram.moves) <= _MOST_MOVES:
+            parts = [fenced("mermaid", mermaid.source(diagram)), *map(_short, diagram.notes)]
+            if len((drawn := "\n\n".join(parts)).encode()) <= _DIAGRAM:
+                return drawn
+    return "The diagram is too large for a comment; `tracekit diagram` draws it."
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    items = [f"- {_short(line)}" for line in lines]
+    shown = list(_within(_LIST, items))
+    return "\n".join(shown + [f"- ... and {len(items) - len(shown):,} more"] * (len(shown) < len(items)))
+
+
+def _within(room: int, parts: Iterable[str]) -> Iterator[str]:
+    for part in parts:
+        room -= len(part.encode()) + 2
+        if room < 0:
+            return
+        yield part
+
+
+def _short(words: str) -> str:
+    return text(clipped(words, _LONGEST))

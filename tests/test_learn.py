@@ -197,7 +197,7 @@ def test_a_pruned_table_is_sound(learn, cli, seed):
 def test_only_the_trace_keys_of_other_rules_apply_and_they_are_written_down(learn, lint, folder):
     folder(
         "tracekit.yaml",
-        "transitions: {x: [y]}\nfailure: y\nstates: {x: {match: name = name}}\ntrace: {ignore: 'log*', level: tools}",
+        "transitions: {x: [c]}\nfailure: c\nstates: {x: {match: name = name}}\ntrace: {ignore: 'log*', level: tools}",
     )
     flags = ["--rename", "b=on", "--edge", "90s", "--repeats", "merge", "--error-when", "name = 'z'"]
     rules = learn(calls("a 0-1, log1 2-3, b 4-5, c 6-7"), *flags)

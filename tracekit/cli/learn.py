@@ -38,7 +38,7 @@ def learn(reading: Reading, output: str | None, policy: bool, min_share: float) 
     \b
     Examples:
       tracekit learn traces/ -o tracekit.yaml
-      tracekit learn sessions/ --policy --min-share 0
+      tracekit learn logs/ --policy --min-share 0
     """
     from tracekit.saving import write_whole
 
@@ -58,7 +58,7 @@ def learn(reading: Reading, output: str | None, policy: bool, min_share: float) 
 @contextmanager
 def _readable_twice(reading: Reading, folder: Path) -> Iterator[Reading]:
     """The rules are tried on their own input, which a pipe gives only once."""
-    traces = []
+    traces: list[str] = []
     for name in reading.traces:
         if name == "-" or Path(name).is_fifo():
             copy = folder / ("stdin" if name == "-" else f"pipe-{len(traces)}")
@@ -91,8 +91,8 @@ def _learnt(reading: Reading, policy: bool, min_share: float, scratch: Path) -> 
         runs = errors["run"].drop_nulls().n_unique()
         kinds = listing(f"{number:,} {check}" for check, number in found.items())
         notes.append(f"these rules find errors in {runs:,} of {count(draft.runs, 'run')}: {kinds}")
-        if runs * 2 > draft.runs and not policy:
-            notes.append("these runs share no one path; try --policy, or a lower --min-share")
+        if runs * 2 >= draft.runs and not policy:
+            notes.append("if the agent has no fixed order, try --policy; else a lower --min-share")
     if draft.warnings:
         notes.append(f"written as a warning, not an error: {listing(draft.warnings, 'and')}")
     return learned_yaml(draft), [each.replace(f"{scratch.parent}{os.sep}", "") for each in notes]

@@ -43,8 +43,8 @@ def learned_yaml(draft: Draft) -> str:
 
 
 def _header(draft: Draft) -> str:
-    lines = [f"Learnt from {count(draft.runs, 'run')}, {count(draft.steps, 'step')}. This is what they did: edit it"]
-    lines[0] += " to say what they should do."
+    source = f"{count(draft.runs, 'run')}, {count(draft.steps, 'step')}"
+    lines = [f"Learnt from {source}. This is what happened: edit it to say what should."]
     share = f"{draft.min_share * 100:g}%"
     if draft.is_policy:
         held = f"all but under {share} of the runs" if draft.min_share else "every run"
@@ -89,7 +89,8 @@ def _ways(depth: int, ways: Sequence[Way], noun: str) -> Iterator[_Line]:
 
 
 def _ending(way: Way) -> _Line:
-    return next(_ways(1, [way], "run")) if way.count else _Line(1, f"- {_quoted(way.state)}", way.why, way.kept)
+    seen = f"{count(way.count, 'run')}, {percent(way.count / way.total)} of its ways out" if way.count else ""
+    return _Line(1, f"- {_quoted(way.state)}", "; ".join(filter(None, [seen, way.why])), way.kept)
 
 
 def _row(stage: Stage) -> Iterator[_Line]:

@@ -10,6 +10,7 @@ from tracekit.analyses.learning.order import BEGINS_EARLY, firsts, precedes
 
 _LEAST_OVERLAP = 0.1
 _LEAST_EACH_WAY = 0.2
+_LEAST_RUNS_EACH_WAY = 5
 _LEAST_TOGETHER = 0.1
 Pair = tuple[str, str]
 
@@ -68,7 +69,7 @@ def _unordered(steps: pl.LazyFrame, least: float) -> list[Pair]:
     return [
         (state, other)
         for state, other, ahead, together in orders.rows()
-        if (rarer := min(ahead, together - ahead)) > 1
+        if (rarer := min(ahead, together - ahead)) >= _LEAST_RUNS_EACH_WAY
         and is_common(rarer, together, least)
         and is_common(together, max(having[state], having[other]), _LEAST_TOGETHER)
     ]

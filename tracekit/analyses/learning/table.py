@@ -27,7 +27,7 @@ def learn_table(
     reached = _reached(kept)
 
     ways: dict[tuple[str | None, bool], list[Way]] = defaultdict(list)
-    final = []
+    final: list[Way] = []
     for edge, count in edges.items():
         live = edge in kept and (edge.source is None or edge.source in reached)
         name = edge.source if edge.target is None else edge.target

@@ -64,9 +64,11 @@ def test_consent_can_be_withdrawn_and_given_again():
     assert found(load(f"{withdrawn} record_consent collect_email", "consent")) == []
 
 
-@pytest.mark.parametrize("section", [keys.RuleFile, keys.Move, keys.Prerequisite, keys.State, keys.Limits, keys.Trace])
+@pytest.mark.parametrize(
+    "section", [keys.RuleFile, keys.Move, keys.Prerequisite, keys.State, keys.Limits, keys.Trace, keys.Gate]
+)
 def test_the_manual_has_an_example_of_every_key(section):
-    page = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
+    page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("rules.md", "ci.md"))
     examples = "".join(re.findall(r"^```yaml title=.*?^```$", page, re.MULTILINE | re.DOTALL))
     names = {field.name for field in dataclasses.fields(section)} - {
         field.name for field in dataclasses.fields(keys.Keys)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from cases import ABC, events, load
+from junitparser import JUnitXml
 
 import tracekit
 from tracekit.batch.gate import interval
@@ -144,3 +145,15 @@ def test_a_bad_baseline_is_refused(lint, folder, text, says):
 def test_formats_that_cannot_be_written_are_refused(lint, formats, says):
     done = lint(corpus(a_b_c=1), *(f"--format={each}" for each in formats.split()))
     assert (done.exit_code, says in done.stderr) == (2, True)
+
+
+def test_from_a_new_folder_to_a_failing_build(cli, folder):
+    folder("traces/monday.jsonl", corpus(a_b_c=96, a_c=4))
+    assert cli("learn", "traces", "-o", "tracekit.yaml").exit_code == 0
+    assert cli("lint", "traces").exit_code == 1
+    assert cli("lint", "traces", "--write-baseline", "known.json").exit_code == 0
+    assert cli("lint", "traces", "--baseline", "known.json").exit_code == 0
+    folder("traces/tuesday.jsonl", corpus(b_c=1))
+    assert cli("lint", "traces", "--baseline", "known.json", "--format", "junit=junit.xml").exit_code == 1
+    cases = [case for suite in JUnitXml.fromfile("junit.xml") for case in suite]
+    assert (len(cases), [case.name for case in cases if not case.is_passed]) == (101, ["b_c-0"])

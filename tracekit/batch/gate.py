@@ -96,7 +96,7 @@ class Gate:
                 yield Alarm(
                     "min-coverage",
                     "error",
-                    f"The runs took {percent(coverage.share)} of the moves; the gate asks for {asked(gate.min_coverage)}",
+                    f"Runs took {percent(coverage.share)} of the moves; the gate needs {asked(gate.min_coverage)}",
                     f"add cases that take {untaken}, or lower `min_coverage`",
                     gate.places["min_coverage"],
                 )

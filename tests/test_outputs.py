@@ -206,3 +206,17 @@ def test_markdown_text_shows_as_it_is_written(words):
 
 def test_a_body_cannot_close_its_fence():
     assert [token.content for token in READER.parse(markdown.fenced("text", "```\n# x"))] == ["```\n# x\n"]
+
+
+COMMANDS = ["lint", "lint --format json", "lint --format github", "stats", "stats --format csv", "show --oneline"]
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, "convert", "inspect", "lint --rules loan"])
+@pytest.mark.parametrize("words", [*HOSTILE[:4], "x\n  ::error::forged"])
+def test_no_command_lets_a_trace_speak_to_the_runner(folder, cli, command, words):
+    done = cli(*command.split(), folder("t.jsonl", hostile_run(words)), "--rules", folder("rules.yaml", TABLE))
+    assert not FORGED.search(done.output)
+    if "json" in command:
+        assert json.loads(done.stdout)["findings"][0]["run"] == words
+    if "github" in command:
+        assert done.stdout.startswith("::error ")

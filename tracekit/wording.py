@@ -6,6 +6,15 @@ from collections.abc import Iterable
 
 # Control characters, and the marks that reorder or break a line, would let a trace write on the reader's terminal.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# A CI runner obeys `::error` at the start of a line, and `##[error]` anywhere in it.
+_COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\r\n]*:(:)|#(#)(?=\w*\[)", re.MULTILINE)
+
+
+def inert(text: str) -> str:
+    """The text with no command for a CI runner. The escape is JSON's, so JSON keeps its meaning."""
+    if "::" not in text and "##" not in text:
+        return text
+    return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\u{ord(found[0][-1]):04x}", text)
 
 
 def visible(text: str) -> str:

@@ -6,7 +6,7 @@ from tracekit.cli.reading import Reading, content_option, reads_traces
 from tracekit.cli.terminal import note
 from tracekit.errors import TracekitError
 from tracekit.saving import write_whole
-from tracekit.wording import count
+from tracekit.wording import count, inert
 
 _FORMS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
@@ -33,7 +33,7 @@ def convert(reading: Reading, output: str | None, content: bool) -> None:
 
     note(results.reading_notes)
     if output is None:
-        click.echo(converted(results, form), nl=False)
+        click.echo(inert(converted(results, form).decode()).encode(), nl=False)
     else:
         write_whole(output, converted(results, form))
         note([f"wrote {count(results.main.step_count, 'step')} of {count(len(results.main.runs), 'run')} to {output}"])

@@ -52,7 +52,7 @@ def deliver(results: "Results", outputs: Outputs) -> None:
     for path, form in outputs.items():
         if path is not None:
             write_whole(path, lint_output(results, form, Paint()) + "\n")
-    say(lint_output(results, outputs[None], paint_for(sys.stdout)))
+    say(lint_output(results, outputs[None], paint_for(sys.stdout)), commands=outputs[None] == "github")
 
 
 @click.command()

@@ -9,29 +9,31 @@ from typing import TextIO
 
 from tracekit.errors import TracekitError
 from tracekit.render.paint import Paint
+from tracekit.wording import inert
 
 
 def paint_for(stream: TextIO) -> Paint:
     return Paint(stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
 
 
-def say(text: str) -> None:
+def say(text: str, *, commands: bool = False) -> None:
+    """With `commands`, the text is meant for a CI runner to obey."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-    print(text, flush=True)
+    print(text if commands else inert(text), flush=True)
 
 
 def note(lines: Iterable[str]) -> None:
     paint = paint_for(sys.stderr)
     for line in lines:
-        print(paint("note:", "guide"), paint(line), file=sys.stderr)
+        print(paint("note:", "guide"), inert(paint(line)), file=sys.stderr)
 
 
 def complain(error: TracekitError) -> None:
     paint = paint_for(sys.stderr)
     for problem in error.args:
         # Only our own indented lines are line breaks; any other comes from the user's text.
-        print(paint("error:", "error"), "\n  ".join(map(paint, problem.split("\n  "))), file=sys.stderr)
+        print(paint("error:", "error"), inert("\n  ".join(map(paint, problem.split("\n  ")))), file=sys.stderr)
 
 
 @contextmanager

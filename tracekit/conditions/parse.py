@@ -33,14 +33,14 @@ class Condition:
         self._term = parser.whole()
         self.text = " ".join(text.split())
         self.names = tuple(parser.names)
-        self._source = str(text)
+        self.source = str(text)
 
     def holds(self, *values: str | None) -> bool | None:
         """For a value of each of `names`. None is unknown."""
         return operators.truth(self._term(values))
 
     def __reduce__(self) -> tuple[type["Condition"], tuple[str]]:
-        return Condition, (self._source,)
+        return Condition, (self.source,)
 
 
 class _Parser:

@@ -9,10 +9,10 @@ from typing import Any
 
 import pytest
 
-from tracekit.api.rules import Rules, machines_of
+from tracekit.api.rules import Rules, machine_of, machines_of
 from tracekit.api.runs import load
 from tracekit.errors import NO_RULES, TracekitError
-from tracekit.rules.load import configured
+from tracekit.rules.load import configured, without_gate
 from tracekit.wording import suggestion
 
 _NAMES = list(inspect.signature(load).parameters)[1:]
@@ -38,8 +38,8 @@ def prepared(item: pytest.Item, options: Mapping[str, Any]) -> dict[str, Any]:
         if name not in _NAMES:
             raise TracekitError(f"unknown option `{name}`; {suggestion(name, _NAMES)}")
     rules = _rules(item, options["rules"])
-    machines_of(rules, {name: value for name, value in options.items() if name not in ("rules", "content")})
-    return {**options, "rules": rules}
+    machines_of(rules, {name: value for name, value in options.items() if name not in ("rules", "content", "baseline")})
+    return {**options, "rules": [Rules(without_gate(machine_of(each))) for each in rules]}
 
 
 def _rules(item: pytest.Item, given: object) -> list[Rules]:

@@ -62,7 +62,7 @@ def _trace(trace: Trace) -> Iterator[_Line]:
         "run": trace.run,
         "repeats": trace.repeats if trace.repeats != "keep" else None,
         "time_format": trace.time_format,
-        "error_when": trace.error_when.text if trace.error_when else None,
+        "error_when": trace.error_when.source if trace.error_when else None,
     }
     yield from (_Line(1, f"{key}: {_quoted(value)}") for key, value in values.items() if value is not None)
     if trace.edge is not None:

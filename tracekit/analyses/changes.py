@@ -163,7 +163,7 @@ def _without_repeats(totals: Sequence[RateChange], places: Sequence[RateChange])
         own = [each for each in rest if (each.what, each.rules) == (whole.what, whole.rules)]
         rest = [each for each in rest if (each.what, each.rules) != (whole.what, whole.rules)]
         if len(own) == 1 and (own[0].old, own[0].new) == (whole.old, whole.new):
-            rows.append(own[0] if own[0].verdict in REAL else replace(own[0], verdict=whole.verdict))
+            rows.append(own[0] if own[0].verdict in REAL else replace(own[0], verdict=whole.verdict, p=whole.p))
         else:
             rows += [whole, *own]
     return rows + rest

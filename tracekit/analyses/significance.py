@@ -9,7 +9,8 @@ from heapq import merge
 from itertools import accumulate
 from typing import NamedTuple
 
-_QUANTILES = (0.1, 0.5, 0.8, 0.95, 0.99)
+# They crowd towards the top, so that a slow tail of any size has one inside it.
+_QUANTILES = (0.1, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.995)
 
 
 class Rate(NamedTuple):

@@ -187,6 +187,24 @@ def test_each_test_gets_its_verdict(tmp_path, flags):
     assert "--full-trace" not in printed
 
 
+def test_a_trace_cannot_command_a_ci_runner(tmp_path):
+    source = """
+NAME = "#" + "#[error]forged"
+pytestmark = abc
+def test_finding(): run(f"a {NAME} b c")
+def test_no_state(): run(NAME)
+def test_own_failure():
+    run(f"a {NAME}")
+    assert 1 == 2
+def test_left_open():
+    run("a b c")
+    TRACER.start_span(NAME)
+"""
+    outcomes, printed = run_pytest(tmp_path, HEAD + source)
+    assert "[error]forged" in outcomes["finding"][1]
+    assert "##[" not in printed
+
+
 def test_it_is_free_when_unused(tmp_path):
     source = """
 import sys, pytest

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from tracekit.errors import TracekitError
+from tracekit.wording import inert
 
 if TYPE_CHECKING:
     from tracekit.pytest_plugin.recorded import Traces
@@ -57,11 +58,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     from_fixtures = len(watch.capture.begun)
     yield
     if left_open := watch.left_open(from_fixtures):
-        item.warn(pytest.PytestWarning(left_open))
+        item.warn(pytest.PytestWarning(inert(left_open)))
     if complaint := watch.complaint():
         watch.complained = True
         __tracebackhide__ = False  # With every frame hidden, pytest would add a remark on that.
-        pytest.fail(complaint, pytrace=False)
+        pytest.fail(inert(complaint), pytrace=False)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -74,7 +75,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
         except Exception as error:  # Raised here, it would end the whole pytest run.
             account = f"tracekit itself failed ({type(error).__name__}: {error})"
         if account:
-            report.sections.append(("tracekit", account))
+            report.sections.append(("tracekit", inert(account)))
     return report
 
 
@@ -105,7 +106,7 @@ def _watch(item: pytest.Item) -> "Watch":
         try:
             stash[_WATCH] = Watch(item)
         except TracekitError as error:
-            raise pytest.fail.Exception(f"tracekit: {error}", pytrace=False) from None
+            raise pytest.fail.Exception(inert(f"tracekit: {error}"), pytrace=False) from None
         stash[_WATCH].capture.start()
     return stash[_WATCH]
 

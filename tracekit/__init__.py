@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from tracekit.api.rules import Rules
     from tracekit.api.runs import Run, Runs, load
     from tracekit.errors import TracekitError
+    from tracekit.exporter import FileExporter
 
-__all__ = ["Diagram", "Rules", "Run", "Runs", "TracekitError", "load"]
+__all__ = ["Diagram", "FileExporter", "Rules", "Run", "Runs", "TracekitError", "load"]
 
 # Each name is imported when it is first used, so that nothing pays for Polars without needing it.
 _HOMES = {
     "Diagram": "api.diagram",
+    "FileExporter": "exporter",
     "Rules": "api.rules",
     "Run": "api.runs",
     "Runs": "api.runs",

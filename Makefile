@@ -1,9 +1,9 @@
 # Needs only Python 3.11 or later. Everything is installed into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-export PATH := $(CURDIR)/$(BIN):$(PATH)
+export PATH := $(CURDIR)/$(BIN):$(CURDIR)/build/tools/bin:$(PATH)
 
-.PHONY: images demo test lint bench docs browser-tools
+.PHONY: images demo test lint bench docs browser-tools actionlint
 
 demo: .venv/installed
 	@echo '$$ tracekit lint sample_traces/loan --rules loan'
@@ -34,6 +34,9 @@ images: .venv/installed-dev
 
 browser-tools:
 	cd tests/mermaid && npm install --no-package-lock --no-audit --no-fund
+
+actionlint:
+	command -v actionlint || micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py

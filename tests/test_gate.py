@@ -105,6 +105,13 @@ def test_a_baseline_accepts_known_kinds_in_other_runs_and_fails_on_new_ones(lint
     load("a c", TABLE, baseline="known.json").assert_valid()
 
 
+@pytest.mark.parametrize(("traced", "saved"), [("\xe9", "e\u0301"), ("e\u0301", "\xe9")])
+def test_a_baseline_holds_in_either_unicode_form(lint, folder, traced, saved):
+    known = json.dumps({"tracekit_baseline": 1, "accepted": [{"check": "unknown-state", "state": saved}]})
+    done = lint(events(f"a {traced} b c"), "--baseline", folder("known.json", known))
+    assert (done.exit_code, "can leave the baseline" in done.stdout) == (0, False)
+
+
 def test_a_baseline_tells_prerequisites_apart_and_not_where_a_budget_ran_out(cli, folder):
     rules = ["--rules", folder("p.yaml", "{states: {pay: {requires: [x, y]}}, limits: {steps: 2}}")]
     cli("lint", folder("old.jsonl", events("x pay q")), *rules, "--write-baseline", "known.json")
@@ -130,7 +137,9 @@ def test_a_baseline_does_not_hide_a_rising_rate_or_an_unreadable_record(lint, fo
         ('{"tracekit_baseline": 2, "accepted": {}}', "known.json: this baseline is of format 2"),
         ('{"tracekit_baseline": 1, "accepted": [{"check": "timeot"}]}', "did you mean `timeout`?"),
         ('{"tracekit_baseline": 1, "accepted": [{"check": "timeout", "stat": "a"}]}', "unknown field `stat`"),
-        ("<<<<<<< HEAD", "not a baseline"),
+        ("{\n<<<<<<< HEAD", "known.json:2: not a baseline: it holds a merge conflict"),
+        ('{"tracekit_baseline": 1, "accepted": [\n{"check": "timeout"},\n]}', "known.json:2: not a baseline"),
+        ("\n", "the file is empty"),
     ],
 )
 def test_a_bad_baseline_is_refused(lint, folder, text, says):

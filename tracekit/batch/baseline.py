@@ -1,6 +1,7 @@
 """The kinds of finding that a team has accepted. A kind names no run or line, so it holds for tomorrow's runs."""
 
 import os
+import re
 from pathlib import Path
 
 import msgspec
@@ -36,6 +37,8 @@ _KIND = {
     .when(_CHECK.is_in(_BY_MESSAGE))
     .then("message"),
 }
+# An editor may save an accented letter in its other Unicode form, which looks the same.
+_COMPOSED = pl.all().str.normalize("NFC")
 
 
 class _Entry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -53,9 +56,28 @@ class _File(_Head):
     accepted: list[_Entry]
 
 
+def _kinds(findings: pl.DataFrame) -> pl.DataFrame:
+    return findings.select(**_KIND).select(_COMPOSED)
+
+
+def _refusal(path: str, text: str, error: Exception) -> str:
+    """The file is edited by hand, and an editor shows lines, not the decoder's byte offsets."""
+    cause, offset, rest = str(error).partition(" (byte ")
+    if conflict := re.search(r"^<{7} ", text, re.MULTILINE):
+        cause, before = "it holds a merge conflict", text[: conflict.start()].encode()
+    elif offset and rest[:-1].isdecimal():
+        before = text.encode()[: int(rest[:-1])]
+        if "trailing comma" in cause:
+            before = before.rpartition(b",")[0]
+    else:
+        return f"{path}: not a baseline: {error if text.strip() else 'the file is empty'}"
+    line = before.count(b"\n") + 1
+    return f"{path}:{line}: not a baseline: {cause}"
+
+
 class Baseline:
     def __init__(self, kinds: pl.DataFrame) -> None:
-        self.kinds = kinds.unique().sort(pl.all())
+        self.kinds = kinds.select(_COMPOSED).unique().sort(pl.all())
 
     @classmethod
     def of(cls, findings: pl.DataFrame) -> "Baseline":
@@ -76,7 +98,7 @@ class Baseline:
                 )
             entries = msgspec.json.decode(text, type=_File).accepted
         except (msgspec.DecodeError, RecursionError) as error:
-            raise TracekitError(f"{path}: not a baseline: {error}; mend it, or {fix}") from None
+            raise TracekitError(f"{_refusal(os.fspath(path), text, error)}; mend it, or {fix}") from None
         for entry in entries:
             if entry.check not in RUN_CHECKS:
                 raise TracekitError(f"{path}: cannot accept `{entry.check}`; {suggestion(entry.check, RUN_CHECKS)}")
@@ -91,15 +113,11 @@ class Baseline:
 
     def holds(self, findings: pl.DataFrame) -> pl.Series:
         known = self.kinds.with_columns(known=True)
-        kinds = findings.select(**_KIND).join(
-            known, on=list(_KIND), how="left", nulls_equal=True, maintain_order="left"
-        )
+        kinds = _kinds(findings).join(known, on=list(_KIND), how="left", nulls_equal=True, maintain_order="left")
         return kinds["known"].is_not_null()
 
     def absent_from(self, findings: pl.DataFrame) -> list[str]:
-        absent = self.kinds.join(
-            findings.select(**_KIND), on=list(_KIND), how="anti", nulls_equal=True, maintain_order="left"
-        )
+        absent = self.kinds.join(_kinds(findings), on=list(_KIND), how="anti", nulls_equal=True, maintain_order="left")
         move = pl.concat_str("from", "state", separator=" -> ", ignore_nulls=True)
         words = pl.concat_str(
             "check", pl.when(move != "").then(move), "(" + pl.col("detail") + ")", separator=" ", ignore_nulls=True

@@ -34,6 +34,7 @@ images: .venv/installed-dev
 
 browser-tools:
 	cd tests/mermaid && npm install --no-package-lock --no-audit --no-fund
+	cd tests/node_exporter && npm install --no-package-lock --no-audit --no-fund
 
 actionlint:
 	command -v actionlint || micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint

@@ -24,6 +24,8 @@ _COMMANDS = (
     "diff",
     "inspect",
     "convert",
+    "serve",
+    "run",
 )
 
 

@@ -1,0 +1,283 @@
+import base64
+import gzip
+import http.client
+import itertools
+import json
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import zlib
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from google.protobuf.json_format import ParseDict
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+import tracekit
+from tracekit.api.rules import machines_of
+from tracekit.receive.access import Door, RefusedError
+from tracekit.receive.linter import Linter
+from tracekit.receive.messages import from_json, from_protobuf
+from tracekit.receive.server import MAX_BODY_BYTES
+from tracekit.receive.store import Store
+
+JSON, PROTOBUF = "application/json", "application/x-protobuf"
+QUIET, SETTLED = 300, 10
+
+
+@pytest.fixture(autouse=True)
+def _rules(folder):
+    folder("tracekit.yaml", "{a: [b], b: [c]}")
+
+
+def pairs(attributes):
+    return [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
+
+
+def span(trace, name, at, **attributes):
+    """A tool call, the root if it is called `agent`, or a health check."""
+    roles = {"agent": {"tracekit.role": "agent"}, "health": {}}
+    return {
+        "traceId": f"{trace:032X}",
+        "spanId": f"{1 if name in roles else at + 2:016x}",
+        "parentSpanId": "" if name in roles else f"{1:016x}",
+        "name": name,
+        "startTimeUnixNano": (1000 + at) * 10**9,
+        "endTimeUnixNano": (1000 + at) * 10**9 + 10**8,
+        "attributes": pairs(roles.get(name, {"tracekit.role": "tool"}) | attributes),
+    }
+
+
+def spans(trace, trail, start=0, **attributes):
+    calls = [span(trace, name, at) for at, name in enumerate(trail, start)]
+    return [*calls, span(trace, "agent", start, **attributes)]
+
+
+def log(run, state, at):
+    return {"timeUnixNano": (1000 + at) * 10**9, "attributes": pairs({"run_id": run, "state": state})}
+
+
+def body(records, form=JSON):
+    is_spans = "spanId" in records[0]
+    if form == PROTOBUF and is_spans:
+        ids = ("traceId", "spanId", "parentSpanId")
+        records = [each | {key: base64.b64encode(bytes.fromhex(each[key])).decode() for key in ids} for each in records]
+    request = {"resourceSpans": [{"scopeSpans": [{"spans": records}]}]}
+    request = request if is_spans else {"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}
+    if form == JSON:
+        return json.dumps(request, indent=1).encode()
+    return ParseDict(request, TracesData() if is_spans else LogsData()).SerializeToString()
+
+
+class Live:
+    """A store and its linter, on a clock that the test moves."""
+
+    def __init__(self, form, **trace):
+        self.form, self.now, self.found = form, 0, []
+        self.store = Store("out")
+        self.linter = Linter(self.store, machines_of(None, trace), QUIET, self.found.extend, list)
+
+    def send(self, records, wait=SETTLED):
+        if records:
+            read = from_json if self.form == JSON else from_protobuf
+            self.store.append(read(body(records, self.form), "traces" if "spanId" in records[0] else "logs").data)
+        for self.now in (self.now, self.now + wait):  # noqa: B020
+            self.linter.advance(self.now, self.store.durable)
+        return [finding.check for finding in self.found]
+
+
+@pytest.fixture(params=[JSON, PROTOBUF])
+def live(request):
+    made = []
+    yield lambda **trace: made.append(Live(request.param, **trace)) or made[-1]
+    for each in made:
+        each.linter.close()
+        each.store.close()
+
+
+def test_spans_out_of_order_and_in_several_batches_raise_no_alarm(live):
+    receiver, (a, b, c, root), slow = live(), spans(1, "abc"), spans(2, "abc")
+    assert receiver.send([root, c, slow[0]], wait=3) == []
+    assert receiver.send([b, a], wait=QUIET - 10) == []
+    assert receiver.send(slow[1:], wait=QUIET) == []
+    assert receiver.linter.tally()[:2] == (2, 0)
+
+
+def test_a_finding_is_told_once_and_where_lint_places_it(live):
+    receiver = live()
+    receiver.send(spans(1, "abc"))
+    assert receiver.send([*spans(2, "ac"), span(3, "a", 0)]) == ["illegal-transition"]
+    assert receiver.send(spans(2, "ac"), wait=QUIET) == ["illegal-transition", "unfinished-run"]
+    stored = tracekit.load("out", rules="tracekit.yaml").findings.select("run", "check", "file", "line").rows()
+    assert [(each.run, each.check, each.place.file, each.place.line) for each in receiver.found] == stored
+
+
+def test_a_resumption_continues_its_run_however_late(live):
+    receiver, visit = live(), {"tracekit.visit": "call-1"}
+    paused = [*spans(1, "a"), span(1, "b", 1, **visit, **{"tracekit.interrupted": "true"})]
+    assert receiver.send(paused, wait=10 * QUIET) == []
+    assert receiver.send([span(2, "b", 5, **visit), *spans(2, "c", 6)], wait=QUIET) == []
+    assert receiver.linter.tally() == (1, 0, 0, 0)
+
+
+@pytest.mark.parametrize(("run", "key"), [("conversation", "session.id"), ("job", "job")])
+def test_a_run_of_several_traces_is_unfinished_only_once_it_is_quiet(live, run, key):
+    receiver = live(run=run)
+    assert receiver.send(spans(1, "a", **{key: "good"}) + spans(2, "ab", **{key: "stuck"})) == []
+    assert receiver.send(spans(3, "bc", 5, **{key: "good"})) == []
+    assert receiver.send([], wait=QUIET) == ["unfinished-run"]
+    assert (receiver.found[0].run, receiver.linter.tally()[:2]) == ("stuck", (2, 1))
+
+
+def test_transitions_may_come_as_logs(live):
+    receiver = live()
+    assert receiver.send([log("x", "a", 0), log("y", "a", 0), log("z", "b", 1)], wait=4) == []
+    assert receiver.send([log("z", "a", 0), log("z", "c", 2)], wait=4) == []
+    assert receiver.send([log("x", "c", 2)]) == ["illegal-transition"]
+    assert receiver.send([], wait=QUIET) == ["illegal-transition", "unfinished-run"]
+    assert [finding.run for finding in receiver.found] == ["x", "y"]
+
+
+def test_traces_with_nothing_to_check_are_counted(live):
+    receiver = live()
+    for records in ([span(1, "health", 0)], spans(2, "xy"), [span(3, "health", 0), *spans(4, "abc")]):
+        assert receiver.send(records) == []
+    assert receiver.linter.tally() == (1, 0, 0, 3)
+
+
+@pytest.mark.parametrize("tail", [b"\0\0", b"\0\0\1\0\n\5", bytes(64)])
+def test_a_torn_tail_is_set_aside_at_the_next_start(cli, tail):
+    with closing(Store("out")) as store:
+        store.append(from_json(body(spans(1, "abc")), "traces").data)
+    older = store.path.rename("out/received-20200101T000000Z-1.otlp")
+    older.write_bytes(older.read_bytes() + tail)
+    assert cli("lint", "out").exit_code == 1
+    with closing(Store("out")) as store:
+        assert "unfinished message" in store.notes[0]
+        assert "another receiver" in cli("serve", "--out", "out", "--port", 0).stderr
+    assert cli("lint", "out").exit_code == 0
+
+
+@contextmanager
+def serving(*options, **env):
+    command = [sys.executable, "-m", "tracekit", "serve", "--out", "out", "--port", "0", *options]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, env=os.environ | env, **pipes) as process:
+        try:
+            started = next(line for line in process.stderr if "listening" in line)
+            process.port = int(re.search(r":(\d+);", started)[1])
+            yield process
+        finally:
+            process.kill()
+
+
+def ask(server, data=None, form=JSON, path="/v1/traces", **headers):
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=50)) as connection:
+        headers = {"Content-Type": form} | {key.replace("_", "-"): value for key, value in headers.items()}
+        connection.request("GET" if data is None else "POST", path, data, headers)
+        answer = connection.getresponse()
+        return answer.status, answer.read()
+
+
+def test_it_refuses_bad_requests_goes_on_and_lints_what_is_left():
+    good, zipped = body(spans(1, "abc")), {"Content_Encoding": "gzip"}
+    with serving() as server:
+        assert ask(server, path="/")[1].startswith(b"No report yet")
+        refusals = [
+            (400, ask(server, good[:-5])),
+            (400, ask(server, b"[1]")),
+            (400, ask(server, good.replace(b"resourceSpans", b"resource_spans"))),
+            (400, ask(server, good.replace(b"startTime", b"beginTime"))),
+            (400, ask(server, body(spans(0, "a")))),
+            (400, ask(server, gzip.compress(good)[:-9], **zipped)),
+            (413, ask(server, gzip.compress(bytes(MAX_BODY_BYTES + 1), 1), **zipped)),
+            (413, ask(server, b"", Content_Length=str(MAX_BODY_BYTES + 1))),
+            (415, ask(server, good, "text/plain")),
+            (415, ask(server, good, Content_Encoding="br")),
+            (403, ask(server, good, Host="other.example")),
+            (403, ask(server, good, Origin="http://other.example")),
+            (403, ask(server, path="/", Host="other.example")),
+            (403, ask(server, path="/", Origin="null")),
+            (404, ask(server, good, path="/v2/traces")),
+            (405, ask(server)),
+        ]
+        assert [status for _, (status, _) in refusals] == [expected for expected, _ in refusals]
+        assert all(json.loads(text)["message"] for _, (_, text) in refusals)
+        status, text = ask(server, b"\xff\xff", PROTOBUF)
+        assert (status, "not OTLP traces" in Status.FromString(text).message) == (400, True)
+
+        assert ask(server, b"{}") == ask(server, zlib.compress(good), Content_Encoding="deflate") == (200, b"{}")
+        assert ask(server, b"", PROTOBUF, "/v1/metrics") == (200, b"")
+        assert ask(server, gzip.compress(body(spans(2, "ac"), PROTOBUF)), PROTOBUF, **zipped) == (200, b"")
+        assert ask(server, body([log("x", "a", 0)], PROTOBUF), PROTOBUF, "/v1/logs") == (200, b"")
+        assert b"illegal-transition" in ask(server, path="/")[1]
+        server.send_signal(signal.SIGINT)
+        out, err = server.communicate(timeout=50)
+    assert (server.returncode, out.splitlines()[-1]) == (1, "Checked 3 runs: 2 with errors (66.7%)")
+    assert "received 7 spans and 1 log record" in err
+    assert "refused 2 requests: the body is larger than 64 MB" in err
+    assert "Traceback" not in err
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_it_answers_503_while_it_cannot_write_and_prints_findings_as_they_come(cli):
+    token = {"Authorization": "Bearer s3cret"}
+    with serving("--quiet-after", "100ms", TRACEKIT_TOKEN="s3cret") as server:
+        assert ask(server, body(spans(1, "abc")))[0] == 401
+        before = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (100, before[1]))
+        assert ask(server, body(spans(1, "abc")), **token)[0] == 503
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, before)
+        assert ask(server, body(spans(2, "ac")), **token)[0] == 200
+        assert server.stdout.readline().startswith("error[illegal-transition]")
+    summary = json.loads(cli("lint", "out", "--format", "json").stdout)["summary"]
+    assert (summary["runs"], summary["errors"]) == (1, 1)
+
+
+def test_another_address_needs_a_token(cli, monkeypatch):
+    monkeypatch.delenv("TRACEKIT_TOKEN", raising=False)
+    done = cli("serve", "--out", "out", "--host", "0.0.0.0", "--port", 0)
+    assert (done.exit_code, "set TRACEKIT_TOKEN" in done.stderr) == (2, True)
+    door = Door("0.0.0.0", token="s3cret")
+    door.admit({"Host": "traces.example", "Authorization": "Basic " + base64.b64encode(b"any:s3cret").decode()})
+    for wrong in ("", "Bearer s3", "Basic é", "s3cret"):
+        with pytest.raises(RefusedError, match="token"):
+            door.admit({"Host": "traces.example", "Authorization": wrong})
+
+
+def test_kill_9_under_load_loses_no_acknowledged_span():
+    acknowledged, numbers, enough = [], itertools.count(1), threading.Event()
+
+    def send(server, form):
+        with suppress(OSError, http.client.HTTPException):
+            while True:
+                traces = [next(numbers) for _ in range(5)]
+                records = [each for trace in traces for each in spans(trace, "abc", padding="x" * 20_000)]
+                if ask(server, body(records, form), form)[0] == 200:
+                    acknowledged.extend(traces)
+                if len(acknowledged) >= 500:
+                    enough.set()
+
+    with serving() as server:
+        senders = [threading.Thread(target=send, args=(server, form)) for form in (JSON, PROTOBUF) * 3]
+        for sender in senders:
+            sender.start()
+        assert enough.wait(50)
+    for sender in senders:
+        sender.join()
+    with serving() as server:
+        server.terminate()
+        out, _ = server.communicate(timeout=50)
+    runs = tracekit.load("out", rules="tracekit.yaml")
+    stored = set(runs.steps["run"])
+    assert runs.findings.is_empty()
+    assert stored >= {f"{trace:032x}" for trace in acknowledged}
+    assert (server.returncode, out.partition(":")[0]) == (0, f"Checked {len(stored):,} runs")
+    assert len(list(Path("out").glob("*.otlp"))) == 1

@@ -1,0 +1,39 @@
+import sys
+from dataclasses import replace
+
+import click
+
+from tracekit.cli.lint import Outputs, baseline_option, deliver, outputs_option
+from tracekit.cli.reading import Reading
+from tracekit.cli.serve import receives_traces
+from tracekit.cli.terminal import note
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@receives_traces
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@outputs_option
+@baseline_option
+@click.option("--out", metavar="DIR", type=click.Path(), help="Keep what arrives in this folder.")
+def run(reading: Reading, command: tuple[str, ...], outputs: Outputs, baseline: str | None, out: str | None) -> None:
+    """Run a command, receive its OpenTelemetry traces, and lint them.
+
+    The command's output goes to stderr. If it fails or sends no run, the exit status is 2.
+
+    \b
+    Examples:
+      tracekit run --rules loan.yaml -- python agent.py
+      tracekit run --format junit=junit.xml --out traces/ -- npm test
+    """
+    from tracekit.receive.access import require_server
+
+    require_server()
+    machines = reading.machines(required=True)
+    from tracekit.batch.baseline import Baseline
+    from tracekit.receive.command import recorded
+
+    accepted = Baseline.load(baseline) if baseline else None
+    with recorded(command, out, note) as recording, recording.vouching():
+        results = replace(replace(reading, traces=(recording.file,)).check(machines=machines), baseline=accepted)
+        deliver(results, outputs)
+    sys.exit(0 if results.passed else 1)

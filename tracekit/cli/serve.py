@@ -1,0 +1,69 @@
+import functools
+import os
+import sys
+from typing import cast
+
+import click
+
+from tracekit.cli.reading import Command, Reading, reads_traces
+from tracekit.cli.terminal import note, paint_for, say
+
+
+def receives_traces(command: Command) -> Command:
+    """`--rules` and the `trace` keys, for a command whose traces come over the network."""
+    reading = reads_traces(command)
+    without = functools.wraps(reading)(functools.partial(reading, traces=()))
+    parameters = [each for each in reading.__click_params__ if each.name != "traces"]  # type: ignore[attr-defined]
+    without.__click_params__ = parameters  # type: ignore[attr-defined]
+    return without
+
+
+def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
+    from tracekit.model import Place
+    from tracekit.rules.document import Name
+    from tracekit.rules.shapes import DURATION
+
+    try:
+        seconds = cast(int, DURATION.convert(Name(text, Place("--quiet-after")))) / 1e9
+    except ValueError:
+        seconds = 0
+    if seconds <= 0:
+        raise click.BadParameter(f"`{text}` is no length of time; write it as 30s or 5m")
+    return seconds
+
+
+@click.command()
+@receives_traces
+@click.option("--out", required=True, metavar="DIR", type=click.Path(), help="The folder that keeps what arrives.")
+@click.option(
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1. Beyond loopback, set TRACEKIT_TOKEN."
+)
+@click.option("--port", default=4318, metavar="PORT", type=click.IntRange(0, 65535), help="Default: 4318.")
+@click.option(
+    "--quiet-after",
+    default="5m",
+    metavar="TIME",
+    callback=_seconds,
+    help="A run that has not ended is judged after this much silence. Default: 5m.",
+)
+def serve(reading: Reading, out: str, host: str, port: int, quiet_after: float) -> None:
+    """Receive OTLP over HTTP, keep it, and lint each run as it ends.
+
+    The report is served at /. Ctrl-C lints what is left, and exits.
+
+    \b
+    Example:
+      tracekit serve --rules loan.yaml --out traces/
+    """
+    from tracekit.receive.access import TOKEN, Door, require_server
+
+    require_server()
+    machines, paint = reading.machines(required=True), paint_for(sys.stdout)
+    from tracekit.receive.service import serve_until_stopped
+
+    door = Door(host, port, os.environ.get(TOKEN))
+    tally = serve_until_stopped(
+        door, out, machines, quiet_after, lambda findings: say("\n".join(each.text(paint) for each in findings)), note
+    )
+    say(tally.text(paint))
+    sys.exit(1 if tally.errors else 0)

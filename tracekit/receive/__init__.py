@@ -1,0 +1,1 @@
+"""An OTLP/HTTP receiver: what it stores, and when it lints."""

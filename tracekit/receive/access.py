@@ -1,0 +1,84 @@
+"""Where a receiver listens, and who may talk to it."""
+
+import base64
+import hmac
+import importlib.util
+import ipaddress
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from tracekit.errors import TracekitError
+
+TOKEN = "TRACEKIT_TOKEN"
+
+
+class RefusedError(Exception):
+    def __init__(self, status: int, cause: str) -> None:
+        super().__init__(cause)
+        self.status = status
+
+
+def require_server() -> None:
+    if importlib.util.find_spec("aiohttp") is None:
+        fix = "install it from tracekit's source folder: pip install '.[serve]'"
+        raise TracekitError(f"the receiver needs aiohttp, which comes with the `serve` extra; {fix}")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+@dataclass(frozen=True)
+class Door:
+    host: str = "127.0.0.1"
+    port: int = 0
+    token: str | None = None
+
+    def open(self) -> socket.socket:
+        if not self.token and not is_loopback(self.host):
+            raise TracekitError(f"--host {self.host} lets other machines in; set {TOKEN} to a secret that they send")
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            return socket.create_server((self.host, self.port), family=family)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+            fix = "choose another --host or --port; --port 0 takes a free one"
+            raise TracekitError(f"cannot listen on {self.host}:{self.port}: {cause}; {fix}") from None
+
+    def url(self, listener: socket.socket) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{listener.getsockname()[1]}"
+
+    def admit(self, headers: Mapping[str, str]) -> None:
+        """Any web page can make a browser call a loopback address, by its own name or by ours."""
+        host = headers.get("Host", "")
+        if is_loopback(self.host) and not is_loopback(_name_in(host)):
+            raise RefusedError(403, "the Host header names another machine; use localhost or 127.0.0.1")
+        if headers.get("Origin") not in (None, f"http://{host}", f"https://{host}"):
+            raise RefusedError(403, "the request comes from a page of another origin; send it from a program")
+        if self.token and not hmac.compare_digest(_secret(headers.get("Authorization", "")), os.fsencode(self.token)):
+            raise RefusedError(401, f"the token is missing or wrong; send `Authorization: Bearer` with {TOKEN}")
+
+
+def _name_in(host: str) -> str:
+    try:
+        return "" if "@" in host else urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _secret(authorization: str) -> bytes:
+    """A browser cannot be told to send a bearer token, but it asks for a password."""
+    scheme, _, given = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        try:
+            return base64.b64decode(given).partition(b":")[2]
+        except ValueError:
+            return b""
+    return given.strip().encode(errors="surrogateescape") if scheme.lower() == "bearer" else b""

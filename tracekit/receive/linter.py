@@ -1,0 +1,144 @@
+"""Linting runs as they end. It follows the store, so the disk is its queue and it never holds up a sender."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from tracekit.batch.results import Results
+from tracekit.errors import TracekitError
+from tracekit.execute.intake import Extras
+from tracekit.execute.local import check
+from tracekit.model import Place
+from tracekit.read.inputs import Inputs
+from tracekit.receive.index import Index
+from tracekit.receive.messages import narrowed, outline
+from tracekit.receive.store import Address, Extent, Store, framed
+from tracekit.receive.ties import TieFinder
+from tracekit.receive.verdicts import Finding, Tally
+from tracekit.rules.machine import Machine
+
+# Exporters send every 5 seconds, so another process's spans can come that long after the root.
+SETTLE_SECONDS = 6.0
+# What a run that goes on can still put right.
+_ABOUT_THE_END = ("unfinished-run", "failed-run", "missing-follow-up", "stalled")
+_MOST_KEYS, _MOST_MESSAGES = 4000, 200
+_COLUMNS = ("layer", "line", "severity", "check", "message", "help", "rule", "run", "step")
+
+
+@dataclass
+class _Group:
+    keys: set[str]
+    names: set[str]
+    """What its runs may be called."""
+    open_until: float | None
+    """It may go on in another trace or event until then."""
+
+
+class Linter:
+    def __init__(
+        self,
+        store: Store,
+        machines: Sequence[Machine],
+        quiet: float,
+        tell: Callable[[list[Finding]], None],
+        note: Callable[[list[str]], None],
+    ) -> None:
+        self._store, self._machines, self._quiet, self._tell, self._note = store, machines, quiet, tell, note
+        self._index = Index(min(SETTLE_SECONDS, quiet), quiet)
+        self._ties = TieFinder(machines)
+        self._spool = store.folder / ".linting"
+        self._last: Address | None = None
+        self._counts = Counter[str]()
+
+    def close(self) -> None:
+        self._index.close()
+        self._spool.unlink(missing_ok=True)
+
+    def tally(self) -> Tally:
+        return Tally(*self._index.totals(), self._counts["error"], self._counts["skipped"])
+
+    def advance(self, now: float, stored: Extent, last: bool = False) -> None:
+        """`stored` is all that had arrived by `now`, so being behind never makes a run seem quiet."""
+        addresses = self._store.addresses(self._last, stored)
+        while some := list(islice(addresses, _MOST_MESSAGES)):
+            self._take_in(some, now)
+            self._last = some[-1]
+        now = float("inf") if last else now
+        while due := self._index.due(now, _MOST_KEYS):
+            if groups := self._ripe(due, now):
+                self._lint(groups)
+
+    def _take_in(self, addresses: list[Address], now: float) -> None:
+        tied = []
+        for address in addresses:
+            seen = outline(message := self._store.read(address))
+            self._index.add_spans(address, seen.traces, now)
+            if self._ties.may_find(message, seen):
+                tied.append(address)
+        if tied:
+            ties = self._ties.find(self._spooled(map(self._store.read, tied)))
+            self._index.tie(ties.shared, ties.binding)
+            for run, line in ties.events:
+                self._index.add_events(tied[line - 1], run, now)
+
+    def _ripe(self, due: list[str], now: float) -> list[_Group]:
+        groups, met = [], set[str]()
+        for key in due:
+            if key in met:
+                continue
+            keys, values = self._index.kin(key)
+            met |= keys
+            waiting = self._index.waiting(keys)
+            if (ripe_at := max((each.due for each in waiting if not each.held), default=now)) > now:
+                self._index.put_off(keys, ripe_at, held=False)
+                continue
+            quiet_at = max(each.seen for each in waiting) + self._quiet
+            is_over = quiet_at <= now or (not values and waiting[0].has_root)
+            groups.append(_Group(keys, keys | values, None if is_over else quiet_at))
+        return groups
+
+    def _lint(self, groups: list[_Group]) -> None:
+        keys = {key for group in groups for key in group.keys}
+        parts = self._index.parts(keys)
+        read = self._store.read
+        spool = self._spooled(read(each) if whole else narrowed(read(each), keys) for each, whole in parts.items())
+        try:
+            results = check(Inputs(spool), self._machines, Extras())
+        except TracekitError as error:
+            if not self._counts["skipped"]:
+                self._note(str(error).replace(spool, "the latest traces").splitlines())
+            self._counts["skipped"] += len(keys)
+            self._index.finish(keys)
+            return
+        by_name = {name: group for group in groups for name in group.names}
+        # A message that is taken whole brings pieces of other runs, whose turn has not come.
+        runs = {run for run in results.run_names if run in by_name or not any(parts.values())}
+        findings, held = [], dict[str, float]()
+        for identity, finding in self._findings(results, list(parts)):
+            if finding.run is not None and finding.run not in runs:
+                continue
+            group = by_name.get(finding.run or "")
+            if group and group.open_until is not None and finding.check in _ABOUT_THE_END:
+                held |= dict.fromkeys(group.keys, group.open_until)
+            elif self._index.is_news(identity):
+                findings.append(finding)
+        self._index.finish(keys - held.keys())
+        for key, until in held.items():
+            self._index.put_off([key], until, held=True)
+        self._index.add_runs(runs, (each.run for each in findings if each.run and each.severity == "error"))
+        self._counts.update(each.severity for each in findings)
+        self._counts["skipped"] += sum(len(group.keys) for group in groups if group.names.isdisjoint(runs))
+        if findings:
+            self._tell(findings)
+
+    def _findings(self, results: Results, addresses: list[Address]) -> Iterable[tuple[str, Finding]]:
+        for layer, line, *words in results.findings.select(_COLUMNS).rows():
+            address = addresses[(line or 1) - 1]
+            finding = Finding(Place(str(self._store.files[address.file]), address.number), *words)
+            yield repr((layer, finding.run or finding.place, finding.check, finding.step, finding.message)), finding
+
+    def _spooled(self, messages: Iterable[bytes]) -> str:
+        with open(self._spool, "wb") as stream:
+            stream.writelines(framed(messages))
+        return str(self._spool)

@@ -1,0 +1,41 @@
+"""What a receiver says of the runs that it lints."""
+
+from typing import NamedTuple
+
+from tracekit.model import Place
+from tracekit.render.paint import Paint, short_id
+from tracekit.wording import count, percent
+
+
+class Finding(NamedTuple):
+    place: Place
+    severity: str
+    check: str
+    message: str
+    help: str
+    rule: str | None
+    run: str | None
+    step: int | None
+
+    def text(self, paint: Paint) -> str:
+        where = str(self.place)
+        if self.run is not None:
+            where += f"  run {short_id(self.run)}" + (f", step {self.step}" if self.step else "")
+        lines = [
+            paint(f"{self.severity}[{self.check}]", self.severity) + paint(f": {self.message}", "bold"),
+            f"  {paint('-->', 'guide')} {paint(where)}",
+            *(f"   {paint('=', 'guide')} {paint(line)}" for line in (self.rule, f"help: {self.help}") if line),
+        ]
+        return "\n".join(lines) + "\n"
+
+
+class Tally(NamedTuple):
+    runs: int
+    runs_with_errors: int
+    errors: int
+    skipped: int
+    """Traces that made no run, or came with no declared state."""
+
+    def text(self, paint: Paint) -> str:
+        bad = f"{self.runs_with_errors:,} with errors ({percent(self.runs_with_errors / self.runs)})"
+        return paint(f"Checked {count(self.runs, 'run')}: {bad}", "error" if self.errors else "good")

@@ -127,6 +127,13 @@ def test_a_resumption_continues_its_run_however_late(live):
     assert receiver.linter.tally() == (1, 0, 0, 0)
 
 
+def test_a_resumption_may_arrive_before_its_interrupt(live):
+    receiver, visit = live(), {"gen_ai.tool.call.id": "call-1"}
+    assert receiver.send([span(2, "b", 5, **visit), *spans(2, "c", 6)], wait=2) == []
+    assert receiver.send([*spans(1, "a"), span(1, "b", 1, **visit, **{"tracekit.interrupted": "true"})]) == []
+    assert receiver.linter.tally() == (1, 0, 0, 0)
+
+
 @pytest.mark.parametrize(("run", "key"), [("conversation", "session.id"), ("job", "job")])
 def test_a_run_of_several_traces_is_unfinished_only_once_it_is_quiet(live, run, key):
     receiver = live(run=run)

@@ -34,7 +34,6 @@ _KEYS = "key IN (SELECT value FROM json_each(:keys))"
 class Waiting(NamedTuple):
     seen: float
     due: float
-    has_root: bool
     held: bool
     """It was linted, and waits only for a verdict on its ending."""
 
@@ -64,9 +63,11 @@ class Index:
             _keys({*binding, *(key for key, _ in shared)}),
         )
 
-    def due(self, now: float, most: int) -> list[str]:
-        query = f"SELECT key FROM waiting WHERE {_DUE} <= :now ORDER BY rowid LIMIT :most"
-        return [key for (key,) in self._db.execute(query, self._times | {"now": now, "most": most})]
+    def due(self, now: float, most: int) -> dict[str, bool]:
+        """The keys whose wait is over, and whether each is a trace that has ended and has no kin."""
+        tied = "SELECT 1 FROM ties JOIN binding_values USING (value) WHERE ties.key = waiting.key"
+        query = f"SELECT key, has_root AND NOT EXISTS ({tied}) FROM waiting WHERE {_DUE} <= :now LIMIT :most"
+        return dict(self._db.execute(query, self._times | {"now": now, "most": most}))
 
     def kin(self, key: str) -> tuple[set[str], set[str]]:
         """All the keys that may be one run with this one, and the values that tie them."""
@@ -81,7 +82,7 @@ class Index:
         return keys, values
 
     def waiting(self, keys: Iterable[str]) -> list[Waiting]:
-        query = f"SELECT seen, {_DUE}, has_root, held FROM waiting WHERE {_KEYS}"
+        query = f"SELECT seen, {_DUE}, held FROM waiting WHERE {_KEYS}"
         return [Waiting(*row) for row in self._db.execute(query, self._times | _keys(keys))]
 
     def put_off(self, keys: Iterable[str], until: float, held: bool) -> None:

@@ -1,9 +1,9 @@
 """Linting runs as they end. It follows the store, so the disk is its queue and it never holds up a sender."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from tracekit.batch.results import Results
 from tracekit.errors import TracekitError
@@ -22,7 +22,7 @@ from tracekit.rules.machine import Machine
 SETTLE_SECONDS = 6.0
 # What a run that goes on can still put right.
 _ABOUT_THE_END = ("unfinished-run", "failed-run", "missing-follow-up", "stalled")
-_MOST_KEYS, _MOST_MESSAGES = 4000, 200
+_MOST_KEYS, _MOST_BYTES = 4000, 8 << 20
 _COLUMNS = ("layer", "line", "severity", "check", "message", "help", "rule", "run", "step")
 
 
@@ -60,31 +60,41 @@ class Linter:
 
     def advance(self, now: float, stored: Extent, last: bool = False) -> None:
         """`stored` is all that had arrived by `now`, so being behind never makes a run seem quiet."""
-        addresses = self._store.addresses(self._last, stored)
-        while some := list(islice(addresses, _MOST_MESSAGES)):
+        for some in _in_portions(self._store.addresses(self._last, stored)):
             self._take_in(some, now)
             self._last = some[-1]
-        now = float("inf") if last else now
+        now = math.inf if last else now
         while due := self._index.due(now, _MOST_KEYS):
             if groups := self._ripe(due, now):
                 self._lint(groups)
 
     def _take_in(self, addresses: list[Address], now: float) -> None:
-        tied = []
-        for address in addresses:
-            seen = outline(message := self._store.read(address))
+        tied, messages = [], [self._store.read(address) for address in addresses]
+        for address, message, may_tie in zip(addresses, messages, self._ties.may_find(messages), strict=True):
+            seen = outline(message)
             self._index.add_spans(address, seen.traces, now)
-            if self._ties.may_find(message, seen):
+            if may_tie or seen.has_events:
                 tied.append(address)
-        if tied:
-            ties = self._ties.find(self._spooled(map(self._store.read, tied)))
-            self._index.tie(ties.shared, ties.binding)
-            for run, line in ties.events:
-                self._index.add_events(tied[line - 1], run, now)
+        had_met_binding = self._ties.has_met_binding
+        for run, line in self._tie(tied):
+            self._index.add_events(tied[line - 1], run, now)
+        if self._ties.has_met_binding and not had_met_binding:
+            for earlier in _in_portions(self._index.parts(self._index.due(math.inf, most=-1))):
+                self._tie(earlier)
 
-    def _ripe(self, due: list[str], now: float) -> list[_Group]:
+    def _tie(self, addresses: list[Address]) -> list[tuple[str, int]]:
+        if not addresses:
+            return []
+        ties = self._ties.find(self._spooled(map(self._store.read, addresses)))
+        self._index.tie(ties.shared, ties.binding)
+        return ties.events
+
+    def _ripe(self, due: dict[str, bool], now: float) -> list[_Group]:
         groups, met = [], set[str]()
-        for key in due:
+        for key, is_whole in due.items():
+            if is_whole:
+                groups.append(_Group({key}, {key}, None))
+                continue
             if key in met:
                 continue
             keys, values = self._index.kin(key)
@@ -94,8 +104,7 @@ class Linter:
                 self._index.put_off(keys, ripe_at, held=False)
                 continue
             quiet_at = max(each.seen for each in waiting) + self._quiet
-            is_over = quiet_at <= now or (not values and waiting[0].has_root)
-            groups.append(_Group(keys, keys | values, None if is_over else quiet_at))
+            groups.append(_Group(keys, keys | values, quiet_at if quiet_at > now else None))
         return groups
 
     def _lint(self, groups: list[_Group]) -> None:
@@ -142,3 +151,14 @@ class Linter:
         with open(self._spool, "wb") as stream:
             stream.writelines(framed(messages))
         return str(self._spool)
+
+
+def _in_portions(addresses: Iterable[Address]) -> Iterator[list[Address]]:
+    portion, size = [], 0
+    for address in addresses:
+        portion.append(address)
+        if (size := size + address.size) >= _MOST_BYTES:
+            yield portion
+            portion, size = [], 0
+    if portion:
+        yield portion

@@ -131,8 +131,9 @@ def narrowed(data: bytes, traces: Container[str]) -> bytes:
         for listed in _lists(document, "traces"):
             listed[:] = [span for span in listed if span["traceId"].lower() in traces]
         return msgspec.json.encode(document)
-    request = TracesData.FromString(data)
+    request, is_whole = TracesData.FromString(data), True
     for spans in (scope.spans for group in request.resource_spans for scope in group.scope_spans):
         for index in reversed([index for index, span in enumerate(spans) if span.trace_id.hex() not in traces]):
             del spans[index]
-    return request.SerializeToString()
+            is_whole = False
+    return data if is_whole else request.SerializeToString()

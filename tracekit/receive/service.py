@@ -60,12 +60,13 @@ async def _serve(
         async with receiver.listening(listener):
             note([f"listening on {url}; set OTEL_EXPORTER_OTLP_ENDPOINT to it, or open it for the report"])
             while not stop.is_set():
+                next_tick = time.monotonic() + _TICK_SECONDS
                 trouble = await asyncio.to_thread(_advance, linter, store)
                 if trouble and trouble != before:
                     note([trouble])
                 before = trouble
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), _TICK_SECONDS)
+                    await asyncio.wait_for(stop.wait(), max(next_tick - time.monotonic(), 0))
 
 
 def _advance(linter: Linter, store: Store, last: bool = False) -> str | None:

@@ -8,7 +8,6 @@ import polars as pl
 from tracekit.execute.intake import Extras, wanted_by
 from tracekit.read.inputs import Inputs
 from tracekit.read.ledger import Ledger
-from tracekit.receive.messages import Outline
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import own_path
 from tracekit.steps.activities import DATA
@@ -18,9 +17,17 @@ from tracekit.steps.events import describe_events
 from tracekit.steps.spans import describe_spans
 
 _BY_RESUMPTION = ("conversation", "call_id", "visit", "continues")
-_SOURCES = [source for dialect in DIALECTS for name in _BY_RESUMPTION for source in getattr(dialect, name)]
-_SIGNS = {(each.beside or each.key if isinstance(each, At) else each).encode() for each in _SOURCES}
-_SIGNS |= {b"tracekit.interrupted", b"n8n.", b"mastra."}
+
+
+def _signs(*fields: str) -> list[str]:
+    """How the keys of these fields of the dialects look in a message: after their length, or in quotes."""
+    sources = [source for dialect in DIALECTS for name in fields for source in getattr(dialect, name)]
+    sources += [source for dialect in DIALECTS for marks in dialect.interrupted for source in marks]
+    keys = {each.beside or each.key if isinstance(each, At) else each for each in sources}
+    return [sign for key in keys for sign in (chr(len(key)) + key, f'"{key}"')]
+
+
+_OF_A_PAUSE, _OF_A_TIE = _signs("round", "continues"), _signs("round", *_BY_RESUMPTION)
 
 
 class Ties(NamedTuple):
@@ -34,16 +41,19 @@ class Ties(NamedTuple):
 
 class TieFinder:
     def __init__(self, machines: Sequence[Machine]) -> None:
+        self.has_met_binding = False
+        """Until some trace may be resumed, the ids of calls and conversations tie nothing."""
         self._traces = [rules.trace for rules in machines]
         self._wanted = wanted_by(machines, Extras())
         self._runs = {trace.run for trace in self._traces} - {"trace"}
         self._fields = [own_path(run) for run in self._runs if run not in (None, "conversation") and run]
 
-    def may_find(self, message: bytes, outline: Outline) -> bool:
-        """Decoding attributes is most of the work, so a message that can hold no tie is spared it."""
-        if outline.has_events or self._runs - {None}:
-            return True
-        return bool(self._runs) and any(sign in message for sign in _SIGNS)
+    def may_find(self, messages: Sequence[bytes]) -> list[bool]:
+        """Decoding attributes is most of the work, so messages that name none of the keys are spared it."""
+        if self._runs != {None}:
+            return [bool(self._runs)] * len(messages)
+        signs = _OF_A_TIE if self.has_met_binding else _OF_A_PAUSE
+        return pl.Series([each.decode("latin-1") for each in messages]).str.contains_any(signs).to_list()
 
     def find(self, path: str) -> Ties:
         ties, ledger = Ties([], [], []), Ledger()
@@ -62,6 +72,7 @@ class TieFinder:
                     pl.col("status") == "interrupted", pl.col("round", "continues").is_not_null()
                 )
                 ties.binding.extend((spans.filter(goes_on) if self._runs == {None} else spans)["trace"].unique())
+        self.has_met_binding |= bool(ties.binding)
         return ties
 
     def _columns(self) -> Iterator[pl.Expr]:

@@ -79,10 +79,10 @@ def body(records, form=JSON):
 class Live:
     """A store and its linter, on a clock that the test moves."""
 
-    def __init__(self, form, **trace):
+    def __init__(self, form, rules=None, **trace):
         self.form, self.now, self.found = form, 0, []
         self.store = Store("out")
-        self.linter = Linter(self.store, machines_of(None, trace), QUIET, self.found.extend, list)
+        self.linter = Linter(self.store, machines_of(rules, trace), QUIET, self.found.extend, list)
 
     def send(self, records, wait=SETTLED):
         if records:
@@ -157,6 +157,10 @@ def test_traces_with_nothing_to_check_are_counted(live):
     for records in ([span(1, "health", 0)], spans(2, "xy"), [span(3, "health", 0), *spans(4, "abc")]):
         assert receiver.send(records) == []
     assert receiver.linter.tally() == (1, 0, 0, 3)
+
+
+def test_a_layer_that_sees_no_state_does_not_silence_the_others(live):
+    assert live(rules=("loan", "tracekit.yaml")).send(spans(1, "ac")) == ["illegal-transition"]
 
 
 @pytest.mark.parametrize("tail", [b"\0\0", b"\0\0\1\0\n\5", bytes(64)])

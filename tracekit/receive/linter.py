@@ -50,6 +50,7 @@ class Linter:
         self._spool = store.folder / ".linting"
         self._last: Address | None = None
         self._counts = Counter[str]()
+        self._explained = set[tuple[str, ...]]()
 
     def close(self) -> None:
         self._index.close()
@@ -112,11 +113,7 @@ class Linter:
         parts = self._index.parts(keys)
         read = self._store.read
         spool = self._spooled(read(each) if whole else narrowed(read(each), keys) for each, whole in parts.items())
-        try:
-            results = check(Inputs(spool), self._machines, Extras())
-        except TracekitError as error:
-            if not self._counts["skipped"]:
-                self._note(str(error).replace(spool, "the latest traces").splitlines())
+        if (results := self._check(spool, self._machines)) is None:
             self._counts["skipped"] += len(keys)
             self._index.finish(keys)
             return
@@ -141,11 +138,26 @@ class Linter:
         if findings:
             self._tell(findings)
 
+    def _check(self, spool: str, machines: Sequence[Machine]) -> Results | None:
+        try:
+            return check(Inputs(spool), machines, Extras())
+        except TracekitError as error:
+            if len(machines) > 1:
+                # One layer may have nothing to say of a few runs, and the others still must.
+                fitting = [rules for rules in machines if self._check(spool, [rules])]
+                return check(Inputs(spool), fitting, Extras()) if fitting else None
+            lines = str(error).replace(spool, "the latest traces").splitlines()
+            if (kind := (machines[0].name, *lines[0].split()[:2])) not in self._explained:
+                self._explained.add(kind)
+                self._note(lines)
+            return None
+
     def _findings(self, results: Results, addresses: list[Address]) -> Iterable[tuple[str, Finding]]:
         for layer, line, *words in results.findings.select(_COLUMNS).rows():
             address = addresses[(line or 1) - 1]
             finding = Finding(Place(str(self._store.files[address.file]), address.number), *words)
-            yield repr((layer, finding.run or finding.place, finding.check, finding.step, finding.message)), finding
+            rules = results.layers[layer].rules.keys.place.file
+            yield repr((rules, finding.run or finding.place, finding.check, finding.step, finding.message)), finding
 
     def _spooled(self, messages: Iterable[bytes]) -> str:
         with open(self._spool, "wb") as stream:

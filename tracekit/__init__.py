@@ -5,17 +5,22 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tracekit.api.diagram import Diagram
+    from tracekit.api.guard import Guard
     from tracekit.api.rules import Rules
     from tracekit.api.runs import Run, Runs, load
     from tracekit.errors import TracekitError
     from tracekit.exporter import FileExporter
+    from tracekit.live.finding import Finding, Refused
 
-__all__ = ["Diagram", "FileExporter", "Rules", "Run", "Runs", "TracekitError", "load"]
+__all__ = ["Diagram", "FileExporter", "Finding", "Guard", "Refused", "Rules", "Run", "Runs", "TracekitError", "load"]
 
 # Each name is imported when it is first used, so that nothing pays for Polars without needing it.
 _HOMES = {
     "Diagram": "api.diagram",
     "FileExporter": "exporter",
+    "Finding": "live.finding",
+    "Guard": "api.guard",
+    "Refused": "live.finding",
     "Rules": "api.rules",
     "Run": "api.runs",
     "Runs": "api.runs",

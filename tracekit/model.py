@@ -39,6 +39,8 @@ RUN_CHECKS = (
 )
 CHECK_NAMES = (*RUN_CHECKS, "unreadable-record", "unreachable-state", "dead-end", "unbounded-loop", "bypass")
 
+RECORD_KEY, RECORD_VERSION = "tracekit_record", 1  # On every line that a guard writes.
+
 MILLISECOND = 10**6
 SECOND = 10**9
 

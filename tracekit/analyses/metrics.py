@@ -88,6 +88,14 @@ def totals(layer: Layer, states: pl.DataFrame, between_ms: float | None) -> dict
         "level": layer.level,
         "retries": states["retries"].sum(),
         "errors": states["errors"].sum(),
+        "refused": layer.ledger.refused.total(),
         "between_steps_ms": between_ms,
         **usage,
     }
+
+
+def refusals(layer: Layer) -> pl.DataFrame:
+    """The steps that a guard refused, the commonest first."""
+    rows = [(*key, times) for key, times in layer.ledger.refused.items()]
+    counts = pl.DataFrame(rows, {"state": pl.String, "check": pl.String, "count": pl.UInt32}, orient="row")
+    return counts.sort(-pl.col("count").cast(pl.Int64), "state", "check")

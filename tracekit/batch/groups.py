@@ -48,9 +48,10 @@ def with_recoveries(subjects: Subjects, rules: Machine) -> pl.DataFrame:
         if leavers.is_empty():
             continue
         failures = rows.filter("member").unique(["visit", "state"], keep="last").filter("failed")
-        pairs = leavers.select("position", "visit", "state", "event").join(
-            failures.select("visit", failure="state"), on="visit"
+        pairs = leavers.select("position", "visit", "state", "event", "began").join(
+            failures.select("visit", "ended", failure="state"), on="visit"
         )
+        pairs = pairs.filter(pl.col("ended") < pl.col("began"))
         legal = per_distinct(
             pairs,
             lambda source, *step: bool(passage(rules, source, True, *step)),

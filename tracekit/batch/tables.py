@@ -7,8 +7,8 @@ import polars as pl
 from tracekit.batch.results import RUN_ORDER, Results
 from tracekit.frames import json_object
 from tracekit.model import MILLISECOND
+from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, USAGE, before, data_columns
-from tracekit.steps.data import field_of
 
 milliseconds = pl.col("duration") / MILLISECOND
 _TIMES = pl.col("start", "end").cast(pl.Datetime("ns", "UTC"))

@@ -6,14 +6,13 @@ from typing import Any
 import polars as pl
 
 from tracekit.checks.data import not_recorded
-from tracekit.checks.registry import Breach, Check
+from tracekit.checks.registry import SAID_ONCE, Breach, Check
 from tracekit.model import Place, Severity
 from tracekit.rules.machine import Machine
 
 _WORDS = {"message": pl.String, "help": pl.String, "rule": pl.String, "rule_file": pl.String, "rule_line": pl.UInt32}
 _WHERE = {"run": pl.String, "step": pl.UInt32, "from": pl.String, "state": pl.String}
 FINDING_COLUMNS = {"check": pl.String, "severity": pl.String, **_WHERE, "file": pl.UInt32, "line": pl.UInt32, **_WORDS}
-_SAID_ONCE = ["wrong-actor", "not-recorded", "forbidden-after", "missing-follow-up", "duplicate-effect", "overlap"]
 
 
 def finding_rows(where: pl.DataFrame, check: str, severity: Severity) -> pl.DataFrame:
@@ -64,7 +63,6 @@ class Judge:
         self._found.append(findings)
 
     def findings(self) -> pl.DataFrame:
-        """Where a pattern and a name, or a state and a move, say the same of a step, it is said once."""
         found = pl.concat(self._found)
         said = pl.struct("run", "step", "check", "message").is_first_distinct()
-        return found.filter(said | ~pl.col("check").is_in(_SAID_ONCE))
+        return found.filter(said | ~pl.col("check").is_in(SAID_ONCE))

@@ -9,6 +9,8 @@ from typing import Generic, ParamSpec
 from tracekit.model import CHECK_NAMES, Place
 
 Facts = ParamSpec("Facts")
+# Where a pattern and a name, or a state and a move, say the same of a step by one of these, it is said once.
+SAID_ONCE = ("wrong-actor", "not-recorded", "forbidden-after", "missing-follow-up", "duplicate-effect", "overlap")
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,25 @@ from dataclasses import dataclass
 import polars as pl
 
 from tracekit.conditions.names import PAYLOADS
+from tracekit.frames import has_any
 from tracekit.read.batches import Batch, Kind
+from tracekit.read.fields import CONVERTED, RECORDED
 from tracekit.read.ledger import Ledger
 from tracekit.read.wanted import Wanted, roots
 from tracekit.rules.machine import Machine
-from tracekit.steps.converted import converted_activities, describe_converted, is_converted
-from tracekit.steps.data import ATTRIBUTE, carried, data_paths, field_of, own_path, with_hidden_failures
+from tracekit.rules.paths import ATTRIBUTE, data_paths, field_of, own_path
+from tracekit.steps.converted import converted_activities, describe_converted
+from tracekit.steps.data import carried, with_hidden_failures
 from tracekit.steps.event_runs import event_activities, with_runs
 from tracekit.steps.events import describe_events, other_keys
 from tracekit.steps.levels import may_be_loop
+from tracekit.steps.record import describe_record
 from tracekit.steps.spans import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in
 from tracekit.steps.splits import CALENDAR
 from tracekit.steps.traces import span_activities
 from tracekit.wording import listing
+
+_CONVERTED_COLUMN, _RECORD_COLUMN = "@" + CONVERTED[0], "@" + RECORDED[0]
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,11 @@ def wanted_by(machines: Sequence[Machine], extras: Extras) -> Wanted:
     )
 
 
+def _parted(rows: pl.DataFrame, column: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    marked = rows[column].is_not_null()
+    return rows.filter(marked), rows.filter(~marked)
+
+
 class Intake:
     def __init__(self, rules: Machine, extras: Extras, ledger: Ledger) -> None:
         self.rules = rules
@@ -69,20 +80,24 @@ class Intake:
         self._rows: dict[Kind, list[pl.DataFrame]] = {}
 
     def add(self, batch: Batch) -> None:
-        if batch.kind == "events" and (converted := is_converted(batch.rows)) is not None:
-            self._rows.setdefault("steps", []).append(describe_converted(batch.rows.filter(converted), self.ledger))
-            if not converted.all():
-                self.add(Batch("events", batch.rows.filter(~converted)))
+        rows = batch.rows
+        if batch.kind == "spans":
+            self._keep("spans", describe_spans(rows, self._data))
+            self.ledger.dialects |= dialects_in(rows) if self._extras.dialects else set()
             return
-        if batch.kind == "events":
-            data = dict.fromkeys(
-                [*self._data, *(other_keys(batch.rows, self.rules.trace) if self._extras.content else ())]
-            )
-            rows = describe_events(batch.rows, self.rules.trace, data, self.ledger)
-        else:
-            rows = describe_spans(batch.rows, self._data)
-            self.ledger.dialects |= dialects_in(batch.rows) if self._extras.dialects else set()
-        self._rows.setdefault(batch.kind, []).append(rows)
+        if has_any(rows, _CONVERTED_COLUMN):
+            converted, rows = _parted(rows, _CONVERTED_COLUMN)
+            self._keep("steps", describe_converted(converted, self.ledger))
+        if has_any(rows, _RECORD_COLUMN):
+            recorded, rows = _parted(rows, _RECORD_COLUMN)
+            data = dict.fromkeys([*self._data, *(["data"] if self._extras.content else ())])
+            self._keep("events", describe_record(recorded, data, self.ledger))
+        if len(rows):
+            data = dict.fromkeys([*self._data, *(other_keys(rows, self.rules.trace) if self._extras.content else ())])
+            self._keep("events", describe_events(rows, self.rules.trace, data, self.ledger))
+
+    def _keep(self, kind: Kind, rows: pl.DataFrame) -> None:
+        self._rows.setdefault(kind, []).append(rows)
 
     def activities(self) -> dict[Kind, pl.DataFrame]:
         found: dict[Kind, pl.DataFrame] = {}

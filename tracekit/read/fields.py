@@ -3,6 +3,8 @@
 import re
 from functools import cache
 
+from tracekit.model import RECORD_KEY
+
 SYNONYMS: dict[str, tuple[str, ...]] = {
     "run": (
         "run_id", "run", "case:concept:name", "case_id", "case", "execution_id", "workflow_id", "trace_id",
@@ -67,3 +69,5 @@ def spellings(field: str) -> tuple[str, ...]:
 
 # The columns of a converted table that are no field of an event. The first holds its format version.
 CONVERTED = ("tracekit_format", "detail", "wait_ms", "file", "line")
+# The same for a guard's record.
+RECORDED = (RECORD_KEY, "step_id", "refused_by")

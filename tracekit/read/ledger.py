@@ -20,6 +20,8 @@ class Ledger:
     formats: Counter[str] = field(default_factory=Counter)
     faults: list[Unreadable] = field(default_factory=list)
     skipped: Counter[tuple[str, str]] = field(default_factory=Counter)
+    refused: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The steps that a guard refused, by their name and the check."""
     dialects: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     keys_without_state: dict[str, None] = field(default_factory=dict)
@@ -33,4 +35,5 @@ class Ledger:
         return Ledger(self.files)
 
     def skips(self) -> list[str]:
-        return [f"{count(number, noun)} {why}" for (noun, why), number in self.skipped.items()]
+        skipped = self.skipped + Counter({("step", "that a guard refused"): self.refused.total()})
+        return [f"{count(number, noun)} {why}" for (noun, why), number in skipped.items()]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from tracekit.read.fields import CONVERTED, LIFECYCLE, SYNONYMS, spellings
+from tracekit.read.fields import CONVERTED, LIFECYCLE, RECORDED, SYNONYMS, spellings
 
 
 def roots(paths: Iterable[str]) -> frozenset[str]:
@@ -34,11 +34,11 @@ class Wanted:
 
     @cached_property
     def event_keys(self) -> frozenset[str]:
-        return self.named.union(CONVERTED, *map(spellings, SYNONYMS))
+        return self.named.union(CONVERTED, RECORDED, *map(spellings, SYNONYMS))
 
     @cached_property
     def event_marks(self) -> frozenset[str]:
-        return self.state_keys.union(CONVERTED[:1], *map(spellings, ("state", "stage", "to")))
+        return self.state_keys.union(CONVERTED[:1], RECORDED[:1], *map(spellings, ("state", "stage", "to")))
 
     def reads_span_event(self, name: str) -> bool:
         return bool(self.span_events) and re.match(self.span_events, name) is not None

@@ -1,15 +1,20 @@
 """What `tracekit stats` prints, in each format."""
 
+from tracekit.analyses.metrics import refusals
 from tracekit.analyses.views import analyse, overview
 from tracekit.batch.results import Results
 from tracekit.render.csv_output import csv_text
 from tracekit.render.json_output import document
 from tracekit.render.paint import Paint
-from tracekit.render.stats_text import stats_text
+from tracekit.render.stats_text import refusals_text, stats_text
 
 
 def stats_output(results: Results, view: str | None, by: str | None, form: str, paint: Paint) -> str:
     if form == "csv":
         return csv_text(analyse(results, view or "states", by))
     summary, views = overview(results, view, by)
-    return document(summary=summary, **views) if form == "json" else stats_text(summary, views, by, paint)
+    refused = refusals(results.main)
+    if form == "json":
+        return document(summary=summary, **views, refusals=refused)
+    text = stats_text(summary, views, by, paint)
+    return text if view or refused.is_empty() else f"{text}\n\n{refusals_text(refused, paint)}"

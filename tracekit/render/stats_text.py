@@ -38,6 +38,8 @@ def headline(summary: Mapping[str, Any]) -> str:
         count(summary["steps"], "step"),
         count(summary["retries"], "retry", "retries"),
     ]
+    if summary["refused"]:
+        parts.append(f"{summary['refused']:,} refused")
     if summary["tokens"] is not None:
         split = [
             f"{summary[f'{way}put_tokens']:,} {way}" for way in ("in", "out") if summary[f"{way}put_tokens"] is not None
@@ -109,6 +111,12 @@ def _moves(moves: pl.DataFrame, paint: Paint, usage: bool) -> list[str]:
     ]
     heads = ["move", "count", "illegal", "retries", "errors", "total", "tokens", "cost"]
     return [*table(paint, heads, rows), *more(len(moves), _MOST_ROWS, "move")]
+
+
+def refusals_text(refusals: pl.DataFrame, paint: Paint) -> str:
+    rows = [[state, check, cell(times)] for state, check, times in refusals.head(_MOST_ROWS).rows()]
+    lines = table(paint, ["refused", "by", "count"], rows, left=(0, 1))
+    return "\n".join([*lines, *more(len(refusals), _MOST_ROWS, "refusal")])
 
 
 def _paths(paths: pl.DataFrame, paint: Paint) -> list[str]:

@@ -11,7 +11,7 @@ from tracekit.conditions.parse import Condition
 from tracekit.model import Place, Severity
 from tracekit.rules.document import Name
 from tracekit.rules.keys import ANYWHERE, Move, RuleFile, State
-from tracekit.rules.patterns import fits, is_pattern
+from tracekit.rules.patterns import fits, fits_any, is_pattern
 
 _FAILURE_NAMES = ("failed", "failure", "error")
 
@@ -152,6 +152,13 @@ class Machine:
     def having(self, key: str) -> list[tuple[Name, State]]:
         """The entries of `states` with this key. A check with none costs nothing."""
         return [(name, entry) for name, entry in self.keys.states.items() if key in entry.places]
+
+    def state_named(self, label: str) -> str | None:
+        """The state for a name in a trace, or None if it is ignored."""
+        trace = self.trace
+        patterned = (new for old, new in trace.rename.items() if is_pattern(old) and fits(label, old))
+        name = trace.rename.get(label) or next(patterned, label)
+        return None if fits_any(label, trace.ignore) or fits_any(name, trace.ignore) else str(name)
 
     def profile(self, state: str) -> Profile:
         if state not in self._profiles:

@@ -51,6 +51,7 @@ COLUMNS: dict[str, Dtype] = {
     "cost": pl.Float64,
     "unpriced": pl.Boolean,  # A call to a model that has no known price.
     "snapshot": pl.Boolean,  # It reports where the run is, which may be where it already was.
+    "guarded": pl.Boolean,  # A guard recorded it, so its times are exact and its level is known.
     "file": pl.UInt32,
     "line": pl.UInt32,
 }

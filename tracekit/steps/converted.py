@@ -10,13 +10,13 @@ import msgspec
 import polars as pl
 
 from tracekit.errors import TracekitError
-from tracekit.frames import Dtype, has_any, total
+from tracekit.frames import Dtype, total
 from tracekit.model import MILLISECOND
 from tracekit.read.fields import CONVERTED
 from tracekit.read.ledger import Ledger, Unreadable
 from tracekit.read.times import parse_times
+from tracekit.rules.paths import field_of
 from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, number
-from tracekit.steps.data import field_of
 from tracekit.steps.tree import nearest, without_cycles
 from tracekit.steps.values import column, inside
 
@@ -46,10 +46,6 @@ DETAIL: dict[str, Dtype] = _ANY | {
     "whole": pl.Struct(WHOLE_RUN),
     "fault": pl.String,
 }
-
-
-def is_converted(rows: pl.DataFrame) -> pl.Series | None:
-    return rows["@" + VERSION_COLUMN].is_not_null() if has_any(rows, "@" + VERSION_COLUMN) else None
 
 
 def describe_converted(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:

@@ -1,50 +1,11 @@
-"""The values that rules name: which to keep for each step, and the conditions that apply before steps are picked."""
-
-from collections.abc import Iterable
+"""The values that rules name, as columns, and the conditions that apply before steps are picked."""
 
 import polars as pl
 
 from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
 from tracekit.conditions.parse import Condition
 from tracekit.frames import per_distinct
-from tracekit.rules.machine import Machine
 from tracekit.steps.activities import DATA, STATUS, data_columns
-
-ATTRIBUTE = "attribute:"
-
-
-def data_paths(machine: Machine) -> list[str]:
-    """The paths to read, for these rules and those nested in them."""
-    return [
-        path
-        for path in dict.fromkeys(path for rules in machine.family for path in _paths(rules))
-        if path not in OF_THE_STEP
-    ]
-
-
-def _paths(rules: Machine) -> Iterable[str]:
-    trace = rules.trace
-    if trace.run not in (None, "trace", "conversation"):
-        yield own_path(str(trace.run))
-    if trace.level and trace.level.startswith(ATTRIBUTE):
-        yield own_path(trace.level.removeprefix(ATTRIBUTE))
-    for entry in rules.keys.states.values():
-        related = (*entry.requires, *entry.followed_by, *entry.never_after)
-        yield from map(str, (*entry.fields, *entry.once_per, *(path for each in related for path in each.same)))
-    for condition in (*(guard for guard, _ in rules.guards), *rules.matches.values(), trace.error_when):
-        for name in condition.names if condition else ():
-            found = reference(name, rules.states)
-            yield from filter(None, (found.path, found.state_path))
-
-
-def own_path(path: str) -> str:
-    """A path into the data, even where it is spelled like a part of the step itself."""
-    return path + "." if path in OF_THE_STEP else path
-
-
-def field_of(path: str) -> str:
-    """The field that a path is read from."""
-    return path.removeprefix(LATEST).removesuffix(".")
 
 
 def value_at(path: str) -> pl.Expr:

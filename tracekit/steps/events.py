@@ -8,13 +8,13 @@ from tracekit.model import MILLISECOND, SECOND
 from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
 from tracekit.read.ledger import Ledger
 from tracekit.rules.keys import Trace
+from tracekit.rules.paths import field_of, own_path
 from tracekit.steps.activities import DATA, NAME, RUN, STATUS
 from tracekit.steps.amounts import amounts
-from tracekit.steps.data import field_of, own_path
 from tracekit.steps.event_times import with_times
 from tracekit.steps.values import column, first, lookup
 
-KIND = pl.Enum(["state", "start", "end", "fail", "tool", "interrupt", "finish", "abort"])
+KIND = pl.Enum(["state", "start", "end", "fail", "tool", "interrupt", "finish", "abort", "refusal"])
 _FAILED = ["error", "err", "errored", "failed", "failure", "fail", "exception", "crashed", "aborted", "timeout"]
 _FAILED += ["timed_out", "cancelled", "canceled"]
 _STATUSES = dict.fromkeys(_FAILED, "error") | dict.fromkeys(["interrupted", "paused", "suspended"], "interrupted")

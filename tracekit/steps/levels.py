@@ -8,9 +8,10 @@ import polars as pl
 from tracekit.model import LEVELS, LOOP_STATES
 from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
-from tracekit.rules.patterns import fits, fits_any, is_pattern
+from tracekit.rules.paths import ATTRIBUTE, own_path
+from tracekit.rules.patterns import fits_any, is_pattern
 from tracekit.steps.activities import DATA, NAME, per_name
-from tracekit.steps.data import ATTRIBUTE, holds, own_path
+from tracekit.steps.data import holds
 
 _ROLES = {"events": ["state"], "nodes": ["node"], "tools": ["tool", "handoff", "plumbing"], "agents": ["agent"]}
 _MOST_NAMES = 2000
@@ -71,16 +72,9 @@ def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
 
 
 def state_names(labels: pl.Series, rules: Machine) -> pl.Series:
-    trace = rules.trace
-    if not trace.rename and not trace.ignore:
+    if not rules.trace.rename and not rules.trace.ignore:
         return labels
-
-    def state(label: str) -> str | None:
-        patterned = (new for old, new in trace.rename.items() if is_pattern(old) and fits(label, old))
-        name = trace.rename.get(label) or next(patterned, label)
-        return None if fits_any(label, trace.ignore) or fits_any(name, trace.ignore) else str(name)
-
-    return per_name(labels, state, pl.String).cast(NAME)
+    return per_name(labels, rules.state_named, pl.String).cast(NAME)
 
 
 def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
@@ -88,6 +82,8 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
     given = rules.trace.level or ""
     if kind == "steps":
         levels = ["events"]
+    elif kind == "events" and activities["guarded"].all(ignore_nulls=False):
+        levels = ["nodes"]
     elif kind == "events":
         levels = ["events" if "state" in roles else "nodes", *(["tools"] if "tool" in roles else [])]
     else:

@@ -2,12 +2,14 @@
 
 import polars as pl
 
-from tracekit.frames import total
+from tracekit.frames import has_any, total
 from tracekit.steps.activities import NAME, STATUS, USAGE, completed, data_columns, ends_run, fold, lengthened
 
 _KIND = pl.col("kind")
 _NODE = ("run", "label")
 _CLOSES = _KIND.is_in(["end", "fail", "interrupt"])
+_KEYED = pl.col("key").is_not_null()  # It says which step it belongs to.
+_NEVER = 2**62
 
 
 def paired(events: pl.DataFrame) -> pl.DataFrame:
@@ -21,7 +23,8 @@ def paired(events: pl.DataFrame) -> pl.DataFrame:
         status=pl.when(_KIND == "fail").then(pl.lit("error", STATUS))
         .when(_KIND == "interrupt").then(pl.lit("interrupted", STATUS)).otherwise("status"),
     )  # fmt: skip
-    extra = events.select("kind", "inside", "next_time")
+    key = pl.col("key") if "key" in events.columns else pl.lit(None, pl.Int64)
+    extra = events.select("kind", "inside", "next_time", key=key)
     frame = pl.concat([completed(events), extra], how="horizontal").with_row_index("row")
     frame = _ended(_opened(frame))
     frame = _resumed(frame)
@@ -29,15 +32,20 @@ def paired(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _opened(frame: pl.DataFrame) -> pl.DataFrame:
-    """Give each end the position of its start as `head`: of one node's starts, the oldest that is still open."""
-    change = pl.when(_KIND == "start").then(1).when(_CLOSES).then(-1).otherwise(0)
-    frame = frame.with_columns(balance=change.cum_sum().over(_NODE))
+    """Give each end the position of its start as `head`: by its key, or else the node's oldest that is still open."""
+    opens, closes = (_KIND == "start") & ~_KEYED, _CLOSES & ~_KEYED
+    frame = frame.with_columns(balance=pl.when(opens).then(1).when(closes).then(-1).otherwise(0).cum_sum().over(_NODE))
     lowest = pl.col("balance").cum_min().clip(upper_bound=0)
     frame = frame.with_columns(alone=(lowest < lowest.shift(fill_value=0)).over(_NODE))
-    closes = _CLOSES & ~pl.col("alone")
+    closes &= ~pl.col("alone")
     frame = frame.with_columns(turn=pl.when(closes).then(closes.cum_sum().over(_NODE)))
-    starts = frame.filter(_KIND == "start").select(*_NODE, turn=pl.col("row").cum_count().over(_NODE), head="row")
+    starts = frame.filter(opens).select(*_NODE, turn=pl.col("row").cum_count().over(_NODE), head="row")
     frame = frame.join(starts, on=[*_NODE, "turn"], how="left", maintain_order="left")
+    if has_any(frame, "key"):
+        own = pl.when(_KIND.is_in(["start", "tool"])).then("row").forward_fill().over("run", "key")
+        frame = frame.with_columns(head=pl.when(_KEYED & _CLOSES).then(own).otherwise("head"))
+        frame = frame.with_columns(alone=pl.col("alone") | (_KEYED & _CLOSES & pl.col("head").is_null()))
+    running = _KEYED & (_KIND == "start")
     lone_end = pl.col("alone") & _KIND.is_in(["end", "fail"]) & pl.col("label").is_not_null()
     # An interrupt outside any node pauses the run, if nothing follows it.
     pauses = pl.col("alone") & (_KIND == "interrupt") & ends_run
@@ -48,9 +56,10 @@ def _opened(frame: pl.DataFrame) -> pl.DataFrame:
         run_status=pl.when(pauses).then("status").when(_KIND == "abort").then(pl.lit("error", STATUS)),
         end=pl.when(lone_end & length.is_not_null()).then("start").otherwise("end"),
         start=pl.when(lone_end).then(pl.col("start") - length.fill_null(0)).otherwise("start"),
-        lasts_on=pl.when(_KIND == "tool").then(False).otherwise("lasts_on"),
+        lasts_on=pl.when((_KIND == "tool") | running).then(False).otherwise("lasts_on"),
+        t1=pl.when(running).then(_NEVER).otherwise("t1"),
         # Where a run logs no ends at all, a start is all there is to a step.
-        incomplete=(_KIND == "start") & (_KIND.is_in(["end", "fail"]).any() & ~(_KIND == "finish").any()).over("run"),
+        incomplete=running | (opens & (_KIND.is_in(["end", "fail"]).any() & ~(_KIND == "finish").any()).over("run")),
     )  # fmt: skip
 
 

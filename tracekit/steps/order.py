@@ -18,7 +18,7 @@ def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> tuple[pl.DataFr
         steps = _with_cohorts_overlapping(steps)
     if kind != "steps" and (steps["t0"] != steps["t1"]).any():
         # Clocks round, so neighbours can seem to overlap by a little.
-        slack = ((_T1 - _T0) // 4).clip(0, MILLISECOND // 2)
+        slack = pl.when("guarded").then(0).otherwise(((_T1 - _T0) // 4).clip(0, MILLISECOND // 2))
         steps = steps.with_columns(t0=_T0 + slack, t1=pl.max_horizontal(_T1 - slack, _T0 + slack))
     steps = by_time(steps, []) if kind == "events" else steps.sort(run_code, "t0", maintain_order=True)
     steps, merged = _merged(steps, rules.trace.repeats == "merge")

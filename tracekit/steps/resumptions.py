@@ -4,8 +4,8 @@ import polars as pl
 
 from tracekit.frames import has_any
 from tracekit.rules.keys import Trace
+from tracekit.rules.paths import own_path
 from tracekit.steps.activities import DATA, RUN, STATUS, fold, lengthened
-from tracekit.steps.data import own_path
 from tracekit.steps.tree import marked, nearest, nearest_or_self, without_cycles
 
 _INTERRUPTED = (pl.col("status") == "interrupted") & pl.col("role").is_not_null()

@@ -8,8 +8,8 @@ from tracekit.frames import has_any, total
 from tracekit.read.batches import Kind
 from tracekit.read.ledger import Ledger
 from tracekit.rules.machine import Machine
+from tracekit.rules.paths import ATTRIBUTE
 from tracekit.steps.activities import USAGE, per_name
-from tracekit.steps.data import ATTRIBUTE
 from tracekit.steps.levels import named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order

@@ -6,8 +6,8 @@ import polars as pl
 
 from tracekit.conditions.names import LATEST, PAYLOADS
 from tracekit.read.items import IS_SPAN_EVENT
+from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
-from tracekit.steps.data import field_of
 from tracekit.steps.dialects import DIALECTS
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
 from tracekit.steps.dialects.own import OWN
@@ -38,11 +38,11 @@ def _payloads(data: Collection[str]) -> list[str]:
 
 def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
-    fields = [*_ALWAYS, "attempt", "retry_wait", "replayed_in", *_payloads(data), *(["asked"] if loop else [])]
+    fields = [*_ALWAYS, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
+    fields += ["asked"] if loop else []
     fields += ["last_message"] if _USER_TEXT in map(field_of, data) else []
     marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
-    marks += _all("in_turn")
-    marks += _all("failed_attempts")
+    marks += [*_all("in_turn"), *_all("failed_attempts"), *_all("remarks")]
     sources: list[Source] = [source for field in fields for source in _all(field)]
     for journal in _all("journals"):
         sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]
@@ -128,12 +128,14 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     return rows.select(
         "trace", "start", "end", "timed", "role", "status", "conversation", "asked", "file", "line",
         "tokens", "cost", *_TOKENS,
-        pl.when(attributes.first([IS_SPAN_EVENT]).is_null()).then("name").cast(NAME),
+        pl.when(attributes.first([IS_SPAN_EVENT]).is_null() & ~attributes.any(_all("remarks"))).then("name").cast(NAME),
         pl.col("label", "model", "actor", "agent", "event").cast(NAME),
         *(_hashed(name) for name in ("id", "parent", "visit", "call_id", "continues", "batch")),
         *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
         _hashed("replayed_in"),
         pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position"),
+        refused=attributes.first(_all("refused")).cast(NAME),
+        check=attributes.first(_all("refused_by")).cast(NAME),
         node=node.cast(NAME),
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),

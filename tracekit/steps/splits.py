@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from tracekit.rules.paths import own_path
 from tracekit.steps.activities import DATA
-from tracekit.steps.data import own_path
 
 CALENDAR = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 NO_GROUP = "(none)"

@@ -8,6 +8,7 @@ from tracekit.rules.keys import Trace
 from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold
 from tracekit.steps.attempts import with_earlier_attempts
 from tracekit.steps.journals import with_journal_steps
+from tracekit.steps.record import count_refusals
 from tracekit.steps.replays import without_replays
 from tracekit.steps.requests import with_requested_arguments
 from tracekit.steps.resumptions import resumed, with_runs
@@ -20,7 +21,7 @@ def span_activities(spans: pl.DataFrame, trace: Trace, ledger: Ledger) -> pl.Dat
     spans = without_replays(_each_once(spans, ledger), ledger)
     spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), ledger)))
     spans = _without_wrappers(_with_nodes(spans))
-    spans = resumed(with_runs(spans, trace))
+    spans = resumed(with_runs(_without_refused(spans, ledger), trace))
     spans = _with_actors(_after_handoffs(spans))
     return completed(_counted_once(_with_run_status(_with_cohorts(spans))))
 
@@ -93,6 +94,17 @@ def _without_wrappers(spans: pl.DataFrame) -> pl.DataFrame:
         pl.select(pl.when(inner).then(head)).to_series(),
         status=pl.when(status.first() == "ok").then(status.last()).otherwise(status.first()),
     )
+
+
+def _without_refused(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """A framework opens a tool's span before a guard can refuse the call."""
+    if not has_any(spans, "refused"):
+        return spans
+    count_refusals(spans.drop_nulls("refused"), "refused", ledger)
+    around = nearest(spans["parent"], spans["role"].is_not_null())
+    is_own = (_ROLE.gather(around) == "tool") & (pl.col("label").gather(around) == pl.col("refused"))
+    never_ran = marked(around.filter(spans.select(is_own).to_series()), len(spans))
+    return spans.with_columns(pl.when(~never_ran).then(name).alias(name) for name in ("role", "name"))
 
 
 def _after_handoffs(spans: pl.DataFrame) -> pl.DataFrame:

@@ -68,6 +68,11 @@ class Dialect:
     span_events: str = ""
     """A regular expression for the names of span events to read. Each is a child span of no length."""
     journals: Sequence[Journal] = ()
+    remarks: Sequence[Marks] = ()
+    """Spans that tell of a run, and are no part of it at any level."""
+    refused: Sequence[Source] = ()
+    """On a remark, the name of a step that was kept from running. A tool's span around it is no call."""
+    refused_by: Sequence[Source] = ()
 
     failed: Sequence[Marks] = ()
     interrupted: Sequence[Marks] = ()

@@ -7,6 +7,9 @@ from tracekit.steps.dialects.dialect import Dialect, Kind, Role
 OWN = Dialect(
     "tracekit",
     roles=[Role(kind, {"tracekit.role": kind}) for kind in get_args(Kind)],
+    remarks=[{"tracekit.check": True}],
+    refused=["tracekit.refused"],
+    refused_by=["tracekit.check"],
     interrupted=[{"tracekit.interrupted": "true"}],
     attempt=["tracekit.attempt"],
     call_id=["tracekit.visit"],

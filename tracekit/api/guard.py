@@ -1,0 +1,231 @@
+"""The guard, as users hold it."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, Self, TypeVar, cast, overload
+
+from tracekit.api.rules import Rules, machine_of
+from tracekit.errors import TracekitError
+from tracekit.live.finding import Finding
+from tracekit.live.keeper import Keeper
+from tracekit.live.record import Record
+from tracekit.live.run import Call
+from tracekit.live.step import names_result
+from tracekit.live.tools import named_arguments, tool_name
+from tracekit.live.values import Json, Wish, address, amount, nested, recorded, whole_text, wish_for
+from tracekit.rules.load import RulesSource
+from tracekit.rules.paths import data_paths
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Tool = TypeVar("_Tool")
+_AROUND: ContextVar["Step | None"] = ContextVar("tracekit.step", default=None)
+
+
+class Guard:
+    """One run of a live agent, judged by a rule file.
+
+    `run` is the run's id; the default is a random one. `record` is a file to add the run to, which `tracekit lint`
+    reads. It holds only the values that the rules name, unless `content` is set. With `enforce=False`, nothing is
+    refused and everything is reported. A guard may be shared by threads and tasks.
+    """
+
+    def __init__(
+        self,
+        rules: Rules | RulesSource,
+        *,
+        run: str | None = None,
+        record: str | os.PathLike[str] | None = None,
+        enforce: bool = True,
+        content: bool = False,
+    ) -> None:
+        machine, name = machine_of(rules), os.urandom(8).hex() if run is None else whole_text(str(run))
+        for each in machine.family:
+            for state, condition in each.matches.items():
+                if names_result(condition.names):
+                    raise TracekitError(
+                        f"{each.profile(state).place}: `match` of {state} names the result, and a guard must know a "
+                        "step's state before it runs; match on `name` and `args`"
+                    )
+        self._keeper = Keeper(machine, name, None if record is None else Record(record, name), enforce)
+        everything: dict[str, Wish] = dict.fromkeys(("args", "data", "result"))
+        self._wish = everything if content else wish_for(map(address, data_paths(machine)))
+        self._tools: dict[str, str] = {}
+
+    @classmethod
+    def resume(
+        cls,
+        rules: Rules | RulesSource,
+        record: str | os.PathLike[str],
+        *,
+        run: str,
+        enforce: bool = True,
+        content: bool = False,
+    ) -> Self:
+        """Go on with a run from its record. A step that began and never ended counts as failed until it is settled."""
+        guard = cls(rules, run=run, record=record, enforce=enforce, content=content)
+        guard._keeper.resume()
+        return guard
+
+    @property
+    def run(self) -> str:
+        return self._keeper.name
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What has been found so far. A refused step never happened, so it is not among them."""
+        return self._keeper.findings()
+
+    @property
+    def unsettled(self) -> list[str]:
+        """The steps that began before `resume` and never ended."""
+        return self._keeper.unsettled()
+
+    def settle(self, name: str, *, succeeded: bool, result: object = None) -> None:
+        """Say how the oldest unsettled step of this name ended."""
+        self._keeper.settle(name, succeeded, self._kept(result=result))
+
+    def allowed(self, *, actor: str | None = None) -> list[str]:
+        """The states that may come next. What depends on a step's own arguments is not judged yet."""
+        return self._keeper.allowed(actor)
+
+    def allowed_tools(self, tools: Iterable[_Tool], *, actor: str | None = None) -> list[_Tool]:
+        """Those of the tools that may be called now: names, functions, tool objects or a model API's definitions."""
+        listed = list(tools)
+        names = [self._tools.get(name, name) for name in map(tool_name, listed)]
+        verdicts = self._keeper.may_call(names, actor, self._around())
+        return [tool for tool, may in zip(listed, verdicts, strict=True) if may]
+
+    def step(
+        self,
+        name: str,
+        args: object = None,
+        *,
+        actor: str | None = None,
+        event: str | None = None,
+        data: Mapping[str, object] | None = None,
+    ) -> "Step":
+        """For `with` or `async with`, which raises `Refused` before the body runs. `data` holds any other values."""
+        return Step(self, _call(name, actor, event), self._kept(args=args, data=data) if self._wish else {})
+
+    def move(
+        self,
+        name: str,
+        args: object = None,
+        *,
+        actor: str | None = None,
+        event: str | None = None,
+        data: Mapping[str, object] | None = None,
+    ) -> None:
+        """Take a step that lasts until the next one, or raise `Refused`."""
+        call = _call(name, actor, event)
+        call.lasts_on = True
+        self._keeper.begin(call, self._kept(args=args, data=data) if self._wish else {})
+
+    @overload
+    def tool(self, function: _Function, /, *, actor: str | None = None) -> _Function: ...
+    @overload
+    def tool(self, name: str | None = None, /, *, actor: str | None = None) -> Callable[[_Function], _Function]: ...
+    def tool(self, target: Any = None, /, *, actor: str | None = None) -> Any:
+        """A decorator that makes each call a step, named after the function unless a name is given."""
+        if target is None or isinstance(target, str):
+            return lambda function: self._guarded(function, target, actor)
+        return self._guarded(target, None, actor)
+
+    def finish(self) -> list[Finding]:
+        """End the run. Returns all its findings, now with those that only the end can show."""
+        self._keeper.finish()
+        return self.findings
+
+    def _guarded(self, function: _Function, name: str | None, actor: str | None) -> _Function:
+        if not callable(function) or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TracekitError(
+                f"guard.tool takes a function that returns its result, and {name or tool_name(function)} is none; "
+                "put it under the framework's own decorator, or use `with guard.step(...)` inside the tool"
+            )
+        state, signature = name or tool_name(function), inspect.signature(function)
+        self._tools[getattr(function, "__name__", state)] = state
+
+        def step_for(args: tuple[object, ...], kwargs: Mapping[str, object]) -> Step:
+            return self.step(state, named_arguments(signature, args, kwargs), actor=actor)
+
+        def guarded(*args: object, **kwargs: object) -> object:
+            with step_for(args, kwargs) as step:
+                step.result = function(*args, **kwargs)
+            return step.result
+
+        async def guarded_async(*args: object, **kwargs: object) -> object:
+            with step_for(args, kwargs) as step:
+                step.result = await function(*args, **kwargs)
+            return step.result
+
+        is_async = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function), type(function).__call__)))
+        return cast(_Function, functools.wraps(function)(guarded_async if is_async else guarded))
+
+    def _kept(self, **given: object) -> dict[str, Json]:
+        if isinstance(data := given.get("data"), Mapping):
+            given["data"] = nested(data)
+        return {key: recorded(value, self._wish[key]) for key, value in given.items() if key in self._wish}
+
+    def _around(self) -> int | None:
+        step = _AROUND.get()
+        while step and step._guard is not self:
+            step = step._outer
+        return step._call.id if step else None
+
+    def __repr__(self) -> str:
+        return f"<Guard {self.run}: {self._keeper.rules.name}>"
+
+
+def _call(name: str, actor: str | None, event: str | None) -> Call:
+    if not isinstance(name, str) or not name:
+        raise TracekitError(f"a step's name is text, and {name!r} is none; pass the name of a state or tool")
+    call = Call(whole_text(name), 0)
+    if actor:
+        call.actor = whole_text(str(actor))
+    if event:
+        call.event = whole_text(str(event))
+    return call
+
+
+class Step:
+    """What `Guard.step` gives. Set `result`, and `tokens` and `cost` if the rules limit them."""
+
+    result: Any = None
+    tokens: int | None = None
+    cost: float | None = None
+
+    def __init__(self, _guard: Guard, _call: Call, _data: dict[str, Json], /) -> None:
+        self._guard, self._call, self._data = _guard, _call, _data
+        self._outer: Step | None = None
+        self._span: object = None
+
+    def __enter__(self) -> Self:
+        if self._call.began:
+            raise TracekitError(f"this step of {self._call.name} was used already; call guard.step() for each try")
+        keeper = self._guard._keeper
+        keeper.begin(self._call, self._data, self._guard._around())
+        self._outer = _AROUND.get()
+        _AROUND.set(self)
+        self._span = keeper.spans and keeper.spans.enter(self._call.id)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None) -> None:
+        guard, keeper = self._guard, self._guard._keeper
+        if _AROUND.get() is self:
+            _AROUND.set(self._outer)
+        if keeper.spans and self._span:
+            keeper.spans.leave(self._span)
+        data = guard._kept(result=self.result) if guard._wish else {}
+        keeper.end(self._call.id, kind is not None, data, amount(self.tokens), amount(self.cost))
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None
+    ) -> None:
+        self.__exit__(kind, error, at)

@@ -1,0 +1,114 @@
+"""A guard's record: JSON lines that `lint` reads, and that a run is resumed from."""
+
+import errno
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from tracekit.errors import TracekitError
+from tracekit.model import RECORD_KEY, RECORD_VERSION, SECOND
+
+Kind = Literal[
+    "node.started",
+    "tool.called",
+    "state.entered",
+    "node.completed",
+    "node.failed",
+    "step.refused",
+    "workflow.completed",
+]
+
+
+class Line(msgspec.Struct):
+    """A line as it is read back."""
+
+    ts: str
+    type: Kind
+    node: str = ""
+    tool: str | None = None
+    step_id: int = 0
+    actor: str | None = None
+    event: str | None = None
+    args: Any = None
+    data: Any = None
+    result: Any = None
+    tokens: float | None = None
+    cost: float | None = None
+    lost: bool = False
+
+    @property
+    def time(self) -> int:
+        seconds, _, fraction = self.ts.removesuffix("Z").partition(".")
+        return int(datetime.fromisoformat(seconds + "Z").timestamp()) * SECOND + int(fraction.ljust(9, "0"))
+
+
+class Record:
+    """The file is opened for each write, so that runs and processes can share it and none holds it open."""
+
+    def __init__(self, path: str | os.PathLike[str], run: str) -> None:
+        self.shown = os.fspath(path)
+        self._path, self._run = os.path.abspath(path), run
+        self._owed: list[bytes] = []
+
+    def write(self, kind: Kind, at: int, keys: Mapping[str, object], *, sync: bool = False, owe: bool = True) -> None:
+        """Raises OSError. A line that is owed goes out with the next one."""
+        stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at // SECOND)) + f".{at % SECOND:09}Z"
+        head = {RECORD_KEY: RECORD_VERSION, "run_id": self._run, "ts": stamp, "type": kind}
+        known = {key: value for key, value in keys.items() if value is not None}
+        line = json.dumps(head | known, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace") + b"\n"
+        self._owed.append(line)
+        try:
+            self._flush(sync)
+        except OSError:
+            if not owe and line in self._owed:
+                self._owed.remove(line)
+            raise
+
+    def _flush(self, sync: bool) -> None:
+        with open(self._path, "ab+", buffering=0) as file:
+            lead = b""
+            if os.fstat(file.fileno()).st_size:
+                file.seek(-1, os.SEEK_END)
+                lead = b"" if file.read(1) == b"\n" else b"\n"  # A writer that died may have left half a line.
+            while self._owed:
+                if file.write(line := lead + self._owed[0]) != len(line):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                lead = b""
+                del self._owed[0]
+            if sync and os.path.isfile(self._path):
+                os.fsync(file.fileno())
+
+    def lines(self) -> list[Line]:
+        """The run's lines, in the order of their times."""
+        try:
+            return sorted(self._lines(), key=lambda line: line.time)
+        except OSError as error:
+            raise TracekitError(
+                f"{self.shown}: cannot read the record: {error.strerror}; name the file that the run was recorded to"
+            ) from None
+
+    def _lines(self) -> Iterator[Line]:
+        with open(self._path, "rb") as file:
+            for number, text in enumerate(file, 1):
+                try:
+                    keys = msgspec.json.decode(text.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+                except ValueError:
+                    continue  # Half a start never ran, and half an end leaves its step unsettled.
+                if RECORD_KEY in keys and keys.get("run_id") == self._run:
+                    yield self._line(keys, number)
+
+    def _line(self, keys: dict[str, Any], number: int) -> Line:
+        if keys[RECORD_KEY] != RECORD_VERSION:
+            cause = f"this record is of format {keys[RECORD_KEY]}, and this tracekit reads {RECORD_VERSION}"
+            raise TracekitError(f"{self.shown}:{number}: {cause}; upgrade tracekit")
+        try:
+            line = msgspec.convert(keys, Line)
+            _ = line.time
+        except ValueError as error:
+            raise TracekitError(f"{self.shown}:{number}: not a line that a guard wrote: {error}; mend it") from None
+        return line

@@ -1,0 +1,42 @@
+"""The values in a run's data that rules name."""
+
+from collections.abc import Iterable
+
+from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
+from tracekit.rules.machine import Machine
+
+ATTRIBUTE = "attribute:"
+
+
+def data_paths(machine: Machine) -> list[str]:
+    """The paths to read, for these rules and those nested in them."""
+    return [
+        path
+        for path in dict.fromkeys(path for rules in machine.family for path in _paths(rules))
+        if path not in OF_THE_STEP
+    ]
+
+
+def _paths(rules: Machine) -> Iterable[str]:
+    trace = rules.trace
+    if trace.run not in (None, "trace", "conversation"):
+        yield own_path(str(trace.run))
+    if trace.level and trace.level.startswith(ATTRIBUTE):
+        yield own_path(trace.level.removeprefix(ATTRIBUTE))
+    for entry in rules.keys.states.values():
+        related = (*entry.requires, *entry.followed_by, *entry.never_after)
+        yield from map(str, (*entry.fields, *entry.once_per, *(path for each in related for path in each.same)))
+    for condition in (*(guard for guard, _ in rules.guards), *rules.matches.values(), trace.error_when):
+        for name in condition.names if condition else ():
+            found = reference(name, rules.states)
+            yield from filter(None, (found.path, found.state_path))
+
+
+def own_path(path: str) -> str:
+    """A path into the data, even where it is spelled like a part of the step itself."""
+    return path + "." if path in OF_THE_STEP else path
+
+
+def field_of(path: str) -> str:
+    """The field that a path is read from."""
+    return path.removeprefix(LATEST).removesuffix(".")

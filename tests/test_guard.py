@@ -1,5 +1,6 @@
 import asyncio
 import dataclasses
+import functools
 import json
 import pickle
 import subprocess
@@ -120,6 +121,53 @@ def test_of_racing_tasks_one_pays():
         return await asyncio.gather(pay(1), pay(order=1), pay(), return_exceptions=True)
 
     assert ([type(each) for each in asyncio.run(main())], paid) == ([str, Refused, Refused], [1])
+
+
+@pytest.mark.parametrize("record", [None, "r.jsonl"])
+@pytest.mark.parametrize("succeeded", [True, False])
+def test_a_cancelled_once_only_step_waits_to_be_settled(succeeded, record, folder):
+    guard = Guard(PAY, record=record)
+
+    async def hang(name):
+        async with asyncio.timeout(0), guard.step(name, {"order": 1}):
+            await asyncio.Event().wait()
+
+    for name in ("look", "pay"):
+        with pytest.raises(TimeoutError):
+            asyncio.run(hang(name))
+    assert (guard.unsettled, attempt(guard, "pay", {"order": 1})) == (["pay"], "not-recorded")
+    guard.settle("pay", succeeded=succeeded)
+    assert attempt(guard, "pay", {"order": 1}) == ("duplicate-effect" if succeeded else None)
+    assert guard.finish() == (found(tracekit.load(record, PAY)) if record else []) == []
+
+
+def test_a_step_lasts_as_long_as_the_work_whatever_wraps_the_tool():
+    guard = Guard(ABC)
+
+    async def a(works):
+        if not works:
+            raise KeyError
+        return "done"
+
+    handing_on = guard.tool("a")(lambda works: a(works))
+    with pytest.raises(KeyError):
+        asyncio.run(handing_on(False))
+    assert guard.allowed() == ["a"]
+    assert (asyncio.run(handing_on(True)), guard.allowed()) == ("done", ["b"])
+    blocking = guard.tool("b")(functools.wraps(a)(lambda works: asyncio.run(a(works))))
+    assert (blocking(True), guard.allowed()) == ("done", ["c"])
+
+
+@pytest.mark.parametrize(
+    ("limits", "instead"),
+    [({}, "Allowed now: any step that has no rule."), ({"steps": 1}, "No step is allowed now.")],
+)
+def test_a_policys_refusal_says_whether_other_tools_are_left(limits, instead):
+    guard = Guard({"states": {"pay": {"max_visits": 1}}, "limits": limits})
+    guard.move("pay")
+    with pytest.raises(Refused) as caught:
+        guard.move("pay")
+    assert str(pickle.loads(pickle.dumps(caught.value))).endswith(instead)
 
 
 def test_a_tool_keeps_its_signature_and_may_have_another_state():
@@ -285,6 +333,26 @@ def test_a_run_goes_on_after_half_a_line(folder):
     guard = Guard.resume(ABC, "r.jsonl", run="r")
     guard.move("b")
     assert Guard.resume(ABC, "r.jsonl", run="r").allowed() == ["c"]
+
+
+def test_a_line_cut_anywhere_is_passed_over_and_a_damaged_one_is_not(folder):
+    guard = Guard(PAY, run="r", record="r.jsonl")
+    guard.move("look")
+    guard.move("pay", {"order": {"id": 'é"}}}\\'}})
+    first, second = Path("r.jsonl").read_bytes().splitlines(keepends=True)
+    for length in range(len(second) - 1):
+        Path("r.jsonl").write_bytes(first + second[:length])
+        assert Guard.resume(PAY, "r.jsonl", run="r").unsettled == []
+    Path("r.jsonl").write_bytes(first + second[:-2] + b",}\n")
+    with pytest.raises(TracekitError, match=r"r.jsonl:2: not a line that a guard wrote"):
+        Guard.resume(PAY, "r.jsonl", run="r")
+
+
+@pytest.mark.parametrize(("old", "new"), [('Z"', '+00:00"'), ('Z"', '+0530"'), (":1,", ":1.0,"), (":1,", ':"1",')])
+def test_a_run_is_resumed_from_a_record_that_another_program_has_saved(old, new, folder):
+    Guard(ABC, run="r", record="r.jsonl").move("a")
+    folder("r.jsonl", Path("r.jsonl").read_text().replace(old, new))
+    assert Guard.resume(ABC, "r.jsonl", run="r").allowed() == ["b"]
 
 
 def test_resuming_says_what_is_wrong(folder, cli):

@@ -1,9 +1,10 @@
 """The guard, as users hold it."""
 
+import contextlib
 import functools
 import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, Self, TypeVar, cast, overload
@@ -81,11 +82,11 @@ class Guard:
 
     @property
     def unsettled(self) -> list[str]:
-        """The steps that began before `resume` and never ended."""
+        """The steps that began before `resume` and never ended, and the once-only ones that were cancelled."""
         return self._keeper.unsettled()
 
     def settle(self, name: str, *, succeeded: bool, result: object = None) -> None:
-        """Say how the oldest unsettled step of this name ended."""
+        """Say how the oldest unsettled step of this name ended, or end a paused one that will not go on."""
         self._keeper.settle(name, succeeded, self._kept(result=result))
 
     def allowed(self, *, actor: str | None = None) -> list[str]:
@@ -155,6 +156,8 @@ class Guard:
         def guarded(*args: object, **kwargs: object) -> object:
             with step_for(args, kwargs) as step:
                 step.result = function(*args, **kwargs)
+                if inspect.iscoroutine(step.result):
+                    return step._until_awaited()
             return step.result
 
         async def guarded_async(*args: object, **kwargs: object) -> object:
@@ -162,7 +165,7 @@ class Guard:
                 step.result = await function(*args, **kwargs)
             return step.result
 
-        is_async = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function), type(function).__call__)))
+        is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         return cast(_Function, functools.wraps(function)(guarded_async if is_async else guarded))
 
     def _kept(self, **given: object) -> dict[str, Json]:
@@ -197,6 +200,7 @@ class Step:
     result: Any = None
     tokens: int | None = None
     cost: float | None = None
+    _deferred = False
 
     def __init__(self, _guard: Guard, _call: Call, _data: dict[str, Json], /) -> None:
         self._guard, self._call, self._data = _guard, _call, _data
@@ -208,10 +212,27 @@ class Step:
             raise TracekitError(f"this step of {self._call.name} was used already; call guard.step() for each try")
         keeper = self._guard._keeper
         keeper.begin(self._call, self._data, self._guard._around())
-        self._outer = _AROUND.get()
-        _AROUND.set(self)
-        self._span = keeper.spans and keeper.spans.enter(self._call.id)
+        self._make_current()
         return self
+
+    def _make_current(self) -> None:
+        self._outer, spans = _AROUND.get(), self._guard._keeper.spans
+        _AROUND.set(self)
+        self._span = spans and spans.enter(self._call.id)
+
+    def _until_awaited(self) -> Coroutine[Any, Any, Any]:
+        """A plain function that returns a coroutine has not done its work yet, so its step ends with the coroutine."""
+
+        async def rest() -> Any:
+            self._deferred = False
+            self._make_current()
+            with contextlib.ExitStack() as stack:
+                stack.push(self)
+                self.result = await work
+            return self.result
+
+        work, self.result, self._deferred = self.result, None, True
+        return rest()
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None) -> None:
         guard, keeper = self._guard, self._guard._keeper
@@ -219,6 +240,8 @@ class Step:
             _AROUND.set(self._outer)
         if keeper.spans and self._span:
             keeper.spans.leave(self._span)
+        if self._deferred or (kind and keeper.stays_open(self._call.id, kind)):
+            return
         data = guard._kept(result=self.result) if guard._wish else {}
         keeper.end(self._call.id, kind is not None, data, amount(self.tokens), amount(self.cost))
 

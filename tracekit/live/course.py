@@ -142,7 +142,8 @@ class Course:
         if last is None:
             return endings.ending(self.rules, None, None, True)
         complete = last.succeeded and not self._owed(last)
-        return endings.ending(self.rules, last.state, "error" if last.failed else "ok", complete)
+        status = "interrupted" if last.paused else "error" if last.failed else "ok"
+        return endings.ending(self.rules, last.state, status, complete)
 
     def _lasted(self, step: Step, until: int) -> list[Verdict]:
         known = self._known[step.state]

@@ -52,8 +52,9 @@ def unsettled(run: str, step: Step, severity: Literal["error", "warning"]) -> Fi
 class Refused(Exception):
     """A guard kept a step from running. The text is meant to be handed to the model."""
 
-    def __init__(self, finding: Finding, allowed: list[str]) -> None:
-        super().__init__(finding, allowed)
+    def __init__(self, finding: Finding, allowed: list[str], _others: bool = False) -> None:
+        super().__init__(finding, allowed, _others)
+        self._others = _others
         self.finding = finding
         self.allowed = allowed
         """What `Guard.allowed` gave at the time."""
@@ -62,5 +63,6 @@ class Refused(Exception):
         finding = self.finding
         # The rule of a move lists the table's moves, which other rules may have closed.
         rule = f" ({finding.rule})" if finding.rule and not finding.check.startswith(("illegal", "unknown")) else ""
-        instead = f"Allowed now: {listing(self.allowed, most=40)}" if self.allowed else "No step is allowed now"
+        choices = [listing(self.allowed, most=40)] * bool(self.allowed) + ["any step that has no rule"] * self._others
+        instead = f"Allowed now: {', or '.join(choices)}" if choices else "No step is allowed now"
         return f"Refused, and not run. {finding.message}{rule}. {instead}."

@@ -121,7 +121,7 @@ class FollowUp(Watch):
 
     def finished(self, last: Step | None, length: int) -> Iterator[Verdict]:
         need = self._need
-        for step in self._last_of_visit.values():
+        for step in () if last and last.paused else self._last_of_visit.values():
             key = step.key(need.same)
             if None in key and self.successes.newest > step.ended:
                 yield from self.lacking(step, "followed_by", need.place, need.same, key)

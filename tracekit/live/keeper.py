@@ -12,12 +12,14 @@ from tracekit.live.replay import replay
 from tracekit.live.run import Call, Run
 from tracekit.live.spans import Spans, has_provider
 from tracekit.live.step import Verdict
+from tracekit.live.tools import is_pause
 from tracekit.live.trials import allowed_states, may_call
 from tracekit.live.values import Json
 from tracekit.rules.machine import Machine
 from tracekit.wording import listing
 
 _GAP = 2  # Nanoseconds between times. The one between is kept for a move's end, and for settling a lost step.
+_UNNAMED = "\0"  # Stands for the tools that a policy says nothing of.
 
 
 class Keeper:
@@ -29,6 +31,8 @@ class Keeper:
         self._time = self._id = self._told = 0
         self._finished = False
         self._lost: list[Call] = []
+        self._waiting: dict[int, None] = {}
+        """The open steps whose bodies have stopped: they are paused, or were cancelled and may have taken effect."""
         self._unwritten: Finding | None = None
         self.spans: Spans | None = None
 
@@ -51,8 +55,13 @@ class Keeper:
             run = self._run or self._started(now)
             if self.spans is None and has_provider():
                 self.spans = Spans(str(self.rules.name), self.name)
+            if self._waiting and (paused := self._paused_as(call, run.named_in(data))):
+                call.id = paused.id
+                self._go_on(paused, now)
+                return
             verdicts = run.judge(call, data, None if around is None else run.running.get(around))
-            if self._enforce and (verdicts or self._lost) and (finding := self._objection(run, call, verdicts)):
+            in_doubt = verdicts or self._lost or self._waiting
+            if self._enforce and in_doubt and (finding := self._objection(run, call, verdicts)):
                 raise self._refusal(run, call, finding, now)
             call.id = self._id = self._id + 1
             if self._record:
@@ -66,17 +75,59 @@ class Keeper:
         self, call_id: int, failed: bool, data: Mapping[str, Json], tokens: float | None, cost: float | None
     ) -> None:
         with self._lock:
+            self._end(call_id, failed, data, tokens, cost)
+
+    def _end(
+        self, call_id: int, failed: bool, data: Mapping[str, Json], tokens: float | None, cost: float | None
+    ) -> None:
+        assert self._run
+        run, call, now = self._run, self._run.running[call_id], self._now()
+        call.failed, call.tokens, call.cost = failed, tokens, cost
+        if self._record:
+            keys = {"node": call.name, "step_id": call_id, **data, "tokens": tokens, "cost": cost}
+            self._write("node.failed" if failed else "node.completed", now, keys)
+        if not self._finished:
+            run.end(call, now, data)
+        if self.spans:
+            self.spans.end(call)
+            self._tell(run)
+
+    def stays_open(self, call_id: int, kind: type[BaseException]) -> bool:
+        """Whether this exception leaves the step waiting, where any other would fail it."""
+        with self._lock:
             assert self._run
-            run, call, now = self._run, self._run.running[call_id], self._now()
-            call.failed, call.tokens, call.cost = failed, tokens, cost
-            if self._record:
-                keys = {"node": call.name, "step_id": call_id, **data, "tokens": tokens, "cost": cost}
-                self._write("node.failed" if failed else "node.completed", now, keys)
-            if not self._finished:
-                run.end(call, now, data)
-            if self.spans:
-                self.spans.end(call)
-                self._tell(run)
+            call = self._run.running[call_id]
+            if is_pause(kind):
+                call.paused = True
+                self._write("interrupt.raised", self._now(), {"node": call.name, "step_id": call_id})
+            # A cancellation comes from outside, and the request that the body sent may still go through.
+            elif issubclass(kind, Exception) or not (self._enforce and _is_once_only(call)):
+                return False
+            self._waiting[call_id] = None
+            return True
+
+    def _stopped(self) -> list[Call]:
+        return [self._run.running[each] for each in self._waiting] if self._run else []
+
+    def _paused(self) -> list[Call]:
+        return [call for call in self._stopped() if call.paused]
+
+    def _in_doubt(self) -> list[Call]:
+        return [*self._lost, *(call for call in self._stopped() if not call.paused)]
+
+    def _paused_as(self, call: Call, given: Mapping[str, str | None]) -> Call | None:
+        """Only the same call goes on unjudged: one with other values could break a rule that the first kept."""
+        own = call.name, call.actor, call.event, given
+        same = (each for each in self._paused() if (each.name, each.actor, each.event, each.given or {}) == own)
+        return None if call.lasts_on else next(same, None)
+
+    def _go_on(self, call: Call, now: int) -> None:
+        if self._record:
+            self._write_ahead("step.resumed", call, now, {"node": call.name, "step_id": call.id})
+        call.paused = False
+        del self._waiting[call.id]
+        if self.spans:
+            self.spans.begin(call)
 
     def finish(self) -> None:
         with self._lock:
@@ -88,11 +139,11 @@ class Keeper:
             self._write("workflow.completed", now, {})
             if self.spans:
                 self._tell(run)
-                self.spans.finish()
+                self.spans.finish(self._stopped())
 
     def findings(self) -> list[Finding]:
         with self._lock:
-            lost = [unsettled(self.name, call, "warning") for call in self._lost]
+            lost = [unsettled(self.name, call, "warning") for call in self._in_doubt()]
             return [*(self._run.findings if self._run else ()), *lost, *filter(None, [self._unwritten])]
 
     def allowed(self, actor: str | None) -> list[str]:
@@ -102,7 +153,11 @@ class Keeper:
     def may_call(self, names: list[str], actor: str | None, around: int | None) -> list[bool]:
         with self._trial() as (run, now):
             holder = None if around is None else run.running.get(around)
-            return [not self._finished and may_call(run, name, now, actor, holder, self._blocked()) for name in names]
+            paused, blocked = {call.name for call in self._paused()}, self._blocked()
+            return [
+                not self._finished and (name in paused or may_call(run, name, now, actor, holder, blocked))
+                for name in names
+            ]
 
     @contextlib.contextmanager
     def _trial(self) -> Iterator[tuple[Run, int]]:
@@ -111,26 +166,38 @@ class Keeper:
             yield self._run or Run(self.rules, self.name, now), now
 
     def _allowed(self, run: Run, now: int, actor: str | None) -> list[str]:
-        return [] if self._finished else allowed_states(run, now, actor, self._blocked())
+        if self._finished:
+            return []
+        paused = [call.state for call in self._paused() if call.course]
+        return list(dict.fromkeys([*paused, *allowed_states(run, now, actor, self._blocked())]))
 
     def resume(self) -> None:
         """A step that never ended is written as failed, at the time of the run's last line."""
         self._replay()
         assert self._run
-        if self._run.running:
-            for call in self._run.running.values():
+        self._waiting = {call.id: None for call in self._run.running.values() if call.paused}
+        if cut_off := [call for call in self._run.running.values() if not call.paused]:
+            for call in cut_off:
                 self._time += _GAP
                 self._write_now("node.failed", self._time, {"node": call.name, "step_id": call.id, "lost": True})
             self._replay()
 
     def unsettled(self) -> list[str]:
-        return [call.name for call in self._lost]
+        with self._lock:
+            return [call.name for call in self._in_doubt()]
 
     def settle(self, name: str, succeeded: bool, data: Mapping[str, Json]) -> None:
         with self._lock:
-            if (call := next((each for each in self._lost if name in (each.name, each.state)), None)) is None:
-                fix = f"choose from {listing(self.unsettled(), 'or')}" if self._lost else "see `guard.unsettled`"
+            calls = [*self._in_doubt(), *self._paused()]
+            if (call := next((each for each in calls if name in (each.name, each.state)), None)) is None:
+                names = [each.name for each in calls]
+                fix = f"choose from {listing(names, 'or')}" if names else "see `guard.unsettled`"
                 raise TracekitError(f"no step of `{name}` was cut off in the run `{self.name}`; {fix}")
+            if call.id in self._waiting:
+                del self._waiting[call.id]
+                call.paused = False
+                self._end(call.id, not succeeded, data, None, None)
+                return
             keys = {"node": call.name, "step_id": call.id, **data}
             self._write_now("node.completed" if succeeded else "node.failed", call.ended + 1, keys)
             self._replay()
@@ -142,7 +209,7 @@ class Keeper:
 
     def _blocked(self) -> dict[str, Call]:
         """The once-only states that a lost step may have done."""
-        return {call.state: call for call in self._lost if _is_once_only(call)}
+        return {call.state: call for call in self._in_doubt() if _is_once_only(call)}
 
     def _objection(self, run: Run, call: Call, verdicts: list[Verdict]) -> Finding | None:
         lost = self._blocked().get(call.state) if call.course else None
@@ -153,13 +220,17 @@ class Keeper:
         self._write("step.refused", now, keys)
         if self.spans:
             self.spans.remark(finding, refused=call.name)
-        return Refused(finding, self._allowed(run, now, call.actor))
+        others = self.rules.is_policy and may_call(run, _UNNAMED, now, call.actor, call.holder, self._blocked())
+        return Refused(finding, self._allowed(run, now, call.actor), others)
 
     def _write_intent(self, run: Run, call: Call, data: Mapping[str, Json], now: int) -> None:
-        assert self._record
         kind: Kind = "tool.called" if call.is_tool else "state.entered" if call.lasts_on else "node.started"
         names = {"node": call.holder.name, "tool": call.name} if call.is_tool and call.holder else {"node": call.name}
         keys = {**names, "step_id": call.id, "actor": call.actor, "event": call.event, **data}
+        self._write_ahead(kind, call, now, keys)
+
+    def _write_ahead(self, kind: Kind, call: Call, now: int, keys: Mapping[str, object]) -> None:
+        assert self._record
         try:
             self._record.write(kind, now, keys, sync=_is_once_only(call), owe=not self._enforce)
             self._unwritten = None

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -19,9 +20,13 @@ Kind = Literal[
     "state.entered",
     "node.completed",
     "node.failed",
+    "interrupt.raised",
+    "step.resumed",
     "step.refused",
     "workflow.completed",
 ]
+_TIME = re.compile(r"(.{19})(?:\.(\d{1,9}))?(Z|[+-][\d:]+)?")  # `datetime` would drop the nanoseconds.
+_QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*+"')
 
 
 class Line(msgspec.Struct):
@@ -43,8 +48,10 @@ class Line(msgspec.Struct):
 
     @property
     def time(self) -> int:
-        seconds, _, fraction = self.ts.removesuffix("Z").partition(".")
-        return int(datetime.fromisoformat(seconds + "Z").timestamp()) * SECOND + int(fraction.ljust(9, "0"))
+        if not (parts := _TIME.fullmatch(self.ts)):
+            raise ValueError(f"`ts` is {self.ts!r}, which is no ISO 8601 time")
+        seconds, fraction, zone = parts.groups("")
+        return int(datetime.fromisoformat(seconds + (zone or "Z")).timestamp()) * SECOND + int(fraction.ljust(9, "0"))
 
 
 class Record:
@@ -97,18 +104,30 @@ class Record:
             for number, text in enumerate(file, 1):
                 try:
                     keys = msgspec.json.decode(text.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
-                except ValueError:
+                except ValueError as error:
+                    if self._is_damaged(text):
+                        raise self._foreign(number, error) from None
                     continue  # Half a start never ran, and half an end leaves its step unsettled.
                 if RECORD_KEY in keys and keys.get("run_id") == self._run:
                     yield self._line(keys, number)
 
+    def _is_damaged(self, text: bytes) -> bool:
+        """A whole line of this run may be all that tells of an effect. A crash cuts a line, and never closes it."""
+        bare = _QUOTED.sub(b"", text)
+        is_whole = b'"' not in bare and bare.count(b"{") <= bare.count(b"}")
+        names = (json.dumps(self._run, ensure_ascii=escaped).encode() for escaped in (False, True))
+        return is_whole and RECORD_KEY.encode() in text and any(name in text for name in names)
+
+    def _foreign(self, number: int, error: ValueError) -> TracekitError:
+        return TracekitError(f"{self.shown}:{number}: not a line that a guard wrote: {error}; mend it")
+
     def _line(self, keys: dict[str, Any], number: int) -> Line:
-        if keys[RECORD_KEY] != RECORD_VERSION:
+        if str(keys[RECORD_KEY]).removesuffix(".0") != str(RECORD_VERSION):
             cause = f"this record is of format {keys[RECORD_KEY]}, and this tracekit reads {RECORD_VERSION}"
             raise TracekitError(f"{self.shown}:{number}: {cause}; upgrade tracekit")
         try:
-            line = msgspec.convert(keys, Line)
+            line = msgspec.convert(keys, Line, strict=False)
             _ = line.time
         except ValueError as error:
-            raise TracekitError(f"{self.shown}:{number}: not a line that a guard wrote: {error}; mend it") from None
+            raise self._foreign(number, error) from None
         return line

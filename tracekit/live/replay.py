@@ -37,11 +37,14 @@ def replay(rules: Machine, record: Record, name: str) -> Replayed:
             run.begin(call, run.judge(call, {"args": line.args, "data": line.data}, around), line.time)
             if not call.is_tool:
                 holders[call.name] = call
+        elif line.type in ("interrupt.raised", "step.resumed") and line.step_id in run.running:
+            run.running[line.step_id].paused = line.type == "interrupt.raised"
         elif line.type in ("node.completed", "node.failed") and line is last_end[line.step_id]:
             if (ending := run.running.get(line.step_id)) is None:
                 raise TracekitError(
                     f"{record.shown}: step {line.step_id} of `{name}` has an end and no start; restore the lost line"
                 )
+            ending.paused = False
             ending.failed, ending.tokens, ending.cost = line.type == "node.failed", line.tokens, line.cost
             run.end(ending, line.time, {"result": line.result})
             lost += [ending] * line.lost

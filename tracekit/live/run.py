@@ -24,6 +24,8 @@ class Call(Step):
     is_tool = False
     inner: Course | None = None
     latest_inside: "Call | None" = None
+    given: dict[str, str | None] | None = None
+    """The values that it began with, of those that the rules name."""
 
 
 def holds(condition: Condition, step: Step) -> bool | None:
@@ -49,8 +51,8 @@ class Run:
     def judge(self, call: Call, data: Mapping[str, Json], around: Call | None = None) -> list[Verdict]:
         """Place the call, and say what speaks against it. `around` is the running step in whose body it is made."""
         if self._addresses:
-            own = {path: text for path, keys in self._addresses.items() if (text := text_at(data, keys)) is not None}
-            call.values = self.carried | own
+            call.given = self.named_in(data)
+            call.values = self.carried | call.given
         if self._is_plain and around is None:
             if call.name not in self._states:
                 self._states[call.name] = self.rules.state_named(call.name)
@@ -70,6 +72,9 @@ class Run:
             call.is_tool, call.holder, call.course = True, caller, None
             return list(_forbidden(call))
         return verdicts
+
+    def named_in(self, data: Mapping[str, Json]) -> dict[str, str | None]:
+        return {path: text for path, keys in self._addresses.items() if (text := text_at(data, keys)) is not None}
 
     def _as_step(self, call: Call, state: str | None, course: Course) -> list[Verdict]:
         if state is None:
@@ -113,8 +118,7 @@ class Run:
         del self.running[call.id]
         call.ended = now
         if data:
-            own = {path: text for path, keys in self._addresses.items() if (text := text_at(data, keys)) is not None}
-            call.values = {**call.values, **own}
+            call.values = {**call.values, **self.named_in(data)}
         if (hidden := self.rules.trace.error_when) and not call.failed:
             call.failed = bool(holds(hidden, call))
         if not call.lasts_on:

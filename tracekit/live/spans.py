@@ -1,5 +1,7 @@
 """A live run as spans, for the application's own tracer provider."""
 
+from collections.abc import Iterable
+
 from opentelemetry import context, trace
 from opentelemetry.trace import Span, StatusCode
 
@@ -22,6 +24,8 @@ class Spans:
         self._lasting: dict[int, Call] = {}
 
     def begin(self, call: Call) -> None:
+        if call.id in self._open:  # It goes on after an interrupt.
+            return
         if call.course is not None:
             for each in [each for each in self._lasting.values() if each.course is call.course]:
                 self.end(self._lasting.pop(each.id))
@@ -38,7 +42,7 @@ class Spans:
 
     def enter(self, call_id: int) -> object:
         """Make the step's span the current one, so that what its body emits lies inside it."""
-        return context.attach(trace.set_span_in_context(self._open[call_id]))
+        return context.attach(trace.set_span_in_context(self._open.get(call_id) or trace.get_current_span()))
 
     def leave(self, token: object) -> None:
         context.detach(token)  # type: ignore[arg-type]
@@ -61,8 +65,10 @@ class Spans:
         }
         self._start("tracekit.finding" if refused is None else "tracekit.refusal", own, None).end()
 
-    def finish(self) -> None:
+    def finish(self, waiting: Iterable[Call]) -> None:
         for call in self._lasting.values():
+            self.end(call)
+        for call in waiting:  # A span that never ends is never sent.
             self.end(call)
         if self._root:
             self._root.end()

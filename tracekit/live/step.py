@@ -44,6 +44,8 @@ class Step:
     repeats: "Step | None" = None
     """The step that this one merely prolongs."""
     ended = 0
+    paused = False
+    """It is open, and waits to be called again after an interrupt."""
     failed = False
     succeeded = False
 

@@ -1,10 +1,18 @@
-"""Tools as frameworks hold them: their names, and the arguments of a call."""
+"""Tools as frameworks hold them: their names, the arguments of a call, and how a call pauses."""
 
 import inspect
 from collections.abc import Mapping
 
 from tracekit.errors import TracekitError
 from tracekit.wording import clipped
+
+# Known by name, so that no framework is imported.
+_PAUSES = {("langgraph", "GraphInterrupt")}
+
+
+def is_pause(kind: type[BaseException]) -> bool:
+    """Whether a framework raises this to wait for a person, and then calls the same function again."""
+    return any((each.__module__.partition(".")[0], each.__name__) in _PAUSES for each in kind.__mro__)
 
 
 def tool_name(tool: object) -> str:

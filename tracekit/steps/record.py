@@ -15,7 +15,8 @@ from tracekit.steps.event_times import with_times
 from tracekit.steps.events import KIND
 from tracekit.steps.values import column, first, lookup
 
-_KINDS = LIFECYCLE | {"state.entered": "state", "step.refused": "refusal"}
+# A step's last end is the one that counts, so one that goes on after an interrupt has failed unless it ends again.
+_KINDS = LIFECYCLE | {"state.entered": "state", "step.refused": "refusal", "step.resumed": "fail"}
 _KEYS = ("run_id", "ts", "type", "node", "tool", "step_id", "actor", "event", "tokens", "cost", "refused_by", "data")
 
 

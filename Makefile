@@ -39,8 +39,10 @@ browser-tools:
 actionlint:
 	command -v actionlint || micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint
 
-bench: .venv/installed-dev
-	$(BIN)/python benchmarks/run.py
+# For some rows only: make bench BENCH="otlp small-file --repeats 3"
+bench: .venv/installed-bench
+	$(BIN)/python -m compileall -q tracekit
+	$(BIN)/python benchmarks/run.py $(BENCH)
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -52,4 +54,8 @@ $(BIN)/uv:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable . --group dev
+	@touch $@
+
+.venv/installed-bench: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable . --group bench
 	@touch $@

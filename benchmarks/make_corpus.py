@@ -3,6 +3,7 @@
 
     make_corpus.py events OUT.jsonl --runs 200000    # transition events; check with agent-loop rules
     make_corpus.py otlp   OUT.jsonl --runs 20000     # OTLP/JSON lines;   check with loan rules
+    make_corpus.py otlp   FOLDER --runs 20000 --files 5000    # the same spans, as many small files
 
 Fifty runs are in flight at a time and their records interleave, as in a production log.
 The answers come from how each run was built, not from checking it.
@@ -15,6 +16,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 Record = dict[str, Any]
@@ -122,12 +124,19 @@ def batches(spans: Iterator[Record]) -> Iterator[Record]:
         yield {"resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": {"name": "loan"}, "spans": batch}]}]}
 
 
+def write(path: Path, kind: str, records: Iterator[Record]) -> None:
+    with path.open("w", encoding="utf-8") as out:
+        for line in records if kind == "events" else batches(records):
+            out.write(json.dumps(line, separators=(",", ":")) + "\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kind", choices=["events", "otlp"])
-    parser.add_argument("out")
+    parser.add_argument("out", type=Path)
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--files", type=int, help="make OUT a folder of this many files")
     args = parser.parse_args()
     rng, truth = random.Random(args.seed), Counter({"runs": args.runs})
 
@@ -137,9 +146,14 @@ def main() -> None:
         return records
 
     records = interleaved(make_run, args.runs, rng)
-    with open(args.out, "w", encoding="utf-8") as out:
-        for line in records if args.kind == "events" else batches(records):
-            out.write(json.dumps(line, separators=(",", ":")) + "\n")
+    if args.files:
+        args.out.mkdir(exist_ok=True)
+        listed = list(records)
+        for number in range(args.files):
+            share = listed[number * len(listed) // args.files : (number + 1) * len(listed) // args.files]
+            write(args.out / f"{number:06d}.jsonl", args.kind, iter(share))
+    else:
+        write(args.out, args.kind, records)
     print(json.dumps(truth))
 
 

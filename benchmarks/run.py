@@ -1,29 +1,90 @@
-"""Time `tracekit lint` beside hand-written SQL, on corpora with planted faults."""
+"""Time tracekit beside the alternatives, on corpora with planted faults, and print a Markdown table.
 
-import json
-import statistics
-import subprocess
+Each command's answer is first held against the planted truth. Times are of the whole process. The exit status is 1
+if an answer is wrong or a row misses what it must reach. All the corpora together take 7 GB.
+"""
+
+import argparse
+import os
+import platform
 import sys
 import tempfile
-import time
+from contextlib import nullcontext
+from importlib.metadata import version
 from pathlib import Path
 
-HERE = Path(__file__).parent
-CORPORA = {"events": (100_000, "agent-loop"), "otlp": (30_000, "loan")}
+from commands import Figures, side_by_side
+from corpora import Corpora
+from rows import ROWS, Row
+
+COLUMNS = ("Work", "Time", "CPU", "Memory", "Beside", "Its time", "Its memory", "Ratio", "Must reach", "Aim for", "")
+MISSED = "MISSED"
 
 
-def timed(*command: object) -> tuple[float, str]:
-    began = time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, command)], capture_output=True, text=True)
-    return time.perf_counter() - began, done.stdout
+def bound(ratio: float | None, megabytes: int | None) -> str:
+    return ("" if ratio is None else f"{ratio:g}") + (f", {megabytes} MB" if megabytes else "")
 
 
-with tempfile.TemporaryDirectory() as folder:
-    for kind, (runs, rules) in CORPORA.items():
-        corpus = Path(folder, f"{kind}.jsonl")
-        truth = json.loads(timed(HERE / "make_corpus.py", kind, corpus, "--runs", runs)[1])
-        lint = ("-m", "tracekit", "lint", corpus, "--rules", rules)
-        assert len(json.loads(timed(*lint, "--format", "json")[1])["findings"]) == truth["illegal_transitions"]
-        pairs = [(timed(*lint)[0], timed(HERE / "baselines.py", "duckdb", kind, corpus)[0]) for _ in range(5)]
-        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-        print(f"{kind}: tracekit {ours:.2f} s, DuckDB {theirs:.2f} s, ratio {ours / theirs:.2f}")
+def verdict(row: Row, ratio: float, megabytes: float) -> str:
+    def within(most: float | None, most_megabytes: int | None) -> bool:
+        return most is not None and ratio <= most and megabytes <= (most_megabytes or megabytes)
+
+    if row.must is None:
+        return ""
+    if within(row.aim, row.aim_megabytes):
+        return "aim met"
+    return "met" if within(row.must, row.must_megabytes) else MISSED
+
+
+def cells(row: Row, ours: Figures, theirs: Figures) -> list[str]:
+    ratio = ours.seconds / theirs.seconds
+    return [
+        row.work,
+        f"{ours.seconds:.2f} s",
+        f"{ours.cpu_seconds:.2f} s",
+        f"{ours.megabytes:.0f} MB",
+        row.beside.label,
+        f"{theirs.seconds:.2f} s",
+        f"{theirs.megabytes:.0f} MB",
+        f"{ratio:.2f}",
+        bound(row.must, row.must_megabytes),
+        bound(row.aim, row.aim_megabytes),
+        verdict(row, ratio, ours.megabytes),
+    ]
+
+
+def measured(rows: list[Row], repeats: int) -> list[list[str]]:
+    commands = {command.arguments: command for row in rows for command in (row.ours, row.beside)}
+    figures = dict(zip(commands, side_by_side(list(commands.values()), repeats), strict=True))
+    return [cells(row, figures[row.ours.arguments], figures[row.beside.arguments]) for row in rows]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)} (default: all)")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="ROW", help="leave these rows out")
+    parser.add_argument("--repeats", type=int, default=5, help="take the median of this many runs (default: 5)")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the corpora here, and use those that are")
+    args = parser.parse_args()
+    if unknown := [name for name in [*args.rows, *args.skip] if name not in ROWS]:
+        parser.error(f"no row is called {unknown[0]}; choose from {', '.join(ROWS)}")
+    if args.repeats < 1:
+        parser.error("--repeats must be 1 or more")
+    print(
+        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, "
+        f"Polars {version('polars')}, DuckDB {version('duckdb')}, median of {args.repeats}\n"
+    )
+    print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|", flush=True)
+    missed = False
+    with nullcontext(args.keep) if args.keep else tempfile.TemporaryDirectory() as folder:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        corpora = Corpora(Path(folder))
+        for name in (name for name in args.rows or ROWS if name not in args.skip):
+            for line in measured(ROWS[name](corpora), args.repeats):
+                print("|", " | ".join(line), "|", flush=True)
+                missed |= line[-1] == MISSED
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

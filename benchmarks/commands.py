@@ -1,0 +1,93 @@
+"""The commands that are timed, and how the answer of each is held against the planted truth."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from corpora import HERE, Corpus, milliseconds_in
+
+_READ = "import sys\nwith open(sys.argv[1], 'rb') as file:\n    while file.read(1 << 20): pass"
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class Command(NamedTuple):
+    label: str
+    arguments: tuple[object, ...]
+    """For the Python interpreter."""
+    status: int = 0
+    truth: object = None
+    answer: Callable[[Any], object] | None = None
+    """What to compare with the truth, from the JSON that the command prints."""
+    as_json: tuple[str, ...] = ()
+
+
+class Figures(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """The peak resident memory of the largest process."""
+
+
+def lint(corpus: Corpus, label: str = "lint") -> Command:
+    def answer(printed: Any) -> object:
+        return printed["summary"]["runs"], Counter(finding["check"] for finding in printed["findings"])
+
+    findings = +Counter(corpus.findings)
+    arguments = ("-m", "tracekit", "lint", corpus.path, "--rules", corpus.rules)
+    return Command(label, arguments, int(bool(findings)), (corpus.runs, findings), answer, ("--format", "json"))
+
+
+def stats(corpus: Corpus) -> Command:
+    def answer(printed: Any) -> object:
+        return {each["state"]: round(each["total_ms"]) for each in printed["states"] if each["total_ms"]}
+
+    arguments = ("-m", "tracekit", "stats", corpus.path, "--rules", corpus.rules)
+    return Command("stats", arguments, 0, corpus.milliseconds, answer, ("--format", "json"))
+
+
+def baseline(label: str, kind: str, corpus: Corpus) -> Command:
+    def answer(printed: Any) -> object:
+        return printed["illegal_transitions"], milliseconds_in(printed)
+
+    truth = corpus.findings["illegal-transition"], corpus.milliseconds
+    return Command(label, (HERE / "baselines.py", label.lower(), kind, corpus.path), 0, truth, answer)
+
+
+def read_bytes(corpus: Corpus) -> Command:
+    return Command("reading the bytes", ("-c", _READ, corpus.path))
+
+
+def side_by_side(commands: Sequence[Command], repeats: int) -> list[Figures]:
+    """Medians. The commands take turns, so that a busy spell of the machine falls on all alike."""
+    for command in commands:
+        _verify(command)
+    rounds = [[_run(command)[0] for command in commands] for _ in range(repeats)]
+    return [Figures(*map(statistics.median, zip(*own, strict=True))) for own in zip(*rounds, strict=True)]
+
+
+def _verify(command: Command) -> None:
+    """It also brings the corpus into the page cache."""
+    printed = _run(command, *command.as_json)[1]
+    if command.answer and (answer := command.answer(json.loads(printed))) != command.truth:
+        sys.exit(f"{command.label}: wrong answer\n  planted: {command.truth}\n  found:   {answer}")
+
+
+def _run(command: Command, *more: str) -> tuple[Figures, bytes]:
+    arguments = [sys.executable, *map(str, command.arguments), *more]
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+        began = time.perf_counter()
+        process = subprocess.Popen(arguments, stdout=out, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0), errors.seek(0)
+        if process.returncode != command.status:
+            sys.exit(f"{command.label}: exit status {process.returncode}\n{errors.read().decode(errors='replace')}")
+        return Figures(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * _RSS_UNIT / 1e6), out.read()

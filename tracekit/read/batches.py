@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from tracekit.frames import places_of
 from tracekit.read.event_lines import text_table
-from tracekit.read.items import SPAN_COLUMNS, Event, EventTable, Span, SpanTable, encode
+from tracekit.read.items import Event, EventTable, Span, SpanTable, encode
 from tracekit.read.ledger import Ledger, Unreadable
 from tracekit.read.span_events import unpacked
+from tracekit.read.span_frames import SpanFrame
 from tracekit.read.wanted import Wanted
 
 Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and told apart later.
@@ -28,8 +28,7 @@ class Batcher:
     def __init__(self, wanted: Wanted, ledger: Ledger) -> None:
         self._wanted = wanted
         self._ledger = ledger
-        self._spans = SpanTable()
-        self._span_files: list[int] = []
+        self._spans = SpanFrame(wanted)
         self._events: list[tuple[int, int | None, bytes]] = []
         self._event_keys: dict[str, None] = {}
         self._bytes = 0
@@ -45,21 +44,18 @@ class Batcher:
             self._event_keys.update(dict.fromkeys(kept))
             self._events.append((file, item.line, encode(kept)))
         else:
-            if isinstance(item, Span):
-                self._spans.add(item, self._wanted)
-            else:
-                self._spans.extend(item)
+            self._spans.add(item, file)
+            if isinstance(item, SpanTable):
                 self._bytes += sum(len(values[0] or "") * len(values) for values in item.values.values())
-            self._span_files += [file] * (len(self._spans) - len(self._span_files))
-        full = len(self._events) + len(self._span_files) >= _BATCH_ROWS or self._bytes >= _BATCH_TEXT
+        full = len(self._events) + len(self._spans) >= _BATCH_ROWS or self._bytes >= _BATCH_TEXT
         return list(self.flush()) if full else ()
 
     def flush(self) -> Iterator[Batch]:
         if self._events:
             yield from self._event_batches(self._events)
-        if self._span_files:
-            yield Batch("spans", self._span_frame())
-        self._spans, self._span_files, self._events, self._event_keys, self._bytes = SpanTable(), [], [], {}, 0
+        if self._spans:
+            yield Batch("spans", self._spans.frame())
+        self._spans, self._events, self._event_keys, self._bytes = SpanFrame(self._wanted), [], {}, 0
 
     def _event_batches(self, events: list[tuple[int, int | None, bytes]]) -> Iterator[Batch]:
         files, lines, records = zip(*events, strict=True)
@@ -75,37 +71,3 @@ class Batcher:
         else:
             yield from self._event_batches(events[: len(events) // 2])
             yield from self._event_batches(events[len(events) // 2 :])
-
-    def _span_frame(self) -> pl.DataFrame:
-        spans = self._spans
-        frame = pl.DataFrame([pl.Series(name, spans.columns[name], dtype) for name, dtype in SPAN_COLUMNS.items()])
-        attributes = [
-            pl.Series("@" + key, spans.values[key], pl.String).gather(
-                places_of(pl.Series(rows, dtype=pl.UInt32), len(frame))
-            )
-            for key, rows in spans.rows.items()
-        ]
-        end = pl.col("end")
-        return frame.with_columns(
-            *attributes,
-            *(_plain_id(frame[name]) for name in ("trace", "id", "parent")),
-            end=pl.when(end > 0).then(pl.max_horizontal(end, "start")),
-            file=pl.Series(self._span_files, dtype=pl.UInt32),
-        )
-
-
-def _plain_id(ids: pl.Series) -> pl.Expr:
-    """Lower-case hex, whichever way the id was written. An empty or zero id is none."""
-    plain = pl.col(ids.name)
-    if ids.str.contains("[^0-9a-f]").any():
-        is_base64 = plain.str.contains("^(?:[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==)$")
-        decoded = plain.str.decode("base64", strict=False).bin.encode("hex")
-        is_hex = plain.str.contains("^(?:0x)?[0-9a-fA-F]{16,}$")
-        plain = (
-            pl.when(is_base64)
-            .then(decoded)
-            .when(is_hex)
-            .then(plain.str.strip_prefix("0x").str.to_lowercase())
-            .otherwise(plain)
-        )
-    return pl.when(~plain.is_in(["", "0" * 16, "0" * 32])).then(plain).alias(ids.name)

@@ -22,6 +22,9 @@ _OPENING = re.compile(_OPENS_RECORD.encode())
 _OPENING_LINE = re.compile(rf"^(?:{_OPENS_RECORD})", re.MULTILINE)
 _NOT_A_NUMBER = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 _ESCAPE = re.compile(rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)|\\.")
+_CONTINUATION = re.compile(rb"[ \t]+\S|[,\]}]")
+_LONE_BRACE = re.compile(rb'\{\r?\n\s+"')
+_HEAD_BYTES = 1 << 16
 _GAP = re.compile(r"[\s,]*")
 
 
@@ -84,13 +87,29 @@ def is_json(data: bytes) -> bool:
 
 def is_spread(head: bytes) -> bool:
     """Whether the file's JSON values run over several lines."""
-    first = head.lstrip().partition(b"\n")[0].rstrip()
-    if opens_record(first) and not is_json(first):
-        if first.endswith((b"{", b"[", b",")) or first.startswith(b"["):
-            return True
-        if re.match(rb"\s*[^\n]*\n(?:[ \t]+\S|[,\]}])", head):
-            return True
-    return re.search(rb'^\{\r?\n\s+"', head[:65536], re.MULTILINE) is not None
+    body = head.lstrip()
+    end = body.find(b"\n") + 1 or len(body)
+    first = body[:end].rstrip()
+    goes_on = first.endswith((b"{", b"[", b",")) or first.startswith(b"[") or _CONTINUATION.match(body, end)
+    if goes_on and opens_record(first) and not is_json(first):
+        return True
+    # A search for the start of a line tries every byte, and a file of a few long lines has many.
+    return any(_LONE_BRACE.match(head, start, _HEAD_BYTES) for start in _line_starts(head, _HEAD_BYTES))
+
+
+def _line_starts(data: bytes, limit: int) -> Iterator[int]:
+    yield (start := 0)
+    while start := data.find(b"\n", start, limit) + 1:
+        yield start
+
+
+def split_lines(data: bytes) -> Iterator[bytes]:
+    """As `split` gives them. On long lines `find` is several times faster, and each is still in the cache when read."""
+    start = 0
+    while (end := data.find(b"\n", start)) >= 0:
+        yield data[start:end]
+        start = end + 1
+    yield data[start:]
 
 
 def spread_values(data: bytes) -> Iterator[Json | Fault | Skipped]:

@@ -1,9 +1,13 @@
 """One file's items, by what its first bytes say that it is."""
 
+import io
 import os
 import re
+import stat
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
+from typing import BinaryIO
 
 from tracekit.errors import TracekitError
 from tracekit.read.blocks import Block, as_utf8, blocks, chunks, wide_encoding
@@ -17,6 +21,7 @@ from tracekit.read.tables.frames import read_parquet
 from tracekit.read.text import TextReader
 from tracekit.read.wanted import Wanted
 
+_SMALL_BYTES = 1 << 20
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 _DATA_NAME = re.compile(r"[^.]*|.*\.(?:[ctp]sv|tab|txt|dat|log|logfmt|out|err|\d+)")
 _BINARY = re.compile(rb"[\x00-\x06\x10-\x19]")
@@ -30,7 +35,7 @@ def read_file(
     """Adds the names of the formats that it meets to `formats`."""
     try:
         with file.open() as stream:
-            pieces = chunks(stream, progress)
+            pieces = chunks(_at_once_if_small(stream), progress)
             head = next(pieces, b"")
             if is_packed(head):
                 yield from _read_packed(head, chain([head], pieces), file, wanted, formats)
@@ -43,6 +48,15 @@ def read_file(
         yield Fault(str(error), error.line)
     except OSError as error:
         raise TracekitError(f"{file.path}: cannot read it: {error.strerror}; check its permissions") from None
+
+
+def _at_once_if_small(stream: BinaryIO) -> BinaryIO:
+    """Each read of a block allocates a whole block, which costs more than decoding a small file."""
+    with suppress(io.UnsupportedOperation):
+        status = os.fstat(stream.fileno())
+        if stat.S_ISREG(status.st_mode) and 0 < status.st_size <= _SMALL_BYTES:
+            return io.BytesIO(stream.read())
+    return stream
 
 
 def _read_packed(
@@ -90,7 +104,8 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Wanted, formats: dict
     name = re.sub(r"\.(?:gz|zstd?)$", "", os.path.basename(file.path).lower())
     # Prose and source code quote tables and log lines, so in a folder the name has a say.
     is_data = file.named or (_DATA_NAME.fullmatch(name) is not None and not name.startswith("readme"))
-    if is_data and (header := find_header(first, wanted, is_table=name.endswith((".csv", ".tsv")))):
+    may_be_table = is_data and not first.data.startswith(b"{")
+    if may_be_table and (header := find_header(first, wanted, is_table=name.endswith((".csv", ".tsv")))):
         formats["TSV" if header.separator == "\t" else "CSV"] = None
         yield from read_delimited(header, lines, wanted, file.path)
     else:

@@ -112,9 +112,25 @@ class SpanTable:
 
 
 Item = Span | SpanTable | Event | EventTable | Fault | Skipped
-encode = msgspec.json.Encoder(enc_hook=str).encode
+_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def as_text(value: object) -> str | None:
     """Text as it is, and anything else as JSON."""
     return value if value is None or isinstance(value, str) else encode(value).decode()
+
+
+def encode(value: object) -> bytes:
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        return _encode(well_formed(value))
+
+
+def well_formed(value: Any) -> Any:
+    """Python's text may hold half a surrogate pair, which UTF-8 cannot. It becomes U+FFFD, as it does in a file."""
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, Mapping):
+        return {well_formed(key): well_formed(each) for key, each in value.items()}
+    return [well_formed(each) for each in value] if isinstance(value, list | tuple) else value

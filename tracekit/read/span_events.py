@@ -1,10 +1,11 @@
 """What a span's events stand for: its exception, a transition, or something that a dialect knows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
+from tracekit.read.fields import spellings
 from tracekit.read.items import EXCEPTION_TYPE, IS_SPAN_EVENT, Event, Span, SpanEvent
 from tracekit.read.wanted import Wanted
 
@@ -30,6 +31,12 @@ def unpacked(span: Span, wanted: Wanted) -> Iterator[Span | Event]:
             )
         elif transition := carried_event(event, span.trace, wanted):
             yield Event(transition, span.line)
+
+
+def may_be_step(name: str, keys: Collection[str], wanted: Wanted) -> bool:
+    """Whether an event may stand for more than an exception, as far as its name and its attributes' keys tell."""
+    is_typed = any(key in keys for key in spellings("type"))
+    return is_typed or wanted.reads_span_event(name) or wanted.is_event({"type": name, **dict.fromkeys(keys)})
 
 
 def carried_event(event: SpanEvent, trace: str, wanted: Wanted) -> Mapping[str, Any] | None:

@@ -4,14 +4,24 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 
 import polars as pl
 
 from tracekit.read.blocks import Block
-from tracekit.read.documents import BROKEN, Json, is_json, is_spread, opens_record, relaxed, salvage, spread_values
+from tracekit.read.documents import (
+    BROKEN,
+    Json,
+    is_json,
+    is_spread,
+    opens_record,
+    relaxed,
+    salvage,
+    split_lines,
+    spread_values,
+)
 from tracekit.read.event_lines import block_table
-from tracekit.read.formats import FORMATS, LOGS
+from tracekit.read.formats import FORMATS, LOGS, otlp
 from tracekit.read.formats.format import MISSHAPEN, Log, misshapen
 from tracekit.read.items import Event, EventTable, Fault, Item, Skipped
 from tracekit.read.limits import joined
@@ -52,7 +62,7 @@ class TextReader:
             return
         table = block_table(block, self._keys, self._wanted) if self._is_bulk_of_events(block) else None
         if table is None:
-            for number, line in enumerate(block.data.split(b"\n"), block.line):
+            for number, line in enumerate(split_lines(block.data), block.line):
                 yield from self._line(line, number)
             return
         self.formats["events"] = None
@@ -67,7 +77,7 @@ class TextReader:
             yield from self._line(lines[row], block.line + row)
 
     def _is_bulk_of_events(self, block: Block) -> bool:
-        if len(block.data) < _BULK_BYTES or self._wanted.everything:
+        if len(block.data) < _BULK_BYTES or self._wanted.everything or otlp.is_plain_request(block.data):
             return False
         lines = block.data[:_BULK_BYTES].split(b"\n", 20)[:-1]
         try:
@@ -138,7 +148,9 @@ class TextReader:
 
 
 def _log_format(block: Block) -> Log | None:
-    for line in block.data[:_LOG_HEAD_BYTES].split(b"\n", _LOG_HEAD_LINES)[:_LOG_HEAD_LINES] if LOGS else ():
+    for line in islice(split_lines(block.data[:_LOG_HEAD_BYTES]), _LOG_HEAD_LINES):
+        if otlp.is_plain_request(line):  # Asking each log about it would decode it a second time.
+            continue
         value = Json(line.strip(), 0)
         with suppress(*MISSHAPEN):
             if log := next((log for log in LOGS if value.members and log.claims(value)), None):

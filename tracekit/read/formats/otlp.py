@@ -13,6 +13,7 @@ from tracekit.read.formats.otlp_logs import OTHER_SIGNALS, other_signals, resour
 from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, is_error, unix_nano
 from tracekit.read.formats.shapes import first_in
 from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable, as_text
+from tracekit.read.span_events import may_be_step
 from tracekit.read.times import nanoseconds
 from tracekit.read.wanted import Wanted
 
@@ -43,8 +44,8 @@ class _Span(msgspec.Struct, gc=False, rename="camel", kw_only=True):
     span_id: str
     parent_span_id: str | None = None
     name: str = ""
-    start_time_unix_nano: str | int
-    end_time_unix_nano: str | int
+    start_time_unix_nano: int
+    end_time_unix_nano: int
     attributes: tuple[_Attribute, ...] = ()
     events: tuple[_Event, ...] = ()
     status: _Status = _Status()
@@ -68,12 +69,17 @@ class _Simple(msgspec.Struct, gc=False, rename="camel", forbid_unknown_fields=Tr
     int_value: str | int | None = None
 
 
-_decode_request = msgspec.json.Decoder(_Request).decode
+# Not strict, since OTLP writes its 64-bit integers as text.
+_decode_request = msgspec.json.Decoder(_Request, strict=False).decode
 _decode_simple = msgspec.json.Decoder(list[_Simple]).decode
 
 
+def is_plain_request(data: bytes) -> bool:
+    return _PLAIN_REQUEST.match(data) is not None
+
+
 def _claims(value: Json) -> bool:
-    if _PLAIN_REQUEST.match(value.data) or not _SIGNALS.isdisjoint(value.members) or _ENVELOPE.match(value.data):
+    if is_plain_request(value.data) or not _SIGNALS.isdisjoint(value.members) or _ENVELOPE.match(value.data):
         return True
     # Tempo's word for the same list is one that an ordinary event may use too.
     return not first_in(value, "batches", b'"spans"').members.keys().isdisjoint(_SCOPES)
@@ -128,8 +134,7 @@ def _by_type(request: Json, wanted: Wanted) -> SpanTable:
         for row, span in enumerate(own, len(spans)):
             attributes = inherited + span.attributes if inherited else span.attributes
             for event in span.events:
-                names = {"type": event.name} | dict.fromkeys(each.key for each in event.attributes)
-                if wanted.reads_span_event(event.name) or wanted.is_event(names):
+                if may_be_step(event.name, [each.key for each in event.attributes], wanted):
                     raise ValueError("its events are for the walk")
                 attributes += tuple(each for each in event.attributes if each.key == EXCEPTION_TYPE)
             for attribute in attributes:
@@ -137,8 +142,8 @@ def _by_type(request: Json, wanted: Wanted) -> SpanTable:
                     rows[key].append(row)
                     values[key].append(attribute.value)
         spans += own
-    starts = [int(span.start_time_unix_nano) for span in spans]
-    ends = [int(span.end_time_unix_nano) for span in spans]
+    starts = [span.start_time_unix_nano for span in spans]
+    ends = [span.end_time_unix_nano for span in spans]
     for extreme in (min, max) if spans else ():
         nanoseconds(extreme(starts)), nanoseconds(extreme(ends))
     columns: dict[str, list[Any]] = {

@@ -10,7 +10,8 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
 from tracekit.read.formats.otlp_logs import log_item, skipped_metrics
-from tracekit.read.items import Fault, Item, Skipped, Span, SpanEvent
+from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Skipped, Span, SpanEvent, SpanTable, as_text
+from tracekit.read.span_events import may_be_step
 from tracekit.read.wanted import Wanted
 
 
@@ -20,7 +21,7 @@ def read_message(data: bytes, wanted: Wanted | None = None, line: int | None = N
     is_traces = _parsed(traces, data)
     spans = (span for group in traces.resource_spans for scope in group.scope_spans for span in scope.spans)
     if is_traces and any(span.start_time_unix_nano for span in spans):
-        yield from _spans(traces, line)
+        yield from [table] if wanted and (table := _table(traces, wanted, line)) else _spans(traces, line)
     elif _parsed(logs, data) and _has_times(logs):
         yield from _logs(logs, wanted, line)
     elif _parsed(metrics, data) and (number := _count(metrics)):
@@ -59,6 +60,41 @@ def _logs(message: LogsData, wanted: Wanted | None, line: int | None) -> Iterato
             time = (record.time_unix_nano or record.observed_time_unix_nano) % 2**62
             event = SpanEvent(record.event_name, time, _attributes(record.attributes))
             yield log_item(event, _value(record.body), record.trace_id.hex(), resource, line, wanted)
+
+
+def _table(message: TracesData, wanted: Wanted, line: int | None) -> SpanTable | None:
+    """The spans by column, with only the wanted attributes decoded, unless one needs a closer look."""
+    table, keys = SpanTable(), wanted.span_keys
+    spans: list[Any] = []
+    for group in message.resource_spans:
+        own = [span for scope in group.scope_spans for span in scope.spans]
+        inherited = [pair for pair in group.resource.attributes if pair.key in wanted.named]
+        for row, span in enumerate(own, len(spans)):
+            # Where a key comes twice, the later value wins.
+            pairs = inherited + span.attributes[:]
+            for event in span.events[:]:
+                if may_be_step(event.name, [pair.key for pair in event.attributes], wanted):
+                    return None
+                pairs += (pair for pair in event.attributes if pair.key == EXCEPTION_TYPE)
+            for pair in pairs:
+                if (key := pair.key) in keys:
+                    table.rows[key].append(row)
+                    table.values[key].append((value := pair.value).string_value or as_text(_value(value)))
+        spans += own
+    starts, ends = [span.start_time_unix_nano for span in spans], [span.end_time_unix_nano for span in spans]
+    failed = Status.STATUS_CODE_ERROR
+    table.columns = {
+        "trace": [span.trace_id.hex() for span in spans],
+        "id": [span.span_id.hex() for span in spans],
+        "parent": [span.parent_span_id.hex() for span in spans],
+        "name": [span.name for span in spans],
+        "start": starts,
+        "end": ends,
+        "timed": [True] * len(spans),
+        "failed": [span.status.code == failed for span in spans],
+        "line": [line] * len(spans),
+    }
+    return table if max(*starts, *ends) < 2**62 else None
 
 
 def _spans(message: TracesData, line: int | None) -> Iterator[Item]:

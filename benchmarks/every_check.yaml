@@ -1,5 +1,5 @@
 # Rules for the OTLP corpus that put every check on runs to work. Only the planted fault, a skipped check_income,
-# breaks them: it is an illegal move, and it leaves run_risk_rules without its prerequisite.
+# breaks them. The corpus's model has no price, so the budget leaves out cost.
 name: every-check
 initial: verify_identity
 final: [issue_decision, human_review]
@@ -26,4 +26,4 @@ states:
     when: "args.applicant = verify_identity.args.applicant"
     by: [loan]
   human_review: {independent_of: run_risk_rules}
-limits: {steps: 20, retries: 3, duration: 5m, tokens: 50000, cost: 1}
+limits: {steps: 20, retries: 3, duration: 5m, tokens: 50000}

@@ -36,8 +36,7 @@ def _against(label: str, kind: str, corpora: Corpora) -> list[Row]:
 
 def _every_check(corpora: Corpora) -> list[Row]:
     bare = corpora.traffic("otlp")
-    findings = bare.findings | {"missing-prerequisite": bare.findings["illegal-transition"]}
-    full = bare._replace(rules=str(HERE / "every_check.yaml"), findings=findings)
+    full = bare._replace(rules=str(HERE / "every_check.yaml"))
     return [Row("lint with every check (otlp)", lint(full), lint(bare, "a bare table"), 3, 2)]
 
 

@@ -1,5 +1,7 @@
 """Findings about actors, conditions and fields, on states and on moves."""
 
+from functools import cache, partial
+
 import polars as pl
 
 from tracekit.batch.history import latest_before
@@ -95,11 +97,9 @@ def _moves(judge: Judge, subjects: Subjects) -> None:
     """Find the move that each step came by, where that has terms, and hold the step to them."""
     rules, link = judge.rules, ("from", "from_failed", "state", "event")
     index = {move: position for position, move in enumerate(rules.all_moves)}
+    behind = cache(partial(moves_behind, rules))
     has_terms = per_distinct(
-        subjects.steps,
-        lambda *facts: any(len(move.places) > 1 for move in moves_behind(rules, *facts)),
-        pl.Boolean,
-        *link,
+        subjects.steps, lambda *facts: any(len(move.places) > 1 for move in behind(*facts)), pl.Boolean, *link
     )
     names = tuple(dict.fromkeys(name for move in rules.all_moves if move.when for name in move.when.names))
     steps = _with_names(subjects.steps.filter(has_terms), subjects, rules, names)
@@ -108,13 +108,14 @@ def _moves(judge: Judge, subjects: Subjects) -> None:
         source: str | None, failed: bool, state: str, event: str | None, actor: str | None, *row: str | None
     ) -> int | None:
         known = dict(zip(names, row, strict=True))
-        moves = moves_behind(rules, source, failed, state, event)
+        moves = behind(source, failed, state, event)
         move = data.best_move(moves, event, actor, lambda guard: guard.holds(*map(known.get, guard.names)))
         return index[move] if move else None
 
-    steps = steps.with_columns(
-        move=per_distinct(steps, chosen, pl.UInt32, *link, "actor", *(_NAMED + name for name in names))
-    )
+    # Values are many, and have a say only where there is more than one move to choose from.
+    has_choice = per_distinct(steps, lambda *facts: len(behind(*facts)) > 1, pl.Boolean, *link)
+    deciding = steps.select(*link, "actor", *(pl.when(has_choice).then(_NAMED + name) for name in names))
+    steps = steps.with_columns(move=per_distinct(deciding, chosen, pl.UInt32, *deciding.columns))
     for (position,), made in steps.group_by("move", maintain_order=True):
         move = rules.all_moves[int(position)]
         if move.to in rules.groups:  # Members that start together come by one move.

@@ -3,12 +3,14 @@
 import base64
 import os
 from pathlib import PurePath
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tracekit.errors import TracekitError
-from tracekit.render.diagram import mermaid, model
 from tracekit.saving import write_whole
 from tracekit.wording import count, listing
+
+if TYPE_CHECKING:
+    from tracekit.render.diagram import model
 
 _Form = Literal["svg", "png", "pdf", "dot", "mmd"]
 _FORMS: tuple[_Form, ...] = ("svg", "png", "pdf", "dot", "mmd")
@@ -25,7 +27,7 @@ def form_of(path: str | os.PathLike[str]) -> _Form:
 class Diagram:
     """A picture of rules or of runs. It shows itself in Jupyter. Get one from `Rules`, `Runs` or `Run`."""
 
-    def __init__(self, _model: model.Diagram, /) -> None:
+    def __init__(self, _model: "model.Diagram", /) -> None:
         self._model = _model
 
     @property
@@ -35,6 +37,8 @@ class Diagram:
 
     def mermaid(self) -> str:
         """The text of a Mermaid state diagram."""
+        from tracekit.render.diagram import mermaid
+
         return mermaid.source(self._model)
 
     def dot(self) -> str:

@@ -5,7 +5,6 @@ from typing import Self
 
 from tracekit.api.diagram import Diagram
 from tracekit.checks.passage import passage
-from tracekit.render.diagram import build
 from tracekit.rules.load import RulesSource, configured, load_machine, no_rules, with_trace
 from tracekit.rules.machine import Machine
 
@@ -36,6 +35,8 @@ class Rules:
 
     def diagram(self) -> Diagram:
         """The states and the moves between them."""
+        from tracekit.render.diagram import build
+
         return Diagram(build.of_rules(self._machine))
 
     def _repr_mimebundle_(self, **options: object) -> object:

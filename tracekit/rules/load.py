@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +37,8 @@ def configured() -> list[str]:
     project = Path("pyproject.toml")
     if not project.is_file():
         return []
+    import tomllib
+
     try:
         named = tomllib.loads(read_text(project, project.name)).get("tool", {}).get("tracekit", {}).get("rules", [])
     except (tomllib.TOMLDecodeError, AttributeError) as error:

@@ -4,7 +4,7 @@ import polars as pl
 
 from tracekit.analyses.paths import EXAMPLE
 from tracekit.analyses.splits import in_group, split_keys
-from tracekit.batch.results import Layer
+from tracekit.batch.results import Layer, Part
 from tracekit.checks.endings import failed_run, unfinished_run
 
 START, UNFINISHED, RUN_FAILED = "(start)", "(unfinished)", "(run failed)"
@@ -16,13 +16,23 @@ _OK = pl.col("status") == "ok"
 def failure_matrix(layer: Layer) -> pl.DataFrame:
     """The commonest first. A share is of all runs."""
     split = split_keys(layer)
+    sizes = layer.runs.select("run", all_runs=in_group(pl.len(), layer))
+    return (
+        layer.each(lambda part: _gone_wrong(part, layer))
+        .join(sizes.unique("run"), on="run")
+        .group_by(*split, pl.col("last_good").cast(pl.String).fill_null(START), "first_failing")
+        .agg(runs=pl.len(), share=(pl.len() / pl.col("all_runs").first()).round(9), example=EXAMPLE)
+        .sort(*split, -pl.col("share"), "last_good", "first_failing")
+    )
+
+
+def _gone_wrong(part: Part, layer: Layer) -> pl.LazyFrame:
     ending = (
         pl.col("outcome").cast(pl.String).replace_strict({"unfinished": UNFINISHED, "failed": RUN_FAILED}, default=None)
     )
     wrong = (
-        layer.runs.lazy()
-        .with_columns(all_runs=in_group(pl.len(), layer))
-        .join(_first_failing(layer), on="run", how="left")
+        part.runs.lazy()
+        .join(_first_failing(part, layer), on="run", how="left")
         .with_columns(first_failing=pl.coalesce("first_failing", ending))
         .drop_nulls("first_failing")
         .collect()
@@ -31,28 +41,22 @@ def failure_matrix(layer: Layer) -> pl.DataFrame:
     # A step that ran beside the failing one did not lead to it.
     earlier = (pl.col("step") < pl.col("failed_step")) & (pl.col("t1") <= pl.col("failed_at"))
     good = (
-        layer.steps.filter(_OK)
+        part.steps.filter(_OK)
         .join(wrong.select("run", "failed_step", "failed_at"), on="run")
         .filter(earlier.fill_null(True))
         .group_by("run")
         .agg(last_good=pl.col("state").sort_by("t1", "step").last())
     )
-    return (
-        wrong.join(good, on="run", how="left")
-        .group_by(*split, pl.col("last_good").cast(pl.String).fill_null(START), "first_failing")
-        .agg(runs=pl.len(), share=(pl.len() / pl.col("all_runs").first()).round(9), example=EXAMPLE)
-        .sort(*split, -pl.col("share"), "last_good", "first_failing")
-        .collect()
-    )
+    return wrong.join(good, on="run", how="left")
 
 
-def _first_failing(layer: Layer) -> pl.LazyFrame:
+def _first_failing(part: Part, layer: Layer) -> pl.LazyFrame:
     errors = layer.findings.filter(pl.col("severity") == "error", ~pl.col("check").is_in(_ENDINGS))
     blamed = errors.lazy().select(pl.col("run").cast(layer.runs.schema["run"]), "step").drop_nulls()
-    steps = layer.steps.select("run", "step", "state", "status", "t0")
+    steps = part.steps.select("run", "step", "state", "status", "t0")
     states = steps.select(pl.col("state").unique()).collect()["state"]
     in_failure = steps.filter(pl.col("state").is_in([state for state in states if layer.rules.profile(state).failure]))
-    sound = layer.runs.lazy().filter(pl.col("outcome") == "succeeded").join(blamed, on="run", how="anti")
+    sound = part.runs.lazy().filter(pl.col("outcome") == "succeeded").join(blamed, on="run", how="anti")
     steps, in_failure = (each.join(sound, on="run", how="anti") for each in (steps, in_failure))
     failing = pl.concat([_unrecovered(steps), in_failure, steps.join(blamed, on=["run", "step"], how="semi")])
     return failing.group_by("run").agg(

@@ -1,46 +1,53 @@
 """Time, visits, retries, errors, tokens and cost, per state and per move."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from tracekit.analyses.clocks import peaks, time_between_by_group
+from tracekit.analyses.quantiles import duration_quantiles
 from tracekit.analyses.splits import in_group, split_keys, with_group
-from tracekit.batch.results import Layer
-from tracekit.batch.tables import milliseconds
+from tracekit.batch.results import Layer, Part
 from tracekit.checks.passage import Passage
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
 from tracekit.steps.activities import USAGE
 
-_TOTAL_MS = pl.when(pl.col("duration").count() > 0).then(
-    (pl.col("duration").cast(pl.Float64).sum() / MILLISECOND).round(6)
-)
-_ERRORS = (pl.col("status") == "error").sum()
+_TOTAL_MS = (pl.col("total_ns") / MILLISECOND).round(6)
 _TIMES = ("total_ms", "share", "p50_ms", "p95_ms", "max_ms", "peak_concurrency")
+
+
+def _sums(rows: Callable[[Part], pl.LazyFrame], layer: Layer, keys: list[str], **terms: pl.Expr) -> pl.DataFrame:
+    """By the keys: the `count`, the sum of each term, and the time, errors and usage that every table has."""
+    terms |= {"total_ns": pl.col("duration").cast(pl.Float64), "errors": pl.col("status") == "error"}
+
+    def of_part(part: Part) -> pl.LazyFrame:
+        return (
+            with_group(rows(part), part)
+            .with_columns(**terms)
+            .group_by(keys)
+            .agg(*map(total, (*terms, *USAGE)), count=pl.len(), longest=pl.max("duration"), earliest=pl.min("step"))
+        )
+
+    sums = layer.each(of_part).group_by(keys)
+    merged = sums.agg(*map(total, (*terms, *USAGE, "count")), pl.max("longest"), pl.min("earliest"))
+    return merged.with_columns(pl.col("cost").round(9), total_ms=_TOTAL_MS)
 
 
 def state_figures(layer: Layer, between_ms: float | None) -> pl.DataFrame:
     """In the order in which runs reach the states. A share is of all time, that between steps included."""
     split = split_keys(layer)
-    keys, steps = [*split, "state"], with_group(layer.steps, layer)
-    retries = steps.drop_nulls("retried").group_by(*split, state="retried").agg(retries=pl.len())
-    states = steps.group_by(keys).agg(
-        *map(total, USAGE),
-        visits=pl.len(),
-        errors=_ERRORS,
-        total_ms=_TOTAL_MS,
-        max_ms=(pl.col("duration").max() / MILLISECOND).round(6),
-        timed=pl.col("start").count() > 0,
-        earliest=pl.col("step").min(),
-        usual=pl.col("step").mean(),
+    keys = [*split, "state"]
+    states = _sums(
+        lambda part: part.steps, layer, keys, timed=pl.col("start").is_not_null(), places=pl.col("step").cast(pl.Int64)
     )
-    # Apart from the sums, which can then be streamed.
-    spread = steps.group_by(keys).agg(
-        p50_ms=milliseconds.quantile(0.5, "linear").round(6), p95_ms=milliseconds.quantile(0.95, "linear").round(6)
+    retries = layer.each(
+        lambda part: with_group(part.steps.drop_nulls("retried"), part).group_by(*split, state="retried").len("retries")
     )
-    states = states.join(spread, on=keys).join(retries, on=keys, how="left")
-    peak, between = pl.lit(1), pl.lit(between_ms or 0)
-    if (overlaps := peaks(layer)) is not None:
-        states, peak = states.join(overlaps, on=keys, how="left"), pl.col("peak").fill_null(1)
+    spread = duration_quantiles(layer, keys, {"p50_ms": 0.5, "p95_ms": 0.95})
+    for more in (spread, retries.group_by(keys).sum(), layer.each(peaks).group_by(keys).max()):
+        states = states.join(more, on=keys, how="left")
+    between = pl.lit(between_ms or 0)
     if split:
         states, between = states.join(time_between_by_group(layer), on="group"), pl.col("between")
     whole = in_group(pl.col("total_ms").sum(), layer) + between
@@ -48,35 +55,31 @@ def state_figures(layer: Layer, between_ms: float | None) -> pl.DataFrame:
         states.with_columns(
             pl.col("state").cast(pl.String),
             pl.col("retries").fill_null(0),
-            pl.col("cost").round(9),
+            visits="count",
+            max_ms=(pl.col("longest") / MILLISECOND).round(6),
             share=pl.when(whole > 0).then(pl.col("total_ms") / whole).round(9),
-            peak_concurrency=pl.when("timed").then(peak).cast(pl.UInt32),
+            peak_concurrency=pl.when(pl.col("timed") > 0).then(pl.col("peak").fill_null(1)).cast(pl.UInt32),
         )
-        .sort(*split, "earliest", "usual", "state")
+        .sort(*split, "earliest", pl.col("places") / pl.col("visits"), "state")
         .select(*keys, "visits", "retries", "errors", *_TIMES, *USAGE)
-        .collect()
     )
 
 
 def move_figures(layer: Layer) -> pl.DataFrame:
     """The commonest first. A move's time, tokens and cost are those of the steps that it leads to."""
     split = split_keys(layer)
-    moves = with_group(pl.concat([layer.steps, layer.other_moves]), layer).group_by(*split, "from", to="state")
+    moves = _sums(
+        lambda part: pl.concat([part.steps, part.other_moves], how="diagonal"),
+        layer,
+        [*split, "from", "state"],
+        illegal=pl.col("passage").is_in([Passage.ILLEGAL.value, Passage.PAST_FAILURE.value]),
+        retries=pl.col("retried").is_not_null(),
+    )
     return (
-        moves.agg(
-            total("tokens"),
-            total("cost").round(9),
-            count=pl.len(),
-            illegal=pl.col("passage").is_in([Passage.ILLEGAL.value, Passage.PAST_FAILURE.value]).sum(),
-            retries=pl.col("retried").count(),
-            errors=_ERRORS,
-            total_ms=_TOTAL_MS,
-        )
-        .drop_nulls("from")
-        .with_columns(pl.col("from", "to").cast(pl.String))
+        moves.drop_nulls("from")
+        .with_columns(pl.col("from").cast(pl.String), to=pl.col("state").cast(pl.String))
         .sort(*split, -pl.col("count").cast(pl.Int64), "from", "to")
         .select(*split, "from", "to", "count", "illegal", "retries", "errors", "total_ms", "tokens", "cost")
-        .collect()
     )
 
 

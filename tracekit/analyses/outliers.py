@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.analyses.clocks import RUN_MS
 from tracekit.analyses.paths import runs_with_paths
 from tracekit.analyses.splits import in_group, split_keys
-from tracekit.batch.results import Layer
+from tracekit.batch.results import Layer, Part
 from tracekit.frames import per_distinct
 from tracekit.wording import count, duration, money
 
@@ -36,13 +36,7 @@ _VALUE, _TYPICAL = pl.col("value"), pl.col("typical")
 def outliers(layer: Layer) -> pl.DataFrame:
     """One row for each run and measure; within a measure, the farthest first."""
     split = split_keys(layer)
-    counts = layer.steps.group_by("run").agg(steps=pl.len())
-    runs = (
-        runs_with_paths(layer)
-        .join(counts, on="run", how="left")
-        .select(*split, "run", "cost", pl.col("steps").fill_null(0), pl.col("path").hash(), duration_ms=RUN_MS)
-        .collect()
-    )
+    runs = layer.each(_measured)
     parts = [*(_far(runs, name, layer) for name in _MEASURES), _on_rare_paths(runs, layer)]
     found = pl.concat(
         part.select(*split, "run", "measure", pl.col("value", "typical").cast(pl.Float64)) for part in parts
@@ -50,6 +44,12 @@ def outliers(layer: Layer) -> pl.DataFrame:
     found = found.with_columns(pl.col("run").cast(pl.String), pl.col("value", "typical").round(9))
     found = found.with_columns(reason=per_distinct(found, _reason, pl.String, "measure", "value", "typical"))
     return found.sort(*split, pl.col("measure").cast(pl.Enum([*_MEASURES, "path"])), -(_VALUE - _TYPICAL).abs(), "run")
+
+
+def _measured(part: Part) -> pl.LazyFrame:
+    runs = runs_with_paths(part).join(part.steps.group_by("run").agg(steps=pl.len()), on="run", how="left")
+    measures = pl.col("cost"), pl.col("steps").fill_null(0), RUN_MS.alias("duration_ms")
+    return runs.select(*split_keys(part), "run", pl.col("path").hash(), *measures)
 
 
 def _far(runs: pl.DataFrame, name: str, layer: Layer) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import polars as pl
 
 from tracekit.analyses.clocks import RUN_MS, overlapping_runs
 from tracekit.analyses.splits import in_group, split_keys
-from tracekit.batch.results import Layer
+from tracekit.batch.results import Layer, Part
 from tracekit.steps.activities import before
 
 NO_STEP = "(no step)"
@@ -19,13 +19,13 @@ _NAME = (
 )
 
 
-def runs_with_paths(layer: Layer) -> pl.LazyFrame:
-    parallel = overlapping_runs(layer).lazy()
-    in_turn = layer.steps.join(parallel, on="run", how="anti").select("run", "step", name=_NAME)
+def runs_with_paths(part: Part) -> pl.LazyFrame:
+    parallel = overlapping_runs(part).lazy()
+    in_turn = part.steps.join(parallel, on="run", how="anti").select("run", "step", name=_NAME)
     begins_wave = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True)
     together = pl.col("name").list.sort().list.join(" | ")
     waves = (
-        layer.steps.join(parallel, on="run", how="semi", maintain_order="left")
+        part.steps.join(parallel, on="run", how="semi", maintain_order="left")
         .select("run", "step", name=_NAME, wave=begins_wave.cum_sum())
         .group_by("run", "wave")
         .agg(pl.col("step").min(), "name")
@@ -35,15 +35,16 @@ def runs_with_paths(layer: Layer) -> pl.LazyFrame:
     )
     names = pl.concat([in_turn, waves]).group_by("run").agg(pl.col("name").sort_by("step"))
     paths = names.select("run", path=pl.col("name").list.join(" > "))
-    return layer.runs.lazy().join(paths, on="run", how="left").with_columns(pl.col("path").fill_null(NO_STEP))
+    return part.runs.lazy().join(paths, on="run", how="left").with_columns(pl.col("path").fill_null(NO_STEP))
 
 
 def path_figures(layer: Layer) -> pl.DataFrame:
     """The commonest first."""
     split = split_keys(layer)
+    # As categories, the texts of a million runs on a few paths take no room.
+    runs = layer.each(lambda part: runs_with_paths(part).cast({"path": pl.Categorical("tracekit.paths")}))
     return (
-        runs_with_paths(layer)
-        .group_by(*split, "path")
+        runs.group_by(*split, "path")
         .agg(
             runs=pl.len(),
             p50_ms=RUN_MS.quantile(0.5, "linear").round(6),
@@ -51,8 +52,9 @@ def path_figures(layer: Layer) -> pl.DataFrame:
             failure_rate=(pl.col("outcome") == "failed").mean().round(9),
             example=EXAMPLE,
         )
-        .with_columns(share=(pl.col("runs") / in_group(pl.col("runs").sum(), layer)).round(9))
+        .with_columns(
+            pl.col("path").cast(pl.String), share=(pl.col("runs") / in_group(pl.col("runs").sum(), layer)).round(9)
+        )
         .sort(*split, -pl.col("share"), "path")
         .select(*split, "path", "runs", "share", "p50_ms", "p95_ms", "failure_rate", "example")
-        .collect()
     )

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from tracekit.batch.results import Layer
+from tracekit.batch.results import Layer, Part
 
 
-def split_keys(layer: Layer) -> list[str]:
+def split_keys(layer: Layer | Part) -> list[str]:
     return ["group"] if "group" in layer.runs.columns else []
 
 
-def with_group(rows: pl.LazyFrame, layer: Layer) -> pl.LazyFrame:
+def with_group(rows: pl.LazyFrame, layer: Layer | Part) -> pl.LazyFrame:
     return rows.join(layer.runs.lazy().select("run", "group"), on="run") if split_keys(layer) else rows
 
 

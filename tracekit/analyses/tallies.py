@@ -1,13 +1,14 @@
 """One side of a comparison, counted by run. Steps may not fit in memory, so they are only aggregated."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
 from tracekit.analyses.significance import Sample
-from tracekit.batch.results import Layer, Results
+from tracekit.batch.results import Layer, Part, Results
 from tracekit.checks.moves import ignored_failure, illegal_transition
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
@@ -55,13 +56,9 @@ class Tally:
 
 def tally(results: Results) -> Tally:
     layer = results.main
-    stays = _stays(layer)
-    states = (
-        stays.group_by("state")
-        .agg(runs=pl.len(), errors=pl.col("failed").sum(), usual=pl.col("first").mean())
-        .sort("usual", "state")
-        .collect(engine="streaming")
-    )
+    counts = {"runs": pl.len(), "errors": pl.col("failed").sum(), "places": pl.col("first").cast(pl.Int64).sum()}
+    states = layer.each(lambda part: _stays(part).group_by("state").agg(**counts)).group_by("state").sum()
+    states = states.sort(pl.col("places") / pl.col("runs"), "state")
     findings = {}
     for number, each in enumerate(results.layers, 1):
         name = str(each.rules.name)
@@ -75,15 +72,15 @@ def tally(results: Results) -> Tally:
         visits=Counter(dict(states.select("state", "runs").rows())),
         errors=Counter(dict(states.select("state", "errors").rows())),
         moves=_moves(layer),
-        samples=_samples(stays) | _samples(_whole_runs(layer)),
+        samples=_samples(layer, _stays) | _samples(layer, _whole_runs),
         unreadable=len(results.errors.filter(pl.col("check") == "unreadable-record")),
     )
 
 
-def _stays(layer: Layer) -> pl.LazyFrame:
+def _stays(part: Part) -> pl.LazyFrame:
     """All of a run's visits to a state as one row, since the steps of one run are not independent."""
-    retries = layer.steps.drop_nulls("retried").group_by("run", state="retried").agg(retries=pl.len())
-    stays = layer.steps.group_by("run", "state").agg(
+    retries = part.steps.drop_nulls("retried").group_by("run", state="retried").agg(retries=pl.len())
+    stays = part.steps.group_by("run", "state").agg(
         *map(total, ("duration", "cost", "tokens")),
         failed=(pl.col("status") == "error").any(),
         first=pl.col("step").min(),
@@ -93,10 +90,10 @@ def _stays(layer: Layer) -> pl.LazyFrame:
     )
 
 
-def _whole_runs(layer: Layer) -> pl.LazyFrame:
-    retries = layer.steps.group_by("run").agg(retries=pl.col("retried").count())
+def _whole_runs(part: Part) -> pl.LazyFrame:
+    retries = part.steps.group_by("run").agg(retries=pl.col("retried").count())
     return (
-        layer.runs.lazy()
+        part.runs.lazy()
         .join(retries, on="run", how="left")
         .with_columns(
             pl.col("retries").fill_null(0),
@@ -106,33 +103,27 @@ def _whole_runs(layer: Layer) -> pl.LazyFrame:
     )
 
 
-def _samples(rows: pl.LazyFrame) -> dict[tuple[str | None, str], Sample]:
+def _samples(layer: Layer, rows: Callable[[Part], pl.LazyFrame]) -> dict[tuple[str | None, str], Sample]:
     value = pl.col("value")
-    histograms = (
-        rows.select("state", pl.col(MEASURES).cast(pl.Float64))
-        .unpivot(index="state")
-        .filter(value.is_finite())
+
+    def histogram(part: Part) -> pl.LazyFrame:
+        values = rows(part).select("state", pl.col(MEASURES).cast(pl.Float64)).unpivot(index="state")
         # Three digits bound the size of a sample, however many runs it has.
-        .group_by("state", "variable", value.round_sig_figs(3))
-        .agg(runs=pl.len(), total=value.sum())
-        .collect(engine="streaming")
-        .sort("value")
-        .group_by("state", "variable")
-        .agg("value", "runs", pl.col("total").sum())
-    )
+        bins = values.filter(value.is_finite()).group_by("state", "variable", value.round_sig_figs(3))
+        return bins.agg(runs=pl.len(), total=value.sum())
+
+    bins = layer.each(histogram).group_by("state", "variable", "value").sum().sort("value")
+    histograms = bins.group_by("state", "variable").agg("value", "runs", pl.col("total").sum())
     return {(state, measure): Sample(*sample) for state, measure, *sample in histograms.rows()}
 
 
 def _moves(layer: Layer) -> Counter[Pair]:
-    columns = ("run", "from", "state", "passage")
-    moves = (
-        pl.concat([layer.steps.select(columns), layer.other_moves.select(columns)])
-        .drop_nulls("passage")  # An undeclared step is passed over: it has no `from`, and yet is no start.
-        .unique(["run", "from", "state"])
-        .group_by("from", "state")
-        .len()
-        .collect(engine="streaming")
-    )
+    def counted(part: Part) -> pl.LazyFrame:
+        made = pl.concat(each.select("run", "from", "state", "passage") for each in (part.steps, part.other_moves))
+        # An undeclared step is passed over: it has no `from`, and yet is no start.
+        return made.drop_nulls("passage").unique(["run", "from", "state"]).group_by("from", "state").len()
+
+    moves = layer.each(counted).group_by("from", "state").sum()
     return Counter({(source, state): runs for source, state, runs in moves.rows()})
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,8 +18,8 @@ from tracekit.batch.coverage import coverage_of
 from tracekit.batch.picking import run_named
 from tracekit.batch.results import Results
 from tracekit.errors import NO_RULES, TracekitError
-from tracekit.execute.intake import Extras
-from tracekit.execute.local import check
+from tracekit.execute.options import Extras, Period, Resources
+from tracekit.execute.whole import check
 from tracekit.read.inputs import Inputs
 from tracekit.render.diagram import build
 from tracekit.render.lint_text import lint_text, verdict
@@ -47,6 +48,11 @@ def load(
     edge: str | None = None,
     content: bool = False,
     baseline: str | os.PathLike[str] | None = None,
+    since: str | date | None = None,
+    until: str | date | None = None,
+    memory: str | int | None = None,
+    spill: str | os.PathLike[str] | None = None,
+    engine: str | None = None,
 ) -> "Runs":
     """Read traces and check them.
 
@@ -54,7 +60,7 @@ def load(
     alone or in a list. `rules` are one or several of what `Rules.load` takes; the default is the project's, as for
     the commands. The other arguments are the rule file's `trace` keys. With `content`, the steps' `data` has arguments,
     results and all other fields, and not only the values that the rules name. A `baseline` is a file that
-    `tracekit lint --write-baseline` wrote.
+    `tracekit lint --write-baseline` wrote. `since`, `until`, `memory`, `spill` and `engine` are as the commands' flags.
     """
     trace = {
         "level": level,
@@ -68,10 +74,11 @@ def load(
         "edge": edge,
     }
     machines = machines_of(rules, trace)
-    inputs = Inputs(traces)
+    inputs = Inputs.of(traces)
     accepted = Baseline.load(baseline) if baseline else None
-    results = replace(check(inputs, machines, Extras(cost=True, content=content)), baseline=accepted)
-    return Runs(results, lambda by: check(inputs, machines, Extras(cost=True, by=by)))
+    period, resources = Period.of(since, until), Resources.of(memory, spill, engine)
+    results = replace(check(inputs, machines, Extras(cost=True, content=content), period, resources), baseline=accepted)
+    return Runs(results, lambda by: check(inputs, machines, Extras(cost=True, by=by), period, resources))
 
 
 class Runs:

@@ -16,7 +16,7 @@ _TIMES = pl.col("start", "end").cast(pl.Datetime("ns", "UTC"))
 
 def run_table(results: Results) -> pl.DataFrame:
     layer = results.main
-    counts = layer.steps.group_by("run").agg(steps=pl.len(), retries=pl.col("retried").count()).collect()
+    counts = layer.each(lambda part: part.steps.group_by("run").agg(steps=pl.len(), retries=pl.col("retried").count()))
     errors = results.errors.group_by("run").agg(errors=pl.len())
     runs = layer.runs.join(counts, on="run", how="left").sort(RUN_ORDER, nulls_last=True).cast({"run": pl.String})
     runs = runs.join(errors, on="run", how="left", maintain_order="left")
@@ -35,9 +35,11 @@ def step_table(
 ) -> pl.DataFrame:
     """The steps of some runs, in their order, or of all. Steps of one `wave` ran at the same time."""
     chosen = results.run_names if runs is None else runs
-    steps = results.layers[layer].steps
-    ranks = chosen.cast(steps.collect_schema()["run"]).to_frame("run").with_row_index("rank")
-    frame = steps.join(ranks.lazy(), on="run").sort("rank", "step").collect()
+    parts = results.layers[layer].parts
+    ranks = chosen.cast(parts[0].runs.schema["run"]).to_frame("run").with_row_index("rank")
+    holding = [part for part in parts if part.runs["run"].is_in(ranks["run"].implode()).any()] or parts[:1]
+    found = [part.steps.join(ranks.lazy(), on="run").collect() for part in holding]
+    frame = pl.concat(found, how="diagonal").sort("rank", "step")
     fields = {field_of(name.removeprefix(DATA)): name for name in sorted(data_columns(frame), key=len, reverse=True)}
     data = {field: pl.col(name) for field, name in sorted(fields.items())}
     begins_wave = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True)

@@ -1,7 +1,11 @@
 """The `tracekit` command. A command's module imports what is heavy only when it runs."""
 
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -29,6 +33,19 @@ _COMMANDS = (
 )
 
 
+@contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    """A CI job is cancelled so. By default Python would die at once, and leave its temporary files."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -38,7 +55,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _exiting_on_sigterm():
+                return super().invoke(ctx)
         except TracekitError as error:
             complain(error)
             ctx.exit(2)

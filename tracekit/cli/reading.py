@@ -59,6 +59,13 @@ _TRACE_OPTIONS: dict[str, dict[str, Any]] = {
     "error_when": {"metavar": "CONDITION", "help": "A step for which this holds has failed, though it is not marked."},
     "edge": {"metavar": "TIME", "help": "Runs within this time of the input's start or end may be cut, such as 5m."},
 }
+_SIZE_OPTIONS: dict[str, dict[str, Any]] = {
+    "since": {"metavar": "TIME", "help": "Only runs that began then or later: 2026-03-01T14:30, or 24h for ago."},
+    "until": {"metavar": "TIME", "help": "Only runs that began before then."},
+    "memory": {"metavar": "SIZE", "help": "Beyond about this much, the input is checked in parts. Default: 1GB."},
+    "spill": {"metavar": "DIR", "help": "A folder or s3:// address for those parts. Default: the temporary folder."},
+    "engine": {"metavar": "local|ray", "help": "With ray, work on the cluster at RAY_ADDRESS, or else on a local one."},
+}
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,8 @@ class Reading:
     traces: tuple[str, ...]
     rules: tuple[str, ...]
     trace: Mapping[str, object]
+    size: Mapping[str, str | None]
+    """The period to check, and the resources to do it with."""
 
     def machines(self, required: bool = False) -> list["Machine"]:
         from tracekit.api.rules import machines_of
@@ -78,25 +87,32 @@ class Reading:
     def check(self, *, needs_rules: bool = False, machines: list["Machine"] | None = None, **extras: Any) -> "Results":
         """`extras` are what the output needs beyond the rules: the fields of `Extras`."""
         machines = machines or self.machines(needs_rules)
-        from tracekit.execute.intake import Extras
-        from tracekit.execute.local import check
+        from tracekit.execute.options import Extras, Period, Resources
+        from tracekit.execute.whole import check
         from tracekit.read.inputs import Inputs
 
-        inputs = Inputs(self.traces)
+        period = Period.of(self.size["since"], self.size["until"])
+        resources = Resources.of(self.size["memory"], self.size["spill"], self.size["engine"])
+        inputs = Inputs.of(self.traces)
         with progress_bar(inputs.size) as progress:
-            return check(inputs, machines, Extras(**extras), progress)
+            return check(inputs, machines, Extras(**extras), period, resources, progress)
 
 
-def reads_traces(command: Command, *, required: bool = True) -> Command:
-    """Add the traces, `--rules` and the `trace` keys, and pass them to the command as one `Reading`."""
+def reads_traces(command: Command, *, required: bool = True, stored: bool = True) -> Command:
+    """Add the traces, `--rules` and the `trace` keys, and pass them to the command as one `Reading`.
+
+    Traces that are not `stored` come over the network, so there is no argument for them, and no size to plan for.
+    """
 
     @functools.wraps(command)
-    def with_reading(traces: tuple[str, ...], rules: tuple[str, ...], **options: Any) -> Any:
+    def with_reading(rules: tuple[str, ...], traces: tuple[str, ...] = (), **options: Any) -> Any:
         trace = {name: options.pop(name) for name in _TRACE_OPTIONS}
-        return command(Reading(traces, rules, trace), **options)
+        size = {name: options.pop(name, None) for name in _SIZE_OPTIONS}
+        return command(Reading(traces, rules, trace, size), **options)
 
+    paths = click.Argument(["traces"], nargs=-1, required=required, type=click.Path(allow_dash=True, readable=False))
     shared = [
-        click.Argument(["traces"], nargs=-1, required=required, type=click.Path(allow_dash=True, readable=False)),
+        *[paths] * stored,
         click.Option(
             ["-r", "--rules"],
             multiple=True,
@@ -106,9 +122,8 @@ def reads_traces(command: Command, *, required: bool = True) -> Command:
             help="A rule file, or a bundled one's name. Default: tracekit.yaml.",
         ),
     ]
-    trace_options = [
-        click.Option(["--" + name.replace("_", "-")], **settings) for name, settings in _TRACE_OPTIONS.items()
-    ]
+    named = _TRACE_OPTIONS | (_SIZE_OPTIONS if stored else {})
+    trace_options = [click.Option(["--" + name.replace("_", "-")], **settings) for name, settings in named.items()]
     own = getattr(command, "__click_params__", [])
     with_reading.__click_params__ = [*reversed(trace_options), *own, *reversed(shared)]  # type: ignore[attr-defined]
     return with_reading

@@ -1,16 +1,16 @@
+import functools
 import sys
 from dataclasses import replace
 
 import click
 
 from tracekit.cli.lint import Outputs, baseline_option, deliver, outputs_option
-from tracekit.cli.reading import Reading
-from tracekit.cli.serve import receives_traces
+from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@receives_traces
+@functools.partial(reads_traces, stored=False)
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @outputs_option
 @baseline_option

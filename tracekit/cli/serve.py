@@ -5,17 +5,8 @@ from typing import cast
 
 import click
 
-from tracekit.cli.reading import Command, Reading, reads_traces
+from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
-
-
-def receives_traces(command: Command) -> Command:
-    """`--rules` and the `trace` keys, for a command whose traces come over the network."""
-    reading = reads_traces(command)
-    without = functools.wraps(reading)(functools.partial(reading, traces=()))
-    parameters = [each for each in reading.__click_params__ if each.name != "traces"]  # type: ignore[attr-defined]
-    without.__click_params__ = parameters  # type: ignore[attr-defined]
-    return without
 
 
 def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
@@ -33,7 +24,7 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> floa
 
 
 @click.command()
-@receives_traces
+@functools.partial(reads_traces, stored=False)
 @click.option("--out", required=True, metavar="DIR", type=click.Path(), help="The folder that keeps what arrives.")
 @click.option(
     "--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1. Beyond loopback, set TRACEKIT_TOKEN."

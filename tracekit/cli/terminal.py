@@ -37,19 +37,26 @@ def complain(error: TracekitError) -> None:
 
 
 @contextmanager
-def progress_bar(total_bytes: int | None) -> Iterator[Callable[[int], None] | None]:
-    """A function to tell of bytes read, if anyone is watching and the work may be long."""
+def progress_bar(total_bytes: int | None) -> Iterator[Callable[[str, int, int | None], None]]:
+    """A function to tell of each stage's progress. It is shown if anyone is watching and the work may be long."""
     if not sys.stderr.isatty() or (total_bytes is not None and total_bytes < 32 << 20):
-        yield None
+        yield lambda *_: None
         return
-    from rich import console, progress
+    from rich import console, filesize, progress
 
-    columns = (
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress("reading", *columns, console=console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=total_bytes)
-        yield lambda size: bar.advance(task, size)
+    columns = ("{task.description}", progress.BarColumn(), "{task.fields[rate]}", progress.TimeRemainingColumn())
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("reading", total=total_bytes, rate="")
+
+        def advance(stage: str, more: int, total: int | None) -> None:
+            state = bar.tasks[0]
+            if stage != state.description or (state.finished and stage != "reading"):
+                bar.reset(task, description=stage, total=total, rate="")
+            done, speed = int(state.completed) + more, state.speed or 0
+            if stage == "reading":
+                rate = f"{filesize.decimal(done)}, {filesize.decimal(int(speed))}/s"
+            else:
+                rate = f"part {done:,} of {total:,}, {speed:.1f}/s"
+            bar.update(task, advance=more, rate=rate)
+
+        yield advance

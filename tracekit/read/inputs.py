@@ -1,7 +1,8 @@
 """All that the user gave, as batches of rows, with an account of the rest."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -22,28 +23,48 @@ _TRACE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".gz", ".zst", ".csv", "
 _MOST_KEYS = 30
 
 
+@dataclass(frozen=True)
 class Inputs:
-    """Paths, patterns, data frames, event mappings or the SDK's spans, alone or in lists."""
+    files: Sequence[File]
+    objects: Sequence[Any] = ()
+    first: int = 0
+    """The position of its first file, if it is a share of a larger input."""
 
-    def __init__(self, given: object) -> None:
+    @classmethod
+    def of(cls, given: object) -> "Inputs":
+        """Paths, patterns, data frames, event mappings or the SDK's spans, alone or in lists."""
         flat = list(_flatten(given))
-        self.files = find_files(os.fspath(each) for each in flat if isinstance(each, str | os.PathLike))
-        self.objects = [each for each in flat if not isinstance(each, str | os.PathLike)]
+        files = find_files(os.fspath(each) for each in flat if isinstance(each, str | os.PathLike))
+        return cls(files, [each for each in flat if not isinstance(each, str | os.PathLike)])
+
+    @property
+    def names(self) -> list[str]:
+        return [file.path for file in self.files] + [MEMORY] * bool(self.objects)
 
     @property
     def size(self) -> int | None:
-        """The bytes to read, unless some come through a pipe."""
-        regular = all(os.path.isfile(file.path) for file in self.files)
-        return sum(os.path.getsize(file.path) for file in self.files) if regular else None
+        """The bytes to read, unless some come through a pipe or are in memory."""
+        sizes = [file.size for file in self.files if file.size is not None]
+        return sum(sizes) if len(sizes) == len(self.names) else None
+
+    def shares(self, size: int) -> Iterator["Inputs"]:
+        """Whole files, in their order, up to about this many bytes to a share."""
+        start = held = 0
+        for end, file in enumerate(self.files, 1):
+            if (held := held + (file.size or 0)) >= size or end == len(self.files):
+                yield Inputs(self.files[start:end], first=start)
+                start, held = end, 0
 
     def read(self, wanted: Wanted, ledger: Ledger, progress: Callable[[int], None] | None = None) -> Iterator[Batch]:
+        """The ledger's `files` are the `names` of the whole input."""
         batcher = Batcher(wanted, ledger)
-        for file in self.files:
+        for index, file in enumerate(self.files, self.first):
             formats: dict[str, None] = {}
-            yield from _account(file, read_file(file, wanted, formats, progress), batcher, ledger)
+            yield from _account(file, index, read_file(file, wanted, formats, progress), batcher, ledger)
             ledger.formats.update(formats.keys())
         if self.objects:
-            yield from _account(File(MEMORY, named=True), _in_memory(self.objects, wanted), batcher, ledger)
+            items = _in_memory(self.objects, wanted)
+            yield from _account(File(MEMORY, named=True), len(self.files), items, batcher, ledger)
         yield from batcher.flush()
 
 
@@ -61,7 +82,7 @@ def _is_frame(given: object) -> bool:
     return isinstance(given, pl.LazyFrame) or hasattr(given, "columns")
 
 
-def _in_memory(objects: list[Any], wanted: Wanted) -> Iterator[Item]:
+def _in_memory(objects: Sequence[Any], wanted: Wanted) -> Iterator[Item]:
     for number, each in enumerate(objects, 1):
         if _is_frame(each):
             yield from read_frame(each, wanted, MEMORY)
@@ -75,10 +96,9 @@ def _in_memory(objects: list[Any], wanted: Wanted) -> Iterator[Item]:
             )
 
 
-def _account(file: File, items: Iterator[Item], batcher: Batcher, ledger: Ledger) -> Iterator[Batch]:
+def _account(file: File, index: int, items: Iterator[Item], batcher: Batcher, ledger: Ledger) -> Iterator[Batch]:
     """Pass on a file's records. If it has none, it is no trace, and its lines are not held against it."""
-    index, own, has_records = len(ledger.files), Ledger(), False
-    ledger.files.append(file.path)
+    own, has_records = Ledger(), False
     for item in items:
         if isinstance(item, Fault):
             own.faults.append(Unreadable(index, item.line, item.cause))

@@ -34,6 +34,16 @@ class Ledger:
         """A ledger for what depends on one set of rules. It names files as this one does."""
         return Ledger(self.files)
 
+    def add(self, other: "Ledger") -> None:
+        """Take in the account of a further part of the input."""
+        self.formats += other.formats
+        self.faults += other.faults
+        self.skipped += other.skipped
+        self.refused += other.refused
+        self.dialects |= other.dialects
+        self.notes += [note for note in other.notes if note not in self.notes]
+        self.keys_without_state |= other.keys_without_state
+
     def skips(self) -> list[str]:
         skipped = self.skipped + Counter({("step", "that a guard refused"): self.refused.total()})
-        return [f"{count(number, noun)} {why}" for (noun, why), number in skipped.items()]
+        return [f"{count(number, noun)} {why}" for (noun, why), number in sorted(skipped.items())]

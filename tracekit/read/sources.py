@@ -2,12 +2,14 @@
 
 import glob
 import os
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO, NamedTuple
 
 from tracekit.errors import TracekitError
+from tracekit.read import remote
 from tracekit.wording import nearest
 
 STDIN = "<stdin>"
@@ -18,8 +20,12 @@ class File(NamedTuple):
     path: str
     named: bool
     """The user named this very file, and not a folder or pattern that holds it."""
+    size: int | None = None
+    """Not known for a pipe."""
 
     def open(self) -> AbstractContextManager[BinaryIO]:
+        if remote.is_remote(self.path):
+            return remote.opened(self.path)
         return nullcontext(sys.stdin.buffer) if self.path == STDIN else open(self.path, "rb")
 
 
@@ -28,21 +34,26 @@ def find_files(arguments: Iterable[str]) -> list[File]:
     found: dict[object, File] = {}
     for argument in arguments:
         for file in _expand(argument):
-            found.setdefault(_identity(file.path), file)
+            identity, size = (file.path, file.size) if remote.is_remote(file.path) else _identity(file.path)
+            found.setdefault(identity, file._replace(size=size))
     return list(found.values())
 
 
-def _identity(path: str) -> object:
+def _identity(path: str) -> tuple[object, int | None]:
+    """With its size, if it is a regular file."""
     try:
         status = os.stat(path)
     except OSError:
-        return path
-    return (status.st_dev, status.st_ino) if status.st_ino else path
+        return path, None
+    size = status.st_size if stat.S_ISREG(status.st_mode) else None
+    return (status.st_dev, status.st_ino) if status.st_ino else path, size
 
 
 def _expand(argument: str) -> list[File]:
     if argument == "-":
         return [File(STDIN, named=True)]
+    if remote.is_remote(argument):
+        return [File(path, path == argument, size) for path, size in remote.sizes(argument).items()]
     path = os.path.expanduser(argument)
     if os.path.exists(path) and not os.path.isdir(path):
         return [File(path, named=True)]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from tracekit.batch.results import Results
 from tracekit.errors import TracekitError
-from tracekit.execute.intake import Extras
-from tracekit.execute.local import check
+from tracekit.execute.options import Extras
+from tracekit.execute.whole import check
 from tracekit.model import Place
 from tracekit.read.inputs import Inputs
 from tracekit.receive.index import Index
@@ -140,12 +140,12 @@ class Linter:
 
     def _check(self, spool: str, machines: Sequence[Machine]) -> Results | None:
         try:
-            return check(Inputs(spool), machines, Extras())
+            return check(Inputs.of(spool), machines, Extras())
         except TracekitError as error:
             if len(machines) > 1:
                 # One layer may have nothing to say of a few runs, and the others still must.
                 fitting = [rules for rules in machines if self._check(spool, [rules])]
-                return check(Inputs(spool), fitting, Extras()) if fitting else None
+                return check(Inputs.of(spool), fitting, Extras()) if fitting else None
             lines = str(error).replace(spool, "the latest traces").splitlines()
             if (kind := (machines[0].name, *lines[0].split()[:2])) not in self._explained:
                 self._explained.add(kind)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 
 from tracekit.errors import TracekitError
-from tracekit.execute.intake import Extras
-from tracekit.execute.local import check
+from tracekit.execute.options import Extras
+from tracekit.execute.whole import check
 from tracekit.read.inputs import Inputs
 from tracekit.receive.access import Door
 from tracekit.receive.linter import Linter
@@ -93,7 +93,7 @@ class _Report:
         if not files:
             raise TracekitError("nothing has arrived; point the agent's OTEL_EXPORTER_OTLP_ENDPOINT at this address")
         if self._made is None or self._made[0] != whole:
-            results = check(Inputs(files), self._machines, Extras(cost=True))
+            results = check(Inputs.of(files), self._machines, Extras(cost=True))
             # A message that was being written as it was read is no fault.
             faults, newest = results.ledger.faults, len(store.files) - 1
             faults[:] = [each for each in faults if each.file != newest or (each.line or 0) <= whole]

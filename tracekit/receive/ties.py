@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.execute.intake import Extras, wanted_by
+from tracekit.execute.intake import wanted_by
+from tracekit.execute.options import Extras
 from tracekit.read.inputs import Inputs
 from tracekit.read.ledger import Ledger
 from tracekit.rules.machine import Machine
@@ -56,8 +57,8 @@ class TieFinder:
         return pl.Series([each.decode("latin-1") for each in messages]).str.contains_any(signs).to_list()
 
     def find(self, path: str) -> Ties:
-        ties, ledger = Ties([], [], []), Ledger()
-        for batch in Inputs(path).read(self._wanted, ledger):
+        ties, ledger = Ties([], [], []), Ledger([path])
+        for batch in Inputs.of(path).read(self._wanted, ledger):
             if batch.kind == "events":
                 for trace in self._traces:
                     events = describe_events(batch.rows, trace, [], ledger)

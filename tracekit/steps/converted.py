@@ -137,12 +137,14 @@ def _own_usage(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(name) - pl.col(name + "_inside").fill_null(0) for name in USAGE)
 
 
+def files_named(rows: pl.DataFrame) -> list[str]:
+    """The files that were converted. They join the ledger's before any activity points at them."""
+    inner = rows["inside"].explode().struct["file"]
+    return pl.concat([rows["file"], inner]).drop_nulls().unique(maintain_order=True).to_list()
+
+
 def _file_positions(frame: pl.DataFrame, ledger: Ledger) -> pl.Series:
     known = {name: position for position, name in enumerate(ledger.files)}
-    for name in frame["file"].drop_nulls().unique(maintain_order=True):
-        if name not in known:
-            known[name] = len(ledger.files)
-            ledger.files.append(name)
     return frame["file"].replace_strict(known, default=None, return_dtype=pl.UInt32).fill_null(frame["source"])
 
 

@@ -4,30 +4,10 @@ import polars as pl
 
 from tracekit.frames import has_any
 from tracekit.model import MILLISECOND
-from tracekit.read.ledger import Ledger
-from tracekit.rules.keys import Trace
-from tracekit.steps.activities import RUN, STATUS, before, completed, run_code, starts_run
-from tracekit.steps.event_times import with_days_settled
+from tracekit.steps.activities import STATUS, before, completed, run_code, starts_run
 from tracekit.steps.lifecycle import paired
 
 _TICK = 10 * MILLISECOND  # The distance between events in a run that has no times.
-
-
-def with_runs(events: pl.DataFrame, trace: Trace, ledger: Ledger) -> pl.DataFrame:
-    """A file with no run ids is one run. In a file with some, an event without one belongs to no run."""
-    events = with_days_settled(events, ledger)
-    if "run" not in events.columns:
-        events = events.with_columns(run=pl.lit(None, RUN))
-    if not events["run"].has_nulls():
-        return events
-    field = trace.fields.get("run") or (None if trace.run in ("trace", "conversation") else trace.run)
-    if field is None:
-        whole_file = pl.Series(ledger.files, dtype=pl.String).cast(RUN).gather(events["file"])
-        events = events.with_columns(
-            run=pl.when(pl.col("run").count().over("file") == 0).then(whole_file).otherwise("run")
-        )
-    ledger.skip(events["run"].null_count(), "event", f"with no `{field}`" if field else "with no run id")
-    return events.drop_nulls("run")
 
 
 def event_activities(events: pl.DataFrame) -> pl.DataFrame:

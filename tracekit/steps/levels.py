@@ -23,12 +23,18 @@ class Survey:
 
     states: dict[str, dict[str, int]] = field(default_factory=dict)
     own_graph: bool = False
+    has_roles: bool = False
 
     def add(self, other: "Survey") -> None:
         self.own_graph |= other.own_graph
+        self.has_roles |= other.has_roles
         for level, counts in other.states.items():
             own = self.states.setdefault(level, {})
             own |= {state: own.get(state, 0) + number for state, number in counts.items()}
+
+    def join_levels(self, level: str, synonym: str) -> None:
+        if level in self.states and synonym in self.states:
+            self.add(Survey({level: self.states.pop(synonym)}))
 
 
 def may_be_loop(rules: Machine) -> bool:
@@ -97,7 +103,7 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
     if kind == "spans" and roles & {"model", "tool"}:
         found["loop"] = dict.fromkeys(LOOP_STATES, 1)
     own_graph = "node" in roles and activities.select(((pl.col("role") == "node") & ~pl.col("stock")).any()).item()
-    return Survey({level: counts for level, counts in found.items() if counts}, own_graph)
+    return Survey({level: counts for level, counts in found.items() if counts}, own_graph, bool(roles - {None}))
 
 
 def _counts(states: pl.Series, rules: Machine) -> dict[str, int]:

@@ -79,7 +79,8 @@ def _ended(frame: pl.DataFrame) -> pl.DataFrame:
         frame["head"],
         end=finish,
         duration=length,
-        t1=latest,
+        # To a guard, a step that waits for a person is still running.
+        t1=pl.when(start("guarded") & (end("status") == "interrupted")).then(_NEVER).otherwise(latest),
         lasts_on=length.is_null(),
         incomplete=pl.lit(False),
         status=end("status"),

@@ -27,7 +27,10 @@ class Steps:
     """The `row` of each activity that was merged into the step before, and that step's row as `head`."""
 
 
-def select_steps(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine, ledger: Ledger) -> Steps:
+def select_steps(
+    activities: pl.DataFrame, kind: Kind, level: str, rules: Machine, ledger: Ledger, has_roles: bool = False
+) -> Steps:
+    """With `has_roles`, some span of the whole input is known to a dialect."""
     if level == "loop":
         activities, derived = with_loop(activities)
         activities = activities.with_columns(role=pl.when(derived | (pl.col("role") != "state")).then("role"))
@@ -42,7 +45,7 @@ def select_steps(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
             holds=holding(frame["parent"], chosen), nested=nearest(frame["parent"], chosen).is_not_null()
         )
     if kind == "spans":
-        frame = frame.with_columns(run=pl.when(_is_in_run(frame, level, rules, ledger)).then("run"))
+        frame = frame.with_columns(run=pl.when(_is_in_run(frame, level, rules, ledger, has_roles)).then("run"))
     runs = _runs(frame.drop_nulls("run"))
     if has_any(frame, "parent") or not chosen.all():
         frame = _with_usage(frame)
@@ -75,14 +78,14 @@ def _outermost(parent: pl.Series, candidate: pl.Series, declared: pl.Series, lev
     return outermost | declared if level == "nodes" else kept
 
 
-def _is_in_run(frame: pl.DataFrame, level: str, rules: Machine, ledger: Ledger) -> pl.Series:
+def _is_in_run(frame: pl.DataFrame, level: str, rules: Machine, ledger: Ledger, has_roles: bool) -> pl.Series:
     """Health checks and the like are no runs, and nor is what lacks the field that makes a run."""
     ledger.skip(
         frame.select((pl.col("chosen") & pl.col("run").is_null()).sum()).item(), "step", f"with no `{rules.trace.run}`"
     )
     any_span = level == "spans" and bool(rules.states)
     is_sign = pl.col("role").is_not_null() | pl.col("declared" if any_span else "chosen")
-    if level == "spans" and not rules.states and rules.trace.level is None and has_any(frame, "role"):
+    if level == "spans" and not rules.states and rules.trace.level is None and has_roles:
         is_sign = pl.col("role").is_not_null()
     kept = frame.select(is_sign.any().over("run") & pl.col("run").is_not_null()).to_series()
     why = (

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from tracekit.analyses.metrics import state_figures
-from tracekit.batch.results import Layer, Results
+from tracekit.batch.results import Layer, Part, Results
 from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition, unknown_state
 from tracekit.checks.passage import Passage
 from tracekit.errors import TracekitError
@@ -30,13 +30,8 @@ def run_named(results: Results, run: str) -> str:
 
 def only(layer: Layer, run: str) -> Layer:
     mine = pl.col("run").cast(pl.String) == run
-    return replace(
-        layer,
-        steps=layer.steps.filter(mine),
-        other_moves=layer.other_moves.filter(mine),
-        runs=layer.runs.filter(mine),
-        findings=layer.findings.filter(mine),
-    )
+    parts = [Part(steps.filter(mine), others.filter(mine), runs.filter(mine)) for steps, others, runs in layer.parts]
+    return replace(layer, parts=[part for part in parts if len(part.runs)], findings=layer.findings.filter(mine))
 
 
 def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[State]:
@@ -73,18 +68,22 @@ def moves_of(layer: Layer, one_run: bool) -> dict[Move, float]:
     passed_over = pl.col("passage").is_null()
     before = pl.when(pl.col("step") > 1).then(pl.col("state").shift())
     columns = ["run", "step", "state", "passage"]
-    steps = layer.steps.select(*columns, pl.when(passed_over).then(before).otherwise("from").alias("from"))
-    figures = (
-        pl.concat([steps, layer.other_moves.select(*columns, "from")], how="vertical_relaxed")
-        .group_by(pl.col("from", "state").cast(pl.String), unknown=passed_over)
-        .agg(
+
+    def counted(part: Part) -> pl.LazyFrame:
+        steps = part.steps.select(*columns, pl.when(passed_over).then(before).otherwise("from").alias("from"))
+        made = pl.concat([steps, part.other_moves.select(*columns, "from")], how="vertical_relaxed")
+        return made.group_by("from", "state", unknown=passed_over).agg(
             count=pl.len(),
             runs=pl.col("run").n_unique(),
             odd=pl.col("passage").is_in([Passage.ILLEGAL.value, Passage.PAST_FAILURE.value]).sum(),
             steps=pl.col("step").sort().head(_STEPS_SHOWN) if one_run else pl.lit(None),
         )
+
+    figures = (
+        layer.each(counted)
+        .group_by(pl.col("from", "state").cast(pl.String), "unknown")
+        .agg(pl.sum("count", "runs", "odd"), pl.first("steps"))
         .sort("count", "from", "state", "unknown", descending=[True, False, False, False])
-        .collect(engine="streaming")
     )
     # What `lint` lets pass, such as a start that an export cut off, is not drawn as illegal either.
     found = _counts(layer.findings.filter(pl.col("check").is_in(_ABOUT_MOVES)), "from", "state")

@@ -1,0 +1,92 @@
+"""Ray as an engine. A task only reads its input and writes files of fixed names, so Ray may run it again."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+import polars as pl
+
+from tracekit.errors import TracekitError
+
+_Result = TypeVar("_Result")
+_RETRIES = 5
+_QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
+
+
+def _task(work: Callable[[Any], _Result], item: object, folder: str, version: str) -> _Result | TracekitError:
+    if pl.__version__ != version:  # Buckets rest on Polars' hash, which is stable only within a version.
+        return TracekitError(f"a Ray worker has Polars {pl.__version__}, and this machine {version}; install the same")
+    with contextlib.suppress(OSError):
+        os.chdir(folder)
+    try:
+        return work(item)
+    except TracekitError as error:
+        return error
+
+
+class Cluster:
+    def __init__(self, ray: Any) -> None:
+        self._ray = ray
+        self.workers = max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+    def map(self, work: Callable[[Any], _Result], items: Sequence[Any]) -> Generator[_Result, None, None]:
+        ray = self._ray
+        task, shared = ray.remote(max_retries=_RETRIES)(_task), ray.put(work)
+        waiting = [task.remote(shared, item, os.getcwd(), pl.__version__) for item in items][::-1]
+        try:
+            while waiting:
+                if isinstance(result := ray.get(waiting[-1]), TracekitError):
+                    raise result
+                waiting.pop()
+                yield result
+        except ray.exceptions.RayError as error:
+            cause = str(getattr(error, "cause", None) or error).strip().partition("\n")[0]
+            raise TracekitError(
+                f"a task on Ray failed: {cause}; check that every node has this tracekit, and memory for --memory "
+                "on each core"
+            ) from None
+        finally:
+            # What still runs would write to a shelf that is about to be removed.
+            for each in waiting:
+                ray.cancel(each, force=True)
+            if waiting:
+                ray.wait(waiting, num_returns=len(waiting), timeout=10)
+
+
+@contextlib.contextmanager
+def cluster() -> Iterator[Cluster]:
+    """The cluster that the program is connected to, else the one at RAY_ADDRESS, else a new one on this machine."""
+    address = os.environ.get("RAY_ADDRESS")
+    # Without the second, a local Ray would listen on every interface.
+    settings = {"RAY_USAGE_STATS_ENABLED": "0"} | ({} if address else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
+    with patch.dict(os.environ, settings | dict(os.environ)):
+        try:
+            import ray
+        except ImportError:
+            raise TracekitError(
+                "the ray engine needs an extra; in a clone of tracekit, run: pip install '.[ray]'"
+            ) from None
+        if is_ours := not ray.is_initialized():
+            _connect(ray, address)
+    try:
+        yield Cluster(ray)
+    finally:
+        if is_ours:
+            ray.shutdown()
+
+
+def _connect(ray: Any, address: str | None) -> None:
+    try:
+        if address:
+            ray.init(address, **_QUIET)
+            return
+        # Even with the dashboard and usage statistics off, this server asks the clouds' metadata addresses.
+        with patch("ray._private.node.Node.start_api_server"):
+            ray.init("local", include_dashboard=False, **_QUIET)
+    except (OSError, RuntimeError, ValueError) as error:
+        where = f"reach Ray at {address}" if address else "start Ray"
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise TracekitError(f"cannot {where}: {cause}; check RAY_ADDRESS, or leave out --engine") from None

@@ -1,0 +1,95 @@
+"""What a caller may ask for beyond the rules. Each is checked as it is given, before any trace is read."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple, cast
+
+from tracekit.conditions.names import PAYLOADS
+from tracekit.errors import TracekitError
+from tracekit.model import Place
+from tracekit.read.times import nanoseconds
+from tracekit.rules.document import Name
+from tracekit.rules.paths import own_path
+from tracekit.rules.shapes import DURATION
+from tracekit.steps.splits import CALENDAR
+from tracekit.wording import suggestion
+
+Progress = Callable[[str, int, int | None], None]
+"""Is told of a stage, how much more of it is done, and its whole size."""
+ENGINES = ("local", "ray")
+USUAL_MEMORY = 1 << 30
+_SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])i?b?|b)\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What an output needs beyond what the rules do."""
+
+    cost: bool = False
+    by: str | None = None
+    """A field that splits the runs into groups."""
+    content: bool = False
+    """Arguments, results and all other data, and not only the values that rules name."""
+    details: bool = False
+    """What a converted table needs."""
+    dialects: bool = False
+    """The names of the frameworks that were met."""
+
+    @property
+    def paths(self) -> list[str]:
+        by = [own_path(self.by)] if self.by and self.by not in CALENDAR else []
+        return [*by, *(PAYLOADS if self.content else ())]
+
+
+class Period(NamedTuple):
+    """The runs that began at or after `since`, and before `until`."""
+
+    since: int | None = None
+    until: int | None = None
+
+    @classmethod
+    def of(cls, since: str | date | None, until: str | date | None) -> "Period":
+        period = cls(_moment("since", since), _moment("until", until))
+        if period.since is not None and period.until is not None and period.since >= period.until:
+            raise TracekitError(f"since ({since}) is not before until ({until}); swap them, or widen the period")
+        return period
+
+
+def _moment(name: str, given: str | date | None) -> int | None:
+    if given is None:
+        return None
+    text = given.isoformat() if isinstance(given, date) else str(given).strip()
+    try:
+        if re.match(r"\d{4}-", text):
+            return nanoseconds(text)
+        if text[-1:].isalpha():
+            return time.time_ns() - cast(int, DURATION.convert(Name(text, Place(name))))
+    except ValueError:
+        pass
+    raise TracekitError(f"{name}: `{text}` is no time; write it as 2026-03-01, 2026-03-01T14:30+01:00, or 24h for ago")
+
+
+@dataclass(frozen=True)
+class Resources:
+    memory: int = USUAL_MEMORY
+    """The bytes that one process aims to stay within."""
+    spill: str | None = None
+    """A folder or s3:// address for what does not fit."""
+    engine: str = ENGINES[0]
+
+    @classmethod
+    def of(cls, memory: str | int | None, spill: str | os.PathLike[str] | None, engine: str | None) -> "Resources":
+        if (engine := engine or ENGINES[0]) not in ENGINES:
+            raise TracekitError(f"unknown engine `{engine}`; {suggestion(engine, ENGINES)}")
+        return cls(USUAL_MEMORY if memory is None else _size(memory), os.fspath(spill) if spill else None, engine)
+
+
+def _size(given: str | int) -> int:
+    found = _SIZE.fullmatch(f"{given}B" if isinstance(given, int) else str(given))
+    if found is None or (size := int(float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower()))) < 1:
+        raise TracekitError(f"memory: `{given}` is no size; write it with a unit, as 500MB or 2GB")
+    return size

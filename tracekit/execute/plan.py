@@ -1,0 +1,63 @@
+"""The questions that only the whole input can answer: the level, which of twins counts, and the first and last time."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from tracekit.batch.checked import Window
+from tracekit.read.batches import Kind
+from tracekit.rules.machine import Machine
+from tracekit.steps.levels import Survey, choose_level, scores
+
+KINDS: tuple[Kind, ...] = ("spans", "events", "steps")
+
+
+class Seen(NamedTuple):
+    """What a part of the input shows."""
+
+    surveys: Mapping[Kind, Survey]
+    window: Window
+
+
+class Plan(NamedTuple):
+    levels: Mapping[Kind, str]
+    window: Window
+    twins: tuple[Kind, Kind] | None
+    """A trace may carry transition events beside its spans. It is checked by the first kind, and not the second."""
+    drops_all_twins: bool
+    has_roles: bool
+
+    def agrees_with(self, whole: "Plan") -> bool:
+        """Whether a part that was checked by this plan comes out as it would by the whole input's."""
+        same_levels = self.levels.items() <= whole.levels.items()
+        same_roles = self.has_roles == whole.has_roles or self.levels.get("spans") != "spans"
+        return same_levels and same_roles and self[1:4] == whole[1:4]
+
+
+def needs_window(rules: Machine) -> bool:
+    return any(each.trace.edge is not None or each.having("max_silence") for each in rules.family)
+
+
+def together(parts: Iterable[Seen]) -> Seen:
+    surveys: dict[Kind, Survey] = {}
+    times: list[int] = []
+    for part in parts:
+        times += [time for time in part.window if time is not None]
+        for kind, survey in part.surveys.items():
+            surveys.setdefault(kind, Survey()).add(survey)
+    if "events" in surveys:
+        surveys["events"].join_levels("events", "nodes")
+    return Seen(
+        {kind: surveys[kind] for kind in KINDS if kind in surveys},
+        Window(min(times, default=None), max(times, default=None)),
+    )
+
+
+def plan_for(seen: Seen, rules: Machine) -> Plan:
+    levels = {kind: choose_level(survey, kind, rules) for kind, survey in seen.surveys.items()}
+    has_roles = "spans" in levels and seen.surveys["spans"].has_roles
+    if not {"spans", "events"} <= levels.keys():
+        return Plan(levels, seen.window, None, False, has_roles)
+    in_spans, in_events = (scores(seen.surveys[kind], rules).get(levels[kind], 0) for kind in KINDS[:2])
+    if in_events > in_spans or (in_events == in_spans and levels["spans"] == "spans"):
+        return Plan(levels, seen.window, ("events", "spans"), not in_spans and not rules.is_policy, has_roles)
+    return Plan(levels, seen.window, ("spans", "events"), False, has_roles)

@@ -1,0 +1,107 @@
+"""A temporary folder for what does not fit in memory, on a disk or in object storage."""
+
+import contextlib
+import errno
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from tracekit.errors import TracekitError
+from tracekit.read import remote
+
+
+class Shelf(NamedTuple):
+    """Only an address, so that it can be sent to other processes."""
+
+    folder: str
+
+    def put(self, name: str, data: bytes) -> None:
+        path = f"{self.folder}/{name}"
+        if remote.is_remote(path):
+            remote.write(path, data)
+            return
+        with _explained(self.folder), open(path, "wb") as file:
+            file.write(data)
+
+    def get(self, name: str, start: int = 0, end: int | None = None) -> bytes:
+        path = f"{self.folder}/{name}"
+        if remote.is_remote(path):
+            return remote.read(path, start, end)
+        with _explained(self.folder), open(path, "rb") as file:
+            file.seek(start)
+            return file.read(-1 if end is None else end - start)
+
+    def keep(self, name: str, frame: pl.DataFrame) -> "Kept":
+        self.put(name, packed(filled := without_empty_columns(frame)))
+        return Kept(self, name, filled.schema, frame.schema)
+
+
+class Kept(NamedTuple):
+    """A frame on a shelf."""
+
+    shelf: Shelf
+    name: str
+    stored: pl.Schema
+    schema: pl.Schema
+
+    def scan(self) -> pl.LazyFrame:
+        if remote.is_remote(self.shelf.folder):
+            frame = pl.defer(lambda: pl.read_ipc(self.shelf.get(self.name)), schema=self.stored)
+        else:
+            frame = pl.scan_ipc(f"{self.shelf.folder}/{self.name}", glob=False)
+        return frame.select(all_columns(self.stored, self.schema))
+
+
+class Rented:
+    """A shelf that is removed when nothing refers to this any more, or the process ends."""
+
+    def __init__(self, place: str | None) -> None:
+        if place and remote.is_remote(place):
+            self.shelf = Shelf(f"{place.rstrip('/')}/tracekit-{os.urandom(8).hex()}")
+        else:
+            with _explained(place or tempfile.gettempdir()):
+                self.shelf = Shelf(os.path.abspath(tempfile.mkdtemp(prefix="tracekit-", dir=place)))
+        self.remove = weakref.finalize(self, _remove, self.shelf.folder, os.getpid())
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() != owner:
+        return
+    if remote.is_remote(folder):
+        with contextlib.suppress(TracekitError):
+            remote.remove(folder)
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def packed(frame: pl.DataFrame) -> bytes:
+    return frame.write_ipc(None, compression="lz4").getvalue()
+
+
+def without_empty_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """A column of nulls costs nothing in memory, and its full width in a file."""
+    return frame.drop(column.name for column in frame.get_columns()[1:] if column.null_count() == len(column))
+
+
+def all_columns(present: pl.Schema, schema: pl.Schema) -> list[pl.Expr]:
+    return [
+        pl.nth(present.names().index(name)) if name in present else pl.lit(None, kind).alias(name)
+        for name, kind in schema.items()
+    ]
+
+
+@contextlib.contextmanager
+def _explained(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            fix = "free some space, name a larger disk with --spill, or raise --memory"
+        else:
+            fix = "give --spill a folder that exists, that you may write to, and that all machines share"
+        raise TracekitError(f"{folder}: cannot keep temporary files: {error.strerror}; {fix}") from None

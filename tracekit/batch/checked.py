@@ -1,6 +1,7 @@
 """The whole of checking, for one part of the input and one set of rules."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -16,10 +17,11 @@ from tracekit.batch.moves import judge_moves
 from tracekit.batch.subjects import Subjects, with_clocks
 from tracekit.batch.verdicts import Judge
 from tracekit.checks.moves import unknown_state
+from tracekit.read.batches import Kind
 from tracekit.read.ledger import Ledger
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import USAGE, data_columns
-from tracekit.steps.levels import choose_level, survey
+from tracekit.steps.levels import Survey, choose_level, survey
 from tracekit.steps.select import Steps, select_steps
 
 _KEPT = (
@@ -50,6 +52,28 @@ class Window(NamedTuple):
     last: int | None
 
 
+class Nest(NamedTuple):
+    """A nested machine's input: its kind, and the states that lead down to the machine."""
+
+    kind: Kind
+    states: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Nesting:
+    """The level of each nested machine. One that the whole input has not settled is chosen by this part."""
+
+    settled: Mapping[Nest, str]
+    used: dict[Nest, str] = field(default_factory=dict)
+    surveys: dict[Nest, Survey] = field(default_factory=dict)
+    within: tuple[str, ...] = ()
+
+    def level(self, activities: pl.DataFrame, kind: Kind, rules: Machine) -> str:
+        nest, seen = Nest(kind, self.within), survey(activities, kind, rules)
+        self.surveys.setdefault(nest, Survey()).add(seen)
+        return self.used.setdefault(nest, self.settled.get(nest) or choose_level(seen, kind, rules))
+
+
 @dataclass(frozen=True)
 class Checked:
     steps: pl.DataFrame
@@ -60,7 +84,7 @@ class Checked:
     findings: pl.DataFrame
 
 
-def check_steps(selected: Steps, rules: Machine, window: Window, ledger: Ledger) -> Checked:
+def check_steps(selected: Steps, rules: Machine, window: Window, ledger: Ledger, nesting: Nesting) -> Checked:
     judge = Judge(rules)
     steps = selected.steps
     passed_over = not rules.is_policy and not steps["declared"].all()
@@ -74,7 +98,8 @@ def check_steps(selected: Steps, rules: Machine, window: Window, ledger: Ledger)
     judge_data(judge, subjects)
     judge_tools(judge, subjects, selected)
     for name, inner in rules.inner.items():
-        judge.add(_check_inside(selected, subjects.among([name]), inner, window, ledger))
+        deeper = replace(nesting, within=(*nesting.within, name))
+        judge.add(_check_inside(selected, subjects.among([name]), inner, window, ledger, deeper))
     judge_budgets(judge, subjects, runs, window.last)
     ledger.skip(judge_endings(judge, runs, cut_tails), "unfinished run", why)
     if passed_over:
@@ -114,15 +139,15 @@ def _subjects(linked: Linked, rules: Machine) -> Subjects:
     return subjects
 
 
-def _check_inside(selected: Steps, steps: pl.DataFrame, inner: Machine, window: Window, ledger: Ledger) -> pl.DataFrame:
+def _check_inside(
+    selected: Steps, steps: pl.DataFrame, inner: Machine, window: Window, ledger: Ledger, nesting: Nesting
+) -> pl.DataFrame:
     if steps.is_empty():
         return Judge(inner).findings()
     activities, kind = activities_inside(selected, steps), selected.kind
     kind = "spans" if kind == "steps" else kind
-    level = choose_level(survey(activities, kind, inner), kind, inner)
-    return as_outer(
-        check_steps(select_steps(activities, kind, level, inner, ledger), inner, window, ledger).findings, steps
-    )
+    inside = select_steps(activities, kind, nesting.level(activities, kind, inner), inner, ledger)
+    return as_outer(check_steps(inside, inner, window, ledger, nesting).findings, steps)
 
 
 def _at_the_edges(runs: pl.DataFrame, rules: Machine, window: Window) -> tuple[pl.Series, pl.Series]:

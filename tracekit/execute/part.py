@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.batch.checked import Checked, Window, check_steps
+from tracekit.batch.checked import Checked, Nesting, Window, check_steps
 from tracekit.batch.details import step_details
 from tracekit.execute.buckets import Partition, Rows
 from tracekit.execute.intake import paths_for
@@ -43,7 +43,7 @@ class Runs(NamedTuple):
 @dataclass
 class Outcome:
     ledger: Ledger
-    seen: Seen = field(default_factory=lambda: Seen({}, Window(None, None)))
+    seen: Seen = field(default_factory=lambda: Seen({}, Window(None, None), {}))
     plan: Plan | None = None
     checked: list[Runs] = field(default_factory=list)
     unpriced: Counter[str] = field(default_factory=Counter)
@@ -72,13 +72,15 @@ class Checker:
         """Without a plan, the part follows its own, which is mostly the whole input's too."""
         outcome = Outcome(Ledger(self.files))
         activities = self._activities(part, outcome)
-        outcome.plan = plan = plan or plan_for(outcome.seen, self.rules)
+        plan = plan or plan_for(outcome.seen, self.rules)
+        nesting = Nesting(plan.inner)
         activities = _without_twins(activities, plan, outcome.ledger)
         for kind in list(activities):
             if len(frame := _within(activities.pop(kind), self.period, outcome.ledger)):
-                checked = self._checked(frame, kind, plan, outcome)
+                checked = self._checked(frame, kind, plan, nesting, outcome)
                 where = (part.shelf, f"{self.name}-{part.first}-{kind}") if isinstance(part, Partition) else None
                 outcome.checked.append(_runs(kind, checked, where))
+        outcome.plan, outcome.seen = plan._replace(inner=nesting.used), outcome.seen._replace(inner=nesting.surveys)
         outcome.ledger.files = []  # The caller has them.
         return outcome
 
@@ -103,16 +105,16 @@ class Checker:
         if found and needs_window(rules):
             times = pl.concat([frame[name] for frame in found.values() for name in ("start", "end")])
             window = Window(*times.to_frame().select(first=pl.first().min(), last=pl.first().max()).row(0))
-        outcome.seen = Seen({kind: survey(frame, kind, rules) for kind, frame in found.items()}, window)
+        outcome.seen = Seen({kind: survey(frame, kind, rules) for kind, frame in found.items()}, window, {})
         return found
 
-    def _checked(self, activities: pl.DataFrame, kind: Kind, plan: Plan, outcome: Outcome) -> Checked:
+    def _checked(self, activities: pl.DataFrame, kind: Kind, plan: Plan, nesting: Nesting, outcome: Outcome) -> Checked:
         rules, extras = self.rules, self.extras
         if kind != "steps" and (extras.cost or any(each.keys.limits.cost is not None for each in rules.family)):
             activities, missing = priced(activities)
             outcome.unpriced.update(missing)
         selected = select_steps(activities, kind, plan.levels[kind], rules, outcome.ledger, plan.has_roles)
-        checked = check_steps(selected, rules, plan.window, outcome.ledger)
+        checked = check_steps(selected, rules, plan.window, outcome.ledger, nesting)
         if extras.details:
             checked = replace(checked, steps=checked.steps.hstack(step_details(selected, rules, pl.Series(self.files))))
         return replace(checked, runs=run_groups(activities, checked.runs, extras.by)) if extras.by else checked

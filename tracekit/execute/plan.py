@@ -1,9 +1,10 @@
 """The questions that only the whole input can answer: the level, which of twins counts, and the first and last time."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import NamedTuple
 
-from tracekit.batch.checked import Window
+from tracekit.batch.checked import Nest, Window
 from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import Survey, choose_level, scores
@@ -16,6 +17,8 @@ class Seen(NamedTuple):
 
     surveys: Mapping[Kind, Survey]
     window: Window
+    inner: Mapping[Nest, Survey]
+    """What lies inside the steps is known only once they are checked."""
 
 
 class Plan(NamedTuple):
@@ -25,10 +28,11 @@ class Plan(NamedTuple):
     """A trace may carry transition events beside its spans. It is checked by the first kind, and not the second."""
     drops_all_twins: bool
     has_roles: bool
+    inner: Mapping[Nest, str]
 
     def agrees_with(self, whole: "Plan") -> bool:
         """Whether a part that was checked by this plan comes out as it would by the whole input's."""
-        same_levels = self.levels.items() <= whole.levels.items()
+        same_levels = self.levels.items() <= whole.levels.items() and self.inner.items() <= whole.inner.items()
         same_roles = self.has_roles == whole.has_roles or self.levels.get("spans") != "spans"
         return same_levels and same_roles and self[1:4] == whole[1:4]
 
@@ -39,25 +43,35 @@ def needs_window(rules: Machine) -> bool:
 
 def together(parts: Iterable[Seen]) -> Seen:
     surveys: dict[Kind, Survey] = {}
+    inner: dict[Nest, Survey] = {}
     times: list[int] = []
     for part in parts:
         times += [time for time in part.window if time is not None]
         for kind, survey in part.surveys.items():
             surveys.setdefault(kind, Survey()).add(survey)
-    if "events" in surveys:
-        surveys["events"].join_levels("events", "nodes")
+        for nest, survey in part.inner.items():
+            inner.setdefault(nest, Survey()).add(survey)
+    for kind, survey in [*surveys.items(), *((nest.kind, survey) for nest, survey in inner.items())]:
+        if kind == "events":
+            survey.join_levels("events", "nodes")
     return Seen(
         {kind: surveys[kind] for kind in KINDS if kind in surveys},
         Window(min(times, default=None), max(times, default=None)),
+        inner,
     )
 
 
 def plan_for(seen: Seen, rules: Machine) -> Plan:
     levels = {kind: choose_level(survey, kind, rules) for kind, survey in seen.surveys.items()}
     has_roles = "spans" in levels and seen.surveys["spans"].has_roles
+    inner = {
+        nest: choose_level(survey, nest.kind, reduce(lambda outer, state: outer.inner[state], nest.states, rules))
+        for nest, survey in seen.inner.items()
+    }
+    plan = Plan(levels, seen.window, None, False, has_roles, inner)
     if not {"spans", "events"} <= levels.keys():
-        return Plan(levels, seen.window, None, False, has_roles)
+        return plan
     in_spans, in_events = (scores(seen.surveys[kind], rules).get(levels[kind], 0) for kind in KINDS[:2])
     if in_events > in_spans or (in_events == in_spans and levels["spans"] == "spans"):
-        return Plan(levels, seen.window, ("events", "spans"), not in_spans and not rules.is_policy, has_roles)
-    return Plan(levels, seen.window, ("spans", "events"), False, has_roles)
+        return plan._replace(twins=("events", "spans"), drops_all_twins=not in_spans and not rules.is_policy)
+    return plan._replace(twins=("spans", "events"))

@@ -96,12 +96,14 @@ class _Work:
         if len(parts) > 1 and needs_window(rules):
             plan = plan_for(together(self._map("surveying", partial(checker.look), parts)), rules)
         outcomes = self._map("checking", partial(checker.check, plan=plan), parts)
-        plan = plan_for(seen := together(outcome.seen for outcome in outcomes), rules)
-        astray = [at for at, outcome in enumerate(outcomes) if outcome.plan and not outcome.plan.agrees_with(plan)]
-        again = self._map("checking again", partial(checker.check, plan=plan), [parts[at] for at in astray])
-        for at, outcome in zip(astray, again, strict=True):
-            outcomes[at] = outcome
-        return merged(outcomes, seen, plan, rules, taken.ledger, shared)
+        while True:  # Each round settles the level of machines that are nested one deeper.
+            plan = plan_for(seen := together(outcome.seen for outcome in outcomes), rules)
+            astray = [at for at, outcome in enumerate(outcomes) if outcome.plan and not outcome.plan.agrees_with(plan)]
+            if not astray:
+                return merged(outcomes, seen, plan, rules, taken.ledger, shared)
+            again = self._map("checking again", partial(checker.check, plan=plan), [parts[at] for at in astray])
+            for at, outcome in zip(astray, again, strict=True):
+                outcomes[at] = outcome
 
     def _in_memory(self, taken: Taken, rules: Machine) -> list[Rows]:
         held, taken.held = taken.held, {}

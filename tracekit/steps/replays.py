@@ -30,10 +30,17 @@ def without_replays(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
         ledger.skip(len(again), "span", "replayed on recovery")
     moves = passes.select("trace", crashed=pl.col("trace").first().over(_EXECUTION, "life"))
     moves = moves.filter(pl.col("trace") != pl.col("crashed")).unique("trace", keep="first")
-    return (
+    spans = (
         spans.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(again.implode()))
         .join(moves, on="trace", how="left", maintain_order="left")
         .with_columns(trace=pl.coalesce("crashed", "trace"))
         .drop("crashed")
-        .sort(pl.col("trace").to_physical(), "t0", maintain_order=True)
     )
+    return spans.sort(trace_ranks(spans), "t0", maintain_order=True)
+
+
+def trace_ranks(spans: pl.DataFrame) -> pl.Series:
+    """Each span's trace, numbered by when it began. A trace's code would depend on what the process read before."""
+    traces = spans.group_by("trace").agg(pl.col("t0").min()).sort("t0", pl.col("trace").cast(pl.String))
+    ranks = traces.select("trace").with_row_index("rank")
+    return spans.select("trace").join(ranks, on="trace", how="left", maintain_order="left")["rank"]

@@ -9,7 +9,7 @@ from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold
 from tracekit.steps.attempts import with_earlier_attempts
 from tracekit.steps.journals import with_journal_steps
 from tracekit.steps.record import count_refusals
-from tracekit.steps.replays import without_replays
+from tracekit.steps.replays import trace_ranks, without_replays
 from tracekit.steps.requests import with_requested_arguments
 from tracekit.steps.resumptions import resumed, with_runs
 from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, without_cycles
@@ -46,7 +46,7 @@ def _each_once(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
         spans = spans.with_columns(pl.when("timed").then(name).alias(name) for name in ("start", "end", "duration"))
     # Spans of no length at one instant keep the order of their file.
     ties = [-pl.col("t1"), pl.when(pl.col("duration") > 0).then("id")]
-    return spans.sort(pl.col("trace").to_physical(), "t0", *ties, maintain_order=True)
+    return spans.sort(trace_ranks(spans), "t0", *ties, maintain_order=True)
 
 
 def _with_parents(spans: pl.DataFrame) -> pl.DataFrame:

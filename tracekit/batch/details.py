@@ -26,9 +26,12 @@ def step_details(selected: Steps, rules: Machine, files: pl.Series) -> pl.DataFr
     is_inner = ~is_step & nearest(parent, looks_inside.gather(own)).is_not_null()
     if not rules.inner:
         is_inner &= (activities["role"] == "tool").fill_null(False)
-    frame = activities.with_row_index("id").with_columns(id=pl.coalesce(steps["row"].gather(own), "id"))
+    # Ids count within a run, so that they do not depend on which other runs are checked beside it.
+    frame = activities.with_columns(id=pl.int_range(pl.len(), dtype=pl.UInt32).over("run"))
+    frame = frame.with_columns(id=pl.coalesce(pl.col("id").gather(steps["row"].gather(own)), "id"))
+    around = nearest(parent, is_step | is_inner)
     frame = frame.with_columns(
-        parent=pl.col("id").gather(nearest(parent, is_step | is_inner)),
+        parent=pl.when(pl.col("run") == pl.col("run").gather(around)).then(pl.col("id").gather(around)),
         holder=own.gather(nearest_or_self(parent, is_step)),
         file=files.gather(activities["file"]),
     )
@@ -38,7 +41,7 @@ def step_details(selected: Steps, rules: Machine, files: pl.Series) -> pl.DataFr
     label = pl.col("label").cast(pl.String)
     details = steps.with_row_index("holder").join(inner, on="holder", how="left", maintain_order="left")
     return details.with_columns(
-        id="row",
+        id=frame["id"].gather(steps["row"]),
         parent=frame["parent"].gather(steps["row"]),
         role=pl.when(pl.col("role") != "state").then("role").cast(pl.String),
         label=pl.when(label != pl.col("state").cast(pl.String)).then(label),

@@ -1,5 +1,7 @@
 """The `tracekit` command. A command's module imports what is heavy only when it runs."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -34,16 +36,20 @@ _COMMANDS = (
 
 
 @contextmanager
-def _exiting_on_sigterm() -> Iterator[None]:
-    """A CI job is cancelled so. By default Python would die at once, and leave its temporary files."""
+def _exiting_on_signals() -> Iterator[None]:
+    """A CI job is cancelled, or a terminal closed. By default Python would die at once, and leave its temporary files."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    numbers = [signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # Not under `nohup`.
+        numbers.append(signal.SIGHUP)
+    before = {each: signal.signal(each, lambda number, _: sys.exit(128 + number)) for each in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for each, handler in before.items():
+            signal.signal(each, handler)
 
 
 class _Commands(click.Group):
@@ -55,7 +61,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _exiting_on_sigterm():
+            with _exiting_on_signals():
                 return super().invoke(ctx)
         except TracekitError as error:
             complain(error)
@@ -92,3 +98,11 @@ def main() -> None:
     Example:
       tracekit lint traces/ --rules agent-loop
     """
+
+
+def start() -> None:
+    """The command as a process of its own."""
+    # Looking for cycles among the imported modules, as they load and again at exit, is a sixth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main(prog_name="tracekit")

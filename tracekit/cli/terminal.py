@@ -3,8 +3,10 @@
 import io
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TextIO
 
 from tracekit.errors import TracekitError
@@ -44,19 +46,25 @@ def progress_bar(total_bytes: int | None) -> Iterator[Callable[[str, int, int | 
         return
     from rich import console, filesize, progress
 
-    columns = ("{task.description}", progress.BarColumn(), "{task.fields[rate]}", progress.TimeRemainingColumn())
+    columns = ("{task.description}", progress.BarColumn(), "{task.fields[pace]}")
     with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("reading", total=total_bytes, rate="")
+        task = bar.add_task("reading", total=total_bytes, pace="")
+        began = latest = time.perf_counter()
 
         def advance(stage: str, more: int, total: int | None) -> None:
+            nonlocal began, latest
             state = bar.tasks[0]
             if stage != state.description or (state.finished and stage != "reading"):
-                bar.reset(task, description=stage, total=total, rate="")
-            done, speed = int(state.completed) + more, state.speed or 0
+                bar.reset(task, description=stage, total=total, pace="")
+                began = latest  # A stage is first heard of when some of it is done.
+            done, latest = int(state.completed) + more, time.perf_counter()
+            speed = done / max(latest - began, 1e-6)
             if stage == "reading":
-                rate = f"{filesize.decimal(done)}, {filesize.decimal(int(speed))}/s"
+                pace = f"{filesize.decimal(done)}, {filesize.decimal(int(speed))}/s"
             else:
-                rate = f"part {done:,} of {total:,}, {speed:.1f}/s"
-            bar.update(task, advance=more, rate=rate)
+                pace = f"part {done:,} of {total:,}, {speed:.1f}/s"
+            if total and speed:
+                pace += f", {timedelta(seconds=round(max(total - done, 0) / speed))} left"
+            bar.update(task, advance=more, pace=pace, refresh=done == more)
 
         yield advance

@@ -22,6 +22,8 @@ Progress = Callable[[str, int, int | None], None]
 """Is told of a stage, how much more of it is done, and its whole size."""
 ENGINES = ("local", "ray")
 USUAL_MEMORY = 1 << 30
+OUTSIDE, TIMELESS = "that began outside the period", "with no time to pick it by"
+"""Why a period leaves a run out."""
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])i?b?|b)\s*", re.IGNORECASE)
 
 

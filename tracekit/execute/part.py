@@ -10,7 +10,7 @@ from tracekit.batch.checked import Checked, Nesting, Window, check_steps
 from tracekit.batch.details import step_details
 from tracekit.execute.buckets import Partition, Rows
 from tracekit.execute.intake import paths_for
-from tracekit.execute.options import Extras, Period
+from tracekit.execute.options import OUTSIDE, TIMELESS, Extras, Period
 from tracekit.execute.plan import Plan, Seen, needs_window, plan_for
 from tracekit.execute.shelf import Kept, Shelf
 from tracekit.read.batches import Kind
@@ -146,7 +146,7 @@ def _within(activities: pl.DataFrame, period: Period, ledger: Ledger) -> pl.Data
     if period == Period():
         return activities
     runs, began = activities["run"], activities.select(pl.col("start").min().over("run")).to_series()
-    inside = began.is_between(period.since or 0, period.until or 2**63 - 1, closed="left")
-    for left_out, why in ((~inside, "that began outside the period"), (began.is_null(), "with no time to pick it by")):
+    inside = began.is_between(period.since or 0, 2**63 - 1 if period.until is None else period.until, closed="left")
+    for left_out, why in ((~inside, OUTSIDE), (began.is_null(), TIMELESS)):
         ledger.skip(runs.filter(left_out).drop_nulls().n_unique(), "run", why)
     return only(activities, inside.fill_null(False) | runs.is_null())

@@ -1,10 +1,12 @@
 """The questions that only the whole input can answer: the level, which of twins counts, and the first and last time."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
 from tracekit.batch.checked import Nest, Window
+from tracekit.model import LEVELS
 from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import Survey, choose_level, scores
@@ -55,10 +57,19 @@ def together(parts: Iterable[Seen]) -> Seen:
         if kind == "events":
             survey.join_levels("events", "nodes")
     return Seen(
-        {kind: surveys[kind] for kind in KINDS if kind in surveys},
+        {kind: _in_order(surveys[kind]) for kind in KINDS if kind in surveys},
         Window(min(times, default=None), max(times, default=None)),
         inner,
     )
+
+
+def _in_order(survey: Survey) -> Survey:
+    """As one part would list them: the levels from the most telling, and the states from the commonest."""
+    states = {}
+    for level in sorted(survey.states, key=lambda level: (level == "loop", (*LEVELS, level).index(level))):
+        counts = survey.states[level]
+        states[level] = counts if level == "loop" else dict(sorted(counts.items(), key=lambda n: (-n[1], n[0])))
+    return replace(survey, states=states)
 
 
 def plan_for(seen: Seen, rules: Machine) -> Plan:

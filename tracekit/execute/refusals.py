@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from tracekit.errors import TracekitError
+from tracekit.execute.options import OUTSIDE, TIMELESS
 from tracekit.read.batches import Kind
 from tracekit.read.inputs import state_advice
 from tracekit.read.ledger import Ledger
@@ -18,7 +19,9 @@ def no_run(ledger: Ledger, own: Ledger, rules: Machine, surveys: Mapping[Kind, S
     lines = [f"no run was read from {where}" + (f"; skipped {listing(skips, 'and')}" if skips else "")]
     for file, line, cause in ledger.faults[:3]:
         lines.append(f"  {ledger.files[file]}{f':{line}' if line else ''}: {cause}")
-    if (field := rules.trace.fields.get("run") or rules.trace.run) and field != "trace" and own.skipped:
+    if own.skipped.keys() & {("run", OUTSIDE), ("run", TIMELESS)}:
+        lines.append("  help: widen the period, or leave out --since and --until; a time with no zone is UTC")
+    elif (field := rules.trace.fields.get("run") or rules.trace.run) and field != "trace" and own.skipped:
         lines.append(f"  help: check that the traces record `{field}`, or choose another field with --run")
     elif surveys:
         lines += _seen(rules, surveys)

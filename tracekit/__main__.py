@@ -1,3 +1,3 @@
-from tracekit.cli import main
+from tracekit.cli import start
 
-main(prog_name="tracekit")
+start()

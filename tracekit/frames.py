@@ -1,11 +1,13 @@
 """Small operations on Polars columns that several stages need."""
 
 from collections.abc import Callable, Mapping
+from typing import cast
 
 import polars as pl
 from polars.datatypes import DataType, DataTypeClass
 
 Dtype = DataType | DataTypeClass
+_MOST_CASES = 1 << 16
 
 
 def positions(size: int) -> pl.Series:
@@ -29,9 +31,25 @@ def has_any(frame: pl.DataFrame, column: str) -> bool:
 def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype, *columns: str) -> pl.Series:
     """`fact` of the columns' values, for each row."""
     keys = frame.select(columns)
+    if len(keys) > _MOST_CASES and (case := _cases(keys)) is not None:
+        rows = case.arg_unique()
+        known = pl.Series("fact", [fact(*row) for row in keys[rows].rows()], dtype)
+        return known.gather(places_of(case[rows], _MOST_CASES)).gather(case)
     distinct = keys.unique()
     facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in distinct.rows()], dtype))
     return keys.join(facts, on=columns, how="left", nulls_equal=True, maintain_order="left")["fact"]
+
+
+def _cases(keys: pl.DataFrame) -> pl.Series | None:
+    """A small number for each combination of names and flags, which spares a join."""
+    if not all(isinstance(kind, pl.Categorical | pl.Enum | pl.Boolean) for kind in keys.dtypes):
+        return None
+    case, size = pl.lit(0, pl.UInt32), 1
+    for column in keys:
+        code = column.to_physical().cast(pl.UInt32)
+        absent = cast(int, code.max() or 0) + 1
+        case, size = case + pl.lit(code).fill_null(absent) * size, size * (absent + 1)
+    return pl.select(case).to_series() if size <= _MOST_CASES else None
 
 
 def without_nulls(json: pl.Expr) -> pl.Expr:

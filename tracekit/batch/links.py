@@ -10,6 +10,7 @@ from tracekit.frames import has_any, per_distinct
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import NAME, before, ends_run, per_name, run_code
 from tracekit.steps.levels import state_names
+from tracekit.steps.tree import marked
 
 _FROM = pl.col("from")
 
@@ -75,5 +76,7 @@ def _with_retries(steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:
     leaves_failure = per_name(steps["from"], lambda state: rules.profile(state).failure, pl.Boolean).fill_null(False)
     if leaves_failure.any():
         visit = run_code.cast(pl.UInt64) * 2**32 + pl.col("state").to_physical()
-        again |= leaves_failure & ~visit.is_first_distinct()
+        wanted = per_name(steps["state"], set(steps["state"].filter(leaves_failure).unique()).__contains__, pl.Boolean)
+        repeats = steps.select((~visit.filter(wanted).is_first_distinct()).alias("repeats")).to_series()
+        again |= leaves_failure & marked(wanted.arg_true().filter(repeats), len(steps))
     return steps.with_columns(retried=pl.when(again).then(_FROM))

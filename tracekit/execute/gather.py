@@ -1,13 +1,13 @@
 """The first pass: read the input once for all the rules, and keep its rows in memory or on a shelf."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from tracekit.execute.ahead import ahead
 from tracekit.execute.buckets import Chunk, homes, joined, weight, write_chunk
-from tracekit.execute.intake import described, wanted_by
+from tracekit.execute.intake import Account, Intake
 from tracekit.execute.options import Extras
 from tracekit.execute.shelf import Shelf
 from tracekit.execute.ties import may_be_tied
@@ -33,6 +33,13 @@ class Taken:
     converted_files: dict[str, None] = field(default_factory=dict)
     may_be_tied: bool = False
 
+    def hold(self, kind: Kind, rows: pl.DataFrame) -> None:
+        self.held.setdefault(kind, []).append(rows)
+        if kind == "events":
+            self.evidence.see(rows)
+        elif kind == "steps":
+            self.converted_files |= dict.fromkeys(files_named(rows))
+
     def add(self, other: "Taken") -> None:
         self.ledger.add(other.ledger)
         self.chunks += other.chunks
@@ -50,28 +57,30 @@ class Gatherer:
     shelf: Callable[[], Shelf]
     """Asked for only when something must go there."""
     spills_all: bool = False
+    workers: int = 1
+    """The processes that may decode side by side."""
 
     def __call__(self, inputs: Inputs, progress: Callable[[int], None] | None = None) -> tuple[Ledger, list[Taken]]:
         ledger = Ledger(self.files)
         layers = [Taken(ledger.branch()) for _ in self.machines]
         held, spills = 0, self.spills_all
-        for batch in ahead(inputs.read(wanted_by(self.machines, self.extras), ledger, progress)):
-            for rules, taken in zip(self.machines, layers, strict=True):
-                for kind, rows in described(batch, rules, self.extras, taken.ledger):
-                    taken.held.setdefault(kind, []).append(rows)
-                    held += weight(rows)
-                    if kind == "events":
-                        taken.evidence.see(rows)
-                    elif kind == "steps":
-                        taken.converted_files |= dict.fromkeys(files_named(rows))
-            if held > self.memory * (IN_PARTS if spills else AT_ONCE):
-                self._spill(layers, inputs.first)
-                held, spills = 0, True
+        pieces = Intake(self.machines, self.extras, self.files).of(inputs, self.workers, progress)
+        with contextlib.closing(pieces):
+            for piece in pieces:
+                if isinstance(piece, Account):
+                    ledger.add(piece.shared)
+                    for taken, own in zip(layers, piece.layers, strict=True):
+                        taken.ledger.add(own)
+                    continue
+                layers[piece.layer].hold(piece.kind, piece.rows)
+                if (held := held + weight(piece.rows)) > self.memory * (IN_PARTS if spills else AT_ONCE):
+                    self._spill(layers, inputs.label)
+                    held, spills = 0, True
         if spills:
-            self._spill(layers, inputs.first)
+            self._spill(layers, inputs.label)
         return ledger, layers
 
-    def _spill(self, layers: list[Taken], share: int) -> None:
+    def _spill(self, layers: list[Taken], share: str) -> None:
         files = pl.Series(self.files, dtype=pl.String)
         for number, (rules, taken) in enumerate(zip(self.machines, layers, strict=True)):
             for kind, frames in taken.held.items():

@@ -1,13 +1,18 @@
-"""What one set of rules needs from the input, and the rows that it takes in."""
+"""What the rules need from the input, and the rows that each set of them takes in."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
 
 import polars as pl
 
+from tracekit.execute.ahead import ahead
 from tracekit.execute.options import Extras
 from tracekit.frames import has_any
 from tracekit.read.batches import Batch, Kind
 from tracekit.read.fields import CONVERTED, RECORDED
+from tracekit.read.inputs import Inputs
 from tracekit.read.ledger import Ledger
 from tracekit.read.wanted import Wanted, roots
 from tracekit.rules.machine import Machine
@@ -19,6 +24,56 @@ from tracekit.steps.record import describe_record
 from tracekit.steps.spans import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in
 
 _CONVERTED_COLUMN, _RECORD_COLUMN = "@" + CONVERTED[0], "@" + RECORDED[0]
+_SHARE = 32 << 20
+_WORTH_A_PROCESS = 24 << 20  # As many bytes as are decoded while one starts.
+
+
+class Piece(NamedTuple):
+    layer: int
+    kind: Kind
+    rows: pl.DataFrame
+
+
+class Account(NamedTuple):
+    """Of one share of the input."""
+
+    shared: Ledger
+    layers: list[Ledger]
+
+
+class Intake(NamedTuple):
+    machines: Sequence[Machine]
+    extras: Extras
+    files: list[str]
+
+    def of(
+        self, inputs: Inputs, workers: int, progress: Callable[[int], None] | None
+    ) -> Generator[Piece | Account, None, None]:
+        """In the order of the input, however many processes decode it."""
+        size = inputs.size or 0
+        if (workers := min(workers, size // _WORTH_A_PROCESS)) < 2:
+            yield from self._here(inputs, progress)
+            return
+        from tracekit.execute.processes import done_elsewhere
+
+        shares = list(inputs.shares(size // (workers * math.ceil(size / workers / _SHARE))))
+        # A file that cannot be cut may not fit in memory, and only this process can spill.
+        offered = [share if (share.size or 0) < 3 * _SHARE else None for share in shares]
+        with closing(done_elsewhere(self._at_once, offered, workers)) as results:
+            for share, pieces in zip(shares, results, strict=True):
+                yield from pieces or self._here(share, progress)
+                if pieces and progress:
+                    progress(share.size or 0)
+
+    def _at_once(self, inputs: Inputs) -> list[Piece | Account]:
+        return list(self._here(inputs, None))
+
+    def _here(self, inputs: Inputs, progress: Callable[[int], None] | None) -> Iterator[Piece | Account]:
+        account = Account(shared := Ledger(self.files), [shared.branch() for _ in self.machines])
+        for batch in ahead(inputs.read(wanted_by(self.machines, self.extras), shared, progress)):
+            for layer, (rules, ledger) in enumerate(zip(self.machines, account.layers, strict=True)):
+                yield from (Piece(layer, *each) for each in described(batch, rules, self.extras, ledger))
+        yield account
 
 
 def paths_for(rules: Machine, extras: Extras) -> list[str]:

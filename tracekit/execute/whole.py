@@ -26,6 +26,7 @@ from tracekit.steps.activities import run_code
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _LARGEST_SHARE = 512 << 20
+_MEMORY_OF_A_PROCESS = 250 << 20
 _ROWS_WORTH_A_THREAD = 200_000
 
 
@@ -74,6 +75,7 @@ class _Work:
         if not self._is_local:
             gatherer = replace(gatherer, shelf=partial(Shelf, self._shelf().folder), spills_all=True)
         if self._is_local or size is None:
+            gatherer = replace(gatherer, workers=min(pl.thread_pool_size(), gatherer.memory // _MEMORY_OF_A_PROCESS))
             return gatherer(inputs, lambda more: self._progress("reading", more, size))
         shares = list(inputs.shares(min(_LARGEST_SHARE, size // (self._engine.workers * 2))))
         ledger = Ledger(gatherer.files)

@@ -16,8 +16,8 @@ class Block(NamedTuple):
     lines: int
 
 
-def chunks(stream: BinaryIO, progress: Callable[[int], None] | None) -> Iterator[bytes]:
-    while chunk := stream.read(BLOCK_BYTES):
+def chunks(stream: BinaryIO, progress: Callable[[int], None] | None, end: int | None = None) -> Iterator[bytes]:
+    while chunk := stream.read(BLOCK_BYTES if end is None else min(BLOCK_BYTES, end - stream.tell())):
         if progress:
             progress(len(chunk))
         yield chunk
@@ -43,8 +43,18 @@ def as_utf8(pieces: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
         yield from (text.encode() for text in codecs.iterdecode(pieces, encoding, errors="replace"))
 
 
-def blocks(pieces: Iterable[bytes]) -> Iterator[Block]:
-    line, waiting, bare_returns = 1, list[bytes | memoryview](), False
+def newlines(data: bytes) -> int:
+    """`count` looks at each byte, while `find` jumps to the end of a long line."""
+    if data.count(b"\n", 0, 4096) > 4:
+        return data.count(b"\n")
+    number = start = 0
+    while start := data.find(b"\n", start) + 1:
+        number += 1
+    return number
+
+
+def blocks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Block]:
+    waiting, bare_returns = list[bytes | memoryview](), False
     for piece in pieces:
         if sum(map(len, waiting)) > MAX_RECORD_BYTES:
             raise LimitError(
@@ -58,7 +68,7 @@ def blocks(pieces: Iterable[bytes]) -> Iterator[Block]:
         cut = piece.rfind(b"\n") + 1
         if cut:
             data = b"".join([*waiting, memoryview(piece)[:cut]])
-            yield Block(data, line, lines := data.count(b"\n"))
+            yield Block(data, line, lines := newlines(data))
             line, waiting = line + lines, []
         if cut < len(piece):
             waiting.append(piece[cut:])

@@ -35,6 +35,13 @@ def read_file(
     """Adds the names of the formats that it meets to `formats`."""
     try:
         with file.open() as stream:
+            if stretch := file.stretch:
+                stream.seek(stretch.start)
+                # The offset keeps its lists of states apart from those of other stretches.
+                reader = TextReader(wanted, _is_data(file), lists=stretch.start)
+                yield from reader.by_line(blocks(chunks(stream, progress, stretch.end), stretch.line))
+                formats |= {name: None for name in reader.formats if not stretch.start or name != stretch.format}
+                return
             pieces = chunks(_at_once_if_small(stream), progress)
             head = next(pieces, b"")
             if is_packed(head):
@@ -101,9 +108,7 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Wanted, formats: dict
     if (first := next(lines, None)) is None:
         return
     lines = chain([first], lines)
-    name = re.sub(r"\.(?:gz|zstd?)$", "", os.path.basename(file.path).lower())
-    # Prose and source code quote tables and log lines, so in a folder the name has a say.
-    is_data = file.named or (_DATA_NAME.fullmatch(name) is not None and not name.startswith("readme"))
+    name, is_data = _plain_name(file), _is_data(file)
     may_be_table = is_data and not first.data.startswith(b"{")
     if may_be_table and (header := find_header(first, wanted, is_table=name.endswith((".csv", ".tsv")))):
         formats["TSV" if header.separator == "\t" else "CSV"] = None
@@ -112,3 +117,13 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Wanted, formats: dict
         reader = TextReader(wanted, pairs=is_data)
         yield from reader.read(lines)
         formats |= reader.formats
+
+
+def _plain_name(file: File) -> str:
+    return re.sub(r"\.(?:gz|zstd?)$", "", os.path.basename(file.path).lower())
+
+
+def _is_data(file: File) -> bool:
+    """Prose and source code quote tables and log lines, so in a folder the name has a say."""
+    name = _plain_name(file)
+    return file.named or (_DATA_NAME.fullmatch(name) is not None and not name.startswith("readme"))

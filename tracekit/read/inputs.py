@@ -14,6 +14,7 @@ from tracekit.read.formats.sdk import finished_span
 from tracekit.read.items import Event, Fault, Item, Skipped
 from tracekit.read.ledger import Ledger, Unreadable
 from tracekit.read.sources import File, find_files
+from tracekit.read.stretches import stretches
 from tracekit.read.tables.frames import read_frame
 from tracekit.read.wanted import Wanted
 from tracekit.wording import listing
@@ -48,12 +49,26 @@ class Inputs:
         return sum(sizes) if len(sizes) == len(self.names) else None
 
     def shares(self, size: int) -> Iterator["Inputs"]:
-        """Whole files, in their order, up to about this many bytes to a share."""
+        """Files, or stretches of a large one, in their order, with about this many bytes to a share."""
         start = held = 0
-        for end, file in enumerate(self.files, 1):
-            if (held := held + (file.size or 0)) >= size or end == len(self.files):
-                yield Inputs(self.files[start:end], first=start)
-                start, held = end, 0
+        for position, file in enumerate(self.files):
+            is_large = (file.size or 0) > size * 1.5
+            if position > start and (is_large or held >= size):
+                yield Inputs(self.files[start:position], first=start)
+                start, held = position, 0
+            if is_large:
+                yield from (Inputs([each], first=position) for each in stretches(file, size))
+                start = position + 1
+            else:
+                held += file.size or 0
+        if start < len(self.files):
+            yield Inputs(self.files[start:], first=start)
+
+    @property
+    def label(self) -> str:
+        """What tells it from the other shares."""
+        stretch = self.files[0].stretch if self.files else None
+        return f"{self.first}-{stretch.start if stretch else 0}"
 
     def read(self, wanted: Wanted, ledger: Ledger, progress: Callable[[int], None] | None = None) -> Iterator[Batch]:
         """The ledger's `files` are the `names` of the whole input."""
@@ -98,7 +113,7 @@ def _in_memory(objects: Sequence[Any], wanted: Wanted) -> Iterator[Item]:
 
 def _account(file: File, index: int, items: Iterator[Item], batcher: Batcher, ledger: Ledger) -> Iterator[Batch]:
     """Pass on a file's records. If it has none, it is no trace, and its lines are not held against it."""
-    own, has_records = Ledger(), False
+    own, has_records = Ledger(), file.stretch is not None
     for item in items:
         if isinstance(item, Fault):
             own.faults.append(Unreadable(index, item.line, item.cause))

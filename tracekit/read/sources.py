@@ -13,7 +13,18 @@ from tracekit.read import remote
 from tracekit.wording import nearest
 
 STDIN = "<stdin>"
+_OF_THIS_PROCESS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 _NEVER_TRACES = ("node_modules", "__pycache__")
+
+
+class Stretch(NamedTuple):
+    """Some whole lines of a file."""
+
+    start: int
+    end: int | None
+    line: int
+    format: str
+    """What the file begins with."""
 
 
 class File(NamedTuple):
@@ -22,6 +33,7 @@ class File(NamedTuple):
     """The user named this very file, and not a folder or pattern that holds it."""
     size: int | None = None
     """Not known for a pipe."""
+    stretch: Stretch | None = None
 
     def open(self) -> AbstractContextManager[BinaryIO]:
         if remote.is_remote(self.path):
@@ -40,12 +52,12 @@ def find_files(arguments: Iterable[str]) -> list[File]:
 
 
 def _identity(path: str) -> tuple[object, int | None]:
-    """With its size, if it is a regular file."""
+    """With its size, if it is a regular file that another process would find too."""
     try:
         status = os.stat(path)
     except OSError:
         return path, None
-    size = status.st_size if stat.S_ISREG(status.st_mode) else None
+    size = status.st_size if stat.S_ISREG(status.st_mode) and not path.startswith(_OF_THIS_PROCESS) else None
     return (status.st_dev, status.st_ino) if status.st_ino else path, size
 
 

@@ -36,12 +36,12 @@ _LIST_OF_NAMES = re.compile(rb'\[\s*"')
 class TextReader:
     """Reads one file. `formats` names those that it met."""
 
-    def __init__(self, wanted: Wanted, pairs: bool = True) -> None:
+    def __init__(self, wanted: Wanted, pairs: bool = True, lists: int = 0) -> None:
         self._pairs = pairs
         self.formats: dict[str, None] = {}
         self._wanted = wanted
         self._keys: set[str] = set()
-        self._lists = 0
+        self._lists = lists
 
     def read(self, blocks: Iterator[Block]) -> Iterator[Item]:
         first = next(blocks, None)
@@ -54,7 +54,10 @@ class TextReader:
             self.formats[log.name] = None
             yield from _read_log(log, chain([first], blocks))
             return
-        for block in chain([first], blocks):
+        yield from self.by_line(chain([first], blocks))
+
+    def by_line(self, blocks: Iterator[Block]) -> Iterator[Item]:
+        for block in blocks:
             yield from self._block(block)
 
     def _block(self, block: Block) -> Iterator[Item]:
@@ -145,6 +148,14 @@ class TextReader:
                 yield Event({"run": self._lists, "state": name.value}, name.line, local=True)
             else:
                 yield Fault("a list of states holds something that is not a name", name.line)
+
+
+def format_of_lines(head: Block) -> str | None:
+    """The format of a file's first line, if it is one that Python decodes and that needs no other line."""
+    first = Json(next(split_lines(head.data)).strip(), 1)
+    if not opens_record(head.data) or not is_json(first.data) or is_spread(head.data) or _log_format(head):
+        return None
+    return next((known.name for known in FORMATS if known.claims(first)), None)
 
 
 def _log_format(block: Block) -> Log | None:

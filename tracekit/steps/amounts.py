@@ -13,10 +13,10 @@ _MISSING = ["", "-", "na", "n/a", "nan", "nat", "none", "null", "nil"]
 def amounts(rows: pl.DataFrame, text: pl.Expr, field: str, ledger: Ledger, unit: int = 1) -> pl.Series:
     """`unit` is a duration's, in nanoseconds."""
     cells, text = rows.select("file", "line", text=text), pl.col("text")
-    plain = cells.select(number(text) * unit).to_series()
     counts = field.endswith("tokens")
-    if plain.null_count() == cells["text"].null_count() and not (counts and cells["text"].str.contains(r"\.").any()):
-        return plain
+    plain = cells.select(text.cast(pl.UInt32, strict=False) if counts else number(text) * unit).to_series()
+    if plain.null_count() == cells["text"].null_count():
+        return plain.cast(pl.Float64)
     if field == "duration":
         value = numbers.length(text, unit)
     else:

@@ -100,14 +100,17 @@ def _is_in_run(frame: pl.DataFrame, level: str, rules: Machine, ledger: Ledger, 
 def _runs(frame: pl.DataFrame) -> pl.DataFrame:
     last_sign = pl.max_horizontal("start", "end") if has_any(frame, "end") else pl.col("start")
     present = [name for name in (*USAGE, "run_status") if has_any(frame, name)]
-    runs = frame.group_by("run").agg(
+    # Rows that stand together are grouped without a hash table.
+    codes = frame["run"].to_physical().alias("code")
+    runs = frame.group_by(codes.set_sorted() if codes.is_sorted() else codes).agg(
+        pl.col("run").first(),
         pl.col("start").min(),
         pl.col("file", "line").first(),
         *(pl.col(name).min() if name == "run_status" else total(name) for name in present),
         end=last_sign.max(),
         unpriced=pl.col("unpriced").any() if has_any(frame, "unpriced") else False,
     )
-    return runs.with_columns(
+    return runs.drop("code").with_columns(
         pl.lit(None, frame.schema[name]).alias(name) for name in (*USAGE, "run_status") if name not in present
     )
 

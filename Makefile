@@ -1,9 +1,10 @@
 # Needs only Python 3.11 or later. Everything is installed into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+TOOLS := micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint seaweedfs
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/build/tools/bin:$(PATH)
 
-.PHONY: images demo test lint bench docs browser-tools actionlint
+.PHONY: images demo test lint bench docs browser-tools actionlint cluster-tools
 
 demo: .venv/installed
 	@echo '$$ tracekit lint sample_traces/loan --rules loan'
@@ -37,7 +38,12 @@ browser-tools:
 	cd tests/node_exporter && npm install --no-package-lock --no-audit --no-fund
 
 actionlint:
-	command -v actionlint || micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint
+	command -v actionlint || $(TOOLS)
+
+# For tests/test_cluster.py: Ray, an S3 client and an S3 server.
+cluster-tools: .venv/installed-dev
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group cluster
+	command -v weed || $(TOOLS)
 
 # For some rows only: make bench BENCH="otlp small-file --repeats 3"
 bench: .venv/installed-bench

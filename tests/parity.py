@@ -24,7 +24,7 @@ def told(traces, rules=None, **options):
 
 
 def assert_same(found, expected):
-    assert found.get("error") == expected.get("error")
+    assert found.get("error") == expected.get("error"), (found.get("error"), expected.get("error"))
     for name, wanted in expected.items():
         if isinstance(wanted, pl.DataFrame):
             # A sum of costs depends on the order of its terms, in its last digit.

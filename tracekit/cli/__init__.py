@@ -37,7 +37,7 @@ _COMMANDS = (
 
 @contextmanager
 def _exiting_on_signals() -> Iterator[None]:
-    """A CI job is cancelled, or a terminal closed. By default Python would die at once, and leave its temporary files."""
+    """A CI job is cancelled, or a terminal closed. Python would die at once, and leave its temporary files."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

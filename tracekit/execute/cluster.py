@@ -3,9 +3,13 @@
 import contextlib
 import logging
 import os
+import signal
+import socket
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, TypeVar
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import polars as pl
 
@@ -70,7 +74,8 @@ def cluster() -> Iterator[Cluster]:
                 "the ray engine needs an extra; in a clone of tracekit, run: pip install '.[ray]'"
             ) from None
         if is_ours := not ray.is_initialized():
-            _connect(ray, address)
+            with _same_sigterm():
+                _connect(ray, address)
     try:
         yield Cluster(ray)
     finally:
@@ -81,12 +86,29 @@ def cluster() -> Iterator[Cluster]:
 def _connect(ray: Any, address: str | None) -> None:
     try:
         if address:
+            _knock(address)
             ray.init(address, **_QUIET)
             return
         # Even with the dashboard and usage statistics off, this server asks the clouds' metadata addresses.
         with patch("ray._private.node.Node.start_api_server"):
             ray.init("local", include_dashboard=False, **_QUIET)
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         where = f"reach Ray at {address}" if address else "start Ray"
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise TracekitError(f"cannot {where}: {cause}; check RAY_ADDRESS, or leave out --engine") from None
+
+
+def _knock(address: str) -> None:
+    """Where nothing listens, Ray would go on trying for many minutes."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    if place.hostname and place.port:
+        socket.create_connection((place.hostname, place.port), timeout=10).close()
+
+
+@contextlib.contextmanager
+def _same_sigterm() -> Iterator[None]:
+    """Ray puts in a handler of its own, and leaves it there."""
+    before = signal.getsignal(signal.SIGTERM)
+    yield
+    if callable(before) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, before)

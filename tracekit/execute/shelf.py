@@ -62,6 +62,7 @@ class Rented:
 
     def __init__(self, place: str | None) -> None:
         if place and remote.is_remote(place):
+            remote.require(place)
             self.shelf = Shelf(f"{place.rstrip('/')}/tracekit-{os.urandom(8).hex()}")
         else:
             with _explained(place or tempfile.gettempdir()):

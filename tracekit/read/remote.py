@@ -21,6 +21,8 @@ def _storage(path: str) -> Iterator[Any]:
         import s3fs
     except ImportError:
         raise TracekitError(f"{path}: S3 needs an extra; in a clone of tracekit, run: pip install '.[s3]'") from None
+    if not path.removeprefix(_SCHEME).partition("/")[0]:
+        raise TracekitError(f"{path}: name a bucket, as in s3://BUCKET/FOLDER")
     try:
         yield s3fs.S3FileSystem(use_listings_cache=False)
     except BrokenPipeError:
@@ -34,7 +36,10 @@ def sizes(address: str) -> dict[str, int]:
     """The file at an address, those under it, or those that fit it as a pattern. Hidden ones are left out."""
     with _storage(address) as storage:
         found: dict[str, Any] = {}
-        for top in storage.glob(address) if glob.has_magic(address) else [address.removeprefix(_SCHEME).rstrip("/")]:
+        is_pattern = glob.has_magic(address) and not storage.exists(address)
+        for top in storage.glob(address) if is_pattern else [address.removeprefix(_SCHEME).rstrip("/")]:
+            if is_pattern and top.count("/.") > address.count("/."):
+                continue
             inside = storage.find(top, detail=True).items()
             found |= {name: each for name, each in inside if "/." not in name[len(top) :] and not name.endswith("/")}
         if not found:
@@ -50,7 +55,14 @@ def opened(path: str) -> Iterator[BinaryIO]:
 
 def read(path: str, start: int, end: int | None) -> bytes:
     with _storage(path) as storage:
-        return bytes(storage.cat_file(path, start, end))
+        return bytes(storage.cat_file(path, start=start, end=end))
+
+
+def require(folder: str) -> None:
+    """Learn before any work is done that a folder's bucket is out of reach."""
+    with _storage(folder) as storage:
+        bucket, prefix, _ = storage.split_path(folder)
+        storage.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
 
 
 def write(path: str, data: bytes) -> None:
@@ -59,5 +71,12 @@ def write(path: str, data: bytes) -> None:
 
 
 def remove(folder: str) -> None:
+    """Not by s3fs, whose event loop cannot look up a host while Python exits, nor be called from a finalizer in it."""
     with _storage(folder) as storage:
-        storage.rm(folder, recursive=True)
+        import botocore.session
+
+        bucket, prefix, _ = storage.split_path(folder)
+        with contextlib.closing(botocore.session.get_session().create_client("s3")) as client:
+            for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix + "/"):
+                if keys := [{"Key": each["Key"]} for each in page.get("Contents", [])]:
+                    client.delete_objects(Bucket=bucket, Delete={"Objects": keys})

@@ -20,7 +20,8 @@ from cases import ABC, EPOCH, RECORDINGS, SAMPLES, events, found, load, spans, t
 from parity import assert_same, random_events, random_spans, scattered, told
 
 import tracekit
-from tracekit.execute import whole
+from tracekit.execute import buckets, whole
+from tracekit.read import batches
 
 SEEDS = range(int(os.environ.get("TRACEKIT_TEST_SEEDS", 6)))
 LOAN, TICKETS = SAMPLES / "loan", SAMPLES / "simulated" / "tickets.jsonl"
@@ -41,7 +42,11 @@ def parted(monkeypatch):
 
 
 @pytest.fixture
-def same(parted):
+def same(parted, monkeypatch):
+    # As in a large input, there are several files on the shelf, each of several pieces.
+    monkeypatch.setattr(batches, "_BATCH_ROWS", 40)
+    monkeypatch.setattr(buckets, "_ROWS_IN_A_PIECE", 16)
+
     def compare(traces, rules=None, memory="1KB", fewest=2, **options):
         expected = told(traces, rules, **options)
         assert "error" not in expected
@@ -165,7 +170,8 @@ def test_edges_and_silence_are_measured_against_the_whole_input(same, folder):
 
 
 @pytest.mark.parametrize(
-    "options", [{"rules": {"x": ["y"]}}, {"run": "absent"}, {"since": "2100-01-01"}, {"level": "agents", "rules": "loan"}]
+    "options",
+    [{"rules": {"x": ["y"]}}, {"run": "absent"}, {"since": "2100-01-01"}, {"level": "agents", "rules": "loan"}],
 )
 def test_a_refusal_says_the_same(options):
     expected = told([LOAN, SAMPLES / "approval"], **options)
@@ -235,7 +241,9 @@ def test_the_command_leaves_no_folder(tmp_path, rules, code):
 def test_a_command_that_is_stopped_leaves_no_folder(folder, tmp_path, number, stage):
     (spill := tmp_path / "spill").mkdir()
     line = [*COMMAND, "stats", folder("long.jsonl", many("a b", 5000)), "--memory", "1KB", "--spill", spill]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as run:
+    with subprocess.Popen(
+        line, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as run:
         while not any(spill.glob(f"*/{stage}-*")):
             assert run.poll() is None
             time.sleep(0.01)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.execute.shelf import Shelf, all_columns, packed, without_empty_columns
+from tracekit.execute.shelf import Shelf, all_columns, packed
 from tracekit.read.batches import Kind
 
 BUCKETS = 4096
@@ -24,6 +24,8 @@ def weight(rows: pl.DataFrame) -> int:
 def homes(rows: pl.DataFrame, kind: Kind, files: pl.Series) -> pl.Series:
     """A hash of the name that each row's run has, unless its trace is tied to another."""
     column = "trace" if kind == "spans" else "run"
+    if kind != "spans" and column in rows.columns and not rows[column].has_nulls():
+        return rows[column].cast(pl.String).hash()
     file = files.gather(rows["source" if kind == "steps" else "file"])
     if column not in rows.columns:
         return file.hash()
@@ -48,7 +50,7 @@ class Chunk(NamedTuple):
 def write_chunk(shelf: Shelf, name: str, kind: Kind, rows: pl.DataFrame, home: pl.Series) -> Chunk:
     """The rows of a bucket keep their order."""
     buckets = (home % BUCKETS).cast(pl.UInt16).alias("bucket")
-    ordered = without_empty_columns(rows).with_columns(buckets)[buckets.arg_sort()]
+    ordered = shelf.stored(rows).with_columns(buckets)[buckets.arg_sort()]
     slices = list(ordered.iter_slices(_ROWS_IN_A_PIECE))
     blobs = list(map(packed, slices))
     shelf.put(name, b"".join(blobs))

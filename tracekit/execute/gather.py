@@ -18,8 +18,8 @@ from tracekit.rules.machine import Machine
 from tracekit.steps.converted import files_named
 from tracekit.steps.event_files import Evidence
 
-# The shares of the memory budget for an input that is checked at once, and for a chunk or partition of a larger one.
-AT_ONCE, IN_PARTS = 0.6, 0.08
+# The shares of the memory budget for an input that is checked at once, a chunk of a larger one, and a partition.
+AT_ONCE, IN_CHUNKS, IN_PARTS = 0.45, 0.16, 0.06
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Gatherer:
                         taken.ledger.add(own)
                     continue
                 layers[piece.layer].hold(piece.kind, piece.rows)
-                if (held := held + weight(piece.rows)) > self.memory * (IN_PARTS if spills else AT_ONCE):
+                if (held := held + weight(piece.rows)) > self.memory * (IN_CHUNKS if spills else AT_ONCE):
                     self._spill(layers, inputs.label)
                     held, spills = 0, True
         if spills:
@@ -84,7 +84,7 @@ class Gatherer:
         files = pl.Series(self.files, dtype=pl.String)
         for number, (rules, taken) in enumerate(zip(self.machines, layers, strict=True)):
             for kind, frames in taken.held.items():
-                for rows in _drained(frames, self.memory * IN_PARTS):
+                for rows in _drained(frames, self.memory * IN_CHUNKS):
                     taken.may_be_tied |= kind == "spans" and may_be_tied(rows, rules.trace)
                     name = f"rows-{number}-{share}-{len(taken.chunks)}"
                     taken.chunks.append(write_chunk(self.shelf(), name, kind, rows, homes(rows, kind, files)))

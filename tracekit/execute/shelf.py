@@ -13,12 +13,15 @@ import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.read import remote
+from tracekit.steps.activities import NAME, RUN
 
 
 class Shelf(NamedTuple):
     """Only an address, so that it can be sent to other processes."""
 
     folder: str
+    private: bool = False
+    """Only this process reads it, so a name can be kept as its code."""
 
     def put(self, name: str, data: bytes) -> None:
         path = f"{self.folder}/{name}"
@@ -37,8 +40,13 @@ class Shelf(NamedTuple):
             return file.read(-1 if end is None else end - start)
 
     def keep(self, name: str, frame: pl.DataFrame) -> "Kept":
-        self.put(name, packed(filled := without_empty_columns(frame)))
-        return Kept(self, name, filled.schema, frame.schema)
+        self.put(name, packed(stored := self.stored(frame)))
+        return Kept(self, name, stored.schema, frame.schema)
+
+    def stored(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A column of nulls costs nothing in memory, and its full width in a file."""
+        frame = frame.drop(column.name for column in frame.get_columns()[1:] if column.null_count() == len(column))
+        return frame.with_columns(pl.selectors.categorical().to_physical()) if self.private else frame
 
 
 class Kept(NamedTuple):
@@ -60,13 +68,15 @@ class Kept(NamedTuple):
 class Rented:
     """A shelf that is removed when nothing refers to this any more, or the process ends."""
 
-    def __init__(self, place: str | None) -> None:
+    def __init__(self, place: str | None, private: bool) -> None:
+        # Polars forgets what codes mean when no column has them.
+        self._names = [pl.Series([], dtype=kind) for kind in (RUN, NAME)]
         if place and remote.is_remote(place):
             remote.require(place)
-            self.shelf = Shelf(f"{place.rstrip('/')}/tracekit-{os.urandom(8).hex()}")
+            self.shelf = Shelf(f"{place.rstrip('/')}/tracekit-{os.urandom(8).hex()}", private)
         else:
             with _explained(place or tempfile.gettempdir()):
-                self.shelf = Shelf(os.path.abspath(tempfile.mkdtemp(prefix="tracekit-", dir=place)))
+                self.shelf = Shelf(os.path.abspath(tempfile.mkdtemp(prefix="tracekit-", dir=place)), private)
         self.remove = weakref.finalize(self, _remove, self.shelf.folder, os.getpid())
 
 
@@ -84,16 +94,16 @@ def packed(frame: pl.DataFrame) -> bytes:
     return frame.write_ipc(None, compression="lz4").getvalue()
 
 
-def without_empty_columns(frame: pl.DataFrame) -> pl.DataFrame:
-    """A column of nulls costs nothing in memory, and its full width in a file."""
-    return frame.drop(column.name for column in frame.get_columns()[1:] if column.null_count() == len(column))
+def all_columns(stored: pl.Schema, schema: pl.Schema) -> list[pl.Expr]:
+    """What brings a stored frame back to its schema."""
 
+    def restored(name: str, kind: pl.DataType) -> pl.Expr:
+        if name not in stored:
+            return pl.lit(None, kind).alias(name)
+        column = pl.nth(stored.names().index(name))
+        return column if stored[name] == kind else column.cat.to(kind)
 
-def all_columns(present: pl.Schema, schema: pl.Schema) -> list[pl.Expr]:
-    return [
-        pl.nth(present.names().index(name)) if name in present else pl.lit(None, kind).alias(name)
-        for name, kind in schema.items()
-    ]
+    return [restored(*each) for each in schema.items()]
 
 
 @contextlib.contextmanager

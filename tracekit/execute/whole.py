@@ -41,7 +41,7 @@ def check(
     rented: list[Rented] = []
 
     def shelf() -> Shelf:
-        rented[:] = rented or [Rented(resources.spill)]
+        rented[:] = rented or [Rented(resources.spill, private=resources.engine == "local")]
         return rented[0].shelf
 
     try:

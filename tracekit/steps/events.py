@@ -30,6 +30,7 @@ _NOTHING = ["", "false", "0", "none", "null", "{}", "[]"]
 class _Fields:
     def __init__(self, rows: pl.DataFrame, trace: Trace) -> None:
         self._rows = rows
+        self._columns = set(rows.columns)
         self._own = dict(trace.fields)
         self._run_field = trace.run if trace.run in ("trace", "conversation") else "run"
         if trace.run and self._run_field == "run":
@@ -39,7 +40,7 @@ class _Fields:
         return field in self._own
 
     def keys(self, field: str) -> list[str]:
-        return [key for key in spellings(field) if "@" + key in self._rows.columns and key not in self._own.values()]
+        return [key for key in spellings(field) if "@" + key in self._columns and key not in self._own.values()]
 
     def usual(self, field: str) -> pl.Expr | None:
         return first(_filled(column(key)) for key in self.keys(field))

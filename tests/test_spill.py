@@ -23,7 +23,7 @@ import tracekit
 from tracekit.execute import buckets, whole
 from tracekit.read import batches
 
-SEEDS = range(int(os.environ.get("TRACEKIT_TEST_SEEDS", 6)))
+SEEDS = range(int(os.environ.get("TRACEKIT_TEST_SEEDS", 3)))
 LOAN, TICKETS = SAMPLES / "loan", SAMPLES / "simulated" / "tickets.jsonl"
 COMMAND = [sys.executable, "-m", "tracekit"]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tracekit.cli.completion import rule_sources
-from tracekit.cli.terminal import progress_bar
+from tracekit.cli.terminal import progress_bar, take_back_interrupts
 from tracekit.errors import NO_RULES, TracekitError
 
 if TYPE_CHECKING:
@@ -94,6 +94,7 @@ class Reading:
         period = Period.of(self.size["since"], self.size["until"])
         resources = Resources.of(self.size["memory"], self.size["spill"], self.size["engine"])
         inputs = Inputs.of(self.traces)
+        take_back_interrupts()
         with progress_bar(inputs.size) as progress:
             return check(inputs, machines, Extras(**extras), period, resources, progress)
 

@@ -2,10 +2,11 @@
 
 import io
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TextIO
 
@@ -36,6 +37,12 @@ def complain(error: TracekitError) -> None:
     for problem in error.args:
         # Only our own indented lines are line breaks; any other comes from the user's text.
         print(paint("error:", "error"), inert("\n  ".join(map(paint, problem.split("\n  ")))), file=sys.stderr)
+
+
+def take_back_interrupts() -> None:
+    """Polars takes over Ctrl-C as it is imported, and may print a panic if several threads are using it."""
+    with suppress(ValueError, TypeError):  # In another thread, or under a handler that is not Python's.
+        signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
 
 
 @contextmanager

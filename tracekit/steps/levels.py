@@ -97,7 +97,10 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
         levels += ["spans", *([given] if given.startswith(ATTRIBUTE) else [])]
     found = {}
     for level in levels:
-        found[level] = _counts(named_states(activities, kind, level, rules), rules)
+        states = named_states(activities, kind, level, rules)
+        if kind == "events" and level == "tools":  # A guard's calls have no say, here as in a part that has no others.
+            states = states.filter(~activities["guarded"].fill_null(False))
+        found[level] = _counts(states, rules)
         if kind == "spans" and rules.states and declared_among(found[level], rules) == rules.states.keys():
             break  # No later level can show more.
     if kind == "spans" and roles & {"model", "tool"}:

@@ -9,6 +9,7 @@ import polars as pl
 
 from tracekit.execute.ahead import ahead
 from tracekit.execute.options import Extras
+from tracekit.execute.shelf import all_columns, without_empty_columns
 from tracekit.frames import has_any
 from tracekit.read.batches import Batch, Kind
 from tracekit.read.fields import CONVERTED, RECORDED
@@ -32,6 +33,13 @@ class Piece(NamedTuple):
     layer: int
     kind: Kind
     rows: pl.DataFrame
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restored, (self.layer, self.kind, without_empty_columns(self.rows), self.rows.schema)
+
+
+def _restored(layer: int, kind: Kind, rows: pl.DataFrame, schema: pl.Schema) -> Piece:
+    return Piece(layer, kind, rows.select(all_columns(rows.schema, schema)))
 
 
 class Account(NamedTuple):

@@ -44,8 +44,7 @@ class Shelf(NamedTuple):
         return Kept(self, name, stored.schema, frame.schema)
 
     def stored(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """A column of nulls costs nothing in memory, and its full width in a file."""
-        frame = frame.drop(column.name for column in frame.get_columns()[1:] if column.null_count() == len(column))
+        frame = without_empty_columns(frame)
         return frame.with_columns(pl.selectors.categorical().to_physical()) if self.private else frame
 
 
@@ -92,6 +91,11 @@ def _remove(folder: str, owner: int) -> None:
 
 def packed(frame: pl.DataFrame) -> bytes:
     return frame.write_ipc(None, compression="lz4").getvalue()
+
+
+def without_empty_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """A column of nulls costs nothing in memory, and its full width in a file or a pipe."""
+    return frame.drop(column.name for column in frame.get_columns()[1:] if column.null_count() == len(column))
 
 
 def all_columns(stored: pl.Schema, schema: pl.Schema) -> list[pl.Expr]:

@@ -8,7 +8,7 @@ from tracekit.model import CHECK_NAMES
 
 
 def test_every_check_has_a_whole_page():
-    assert tuple(pages()) == CHECK_NAMES
+    assert tuple(pages()) == (*CHECK_NAMES, "max-rate", "min-coverage", "min-runs")
     assert [page.name for page in pages().values() if not (page.meaning and page.paragraphs and page.example)] == []
 
 

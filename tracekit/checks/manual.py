@@ -6,6 +6,7 @@ import textwrap
 from typing import NamedTuple
 
 import tracekit.checks
+from tracekit.checks.gates import GATES
 from tracekit.checks.registry import CHECKS
 from tracekit.errors import TracekitError
 from tracekit.model import CHECK_NAMES
@@ -24,7 +25,9 @@ def pages() -> dict[str, Page]:
     # A check registers as its module is imported.
     for module in pkgutil.iter_modules(tracekit.checks.__path__, "tracekit.checks."):
         importlib.import_module(module.name)
-    return {name: _page(name) for name in CHECK_NAMES if name in CHECKS}
+    checks = [_page(name, CHECKS[name].keys, CHECKS[name].explanation) for name in CHECK_NAMES]
+    gates = [_page(name, ("gate." + name.replace("-", "_"),), text) for name, text in GATES.items()]
+    return {each.name: each for each in checks + gates}
 
 
 def page(name: str) -> Page:
@@ -36,7 +39,7 @@ def page(name: str) -> Page:
     return known[name]
 
 
-def _page(name: str) -> Page:
-    prose, _, example = CHECKS[name].explanation.partition("\nExample:\n")
+def _page(name: str, keys: tuple[str, ...], text: str) -> Page:
+    prose, _, example = text.partition("\nExample:\n")
     meaning, *paragraphs = (" ".join(paragraph.split()) for paragraph in prose.strip().split("\n\n"))
-    return Page(name, CHECKS[name].keys, meaning, paragraphs, textwrap.dedent(example).strip("\n"))
+    return Page(name, keys, meaning, paragraphs, textwrap.dedent(example).strip("\n"))

@@ -14,7 +14,9 @@ from typing import Any
 import click
 
 from tracekit.cli.terminal import complain
+from tracekit.cli.usage import mistake
 from tracekit.errors import TracekitError
+from tracekit.wording import suggestion
 
 # In the order of the help page. Each is a function in the module of the same name.
 _COMMANDS = (
@@ -59,12 +61,24 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return getattr(import_module(f"tracekit.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, click.Command | None, Any]:
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+            raise TracekitError(f"unknown command `{args[0]}`; {suggestion(args[0], _COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except (click.NoSuchOption, click.BadOptionUsage) as error:
+            complain(mistake(error, ctx))
+            ctx.exit(2)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with _exiting_on_signals():
                 return super().invoke(ctx)
-        except TracekitError as error:
-            complain(error)
+        except (TracekitError, click.UsageError) as error:
+            complain(error if isinstance(error, TracekitError) else mistake(error, ctx))
             ctx.exit(2)
         except BrokenPipeError:
             # The reader has seen enough, as `head` does. The verdict was not delivered, so this is no pass.
@@ -72,7 +86,7 @@ class _Commands(click.Group):
             ctx.exit(141)
         except KeyboardInterrupt:
             ctx.exit(130)
-        except (click.ClickException, click.exceptions.Exit, click.Abort):
+        except (click.exceptions.Exit, click.Abort):
             raise
         except Exception as error:
             if os.environ.get("TRACEKIT_DEBUG"):

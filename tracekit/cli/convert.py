@@ -2,7 +2,11 @@ import os
 
 import click
 
-from tracekit.cli.reading import Reading, content_option, reads_traces
+from tracekit.cli.options import (
+    content_option,
+    output_option,
+)
+from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note
 from tracekit.errors import TracekitError
 from tracekit.saving import write_whole
@@ -13,7 +17,7 @@ _FORMS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "j
 
 @click.command()
 @reads_traces
-@click.option("-o", "--output", metavar="FILE", help="A .parquet, .csv or .jsonl file. Default: JSON Lines on stdout.")
+@output_option("A .parquet, .csv or .jsonl file. Default: JSON Lines on stdout.")
 @content_option
 def convert(reading: Reading, output: str | None, content: bool) -> None:
     """Write any input as one table of steps. With rules, it keeps all that they need, and lints the same.
@@ -24,7 +28,7 @@ def convert(reading: Reading, output: str | None, content: bool) -> None:
     """
     form = "jsonl" if output is None else _FORMS.get(os.path.splitext(output)[1].lower())
     if form is None:
-        raise TracekitError(f"{output}: cannot tell the format; end the name in .parquet, .csv or .jsonl")
+        raise TracekitError(f"{output}: cannot tell the format from this name; end it in .parquet, .csv or .jsonl")
     machines = reading.machines()
     if len(machines) > 1:
         raise TracekitError("a table holds the steps of one rule file; convert once for each --rules")

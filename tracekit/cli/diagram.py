@@ -3,21 +3,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracekit.cli.reading import Reading, reads_traces, share
+from tracekit.cli.options import (
+    id_option,
+    min_share_option,
+    output_option,
+)
+from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, say
 from tracekit.errors import TracekitError
 
 if TYPE_CHECKING:
     from tracekit.render.diagram.model import Diagram
-
-
-def _output(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
-    """Refuse a wrong name before any trace is read."""
-    from tracekit.api.diagram import form_of
-
-    if path is not None:
-        form_of(path)
-    return path
 
 
 def _drawn(reading: Reading, run_id: str | None, min_share: float) -> "Diagram":
@@ -38,24 +34,20 @@ def _drawn(reading: Reading, run_id: str | None, min_share: float) -> "Diagram":
 
 @click.command()
 @functools.partial(reads_traces, required=False)
-@click.option("-o", "--output", metavar="FILE", callback=_output, help="A .svg, .png, .pdf, .dot or .mmd file.")
-@click.option("--id", "run_id", metavar="RUN", help="Draw one run's path. The beginning of its id will do.")
-@click.option(
-    "--min-share",
-    metavar="SHARE",
-    default="0",
-    callback=share,
-    help="Leave out legal moves that a smaller share of runs took, such as 5% or 0.05.",
-)
+@output_option("A .svg, .png, .pdf, .dot or .mmd file. Default: Mermaid on stdout.")
+@id_option
+@min_share_option("0", "Leave out legal moves that a smaller share of runs took, such as 5% or 0.05.")
 def diagram(reading: Reading, output: str | None, run_id: str | None, min_share: float) -> None:
-    """Draw the rules, the runs, or the runs on the rules. Without -o, print Mermaid.
+    """Draw the rules, the runs, or the runs on the rules.
 
     \b
     Example:
       tracekit diagram traces/ --rules agent-loop -o runs.svg
     """
-    from tracekit.api.diagram import Diagram
+    from tracekit.api.diagram import Diagram, form_of
 
+    if output is not None:
+        form_of(output)
     drawn = Diagram(_drawn(reading, run_id, min_share))
     note(drawn.notes)
     if output is None:

@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracekit.cli.reading import Reading, format_option, reads_traces
+from tracekit.cli.options import (
+    format_option,
+)
+from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
 from tracekit.errors import TracekitError
 from tracekit.wording import count
@@ -15,23 +18,9 @@ if TYPE_CHECKING:
     from tracekit.batch.results import Results
     from tracekit.rules.machine import Machine
 
-# Events name their own states, so they can stand beside spans at any level.
-_EVENTS = "events"
-
-
-def _read(side: str, reading: Reading, machines: list["Machine"]) -> "Results":
-    try:
-        results = reading.check(machines=machines, cost=True)
-    except TracekitError as error:
-        raise TracekitError(*(f"{side}: {problem}" for problem in error.args)) from None
-    if not results.main.step_count:
-        cause = f"{side}: no run of {reading.traces[0]} has a step at level {results.main.level}"
-        raise TracekitError(f"{cause}; choose a level that both sides have with --level")
-    return results
-
 
 def compared(reading: Reading) -> tuple["Changes", list[str]]:
-    """What changed, and the notes on both sides. NEW is read at the level that was chosen for OLD."""
+    """What changed, and the notes on both sides."""
     if len(reading.traces) != 2:
         fix = "give each as one file, folder or pattern in quotes, as in: tracekit diff 'old/*.jsonl' new/"
         raise TracekitError(f"diff takes OLD and NEW, and got {count(len(reading.traces), 'argument')}; {fix}")
@@ -39,19 +28,12 @@ def compared(reading: Reading) -> tuple["Changes", list[str]]:
         raise TracekitError("OLD and NEW are both stdin, which can be read only once; save one of them to a file")
     from tracekit.analyses.changes import compare
     from tracekit.analyses.tallies import tally
-    from tracekit.rules.load import with_trace
+    from tracekit.execute.sides import both_sides
 
-    machines = reading.machines()
-    old = _read("OLD", replace(reading, traces=reading.traces[:1]), machines)
-    pinned = [
-        rules if rules.trace.level or layer.level == _EVENTS else with_trace(rules, {"level": layer.level})
-        for rules, layer in zip(machines, old.layers, strict=True)
-    ]
-    new = _read("NEW", replace(reading, traces=reading.traces[1:]), pinned)
-    for before, after in zip(old.layers, new.layers, strict=True):
-        if before.level != after.level and _EVENTS not in (before.level, after.level):
-            cause = f"OLD is at level {before.level} and NEW at level {after.level}"
-            raise TracekitError(f"{cause}; choose one that both have with --level, or convert both at the same level")
+    def check(traces: str, machines: list["Machine"]) -> "Results":
+        return replace(reading, traces=(traces,)).check(machines=machines, cost=True)
+
+    old, new = both_sides(check, reading.traces[0], reading.traces[1], reading.machines())
     notes = [f"{name}: {each}" for name, side in (("OLD", old), ("NEW", new)) for each in side.reading_notes]
     return compare(tally(old), tally(new)), notes
 
@@ -67,9 +49,9 @@ class _TwoSides(click.Command):
 @click.option("-o", "--output", metavar="FILE", help="Also draw the changes: a .svg, .png, .pdf, .dot or .mmd file.")
 @click.option("--fail-on-regression", is_flag=True, help="Exit 1 on a real regression, and 2 if the runs cannot tell.")
 def diff(reading: Reading, form: str, output: str | None, fail_on_regression: bool) -> None:
-    """Show what changed between two sets of runs, and tell real changes from noise.
+    """Show what changed between two sets of runs.
 
-    OLD and NEW are each a file, a folder or a pattern in quotes.
+    It tells real changes from noise. OLD and NEW are each a file, a folder or a pattern in quotes.
 
     \b
     Example:

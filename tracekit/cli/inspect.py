@@ -2,7 +2,10 @@ import sys
 
 import click
 
-from tracekit.cli.reading import Reading, format_option, reads_traces
+from tracekit.cli.options import (
+    format_option,
+)
+from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import paint_for, say
 
 

@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tracekit.cli.options import (
+    baseline_option,
+)
 from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
 from tracekit.errors import TracekitError
@@ -39,9 +42,6 @@ outputs_option = click.option(
     metavar="FORMAT[=FILE]",
     callback=_outputs,
     help=f"{', '.join(FORMATS)}. Give it several times, with a file for all but one. Default: text.",
-)
-baseline_option = click.option(
-    "--baseline", metavar="FILE", type=click.Path(readable=False), help="Accept the kinds of finding in this file."
 )
 
 

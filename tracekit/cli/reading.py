@@ -1,13 +1,14 @@
 """The arguments of every command that reads traces."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tracekit.cli.completion import rule_sources
+from tracekit.cli.options import Command
 from tracekit.cli.terminal import progress_bar, take_back_interrupts
 from tracekit.errors import NO_RULES, TracekitError
 
@@ -15,23 +16,12 @@ if TYPE_CHECKING:
     from tracekit.batch.results import Results
     from tracekit.rules.machine import Machine
 
-Command = Callable[..., Any]
-
 
 def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs = [each.partition("=") for text in given for each in (text.split(",") if text.count("=") > 1 else [text])]
     if not all(name and value for name, _, value in pairs):
-        raise click.BadParameter(f"write it as {option.metavar}")
+        raise click.BadParameter(f"a name or a value is missing; write it as {option.metavar}")
     return {name.strip(): value.strip() for name, _, value in pairs}
-
-
-def share(context: click.Context, option: click.Parameter, text: str) -> float:
-    from tracekit.rules.shapes import share_of
-
-    try:
-        return share_of(text)
-    except ValueError:
-        raise click.BadParameter(f"`{text}` is no share; write it as 5% or 0.05") from None
 
 
 _TRACE_OPTIONS: dict[str, dict[str, Any]] = {
@@ -41,7 +31,11 @@ _TRACE_OPTIONS: dict[str, dict[str, Any]] = {
         "Default: the level that shows most of the declared states.",
     },
     "run": {"metavar": "FIELD", "help": "What makes a run: trace, conversation, or any field."},
-    "ignore": {"metavar": "PATTERN", "multiple": True, "help": "Steps that are no part of the process."},
+    "ignore": {
+        "metavar": "PATTERN",
+        "multiple": True,
+        "help": "Leave out these steps, which are no part of the process.",
+    },
     "rename": {
         "metavar": "OLD=NEW",
         "multiple": True,
@@ -60,7 +54,10 @@ _TRACE_OPTIONS: dict[str, dict[str, Any]] = {
     "edge": {"metavar": "TIME", "help": "Runs within this time of the input's start or end may be cut, such as 5m."},
 }
 _SIZE_OPTIONS: dict[str, dict[str, Any]] = {
-    "since": {"metavar": "TIME", "help": "Only runs that began then or later: 2026-03-01T14:30, or 24h for ago."},
+    "since": {
+        "metavar": "TIME",
+        "help": "Only runs that began then or later: a time such as 2026-03-01T14:30, or an age such as 24h.",
+    },
     "until": {"metavar": "TIME", "help": "Only runs that began before then."},
     "memory": {"metavar": "SIZE", "help": "Beyond about this much, the input is checked in parts. Default: 1GB."},
     "spill": {"metavar": "DIR", "help": "A folder or s3:// address for those parts. Default: the temporary folder."},
@@ -84,9 +81,9 @@ class Reading:
             raise TracekitError(NO_RULES.format(flag="--rules "))
         return machines
 
-    def check(self, *, needs_rules: bool = False, machines: list["Machine"] | None = None, **extras: Any) -> "Results":
+    def check(self, *, machines: list["Machine"] | None = None, **extras: Any) -> "Results":
         """`extras` are what the output needs beyond the rules: the fields of `Extras`."""
-        machines = machines or self.machines(needs_rules)
+        machines = machines or self.machines()
         from tracekit.execute.options import Extras, Period, Resources
         from tracekit.execute.whole import check
         from tracekit.read.inputs import Inputs
@@ -120,7 +117,7 @@ def reads_traces(command: Command, *, required: bool = True, stored: bool = True
             metavar="FILE",
             type=click.Path(readable=False),
             shell_complete=rule_sources,
-            help="A rule file, or a bundled one's name. Default: tracekit.yaml.",
+            help="A rule file, or a bundled one's name. Repeat it for several. Default: tracekit.yaml.",
         ),
     ]
     named = _TRACE_OPTIONS | (_SIZE_OPTIONS if stored else {})
@@ -128,14 +125,3 @@ def reads_traces(command: Command, *, required: bool = True, stored: bool = True
     own = getattr(command, "__click_params__", [])
     with_reading.__click_params__ = [*reversed(trace_options), *own, *reversed(shared)]  # type: ignore[attr-defined]
     return with_reading
-
-
-def format_option(*formats: str) -> Callable[[Command], Command]:
-    return click.option(
-        "--format", "form", type=click.Choice(formats), default=formats[0], help=f"Default: {formats[0]}."
-    )
-
-
-content_option = click.option(
-    "--content", is_flag=True, help="Include arguments, results and other data, which may be private."
-)

@@ -1,17 +1,24 @@
 import click
 
-from tracekit.cli.reading import Reading, content_option, reads_traces
+from tracekit.cli.options import (
+    by_option,
+    content_option,
+    output_option,
+)
+from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note
 from tracekit.saving import write_whole
 
 
 @click.command()
 @reads_traces
-@click.option("-o", "--output", required=True, metavar="FILE", type=click.Path(), help="The HTML file to write.")
-@click.option("--by", metavar="FIELD", help="Split the analyses by a field, such as model or day.")
+@output_option("The HTML file to write.", required=True)
+@by_option
 @content_option
-def report(reading: Reading, output: str, by: str | None, content: bool) -> None:
-    """Write one HTML page that opens offline: verdict, diagram, findings, analyses and timelines.
+def report(reading: Reading, output: str | None, by: str | None, content: bool) -> None:
+    """Write one HTML page that opens offline.
+
+    It has the verdict, a diagram, the findings, the analyses and timelines.
 
     \b
     Example:
@@ -21,4 +28,8 @@ def report(reading: Reading, output: str, by: str | None, content: bool) -> None
     from tracekit.render.report import report_html
 
     note(results.reading_notes)
-    write_whole(output, report_html(results, content, by))
+    page = report_html(results, content, by)
+    if output is None:
+        click.echo(page.encode(errors="backslashreplace"), nl=False)
+    else:
+        write_whole(output, page)

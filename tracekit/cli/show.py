@@ -3,9 +3,15 @@ from typing import Any
 
 import click
 
-from tracekit.cli.reading import Reading, content_option, format_option, reads_traces
+from tracekit.cli.options import (
+    content_option,
+    format_option,
+    id_option,
+)
+from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
-from tracekit.model import CHECK_NAMES, OUTCOMES
+from tracekit.cli.usage import Choice
+from tracekit.model import OUTCOMES, RUN_CHECKS
 
 _TIMELINES = 20
 _SOME = click.IntRange(min=1)
@@ -13,13 +19,13 @@ _SOME = click.IntRange(min=1)
 
 @click.command()
 @reads_traces
-@click.option("--id", "run_id", metavar="RUN", help="Only this run. The beginning of its id will do.")
-@click.option("--outcome", "outcomes", multiple=True, type=click.Choice(OUTCOMES), help="Only runs that ended so.")
+@id_option
+@click.option("--outcome", "outcomes", multiple=True, type=Choice(OUTCOMES), help="Only runs that ended so.")
 @click.option(
     "--check",
     "checks",
     multiple=True,
-    type=click.Choice(CHECK_NAMES),
+    type=Choice(RUN_CHECKS),
     metavar="CHECK",
     help="Only runs with a finding of this check.",
 )

@@ -2,21 +2,26 @@ import sys
 
 import click
 
-from tracekit.cli.reading import Reading, format_option, reads_traces
+from tracekit.cli.options import (
+    by_option,
+    format_option,
+)
+from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
+from tracekit.cli.usage import Choice
 
 
 @click.command()
 @reads_traces
 @click.option(
     "--view",
-    type=click.Choice(["states", "transitions", "paths", "failures", "outliers"]),
+    type=Choice(["states", "transitions", "paths", "failures", "outliers"]),
     help="One analysis. Default: states and transitions; for csv, states.",
 )
-@click.option("--by", metavar="FIELD", help="Split the runs by a field, or by outcome, hour, day, week or month.")
+@by_option
 @format_option("text", "json", "csv")
 def stats(reading: Reading, view: str | None, by: str | None, form: str) -> None:
-    """Show where time and cost go, which paths runs take, and where they fail.
+    """Show where time and cost go, and where runs fail.
 
     \b
     Examples:

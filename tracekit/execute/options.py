@@ -72,7 +72,9 @@ def _moment(name: str, given: str | date | None) -> int | None:
             return time.time_ns() - cast(int, DURATION.convert(Name(text, Place(name))))
     except ValueError:
         pass
-    raise TracekitError(f"{name}: `{text}` is no time; write it as 2026-03-01, 2026-03-01T14:30+01:00, or 24h for ago")
+    raise TracekitError(
+        f"{name}: `{text}` is no time; write it as 2026-03-01, 2026-03-01T14:30+01:00, or an age such as 24h"
+    )
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ _INTRODUCTION = """\
 # Checks
 
 Every finding carries the name of one of these checks. `tracekit explain CHECK` prints the same text.
-`tracekit check` runs the last four, on the rules alone; `tracekit lint` runs the others, on traces.
-To change a severity, give the check `error`, `warning` or `off` under `checks` in the rule file."""
+`tracekit check` runs those from `unreachable-state` to `bypass`, on the rules alone; `tracekit lint` runs the others.
+To change a severity, give the check `error`, `warning` or `off` under `checks` in the rule file. The last three belong
+to a [gate](ci.md), and have none to set."""
 
 
 def index_text(pages: Collection[Page], paint: Paint) -> str:

@@ -1,0 +1,52 @@
+"""Options that several commands share, so that one idea has one flag."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from tracekit.cli.usage import Choice
+
+Command = Callable[..., Any]
+
+
+def _share(context: click.Context, option: click.Parameter, text: str) -> float:
+    from tracekit.rules.shapes import share_of
+
+    try:
+        return share_of(text)
+    except ValueError:
+        raise click.BadParameter(f"`{text}` is no share; write it as 5% or 0.05") from None
+
+
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    return click.option("--format", "form", type=Choice(formats), default=formats[0], help=f"Default: {formats[0]}.")
+
+
+def output_option(about: str, required: bool = False) -> Callable[[Command], Command]:
+    """The command gets None for stdout, which `-` names too."""
+    return click.option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        type=click.Path(readable=False),
+        required=required,
+        callback=lambda context, option, path: None if path == "-" else path,
+        help=about,
+    )
+
+
+def min_share_option(default: str, about: str) -> Callable[[Command], Command]:
+    return click.option("--min-share", metavar="SHARE", default=default, callback=_share, help=about)
+
+
+content_option = click.option(
+    "--content", is_flag=True, help="Include arguments, results and other data, which may be private."
+)
+by_option = click.option(
+    "--by", metavar="FIELD", help="Split the runs by a field, such as model, or by outcome, hour, day, week or month."
+)
+id_option = click.option("--id", "run_id", metavar="RUN", help="Only this run. The beginning of its id will do.")
+baseline_option = click.option(
+    "--baseline", metavar="FILE", type=click.Path(readable=False), help="Accept the kinds of finding in this file."
+)

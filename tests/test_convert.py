@@ -85,4 +85,4 @@ def test_inspect_names_the_format_framework_levels_and_skips(folder, cli):
     seen = json.loads(cli("inspect", "in", "--rules", "loan", "--format", "json").stdout)
     assert (seen["formats"], seen["frameworks"]) == ({"OTLP JSON": 1}, ["LangGraph", "OpenInference"])
     assert (seen["runs"], seen["level"], seen["levels"]["nodes"]) == (1, "tools", {"model": 6, "tools": 5})
-    assert (seen["not_seen"], seen["notes"]) == (["human_review"], ["skipped 1 file with no trace"])
+    assert (seen["unvisited_states"], seen["notes"]) == (["human_review"], ["skipped 1 file with no trace"])

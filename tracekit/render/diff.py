@@ -50,9 +50,9 @@ def diff_json(changes: Changes, notes: Sequence[str]) -> str:
     }
     return document(
         summary=summary,
-        rates=[{"what": each.what, "rules": each.rules, "from": each.source} | _rate(each) for each in changes.rates],
+        rates=[{"name": each.what, "rules": each.rules, "from": each.source} | _rate(each) for each in changes.rates],
         states=list(map(_rate, changes.visits)),
-        moves=[{"from": each.source} | _rate(each, "to") for each in changes.moves],
+        transitions=[{"from": each.source} | _rate(each, "to") for each in changes.moves],
         measures=list(map(_measure, changes.measures)),
     )
 

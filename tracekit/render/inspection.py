@@ -28,7 +28,7 @@ def inspection(results: Results, rules: Machine) -> dict[str, Any]:
         "level": level,
         "levels": {level: dict(sorted(states.items(), key=lambda each: -each[1])) for level, states in shown.items()}
         | ({"loop": {}} if "loop" in seen.states else {}),
-        "not_seen": [state for state in rules.states if state not in found and state not in rules.matches],
+        "unvisited_states": [state for state in rules.states if state not in found and state not in rules.matches],
         "notes": results.notes,
         "unreadable": results.faults.to_dicts(),
     }
@@ -46,7 +46,7 @@ def inspection_text(found: dict[str, Any], paint: Paint) -> str:
     for level, states in found["levels"].items():
         names = listing(f"{state} ({number:,})" for state, number in states.items())
         lines.append((f"--level {level}", names or "derived from the model and tool calls"))
-    lines.append(("declared, not seen", listing(found["not_seen"])))
+    lines.append(("declared, not seen", listing(found["unvisited_states"])))
     lines += [("note", note) for note in found["notes"]]
     faults = found["unreadable"]
     lines += [

@@ -26,7 +26,7 @@ def lint_json(results: Results) -> str:
             {
                 "rules": each.rules.name,
                 "share": each.share,
-                "untaken_moves": [{"from": source, "to": target} for source, target in each.untaken],
+                "untaken_transitions": [{"from": source, "to": target} for source, target in each.untaken],
                 "unvisited_states": each.states,
             }
             for each in gate.coverages

@@ -134,6 +134,30 @@ def test_a_resumption_may_arrive_before_its_interrupt(live):
     assert receiver.linter.tally() == (1, 0, 0, 0)
 
 
+@pytest.mark.parametrize("trace", [{}, {"run": "trace"}])
+def test_a_recovery_in_a_later_trace_joins_the_one_that_crashed(live, trace):
+    def engine(trace, name, at, kind="step"):
+        return span(trace, name, at) | {"attributes": pairs({"operationType": kind, "operationUUID": "order-1"})}
+
+    receiver = live(**trace)
+    assert receiver.send([engine(1, "a", 0), engine(1, "b", 1)]) == []
+    recovery = [engine(2, name, at) for at, name in enumerate("abc", 6)]
+    assert receiver.send([*recovery, engine(2, "agent", 5, "workflow")], wait=QUIET) == []
+    assert receiver.linter.tally() == (1, 0, 0, 0)
+
+
+def test_a_thread_is_tied_though_its_id_and_its_supersteps_come_in_different_requests(live):
+    def node(trace, name, at):
+        metadata = json.dumps({"langgraph_node": name, "langgraph_step": at})
+        return span(trace, name, at) | {"attributes": pairs({"metadata": metadata})}
+
+    receiver = live(level="nodes")
+    for trace, names, start in [(1, "ab", 1), (2, "c", 3)]:
+        receiver.send([node(trace, name, at) for at, name in enumerate(names, start)], wait=1)
+        assert receiver.send([span(trace, "agent", start, **{"session.id": "t"})]) == []
+    assert (receiver.send([], wait=QUIET), receiver.linter.tally()) == ([], (1, 0, 0, 0))
+
+
 @pytest.mark.parametrize(("run", "key"), [("conversation", "session.id"), ("job", "job")])
 def test_a_run_of_several_traces_is_unfinished_only_once_it_is_quiet(live, run, key):
     receiver = live(run=run)

@@ -10,13 +10,13 @@ from tracekit.execute.buckets import Chunk, homes, joined, weight, write_chunk
 from tracekit.execute.intake import Account, Intake
 from tracekit.execute.options import Extras
 from tracekit.execute.shelf import Shelf
-from tracekit.execute.ties import may_be_tied
 from tracekit.read.batches import Kind
 from tracekit.read.inputs import Inputs
 from tracekit.read.ledger import Ledger
 from tracekit.rules.machine import Machine
 from tracekit.steps.converted import files_named
 from tracekit.steps.event_files import Evidence
+from tracekit.steps.ties import may_be_tied
 
 # The shares of the memory budget for an input that is checked at once, a chunk of a larger one, and a partition.
 AT_ONCE, IN_CHUNKS, IN_PARTS = 0.45, 0.16, 0.06

@@ -1,45 +1,10 @@
-"""Bringing the traces of one run into one bucket. A tie too many does no harm: `steps` draws the real lines."""
-
-from collections.abc import Iterator
+"""Bringing the traces of one run into one bucket."""
 
 import polars as pl
 
 from tracekit.execute.buckets import Chunk, Partition, homes, write_chunk
-from tracekit.frames import has_any
 from tracekit.rules.keys import Trace
-from tracekit.rules.paths import own_path
-from tracekit.steps.activities import DATA
-
-_PAUSES = pl.col("status") == "interrupted"
-
-
-def may_be_tied(spans: pl.DataFrame, trace: Trace) -> bool:
-    if trace.run not in (None, "trace") or has_any(spans, "replayed_in"):
-        return True
-    resumable = has_any(spans, "round") or has_any(spans, "continues") or spans.select(_PAUSES.any()).item()
-    return trace.run is None and resumable
-
-
-def _kinds_of_tie(trace: Trace) -> Iterator[tuple[pl.Expr, pl.Expr]]:
-    """A hash that two traces may share, and whether it ties the other traces to this span's."""
-    always = pl.lit(True)
-    conversation = pl.when(pl.col("conversation").is_not_null()).then(pl.col("conversation").hash())
-    yield pl.col("replayed_in"), always
-    if trace.run == "conversation":
-        yield conversation, always
-    elif trace.run is None:
-        paused, alone = _PAUSES.any().over("home"), pl.col("conversation").is_null().all().over("home")
-        node = pl.format("{} {}", "node", pl.col("round").fill_null(-1))
-        visit = pl.coalesce("visit", pl.when(node.is_not_null()).then(node.hash()))
-        yield conversation, paused | pl.col("round").is_not_null()
-        yield pl.when(alone).then(visit), paused
-        yield pl.when(alone).then("call_id"), paused
-        # These get a hash of their own, so that they do not tie a conversation's calls by ids that repeat.
-        yield ~pl.col("continues"), always
-        yield ~pl.col("call_id"), pl.lit(False)
-    elif trace.run != "trace":
-        value = pl.col(DATA + own_path(trace.run))
-        yield pl.when(value.is_not_null()).then(value.hash()), always
+from tracekit.steps.ties import ties_of
 
 
 def _ties(partition: Partition, trace: Trace, files: pl.Series) -> pl.DataFrame:
@@ -47,7 +12,11 @@ def _ties(partition: Partition, trace: Trace, files: pl.Series) -> pl.DataFrame:
         return pl.DataFrame(schema={"home": pl.UInt64, "key": pl.UInt64, "binds": pl.Boolean})
     spans = spans.with_columns(home=homes(spans, "spans", files))
     return pl.concat(
-        spans.select("home", key=key, binds=binds).drop_nulls().unique() for key, binds in _kinds_of_tie(trace)
+        spans.select("home", key=value, binds=pl.col("home").is_in(pl.col("home").filter(binds).implode()))
+        .drop_nulls()
+        .unique()
+        .with_columns(pl.col("key").hash())
+        for value, binds in ties_of(trace, "home").values()
     )
 
 

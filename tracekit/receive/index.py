@@ -15,9 +15,9 @@ PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -8000;
 CREATE TABLE parts (key, file, number, offset, size, whole, PRIMARY KEY (key, file, number, whole)) WITHOUT ROWID;
 CREATE TABLE waiting (key UNIQUE, seen, has_spans, has_root, put_off DEFAULT 0, held DEFAULT 0);
-CREATE TABLE ties (key, value, PRIMARY KEY (key, value)) WITHOUT ROWID;
+CREATE TABLE ties (key, kind, value, PRIMARY KEY (key, kind, value)) WITHOUT ROWID;
 CREATE INDEX by_value ON ties (value);
-CREATE TABLE binding_keys (key PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE binding_keys (key, kind, PRIMARY KEY (key, kind)) WITHOUT ROWID;
 CREATE TABLE binding_values (value PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE told (finding PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE runs (run PRIMARY KEY, has_errors) WITHOUT ROWID;
@@ -55,12 +55,12 @@ class Index:
         self._db.execute("INSERT OR IGNORE INTO parts VALUES (?, ?, ?, ?, ?, 1)", (run, *address))
         self._db.execute(_WAIT, (run, now, False, False))
 
-    def tie(self, shared: Collection[tuple[str, str]], binding: Collection[str]) -> None:
-        self._db.executemany("INSERT OR IGNORE INTO ties VALUES (?, ?)", shared)
-        self._db.executemany("INSERT OR IGNORE INTO binding_keys VALUES (?)", zip(binding))
+    def tie(self, shared: Collection[tuple[str, str, str]], binding: Collection[tuple[str, str]]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO ties VALUES (?, ?, ?)", shared)
+        self._db.executemany("INSERT OR IGNORE INTO binding_keys VALUES (?, ?)", binding)
+        bound = f"SELECT value FROM ties JOIN binding_keys USING (key, kind) WHERE {_KEYS}"
         self._db.execute(
-            f"INSERT OR IGNORE INTO binding_values SELECT value FROM ties JOIN binding_keys USING (key) WHERE {_KEYS}",
-            _keys({*binding, *(key for key, _ in shared)}),
+            f"INSERT OR IGNORE INTO binding_values {bound}", _keys({row[0] for row in (*shared, *binding)})
         )
 
     def due(self, now: float, most: int) -> dict[str, bool]:

@@ -73,6 +73,25 @@ def test_what_is_never_a_pass(cli, arguments, cause):
     assert cause in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("then", "cause"), [("sys.exit(3)", "exit status 3"), (f"try: {BROKEN}\nexcept OSError: pass", "refused 1 request")]
+)
+def test_no_format_passes_a_recording_that_may_be_incomplete(cli, then, cause):
+    verdicts = {
+        "text": "; failed",
+        "json": '"passed": false',
+        "junit": 'failures="1"',
+        "sarif": '"exitCode": 2',
+        "github": "::error ",
+        "markdown": "tracekit: failed",
+    }
+    assert cli("run", *(f"--format={form}={form}.out" for form in verdicts), *agent("abc", then)).exit_code == 2
+    for form, verdict in verdicts.items():
+        written = Path(f"{form}.out").read_text()
+        assert verdict in written, form
+        assert cause in written, form
+
+
 def test_a_signal_is_passed_on_and_what_arrived_is_linted():
     waits = "import signal; signal.signal(15, lambda *_: sys.exit(0)); print('ready', flush=True); time.sleep(60)"
     command = [sys.executable, "-m", "tracekit", "run", *agent("abc", waits)]

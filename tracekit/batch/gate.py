@@ -32,7 +32,7 @@ class Rate(NamedTuple):
 
 
 class Alarm(NamedTuple):
-    name: Literal["min-runs", "max-rate", "min-coverage"]
+    name: Literal["min-runs", "max-rate", "min-coverage", "not-recorded"]
     severity: Literal["error", "warning"]
     message: str
     help: str

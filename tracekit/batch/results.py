@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tracekit.batch.baseline import Baseline
-from tracekit.batch.gate import Gate
+from tracekit.batch.gate import Alarm, Gate
 from tracekit.batch.verdicts import breach_rows, finding_rows
 from tracekit.checks.records import unreadable_record
 from tracekit.errors import TracekitError
@@ -77,6 +77,8 @@ class Results:
     ledger: Ledger
     baseline: Baseline | None = None
     with_coverage: bool = False
+    gaps: Sequence[Alarm] = ()
+    """Why the input may not be all that the agent did."""
 
     @property
     def main(self) -> Layer:
@@ -108,6 +110,10 @@ class Results:
     def gate(self) -> Gate:
         return Gate(self.layers, self.with_coverage)
 
+    @property
+    def alarms(self) -> list[Alarm]:
+        return [*self.gaps, *self.gate.alarms]
+
     @cached_property
     def blocking(self) -> pl.DataFrame:
         """The errors that neither the gate nor the baseline accepts."""
@@ -115,7 +121,7 @@ class Results:
 
     @property
     def passed(self) -> bool:
-        return self.blocking.is_empty() and all(alarm.severity != "error" for alarm in self.gate.alarms)
+        return self.blocking.is_empty() and all(alarm.severity != "error" for alarm in self.alarms)
 
     def require_enough_runs(self) -> None:
         """Too few runs are no verdict at all, good or bad."""

@@ -37,6 +37,8 @@ def run(reading: Reading, command: tuple[str, ...], outputs: Outputs, baseline: 
 
     accepted = Baseline.load(baseline) if baseline else None
     with recorded(command, out, note) as recording, recording.vouching():
-        results = replace(replace(reading, traces=(recording.file,)).check(machines=machines), baseline=accepted)
+        results = replace(
+            replace(reading, traces=(recording.file,)).check(machines=machines), baseline=accepted, gaps=recording.gaps
+        )
         deliver(results, outputs)
     sys.exit(0 if results.passed else 1)

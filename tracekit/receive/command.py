@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
+from tracekit.batch.gate import Alarm
 from tracekit.errors import TracekitError
+from tracekit.model import Place
 from tracekit.receive.access import Door
 from tracekit.receive.server import Receiver
 from tracekit.receive.signals import caught
@@ -26,18 +28,22 @@ _NOTHING_SENT = (
 @dataclass(frozen=True)
 class Recording:
     file: str
-    problems: list[str]
+    gaps: list[Alarm]
     """Why what arrived may not be all that the agent does."""
 
     @contextmanager
     def vouching(self) -> Iterator[None]:
-        """Whatever the verdict reached inside, it does not stand if there was a problem."""
+        """Whatever the verdict reached inside, it does not stand if there is a gap."""
         try:
             yield
         except TracekitError as error:
-            raise TracekitError(*self.problems, *error.args) from None
-        if self.problems:
-            raise TracekitError(*self.problems)
+            raise TracekitError(*_said(self.gaps), *error.args) from None
+        if self.gaps:
+            raise TracekitError(*_said(self.gaps))
+
+
+def _said(gaps: list[Alarm]) -> list[str]:
+    return [f"{gap.message}; {gap.help}" for gap in gaps]
 
 
 @contextmanager
@@ -56,9 +62,15 @@ def recorded(command: Sequence[str], folder: str | None, note: Callable[[list[st
             f"the runs may be incomplete, since the receiver refused {count(number, 'request')}: {cause}"
             for cause, number in receiver.refused.items()
         ]
+        gaps = [_gap(problem, Place(command[0])) for problem in problems]
         if not store.durable.messages:
-            raise TracekitError(*problems or [_NOTHING_SENT])
-        yield Recording(str(store.path), problems)
+            raise TracekitError(*_said(gaps) or [_NOTHING_SENT])
+        yield Recording(str(store.path), gaps)
+
+
+def _gap(problem: str, place: Place) -> Alarm:
+    cause, _, fix = problem.partition("; ")
+    return Alarm("not-recorded", "error", cause, fix or "mend the exporter, and run the command again", place)
 
 
 def environment(url: str, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -102,7 +114,7 @@ async def _run(command: Sequence[str], env: dict[str, str], receiver: Receiver, 
             passing.cancel()
     if passed or status < 0:
         return [f"the command was stopped by signal {passed[0] if passed else -status}; let it run to its end"]
-    return [f"the command failed with exit status {status}; see its output above, and fix that first"] if status else []
+    return [f"the command failed with exit status {status}; see its output, and fix that first"] if status else []
 
 
 def _in_foreground() -> bool:

@@ -100,7 +100,7 @@ def _member(holder: Any, key: str) -> list[Any]:
         raise BrokenError(f"a list is not under the key `{key}`; check the path, and write keys in lowerCamelCase")
     listed = holder.get(key) or []
     if not isinstance(listed, list):
-        raise BrokenError(f"`{key}` is not a list")
+        raise BrokenError(f"`{key}` is not a list; send OTLP as its specification spells it")
     return listed
 
 

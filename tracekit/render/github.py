@@ -49,7 +49,7 @@ def in_repository(places: Iterable[Place | None]) -> Place | None:
 
 
 def _annotations(results: Results, groups: list[Group]) -> Iterator[_Annotation]:
-    for alarm in results.gate.alarms:
+    for alarm in results.alarms:
         lines = [alarm.message, f"help: {alarm.help}"]
         yield _Annotation(alarm.severity, alarm.name, lines, in_repository([alarm.place]))
     for group in groups:

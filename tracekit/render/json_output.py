@@ -33,14 +33,17 @@ def lint_json(results: Results) -> str:
         ],
         gate=[
             {"check": name, "severity": severity, "message": message, "help": hint, **place._asdict()}
-            for name, severity, message, hint, place in gate.alarms
+            for name, severity, message, hint, place in results.alarms
         ],
         stale_baseline=results.stale,
     )
 
 
+def with_iso_times(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
+
+
 def show_json(runs: pl.DataFrame, steps: pl.DataFrame) -> str:
-    times = pl.col("start", "end").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-    nested = steps.with_columns(times).group_by("run").agg(steps=pl.struct(pl.exclude("run", "wave")))
-    runs = runs.with_columns(times).drop("steps").join(nested, on="run", how="left", maintain_order="left")
+    nested = with_iso_times(steps).group_by("run").agg(steps=pl.struct(pl.exclude("run", "wave")))
+    runs = with_iso_times(runs).drop("steps").join(nested, on="run", how="left", maintain_order="left")
     return document(runs=runs.with_columns(pl.col("steps").fill_null([])))

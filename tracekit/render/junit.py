@@ -50,10 +50,9 @@ def _runs(results: Results) -> pl.DataFrame:
 
 def _gate(results: Results) -> list[pl.DataFrame]:
     """One case for the whole gate, there when it passes too, so that a CI server can keep its history."""
-    gate = results.gate
-    if not gate.alarms and not any(layer.rules.keys.gate.places for layer in results.layers):
+    if not results.alarms and not any(layer.rules.keys.gate.places for layer in results.layers):
         return []
-    rows = [(alarm.name, alarm.severity, alarm.message, alarm.help, *alarm.place) for alarm in gate.alarms]
+    rows = [(alarm.name, alarm.severity, alarm.message, alarm.help, *alarm.place) for alarm in results.alarms]
     columns = dict.fromkeys(["check", "severity", "message", "help", "file"], pl.String) | {"line": pl.UInt32}
     blank = dict.fromkeys(["run", "step", "accepted", "rule", "rule_file", "rule_line"], pl.lit(None, pl.String))
     verdict = _verdicts(pl.DataFrame(rows, columns, orient="row").with_columns(**blank))

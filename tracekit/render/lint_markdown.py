@@ -19,7 +19,7 @@ _LONGEST = 300
 
 
 def lint_markdown(results: Results) -> str:
-    alarms = (f"{alarm.severity}[{alarm.name}]: {alarm.message}; {alarm.help}" for alarm in results.gate.alarms)
+    alarms = (f"{alarm.severity}[{alarm.name}]: {alarm.message}; {alarm.help}" for alarm in results.alarms)
     sections = {
         "Gate": "\n\n".join(part for part in (_bullets(alarms), _rates(results)) if part),
         "Findings": _findings(results),

@@ -19,7 +19,7 @@ def lint_text(results: Results, paint: Paint) -> str:
     parts = [
         table(paint, heads, rates, left=(0, 3, 5)) if rates else [],
         [paint(line) for line in coverage_lines(results)],
-        *(_alarm(alarm, paint) for alarm in results.gate.alarms),
+        *(_alarm(alarm, paint) for alarm in results.alarms),
         [paint(f"No longer occurs, and can leave the baseline: {entry}") for entry in results.stale],
         [paint(verdict(results), "good" if results.passed else "error")],
     ]
@@ -35,7 +35,8 @@ def verdict(results: Results) -> str:
     if warnings := len(results.findings) - len(results.errors):
         parts.append(count(warnings, "warning"))
     text = f"Checked {count(runs, 'run')} against {against}: {', '.join(parts)}"
-    if results.baseline is None and not any(layer.rules.keys.gate.places for layer in results.layers):
+    is_gated = results.baseline is not None or any(layer.rules.keys.gate.places for layer in results.layers)
+    if not is_gated and not results.gaps:
         return text
     if accepted := results.findings["accepted"].count():
         text += f"; {count(accepted, 'finding')} accepted"

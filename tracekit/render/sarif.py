@@ -58,8 +58,8 @@ def lint_sarif(results: Results) -> str:
         "tool": {"driver": {"name": "tracekit", "version": version("agent-tracekit"), "rules": _rules(alerts)}},
         "invocations": [
             {
-                "executionSuccessful": True,
-                "exitCode": 0 if results.passed else 1,
+                "executionSuccessful": not results.gaps,
+                "exitCode": 2 if results.gaps else 0 if results.passed else 1,
                 "toolExecutionNotifications": [{"level": level, "message": _message(note)} for level, note in notes],
             }
         ],
@@ -85,11 +85,12 @@ def _kinds(results: Results) -> pl.DataFrame:
 
 
 def _alarms(results: Results) -> Iterator[_Alert]:
-    for alarm in results.gate.alarms:
+    for alarm in results.alarms:
         # The figures change with every batch of runs; the words around them do not.
         subject = re.sub(r"(?<![\w-])[<>]?\d[\d,.]*%?", "", alarm.message)
         sentences = [alarm.message, f"help: {alarm.help}"]
-        yield _Alert(alarm.name, alarm.severity, sentences, [subject], in_repository([alarm.place]) or alarm.place)
+        place = in_repository([alarm.place, results.main.rules.keys.place]) or alarm.place
+        yield _Alert(alarm.name, alarm.severity, sentences, [subject], place)
 
 
 def _findings(results: Results, kinds: pl.DataFrame) -> Iterator[_Alert]:

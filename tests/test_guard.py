@@ -410,3 +410,4 @@ def test_spans_tell_of_states_moves_and_findings_and_lint_as_the_run_went(framew
     assert told["tracekit.finding"]["tracekit.check"] == "unfinished-run"
     runs = tracekit.load("traces", ABC)
     assert (found(runs), runs.notes) == (["unfinished-run b"], ["skipped 1 step that a guard refused"])
+    assert tracekit.load("traces").steps["state"].to_list() == ["a", "b"]

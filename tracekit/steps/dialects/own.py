@@ -2,12 +2,12 @@
 
 from typing import get_args
 
-from tracekit.steps.dialects.dialect import Dialect, Kind, Role
+from tracekit.steps.dialects.dialect import SPAN_NAME, Dialect, Kind, Role
 
 OWN = Dialect(
     "tracekit",
     roles=[Role(kind, {"tracekit.role": kind}) for kind in get_args(Kind)],
-    remarks=[{"tracekit.check": True}],
+    remarks=[{"tracekit.check": True}, {SPAN_NAME: "tracekit.run", "tracekit.run": True}],
     refused=["tracekit.refused"],
     refused_by=["tracekit.check"],
     interrupted=[{"tracekit.interrupted": "true"}],

@@ -63,6 +63,26 @@ def test_parallel_calls_and_the_loop_are_kept(folder, cli, rules):
     assert_lints_the_same(cli, RECORDINGS / "adk-parallel-legacy.jsonl", rules, "jsonl")
 
 
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("source", ["lifecycle", "span", "guard"])
+def test_a_step_that_never_ended_is_no_success_in_the_table_either(folder, cli, source, form):
+    rules = folder("r.yaml", "{transitions: {a: [b]}, states: {a: {followed_by: b}}}")
+    if source == "lifecycle":
+        marks = [("started", "a"), ("completed", "a"), ("started", "b")]
+        folder("t.jsonl", [{"type": f"node.{kind}", "node": node, "ts": at} for at, (kind, node) in enumerate(marks)])
+    elif source == "span":
+        shared = {"traceId": "1" * 32, "attributes": {"tracekit.role": "tool"}}
+        ended = {"spanId": "a" * 16, "name": "a", "startTimeUnixNano": 10**18, "endTimeUnixNano": 10**18 + 10**8}
+        folder("t.jsonl", [shared | ended, shared | {"spanId": "b" * 16, "name": "b", "startTimeUnixNano": 2 * 10**18}])
+    else:
+        guard = tracekit.Guard(rules, record="t.jsonl")
+        with guard.step("a"):
+            pass
+        guard.step("b").__enter__()
+    assert assert_lints_the_same(cli, "t.jsonl", rules, form) == ["missing-follow-up a", "unfinished-run b"]
+    assert tracekit.load(f"out.{form}", rules).steps.select("status", "end").row(-1) == ("ok", None)
+
+
 def test_the_table_has_a_row_for_each_step_and_no_content_unless_asked(folder, cli):
     folder("t.jsonl", calls("""a 0-5 args='{"card": 4}', b 10-20"""))
     rows = list(map(json.loads, cli("convert", "t.jsonl").stdout.splitlines()))

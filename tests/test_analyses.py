@@ -148,6 +148,67 @@ def test_csv_holds_no_formula(text):
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_figure_shows_names_as_text(view):
     runs = tracekit.load(runs_of(*["a b"] * 20, "<i>$x$ <i>!", model="<i>"))
-    layout = runs.plot(view, by="model").layout
-    assert "&lt;i&gt;" in str(layout.yaxis.ticktext)
-    assert "<i>" not in str([layout.yaxis.ticktext, layout.xaxis.ticktext, layout.annotations])
+    drawn = runs.plot(view, by="model")
+    names = drawn.data[0].name if view == "runs" else drawn.layout.yaxis.ticktext
+    assert "&lt;i&gt;" in str(names)
+    assert "<i>" not in str([names, drawn.layout.xaxis.ticktext, drawn.layout.annotations])
+
+
+SCORED = [
+    {"run_id": "won", "state": "a", "ts": EPOCH, "reward": 1, "cost": 0.25},
+    {"run_id": "lost", "state": "a", "ts": EPOCH + 1, "reward": 0, "cost": 0.5},
+    {"run_id": "unpaid", "state": "a", "ts": EPOCH + 2, "reward": 0},
+]
+
+
+def test_a_field_stands_beside_each_run(tmp_path):
+    rows = tracekit.load(SCORED).stats("runs", by="reward").select("group", "run", "cost").rows()
+    assert rows == [("1", "won", 0.25), ("0", "lost", 0.5), ("0", "unpaid", None)]
+    listed, shown = (
+        json.loads(CliRunner().invoke(main, [*words, "-", "--format", "json"], json.dumps(SCORED[0])).stdout)["runs"][0]
+        for words in (["stats", "--view", "runs"], ["show"])
+    )
+    assert listed == shown | {"steps": 1}
+
+
+def test_a_total_says_which_runs_it_leaves_out(tmp_path):
+    assert tracekit.load(SCORED).notes == ["totals leave out what is not known: cost for 1 of 3 runs"]
+    text = stats(tmp_path, SCORED, "--by", "reward").stdout
+    assert "reward = 0\n2 runs, 2 steps, 0 retries, $0.5000 for 1 of them\n" in text
+    lost = [bar for bar in tracekit.load(SCORED).plot("runs", by="reward").data if bar.name == "0 (2 runs)"]
+    assert (lost[-1].x, lost[-1].text[0][-4:]) == ((0.5,), " (1)")
+
+
+def test_a_model_with_no_price_is_noted():
+    runs = tracekit.load([{"state": "a", "model": "home-made", "input_tokens": 5, "output_tokens": 5}])
+    assert runs.notes == ["cost leaves out 1 model call: no price is known for home-made"]
+
+
+def test_a_busy_state_with_no_time_is_plotted():
+    timed = events(" ".join(f"s{number}" for number in range(30)))
+    runs = tracekit.load([*timed, *[{"run_id": "untimed", "state": "busy", "status": "error"}] * 9])
+    layout = runs.plot("states").layout
+    assert "busy" in layout.yaxis.ticktext
+    assert "errors" in [title.text for title in layout.annotations]
+
+
+def test_a_split_of_an_input_that_has_changed_is_refused(tmp_path):
+    (path := tmp_path / "trace.jsonl").write_text(json.dumps(SCORED[0]))
+    runs = tracekit.load(path)
+    path.write_text(json.dumps(SCORED[1]))
+    with pytest.raises(tracekit.TracekitError, match="changed since it was loaded"):
+        runs.stats(by="reward")
+
+
+def test_a_part_of_an_id_finds_its_suggestions():
+    with pytest.raises(KeyError, match="choose from unpaid"):
+        tracekit.load(SCORED)["paid"]
+
+
+def test_a_timeline_has_the_question_once_and_every_result():
+    call = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "pay", "arguments": "{}"}}]}
+    turn = [call, {"role": "tool", "tool_call_id": "1", "content": "Error: no card"}]
+    simulation = {"task_id": 1, "traj": [{"role": "user", "content": "Pay it"}, *turn, *turn]}
+    for options, counts in ((["--content"], (1, 2)), ([], (0, 0))):
+        text = CliRunner().invoke(main, ["show", "-", *options], json.dumps(simulation)).stdout
+        assert (text.count("user.text = Pay it"), text.count("result = Error: no card")) == counts

@@ -46,6 +46,28 @@ def test_the_verdict_needs_rules(written, trail, rules, verdict):
     assert re.findall(r"<strong>\W*(Passed|Failed|No rules)", written(load(trail, rules))) == [verdict]
 
 
+@pytest.mark.parametrize(
+    ("trails", "gate", "code", "why"),
+    [
+        (["a b c", "a c"], {"max_rate": {"illegal-transition": "50%"}}, 0, "Accepted by the gate"),
+        (["a b c", "a c"], {"max_rate": {"illegal-transition": "10%"}}, 1, "the gate allows 10%"),
+        (["a b c", "a c"], {"max_rate": {"illegal-transition": "40%"}, "confidence": "95%"}, 0, "may be chance"),
+        (["a b c"], {"max_rate": {"b": "10%"}}, 1, "100.0% of runs (1) visit b"),
+        (["a b c"], {"min_coverage": "100%"}, 1, "no run took: b -&gt; a"),
+        (["a b c"], {"min_runs": 2}, 2, "the gate needs 2 runs"),
+    ],
+)
+def test_the_verdict_is_that_of_lint(tmp_path, trails, gate, code, why):
+    (rules := tmp_path / "rules.json").write_text(
+        json.dumps({"transitions": {"a": "b", "b": ["a", "c"]}, "gate": gate})
+    )
+    records = [event for trail in trails for event in events(trail, trail)]
+    html = command(tmp_path, records, "--rules", str(rules))
+    assert CliRunner().invoke(main, ["lint", str(tmp_path / "trace.jsonl"), "--rules", str(rules)]).exit_code == code
+    assert re.findall(r"<strong>\W*(Passed|Failed|Too few)", html) == [("Passed", "Failed", "Too few")[code]]
+    assert why in html
+
+
 def test_names_are_text_and_never_markup(written):
     html = written(load([{"run_id": name, "state": state} for name in AWKWARD for state in AWKWARD], {"a b": ["a-b"]}))
     assert html.count("<script") == html.count("</script") == 3

@@ -4,10 +4,9 @@ import polars as pl
 
 from tracekit.analyses.splits import split_keys, with_group
 from tracekit.batch.results import Layer, Part
+from tracekit.batch.tables import RUN_MS
 from tracekit.model import MILLISECOND
 from tracekit.steps.activities import before
-
-RUN_MS = (pl.col("end") - pl.col("start")) / MILLISECOND
 
 
 def overlapping_runs(part: Part) -> pl.DataFrame:

@@ -7,11 +7,13 @@ import polars as pl
 from tracekit.analyses.clocks import peaks, time_between_by_group
 from tracekit.analyses.quantiles import duration_quantiles
 from tracekit.analyses.splits import in_group, split_keys, with_group
-from tracekit.batch.results import Layer, Part
+from tracekit.batch.results import Layer, Part, Results
+from tracekit.batch.tables import run_table
 from tracekit.checks.passage import Passage
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
 from tracekit.steps.activities import USAGE
+from tracekit.wording import count
 
 _TOTAL_MS = (pl.col("total_ns") / MILLISECOND).round(6)
 _TIMES = ("total_ms", "share", "p50_ms", "p95_ms", "max_ms", "peak_concurrency")
@@ -95,6 +97,28 @@ def totals(layer: Layer, states: pl.DataFrame, between_ms: float | None) -> dict
         "between_steps_ms": between_ms,
         **usage,
     }
+
+
+def group_totals(results: Results) -> dict[str, dict[str, object]]:
+    """The totals of each group, in the order of their names. `priced` counts the runs that have a cost."""
+    sums = (
+        run_table(results)
+        .group_by("group")
+        .agg(*map(total, ("steps", "retries", *USAGE)), runs=pl.len(), priced=pl.col("cost").count())
+    )
+    sums = sums.join(time_between_by_group(results.main), on="group", how="left").rename(
+        {"between": "between_steps_ms"}
+    )
+    return {row["group"]: row for row in sums.sort("group").rows(named=True)}
+
+
+def figure_notes(results: Results) -> list[str]:
+    """The notes for an output with totals, which would seem to cover every run."""
+    runs = results.main.runs
+    lacking = {name: runs[name].null_count() for name in ("tokens", "cost")}
+    gaps = [f"{name} for {size:,}" for name, size in lacking.items() if 0 < size < len(runs)]
+    unknown = f"totals leave out what is not known: {' and '.join(gaps)} of {count(len(runs), 'run')}"
+    return results.reading_notes + [unknown] * bool(gaps)
 
 
 def refusals(layer: Layer) -> pl.DataFrame:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.analyses.clocks import RUN_MS
 from tracekit.analyses.paths import runs_with_paths
 from tracekit.analyses.splits import in_group, split_keys
 from tracekit.batch.results import Layer, Part
+from tracekit.batch.tables import RUN_MS
 from tracekit.frames import per_distinct
 from tracekit.wording import count, duration, money
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from tracekit.analyses.clocks import RUN_MS, overlapping_runs
+from tracekit.analyses.clocks import overlapping_runs
 from tracekit.analyses.splits import in_group, split_keys
 from tracekit.batch.results import Layer, Part
-from tracekit.steps.activities import before
+from tracekit.batch.tables import RUN_MS, WAVE
 
 NO_STEP = "(no step)"
 EXAMPLE = pl.col("run").cast(pl.String).min()
@@ -22,11 +22,10 @@ _NAME = (
 def runs_with_paths(part: Part) -> pl.LazyFrame:
     parallel = overlapping_runs(part).lazy()
     in_turn = part.steps.join(parallel, on="run", how="anti").select("run", "step", name=_NAME)
-    begins_wave = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True)
     together = pl.col("name").list.sort().list.join(" | ")
     waves = (
         part.steps.join(parallel, on="run", how="semi", maintain_order="left")
-        .select("run", "step", name=_NAME, wave=begins_wave.cum_sum())
+        .select("run", "step", name=_NAME, wave=WAVE)
         .group_by("run", "wave")
         .agg(pl.col("step").min(), "name")
         .select(

@@ -9,6 +9,7 @@ import polars as pl
 
 from tracekit.analyses.significance import Sample
 from tracekit.batch.results import Layer, Part, Results
+from tracekit.batch.tables import RUN_MS
 from tracekit.checks.moves import ignored_failure, illegal_transition
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
@@ -98,7 +99,7 @@ def _whole_runs(part: Part) -> pl.LazyFrame:
         .with_columns(
             pl.col("retries").fill_null(0),
             state=pl.lit(None, pl.String),
-            time_ms=(pl.col("end") - pl.col("start")) / MILLISECOND,
+            time_ms=RUN_MS,
         )
     )
 

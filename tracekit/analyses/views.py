@@ -11,16 +11,18 @@ from tracekit.analyses.outliers import outliers
 from tracekit.analyses.paths import path_figures
 from tracekit.analyses.splits import split_keys
 from tracekit.batch.results import Layer, Results
+from tracekit.batch.tables import run_table
 from tracekit.errors import TracekitError
 from tracekit.steps.splits import CALENDAR, NO_GROUP
 from tracekit.wording import listing, suggestion
 
-VIEWS: dict[str, Callable[[Layer], pl.DataFrame]] = {
-    "states": lambda layer: state_figures(layer, time_between_steps(layer)),
-    "transitions": move_figures,
-    "paths": path_figures,
-    "failures": failure_matrix,
-    "outliers": outliers,
+VIEWS: dict[str, Callable[[Results], pl.DataFrame]] = {
+    "states": lambda results: state_figures(results.main, time_between_steps(results.main)),
+    "transitions": lambda results: move_figures(results.main),
+    "paths": lambda results: path_figures(results.main),
+    "failures": lambda results: failure_matrix(results.main),
+    "outliers": lambda results: outliers(results.main),
+    "runs": run_table,
 }
 
 
@@ -28,12 +30,14 @@ def analyse(results: Results, view: str, by: str | None = None) -> pl.DataFrame:
     """One view, with a leading `group` column if the runs were split. `by` names their field in an error."""
     if view not in VIEWS:
         raise TracekitError(f"unknown view `{view}`; {suggestion(view, VIEWS)}")
-    return VIEWS[view](_checked_split(results.main, by))
+    _require_groups(results.main, by)
+    return VIEWS[view](results)
 
 
 def overview(results: Results, view: str | None, by: str | None) -> tuple[dict[str, object], dict[str, pl.DataFrame]]:
     """The totals, and one view by its name, or else the states and the transitions."""
-    layer = _checked_split(results.main, by)
+    layer = results.main
+    _require_groups(layer, by)
     between = time_between_steps(layer)
     states = state_figures(layer, between)
     names = [view] if view else ["states", "transitions"]
@@ -42,9 +46,9 @@ def overview(results: Results, view: str | None, by: str | None) -> tuple[dict[s
     }
 
 
-def _checked_split(layer: Layer, by: str | None) -> Layer:
+def _require_groups(layer: Layer, by: str | None) -> None:
     if not split_keys(layer) or (layer.runs["group"] != NO_GROUP).any():
-        return layer
+        return
     if by in CALENDAR:
         raise TracekitError(
             f"cannot split by {by}: no run has a time; name the field that holds it: --fields time=NAME"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from tracekit.analyses.metrics import figure_notes
 from tracekit.analyses.views import analyse
 from tracekit.api.diagram import Diagram
 from tracekit.api.rules import GivenRules, machines_of
@@ -59,8 +60,9 @@ def load(
     `traces` are paths, folders, patterns, data frames, event mappings or the OpenTelemetry SDK's finished spans,
     alone or in a list. `rules` are one or several of what `Rules.load` takes; the default is the project's, as for
     the commands. The other arguments are the rule file's `trace` keys. With `content`, the steps' `data` has arguments,
-    results and all other fields, and not only the values that the rules name. A `baseline` is a file that
-    `tracekit lint --write-baseline` wrote. `since`, `until`, `memory`, `spill` and `engine` are as the commands' flags.
+    results, the user's latest message and an event's other fields, and not only the values that the rules name.
+    A `baseline` is a file that `tracekit lint --write-baseline` wrote. `since`, `until`, `memory`, `spill` and `engine`
+    are as the commands' flags.
     """
     trace = {
         "level": level,
@@ -78,7 +80,16 @@ def load(
     accepted = Baseline.load(baseline) if baseline else None
     period, resources = Period.of(since, until), Resources.of(memory, spill, engine)
     results = replace(check(inputs, machines, Extras(cost=True, content=content), period, resources), baseline=accepted)
-    return Runs(results, lambda by: check(inputs, machines, Extras(cost=True, by=by), period, resources))
+
+    def read_split(by: str) -> Results:
+        if any(file.size is None for file in inputs.files):
+            raise TracekitError("`by` reads the input again, and a pipe can be read only once; save it to a file")
+        split = check(inputs, machines, Extras(cost=True, by=by), period, resources)
+        if split.main.step_count != results.main.step_count or not split.run_names.equals(results.run_names):
+            raise TracekitError("`by` reads the input again, and it has changed since it was loaded; load it again")
+        return split
+
+    return Runs(results, read_split)
 
 
 class Runs:
@@ -96,7 +107,7 @@ class Runs:
 
     @cached_property
     def runs(self) -> pl.DataFrame:
-        """One row for each run, with its outcome."""
+        """One row for each run, with its outcome. `errors` counts its error findings, and not its failed steps."""
         return tables.run_table(self._results)
 
     @cached_property
@@ -130,20 +141,19 @@ class Runs:
         return self.stats("outliers")
 
     def stats(self, view: str = "states", by: str | None = None) -> pl.DataFrame:
-        """One of `states`, `transitions`, `paths`, `failures` and `outliers`.
+        """One of `states`, `transitions`, `paths`, `failures`, `outliers` and `runs`.
 
-        `by` splits it into a `group` for each value of a field, or for each outcome, hour, day, week or month.
-        That reads the input again, since only the fields that the rules name were kept.
+        `by` adds a `group` column: each run's first value of a field, as text, or its outcome, hour, day, week or
+        month. So `stats("runs", by="reward")` sets a field beside each run. That reads the input again, since only
+        the fields that the rules name were kept.
         """
-        if by and by not in self._split:
-            self._split = {by: self._read_split(by)}  # Only the latest is kept: each is as large as the input.
-        return analyse(self._split[by] if by else self._results, view, by)
+        return analyse(self._split_by(by), view, by)
 
     def plot(self, view: str = "states", by: str | None = None) -> "Figure":
         """What `stats` gives, as a Plotly figure."""
         from tracekit.render.figures import figure
 
-        return figure(self.stats(view, by), view, by)
+        return figure(self._split_by(by), view, by)
 
     @cached_property
     def board(self) -> pl.DataFrame:
@@ -158,8 +168,8 @@ class Runs:
 
     @property
     def notes(self) -> list[str]:
-        """What was skipped, and why."""
-        return list(self._results.notes)
+        """What was skipped and why, and what tokens and cost leave out."""
+        return figure_notes(self._results)
 
     def diagram(self, *, min_share: float = 0.0) -> Diagram:
         """Where the runs went. Legal moves that less than `min_share` of them took are left out."""
@@ -179,6 +189,11 @@ class Runs:
         self._results.require_enough_runs()
         if not self._results.passed:
             raise AssertionError("\n" + lint_text(self._results, Paint()))
+
+    def _split_by(self, by: str | None) -> Results:
+        if by and by not in self._split:
+            self._split = {by: self._read_split(by)}  # Only the latest is kept: each is as large as the input.
+        return self._split[by] if by else self._results
 
     def __len__(self) -> int:
         return len(self._results.main.runs)
@@ -226,9 +241,9 @@ class Run:
         """succeeded, failed, paused or unfinished."""
         return str(self._row["outcome"])
 
-    @property
+    @cached_property
     def steps(self) -> pl.DataFrame:
-        return self._steps.drop("wave")
+        return tables.step_table(self._runs._results, pl.Series([self.id])).drop("wave")
 
     @property
     def findings(self) -> pl.DataFrame:
@@ -245,10 +260,6 @@ class Run:
 
     def _repr_html_(self) -> str:
         return Text(self.timeline())._repr_html_()
-
-    @cached_property
-    def _steps(self) -> pl.DataFrame:
-        return tables.step_table(self._runs._results, pl.Series([self.id]))
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.outcome}>"

@@ -18,7 +18,8 @@ def run_named(results: Results, beginning: str) -> str:
     fitting = [beginning] if beginning in names else names.filter(names.str.starts_with(beginning)).to_list()
     if len(fitting) != 1:
         cause = "begins several ids" if fitting else "is no run's id"
-        raise TracekitError(f"`{beginning}` {cause}; choose from {listing(sorted(fitting or names), 'or', most=5)}")
+        likely = fitting or names.filter(names.str.contains(beginning, literal=True)).to_list() or names
+        raise TracekitError(f"`{beginning}` {cause}; choose from {listing(sorted(likely), 'or', most=5)}")
     return str(fitting[0])
 
 

@@ -10,22 +10,26 @@ from tracekit.model import MILLISECOND
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, USAGE, before, data_columns
 
-milliseconds = pl.col("duration") / MILLISECOND
+RUN_MS = (pl.col("end") - pl.col("start")) / MILLISECOND
+# Steps that overlap, directly or through another step, have the same number.
+WAVE = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True).cum_sum()
 _TIMES = pl.col("start", "end").cast(pl.Datetime("ns", "UTC"))
 
 
 def run_table(results: Results) -> pl.DataFrame:
+    """By their start, with a leading `group` if they were split. `errors` counts findings."""
     layer = results.main
     counts = layer.each(lambda part: part.steps.group_by("run").agg(steps=pl.len(), retries=pl.col("retried").count()))
     errors = results.errors.group_by("run").agg(errors=pl.len())
     runs = layer.runs.join(counts, on="run", how="left").sort(RUN_ORDER, nulls_last=True).cast({"run": pl.String})
     runs = runs.join(errors, on="run", how="left", maintain_order="left")
     return runs.select(
+        pl.col("^group$"),
         "run",
         pl.col("outcome").cast(pl.String),
         pl.col("steps", "retries", "errors").fill_null(0),
         _TIMES,
-        ((pl.col("end") - pl.col("start")) / MILLISECOND).alias("duration_ms"),
+        RUN_MS.alias("duration_ms"),
         *USAGE,
     )
 
@@ -42,13 +46,12 @@ def step_table(
     frame = pl.concat(found, how="diagonal").sort("rank", "step")
     fields = {field_of(name.removeprefix(DATA)): name for name in sorted(data_columns(frame), key=len, reverse=True)}
     data = {field: pl.col(name) for field, name in sorted(fields.items())}
-    begins_wave = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True)
     return frame.select(
         pl.col("run").cast(pl.String),
         "step",
         pl.col("state", "from", "status").cast(pl.String),
         _TIMES,
-        milliseconds.alias("duration_ms"),
+        (pl.col("duration") / MILLISECOND).alias("duration_ms"),
         (pl.col("wait") / MILLISECOND).alias("wait_ms"),
         pl.col("retried").is_not_null().alias("retry"),
         pl.col("event", "actor").cast(pl.String),
@@ -56,8 +59,14 @@ def step_table(
         data=json_object(data),
         file=results.file_names(frame["file"]),
         line="line",
-        wave=begins_wave.cum_sum(),
+        wave=WAVE,
     ).hstack(frame.select(also).get_columns())
+
+
+def findings_at_steps(findings: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
+    """Those of some runs, for a timeline. Other rules number their steps differently, so theirs have no step."""
+    own = findings.join(runs, on="run", how="semi", maintain_order="left")
+    return own.with_columns(step=pl.when(pl.col("layer") == 0).then("step"))
 
 
 def board_table(results: Results) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from tracekit.cli.usage import Choice
 @reads_traces
 @click.option(
     "--view",
-    type=Choice(["states", "transitions", "paths", "failures", "outliers"]),
+    type=Choice(["states", "transitions", "paths", "failures", "outliers", "runs"]),
     help="One analysis. Default: states and transitions; for csv, states.",
 )
 @by_option
@@ -29,8 +29,9 @@ def stats(reading: Reading, view: str | None, by: str | None, form: str) -> None
       tracekit stats traces/ --view failures --by model
     """
     results = reading.check(cost=True, by=by)
+    from tracekit.analyses.metrics import figure_notes
     from tracekit.render.stats import stats_output
 
     output = stats_output(results, view, by, form, paint_for(sys.stdout))
-    note(results.reading_notes)
+    note(figure_notes(results))
     say(output)

@@ -44,7 +44,7 @@ class Extras:
     @property
     def paths(self) -> list[str]:
         by = [own_path(self.by)] if self.by and self.by not in CALENDAR else []
-        return [*by, *(PAYLOADS if self.content else ())]
+        return [*by, *((*PAYLOADS, "user.text") if self.content else ())]
 
 
 class Period(NamedTuple):

@@ -8,13 +8,17 @@ import plotly.graph_objects as go
 import polars as pl
 from plotly.subplots import make_subplots
 
+from tracekit.analyses.views import analyse
+from tracekit.batch.results import Results
 from tracekit.render.paint import short_id
-from tracekit.render.stats_text import cell, commonest, path_lines
-from tracekit.wording import clipped, duration, money, percent, visible
+from tracekit.render.stats_words import cell, commonest, main_states, path_lines
+from tracekit.wording import clipped, count, duration, money, percent, visible
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _MOST_ROWS = 15
+_KNOWN = " known"
+"""Ends the name of a column that tells how many runs a mean is of."""
 _Panel = tuple[str, str, Callable[[Any], str]]
 """A title, a column, and how its values are spelled."""
 _NUMBER = "{:,.0f}".format
@@ -25,33 +29,42 @@ _PANELS: dict[str, list[_Panel]] = {
         ("p50", "p50_ms", duration),
         ("p95", "p95_ms", duration),
         ("retries", "retries", _NUMBER),
+        ("errors", "errors", _NUMBER),
         ("tokens", "tokens", _NUMBER),
         ("cost", "cost", money),
         ("peak at once", "peak_concurrency", _NUMBER),
     ],
-    "transitions": [("count", "count", _NUMBER), ("illegal", "illegal", _NUMBER), ("time", "total_ms", duration)],
+    "transitions": [
+        ("count", "count", _NUMBER),
+        ("illegal", "illegal", _NUMBER),
+        ("errors", "errors", _NUMBER),
+        ("time", "total_ms", duration),
+    ],
     "paths": [("share of runs", "share", percent), ("p50", "p50_ms", duration), ("failed", "failure_rate", percent)],
-}
-_TITLES = {
-    "states": "Time and cost by state",
-    "transitions": "Moves between states",
-    "paths": "The commonest paths",
-    "failures": "Where runs go wrong",
-    "outliers": "Runs far from the rest",
+    "runs": [
+        ("steps", "steps", "{:,.1f}".format),
+        ("retries", "retries", "{:,.2f}".format),
+        ("error findings", "errors", "{:,.2f}".format),
+        ("time", "duration_ms", duration),
+        ("tokens", "tokens", _NUMBER),
+        ("cost", "cost", money),
+    ],
 }
 
 
-def figure(frame: pl.DataFrame, view: str, by: str | None = None) -> go.Figure:
-    """`frame` is the view as `analyse` gives it."""
-    frame = frame if "group" in frame.columns else frame.with_columns(group=pl.lit(""))
-    sizes = frame.with_columns(size=pl.coalesce(pl.col("^(visits|count|runs)$"), 1))
-    groups = commonest(sizes, "group", "size")
-    kept = sorted(groups[: len(_COLOURS)])
-    frame = frame.filter(pl.col("group").is_in(kept))
-    draw = {"states": _states, "transitions": _moves, "paths": _paths, "failures": _failures, "outliers": _outliers}
-    drawn, cut = draw[view](frame, kept) if len(frame) else (_nothing(view), "")
+def figure(results: Results, view: str, by: str | None = None) -> go.Figure:
+    frame, groups = analyse(results, view, by), {"": ""}
+    if by:
+        # A legend has the size of each group, without which their counts do not compare.
+        sizes = results.main.runs["group"].value_counts().sort("count", "group", descending=[True, False])
+        groups = {name: f"{name} ({count(runs, 'run')})" for name, runs in sizes.rows() if name in frame["group"]}
+    kept = dict(sorted(list(groups.items())[: len(_COLOURS)]))
+    label = pl.col("group").replace_strict(kept, default=None, return_dtype=pl.String) if by else pl.lit("")
+    frame = frame.with_columns(group=label).drop_nulls("group")
+    title, draw = _VIEWS[view]
+    drawn, cut = draw(frame, list(kept.values())) if len(frame) else (_nothing(view), "")
     notes = [cut, _some(len(kept), len(groups), "groups")]
-    title = _TITLES[view] + (f", by {_plain(by)}" if by else "")
+    title += f", by {_plain(by)}" if by else ""
     return drawn.update_layout(
         template="plotly_white",
         title={
@@ -82,10 +95,10 @@ def _nothing(view: str) -> go.Figure:
 
 
 def _states(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
-    keys = commonest(frame, "state", "total_ms" if frame["total_ms"].sum() else "visits")
+    keys = commonest(main_states(frame, _MOST_ROWS), "state", "total_ms" if frame["total_ms"].sum() else "visits")
     panels = [each for each in _PANELS["states"] if each[1] != "peak_concurrency" or (frame[each[1]] > 1).any()]
-    labels = {key: _plain(clipped(key, 40)) for key in keys[:_MOST_ROWS]}
-    return _bars(frame, "state", labels, panels, groups), _some(len(labels), len(keys), "states")
+    labels = {key: _plain(clipped(key, 40)) for key in keys}
+    return _bars(frame, "state", labels, panels, groups), _some(len(labels), frame["state"].n_unique(), "states")
 
 
 def _moves(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
@@ -99,6 +112,17 @@ def _paths(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     keys = commonest(frame, "path", "runs")
     labels = {key: "<br>".join(map(_plain, path_lines(key, 70, 3))) for key in keys[:10]}
     return _bars(frame, "path", labels, _PANELS["paths"], groups), _some(len(labels), len(keys), "paths")
+
+
+def _runs(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
+    measures = pl.col([name for _, name, _ in _PANELS["runs"]])
+    known = pl.when(measures.count().is_between(1, pl.len() - 1)).then(measures.count())
+    means = frame.group_by("group").agg(measures.mean(), known.name.suffix(_KNOWN), row=pl.lit(""))
+    if not means.select(pl.sum_horizontal(measures).sum()).item():
+        return _nothing("steps"), ""
+    is_partial = means.select(pl.sum_horizontal(f"^.*{_KNOWN}$").sum()).item()
+    note = "in brackets, the runs that have the figure, where not all do" if is_partial else ""
+    return _bars(means, "row", {"": ""}, _PANELS["runs"], groups), note
 
 
 def _bars(
@@ -115,7 +139,11 @@ def _bars(
     for column, (_, name, spell) in enumerate(panels, 1):
         for group, colour in zip(groups, _COLOURS, strict=False):
             own = frame.filter(pl.col("group") == group)
-            words = [_plain(cell(value or None, spell)) for value in own[name]]
+            known = own.get_column(name + _KNOWN, default=pl.Series([None] * len(own)))
+            words = [
+                _plain(cell(value or None, spell) + cell(runs, " ({:,})".format))
+                for value, runs in zip(own[name], known, strict=True)
+            ]
             bar = _bar(own[name].to_list(), [places[each] for each in own[key]], words, group, colour)
             drawn.add_trace(bar.update(showlegend=column == 1), 1, column)
         drawn.update_xaxes(range=[0, frame[name].max() * (1.2 + 0.14 * len(panels))], col=column)  # type: ignore[operator]
@@ -190,3 +218,13 @@ def _outliers(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     _as_rows(drawn, [_plain(clipped(short_id(run), 40)) for run in shown["run"]], 28)
     notes = ["bars show the factor from the typical run, on a log scale", _some(len(shown), len(frame), "outliers")]
     return drawn.update_xaxes(range=[0, 2.6]), "; ".join(filter(None, notes))
+
+
+_VIEWS = {
+    "states": ("Time and cost by state", _states),
+    "transitions": ("Moves between states", _moves),
+    "paths": ("The commonest paths", _paths),
+    "failures": ("Where runs go wrong", _failures),
+    "outliers": ("Runs far from the rest", _outliers),
+    "runs": ("The mean run", _runs),
+}

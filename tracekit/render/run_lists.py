@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from tracekit.analyses.paths import NO_STEP
 from tracekit.render.paint import OUTCOME_STYLES, Paint, short_id, table
-from tracekit.render.stats_text import cell
+from tracekit.render.stats_words import cell
 from tracekit.rules.machine import Machine
 from tracekit.wording import duration
 
@@ -26,7 +27,7 @@ def one_lines(runs: pl.DataFrame, steps: pl.DataFrame, rules: Machine, paint: Pa
     )
     trails = waves.with_columns(word=shown).group_by("run").agg(trail=pl.col("word").str.join(" > "))
     lines = runs.join(trails, on="run", how="left", maintain_order="left").select(
-        "run", "outcome", pl.col("trail").fill_null("(no step)")
+        "run", "outcome", pl.col("trail").fill_null(NO_STEP)
     )
     size = max(len(short_id(run)) for run in lines["run"])
     return "\n".join(
@@ -37,7 +38,7 @@ def one_lines(runs: pl.DataFrame, steps: pl.DataFrame, rules: Machine, paint: Pa
 
 def board_text(board: pl.DataFrame, paint: Paint) -> str:
     rows = [
-        [short_id(run), outcome, state or "(no step)", owner or "", cell(silent_ms, duration)]
+        [short_id(run), outcome, state or NO_STEP, owner or "", cell(silent_ms, duration)]
         for run, outcome, state, owner, silent_ms in board.rows()
     ]
     heads = ["run", "outcome", "state", "owner", "silent for"]

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tracekit.batch.results import Results
-from tracekit.batch.tables import board_table, step_table
+from tracekit.batch.tables import board_table, findings_at_steps, step_table
 from tracekit.render.json_output import document, show_json
 from tracekit.render.paint import Paint
 from tracekit.render.run_lists import board_text, one_lines
@@ -15,9 +15,7 @@ _NONE = "No run fits."
 def timelines(results: Results, runs: pl.DataFrame, paint: Paint, whole: bool) -> str:
     steps = step_table(results, runs["run"])
     steps_of = steps.partition_by("run", as_dict=True)
-    findings = results.findings.join(runs, on="run", how="semi", maintain_order="left")
-    # Other rules number their steps differently, so their findings stand at the end.
-    findings = findings.with_columns(step=pl.when(pl.col("layer") == 0).then("step"))
+    findings = findings_at_steps(results.findings, runs)
     findings_of = findings.partition_by("run", as_dict=True)
     blocks = (
         timeline(

@@ -6,39 +6,37 @@ from typing import Any
 import polars as pl
 
 from tracekit.render.paint import Paint, short_id, table
-from tracekit.wording import clipped, count, duration, money, percent
+from tracekit.render.stats_words import cell, commonest, main_states, path_lines
+from tracekit.wording import count, duration, money, percent
 
+Totals = Mapping[str, Any]
 _MOST_ROWS = 40
 _MOST_GROUPS = 31  # A month of days.
 _MOST_COLUMNS = 6
 _MOST_OF_A_MEASURE = 10
 _PATH_WIDTH = 66
-_LONGEST_LOOP = 6
 
 
-def cell(value: float | None, spell: Callable[[Any], str] = "{:,}".format) -> str:
-    return "" if value is None else spell(value)
-
-
-def stats_text(summary: Mapping[str, Any], views: Mapping[str, pl.DataFrame], by: str | None, paint: Paint) -> str:
+def stats_text(
+    summary: Totals, views: Mapping[str, pl.DataFrame], groups: Mapping[str, Totals], by: str | None, paint: Paint
+) -> str:
     """The views under the totals, a group at a time if they are split."""
-    parts = [[paint(headline(summary), "bold")]]
-    groups = sorted({group for frame in views.values() for group in frame["group"].unique()}) if by else []
-    for group in groups[:_MOST_GROUPS]:
+    parts = [[paint(f"{_totals(summary)}; level {summary['level']}", "bold")]]
+    for group, totals in list(groups.items())[:_MOST_GROUPS]:
         own = {view: frame.filter(pl.col("group") == group) for view, frame in views.items()}
-        first, *rest = _tables(own, None, paint)
-        parts += [[paint(f"{by} = {group}", "guide"), *first], *rest]
-    parts += [more(len(groups), _MOST_GROUPS, "group")] if groups else _tables(views, summary, paint)
+        first, *rest = _tables(own, totals, paint)
+        parts += [[paint(f"{by} = {group}", "guide"), _totals(totals), *first], *rest]
+    parts += [_more(len(groups), _MOST_GROUPS, "group")] if groups else _tables(views, summary, paint)
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def headline(summary: Mapping[str, Any]) -> str:
+def _totals(summary: Totals) -> str:
     parts = [
         count(summary["runs"], "run"),
         count(summary["steps"], "step"),
         count(summary["retries"], "retry", "retries"),
     ]
-    if summary["refused"]:
+    if summary.get("refused"):
         parts.append(f"{summary['refused']:,} refused")
     if summary["tokens"] is not None:
         split = [
@@ -46,15 +44,16 @@ def headline(summary: Mapping[str, Any]) -> str:
         ]
         parts.append(count(summary["tokens"], "token") + (f" ({', '.join(split)})" if split else ""))
     if summary["cost"] is not None:
-        parts.append(money(summary["cost"]))
-    return f"{', '.join(parts)}; level {summary['level']}"
+        priced = summary.get("priced", summary["runs"])
+        parts.append(money(summary["cost"]) + f" for {priced:,} of them" * (priced < summary["runs"]))
+    return ", ".join(parts)
 
 
-def more(rows: int, shown: int, noun: str) -> list[str]:
+def _more(rows: int, shown: int, noun: str) -> list[str]:
     return [f"... and {count(rows - shown, 'more ' + noun)}; --format json lists them all"] if rows > shown else []
 
 
-def _tables(views: Mapping[str, pl.DataFrame], summary: Mapping[str, Any] | None, paint: Paint) -> list[list[str]]:
+def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, paint: Paint) -> list[list[str]]:
     alone = len(views) == 1
     writers: dict[str, Callable[[pl.DataFrame, Paint], list[str]]] = {
         "states": lambda states, paint: _states(states, summary, paint, spread=alone),
@@ -62,6 +61,7 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Mapping[str, Any] | None
         "paths": _paths,
         "failures": _failures,
         "outliers": _outliers,
+        "runs": _runs,
     }
     return [
         (writers[view](frame, paint) if len(frame) or view == "states" else []) or ([f"no {view}"] if alone else [])
@@ -69,8 +69,7 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Mapping[str, Any] | None
     ]
 
 
-def _states(states: pl.DataFrame, summary: Mapping[str, Any] | None, paint: Paint, spread: bool) -> list[str]:
-    largest = states.with_row_index().top_k(_MOST_ROWS, by=["total_ms", "visits"]).sort("index")
+def _states(states: pl.DataFrame, summary: Totals, paint: Paint, spread: bool) -> list[str]:
     rows = [
         [
             row["state"],
@@ -82,14 +81,14 @@ def _states(states: pl.DataFrame, summary: Mapping[str, Any] | None, paint: Pain
             cell(row["tokens"]),
             cell(row["cost"], money),
         ]
-        for row in largest.rows(named=True)
+        for row in main_states(states, _MOST_ROWS).rows(named=True)
     ]
-    rows += _in_no_step(summary, states) if summary else []
+    rows += _in_no_step(summary, states)
     heads = ["state", "visits", "retries", "errors", "total", "share", "p50", "p95", "max", "peak", "tokens", "cost"]
-    return [*table(paint, heads, rows), *more(len(states), _MOST_ROWS, "state")] if rows else []
+    return [*table(paint, heads, rows), *_more(len(states), _MOST_ROWS, "state")] if rows else []
 
 
-def _in_no_step(summary: Mapping[str, Any], states: pl.DataFrame) -> list[list[str]]:
+def _in_no_step(summary: Totals, states: pl.DataFrame) -> list[list[str]]:
     inside = states.select(pl.col("tokens", "cost", "total_ms").sum()).row(0, named=True)
     between = summary["between_steps_ms"] or 0
     tokens = (summary["tokens"] or 0) - inside["tokens"]
@@ -110,13 +109,13 @@ def _moves(moves: pl.DataFrame, paint: Paint, usage: bool) -> list[str]:
         for row in moves.head(_MOST_ROWS).rows(named=True)
     ]
     heads = ["move", "count", "illegal", "retries", "errors", "total", "tokens", "cost"]
-    return [*table(paint, heads, rows), *more(len(moves), _MOST_ROWS, "move")]
+    return [*table(paint, heads, rows), *_more(len(moves), _MOST_ROWS, "move")]
 
 
 def refusals_text(refusals: pl.DataFrame, paint: Paint) -> str:
     rows = [[state, check, cell(times)] for state, check, times in refusals.head(_MOST_ROWS).rows()]
     lines = table(paint, ["refused", "by", "count"], rows, left=(0, 1))
-    return "\n".join([*lines, *more(len(refusals), _MOST_ROWS, "refusal")])
+    return "\n".join([*lines, *_more(len(refusals), _MOST_ROWS, "refusal")])
 
 
 def _paths(paths: pl.DataFrame, paint: Paint) -> list[str]:
@@ -127,40 +126,7 @@ def _paths(paths: pl.DataFrame, paint: Paint) -> list[str]:
         figures = [cell(row["runs"]), percent(row["share"]), *times, percent(row["failure_rate"])]
         rows += [[*figures, short_id(row["example"]), first], *([*[""] * 6, "  " + line] for line in rest)]
     heads = ["runs", "share", "p50", "p95", "failed", "example", "path"]
-    return [*table(paint, heads, rows, left=(5, 6)), *more(len(paths), _MOST_ROWS // 2, "path")]
-
-
-def path_lines(path: str, width: int, most: int) -> list[str]:
-    """A path broken between its steps. A long one loses its middle, since the ending tells most."""
-    lines: list[str] = []
-    for step in _folded(path.split(" > ")):
-        if lines and len(lines[-1]) + len(step) + 3 <= width:
-            lines[-1] += f" > {step}"
-        else:
-            lines.append(("> " if lines else "") + clipped(step, width))
-    return lines if len(lines) <= most else [*lines[: most - 2], f"{lines[most - 2]} > ...", lines[-1]]
-
-
-def _folded(steps: list[str]) -> list[str]:
-    """Loops as `[a > b] x3`. Paths that differ only in their number of turns are hard to tell apart otherwise."""
-    folded, at = [], 0
-    while at < len(steps):
-        size, turns = 1, 1
-        for length in range(1, _LONGEST_LOOP + 1):
-            loop, repeats = steps[at : at + length], 1
-            while steps[at + repeats * length : at + (repeats + 1) * length] == loop:
-                repeats += 1
-            if repeats > 1 and length * repeats > size * turns:
-                size, turns = length, repeats
-        body = " > ".join(steps[at : at + size])
-        folded += (f"[{body}] x{turns}" if turns > 1 else body).split(" > ")
-        at += size * turns
-    return folded
-
-
-def commonest(frame: pl.DataFrame, column: str, weight: str) -> list[str]:
-    sums = frame.group_by(column).agg(pl.col(weight).sum())
-    return sums.sort(weight, column, descending=[True, False])[column].to_list()
+    return [*table(paint, heads, rows, left=(5, 6)), *_more(len(paths), _MOST_ROWS // 2, "path")]
 
 
 def _failures(failures: pl.DataFrame, paint: Paint) -> list[str]:
@@ -180,7 +146,7 @@ def _failures(failures: pl.DataFrame, paint: Paint) -> list[str]:
     return [
         wrong,
         *table(paint, ["last good \\ first failing", *failings], rows),
-        *more(len(failures), len(shown), "pair"),
+        *_more(len(failures), len(shown), "pair"),
         paint(f"commonest: {top['last_good']} -> {top['first_failing']}, as in run {short_id(top['example'])}"),
     ]
 
@@ -188,4 +154,20 @@ def _failures(failures: pl.DataFrame, paint: Paint) -> list[str]:
 def _outliers(outliers: pl.DataFrame, paint: Paint) -> list[str]:
     shown = outliers.filter(pl.int_range(pl.len()).over("measure") < _MOST_OF_A_MEASURE)
     rows = [[short_id(run), reason] for run, reason in shown.select("run", "reason").rows()]
-    return [*table(paint, ["run", "reason"], rows, left=(0, 1)), *more(len(outliers), len(shown), "outlier")]
+    return [*table(paint, ["run", "reason"], rows, left=(0, 1)), *_more(len(outliers), len(shown), "outlier")]
+
+
+def _runs(runs: pl.DataFrame, paint: Paint) -> list[str]:
+    rows = [
+        [
+            short_id(row["run"]),
+            row["outcome"],
+            *(cell(row[name]) for name in ("steps", "retries", "errors")),
+            cell(row["duration_ms"], duration),
+            cell(row["tokens"]),
+            cell(row["cost"], money),
+        ]
+        for row in runs.head(_MOST_ROWS).rows(named=True)
+    ]
+    heads = ["run", "outcome", "steps", "retries", "error findings", "time", "tokens", "cost"]
+    return [*table(paint, heads, rows, left=(0, 1)), *_more(len(runs), _MOST_ROWS, "run")]

@@ -7,12 +7,14 @@ from typing import Any
 
 import polars as pl
 
+from tracekit.conditions.names import PAYLOADS
 from tracekit.render.paint import OUTCOME_STYLES, Paint, width
-from tracekit.render.stats_text import cell
+from tracekit.render.stats_words import cell
 from tracekit.wording import clipped, count, duration, money
 
 Row = Mapping[str, Any]
 _BAR = 30
+_WIDEST_VALUES = 110  # Beyond it, each value gets a line.
 _ENDS = 40  # The steps shown at each end of a long run, and at most that many around its findings.
 _LONG_PAUSE = 0.2  # The share of a run from which time in no step gets a line of its own.
 
@@ -65,7 +67,7 @@ def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]]
     length = max(run["duration_ms"] or 0, *((step["offset"] or 0) + (step["duration_ms"] or 0) for step in steps))
     names = [clipped(step["state"], 48) for step in steps]
     digits, name_width, shown = len(str(run["steps"])) + 2, max(map(width, names)), 0
-    known: dict[str, str] = {}  # A value that the step before had too is not repeated.
+    known: dict[str, str] = {}
     margin = " " * (digits + 3)
     for step, name in zip(steps, names, strict=True):
         if step["step"] > shown + 1:
@@ -82,9 +84,16 @@ def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]]
         yield f"{shown:>{digits}} {step['bracket']} {label} {time} {paint(_remarks(step))}".rstrip()
         yield from (_finding(each, len(margin), paint) for each in found.get(shown, ()))
         values = json.loads(step["data"] or "{}")
-        if news := [f"{key} = {clipped(value, 200)}" for key, value in values.items() if known.get(key) != value]:
-            yield margin + paint("  " + ", ".join(news), "dim")
+        yield from (margin + paint("  " + line, "dim") for line in _value_lines(values, known))
         known = values
+
+
+def _value_lines(values: Mapping[str, str], before: Mapping[str, str]) -> list[str]:
+    """What is new in the run's data, and then the step's own input and output, even if the last step had the same."""
+    own = [key for key in values if key.partition(".")[0] in PAYLOADS]
+    news = [key for key, value in values.items() if key not in own and before.get(key) != value]
+    words = [f"{key} = {clipped(values[key], 200)}" for key in (*news, *own)]
+    return [line] if 0 < len(line := ", ".join(words)) <= _WIDEST_VALUES else words
 
 
 def _bar(step: Row, length: float) -> str:

@@ -26,6 +26,7 @@ def of_rules(machine: Machine) -> Diagram:
 
 def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.0) -> Diagram:
     """All runs, or the one whose id begins with `run`. Legal moves of less than `min_share` of runs are left out."""
+    from tracekit.batch.picking import run_named
     from tracekit.render.diagram import observed
 
     if not 0 <= min_share <= 1:
@@ -33,7 +34,7 @@ def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.
     layer, rules = results.main, results.main.rules
     title = count(len(layer.runs), "run")
     if run is not None:
-        run = observed.run_named(results, run)
+        run = run_named(results, run)
         layer = observed.only(layer, run)
         title = f"run {clipped(run)}, {layer.runs['outcome'][0]}"
     declared = Declared(rules)

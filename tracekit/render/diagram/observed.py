@@ -6,26 +6,15 @@ from dataclasses import replace
 import polars as pl
 
 from tracekit.analyses.metrics import state_figures
-from tracekit.batch.results import Layer, Part, Results
+from tracekit.batch.results import Layer, Part
 from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition, unknown_state
 from tracekit.checks.passage import Passage
-from tracekit.errors import TracekitError
 from tracekit.render.diagram.declared import Declared
 from tracekit.render.diagram.model import Mark, Move, State
 from tracekit.wording import count, duration, listing
 
 _ABOUT_MOVES = [illegal_start.name, illegal_transition.name, ignored_failure.name]
 _STEPS_SHOWN = 4
-
-
-def run_named(results: Results, run: str) -> str:
-    """A run's id, from itself or from a beginning that only it has."""
-    names = results.main.runs["run"].cast(pl.String).sort()
-    fitting = [run] if run in names else names.filter(names.str.starts_with(run)).to_list()
-    if len(fitting) != 1:
-        cause = "begins several ids" if fitting else "is no run's id"
-        raise TracekitError(f"`{run}` {cause}; choose from {listing(fitting or names, 'or', most=5)}")
-    return fitting[0]
 
 
 def only(layer: Layer, run: str) -> Layer:

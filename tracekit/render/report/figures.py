@@ -1,19 +1,18 @@
 """The frames of the analyses, as tables with bars and as a matrix."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from tracekit.render.stats_words import commonest, folded
 from tracekit.wording import duration, money, percent
 
 _MOST_ROWS = 40
 _MOST_SIDE = 12
 _MOST_MATRICES = 8
 _LEFT_OUT = ("input_tokens", "output_tokens")
-_ROUNDS = re.compile(r"(?:^|(?<= > ))((?:[^>]+ > ){1,8}?)\1+")
 _HEADS = {"total_ms": "total time", "silent_ms": "silent for"}
 
 
@@ -46,10 +45,9 @@ class Matrix:
     """The runs that fall in no cell that is shown."""
 
 
-def table(frame: pl.DataFrame, bar: Sequence[str] = (), most: int = _MOST_ROWS) -> Table:
-    """A column with no value is left out. The bar is for the first column of `bar` that has one."""
+def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MOST_ROWS) -> Table:
+    """A column with no value is left out. `measure` is the column that ranks the rows, and gets a bar."""
     names = [name for name in frame.columns if frame[name].count() and name not in _LEFT_OUT]
-    measure = next((name for name in bar if name in names), None)
     shown = frame.head(most)
     if measure and len(frame) > most:
         ranked = frame.with_row_index().sort(measure, descending=True, nulls_last=True, maintain_order=True)
@@ -80,7 +78,7 @@ def _spell(name: str, value: Any) -> str:
     if value is None:
         return ""
     if name == "path":
-        return _folded(value)
+        return " > ".join(folded(value))
     if not isinstance(value, int | float):
         return str(value)
     if name.endswith("_ms"):
@@ -92,16 +90,6 @@ def _spell(name: str, value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
 
 
-def _folded(path: str) -> str:
-    """`a > [b > c] x3 > d`: paths that differ only in their number of rounds are otherwise hard to tell apart."""
-    # A quoted name may hold the separator itself.
-    return path if '"' in path else _ROUNDS.sub(_one_round, path + " > ").removesuffix(" > ")
-
-
-def _one_round(found: re.Match[str]) -> str:
-    return f"[{found[1].removesuffix(' > ')}] x{len(found[0]) // len(found[1]):,} > "
-
-
 def matrices(failures: pl.DataFrame) -> tuple[list[Matrix], int]:
     """One for each group, the largest first, and the number of groups that are left out."""
     if "group" not in failures.columns:
@@ -111,11 +99,7 @@ def matrices(failures: pl.DataFrame) -> tuple[list[Matrix], int]:
 
 
 def _matrix(failures: pl.DataFrame) -> Matrix:
-    def commonest(side: str) -> list[str]:
-        totals = failures.group_by(side).agg(pl.col("runs").sum()).sort("runs", side, descending=[True, False])
-        return totals[side].head(_MOST_SIDE).to_list()
-
-    good, failing = commonest("last_good"), commonest("first_failing")
+    good, failing = (commonest(failures, side, "runs")[:_MOST_SIDE] for side in ("last_good", "first_failing"))
     cells = failures.select("last_good", "first_failing", "runs").rows()
     counts = {(last, first): runs for last, first, runs in cells if last in good and first in failing}
     return Matrix(failures["group"][0], good, failing, counts, int(failures["runs"].sum()) - sum(counts.values()))

@@ -9,9 +9,11 @@ import polars as pl
 from markupsafe import Markup
 
 from tracekit import wording
+from tracekit.analyses.metrics import figure_notes
 from tracekit.analyses.views import analyse
 from tracekit.batch.results import Results
 from tracekit.batch.tables import board_table, run_table
+from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import grouped
 from tracekit.render.lint_text import verdict
 from tracekit.render.paint import short_id
@@ -28,7 +30,8 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
     runs = run_table(results)
     groups, kinds_left_out = grouped(results, _MOST_KINDS)
     findings = selection.with_kinds(results.findings, groups)
-    paths = figures.table(analyse(results, "paths", by), bar=("runs",), most=12)
+    paths = figures.table(analyse(results, "paths", by), "runs", most=12)
+    states = analyse(results, "states")
     outliers = figures.table(figures.of_every_measure(analyse(results, "outliers")), most=15)
     board = figures.table(board_table(results), most=15)
     named = pl.Series([*paths.column("example"), *outliers.column("run"), *board.column("run")], dtype=pl.String)
@@ -42,12 +45,16 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
         files=wording.listing(results.ledger.files, most=3),
         rates=headline.rates(runs, checked),
         outcomes=headline.outcomes(runs),
-        notes=results.reading_notes,
+        notes=figure_notes(results),
+        alarms=results.gate.alarms,
+        gate_rates=rate_rows(results),
+        coverage=coverage_lines(results),
+        stale=results.stale,
         picture=picture_of(results),
         groups=groups,
         kinds_left_out=kinds_left_out,
-        states=figures.table(analyse(results, "states"), bar=("total_ms", "visits")),
-        moves=figures.table(analyse(results, "transitions"), bar=("count",)),
+        states=figures.table(states, "total_ms" if states["total_ms"].count() else "visits"),
+        moves=figures.table(analyse(results, "transitions"), "count"),
         paths=paths,
         matrices=figures.matrices(analyse(results, "failures")),
         outliers=outliers,

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tracekit.batch.results import Results
-from tracekit.batch.tables import step_table
+from tracekit.batch.tables import findings_at_steps, step_table
 
 LONGEST_NAME = 200
 _MOST_BYTES = 9_000_000
@@ -15,9 +15,7 @@ _MOST_MOVES = 1000
 
 def timelines(results: Results, chosen: pl.DataFrame, findings: pl.DataFrame, content: bool) -> pl.DataFrame:
     """`run`, `errors` and `json` for as many of the chosen runs as fit, in the order of the list."""
-    findings = findings.join(chosen, on="run", how="semi", maintain_order="left")
-    # Steps of a second set of rules are numbered in their own way, so its findings go with the run as a whole.
-    findings = findings.with_columns(step=pl.when(pl.col("layer") == 0).then("step"))
+    findings = findings_at_steps(findings, chosen)
     shown = findings.filter(pl.int_range(pl.len()).over("run") < _MOST_FINDINGS)
     steps = step_table(results, chosen["run"]).with_columns(pl.col("state", "from").str.head(LONGEST_NAME))
     runs = chosen

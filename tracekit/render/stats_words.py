@@ -1,0 +1,57 @@
+"""How the text, the plots and the report spell figures, and choose those that they have room for."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from tracekit.wording import clipped
+
+_LONGEST_LOOP = 8
+
+
+def cell(value: float | None, spell: Callable[[Any], str] = "{:,}".format) -> str:
+    return "" if value is None else spell(value)
+
+
+def path_lines(path: str, width: int, most: int) -> list[str]:
+    """A path broken between its steps. A long one loses its middle, since the ending tells most."""
+    lines: list[str] = []
+    for step in folded(path):
+        if lines and len(lines[-1]) + len(step) + 3 <= width:
+            lines[-1] += f" > {step}"
+        else:
+            lines.append(("> " if lines else "") + clipped(step, width))
+    return lines if len(lines) <= most else [*lines[: most - 2], f"{lines[most - 2]} > ...", lines[-1]]
+
+
+def folded(path: str) -> list[str]:
+    """Its steps, with loops as `[a > b] x3`. Paths that differ only in their turns are hard to tell apart otherwise."""
+    steps = path.split(" > ")
+    if '"' in path:  # A quoted name may hold the separator itself.
+        return steps
+    words, at = [], 0
+    while at < len(steps):
+        size, turns = 1, 1
+        for length in range(1, _LONGEST_LOOP + 1):
+            loop, repeats = steps[at : at + length], 1
+            while steps[at + repeats * length : at + (repeats + 1) * length] == loop:
+                repeats += 1
+            if repeats > 1 and length * repeats > size * turns:
+                size, turns = length, repeats
+        body = " > ".join(steps[at : at + size])
+        words += (f"[{body}] x{turns:,}" if turns > 1 else body).split(" > ")
+        at += size * turns
+    return words
+
+
+def commonest(frame: pl.DataFrame, column: str, weight: str) -> list[str]:
+    sums = frame.group_by(column).agg(pl.col(weight).sum())
+    return sums.sort(weight, column, descending=[True, False])[column].to_list()
+
+
+def main_states(states: pl.DataFrame, most: int) -> pl.DataFrame:
+    """The rows of the states with most of the time or of the visits. Time alone would drop all that are not timed."""
+    measures = pl.col("total_ms", "visits")
+    weighted = states.with_columns(weight=pl.max_horizontal((measures / measures.sum()).fill_nan(0)))
+    return states.filter(pl.col("state").is_in(commonest(weighted, "state", "weight")[:most]))

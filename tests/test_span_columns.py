@@ -17,7 +17,7 @@ import tracekit
 from tracekit.read.batches import Batcher
 from tracekit.read.documents import Json
 from tracekit.read.formats import otlp
-from tracekit.read.formats.otlp_protobuf import read_message
+from tracekit.read.formats.otlp_protobuf import _spans, read_message
 from tracekit.read.items import Fault, Span, SpanTable
 from tracekit.read.ledger import Ledger
 from tracekit.read.wanted import Wanted
@@ -80,7 +80,7 @@ def assert_same(by_column, one_by_one):
 @settings(deadline=None)
 @given(st.lists(GROUPS, min_size=1, max_size=2))
 def test_both_ways_give_the_same_rows(groups):
-    assert_same(read_message(protobuf(groups), WANTED, 1), read_message(protobuf(groups), None, 1))
+    assert_same(read_message(protobuf(groups), WANTED, 1), _spans(TracesData.FromString(protobuf(groups)), 1))
     # A request over several lines is always walked.
     assert_same(as_json(groups), as_json(groups, b"\n"))
 

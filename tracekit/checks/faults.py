@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tracekit.checks.graphs import components, search, way_to
 from tracekit.checks.network import START, Edge, Network, Point
 from tracekit.rules.document import Name
+from tracekit.rules.graphs import components, search, way_to
 from tracekit.rules.keys import Prerequisite
 from tracekit.rules.patterns import is_pattern
 

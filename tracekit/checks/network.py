@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from tracekit.checks.graphs import search
+from tracekit.rules.graphs import search
 from tracekit.rules.keys import ANYWHERE, Move
 from tracekit.rules.machine import Machine
 

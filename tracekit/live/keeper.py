@@ -65,7 +65,7 @@ class Keeper:
                 raise self._refusal(run, call, finding, now)
             call.id = self._id = self._id + 1
             if self._record:
-                self._write_intent(run, call, data, now)
+                self._write_intent(call, data, now)
             run.begin(call, verdicts, now)
             if self.spans:
                 self.spans.begin(call)
@@ -223,7 +223,7 @@ class Keeper:
         others = self.rules.is_policy and may_call(run, _UNNAMED, now, call.actor, call.holder, self._blocked())
         return Refused(finding, self._allowed(run, now, call.actor), others)
 
-    def _write_intent(self, run: Run, call: Call, data: Mapping[str, Json], now: int) -> None:
+    def _write_intent(self, call: Call, data: Mapping[str, Json], now: int) -> None:
         kind: Kind = "tool.called" if call.is_tool else "state.entered" if call.lasts_on else "node.started"
         names = {"node": call.holder.name, "tool": call.name} if call.is_tool and call.holder else {"node": call.name}
         keys = {**names, "step_id": call.id, "actor": call.actor, "event": call.event, **data}

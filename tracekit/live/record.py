@@ -119,7 +119,7 @@ class Record:
         return is_whole and RECORD_KEY.encode() in text and any(name in text for name in names)
 
     def _foreign(self, number: int, error: ValueError) -> TracekitError:
-        return TracekitError(f"{self.shown}:{number}: not a line that a guard wrote: {error}; mend it")
+        return TracekitError(f"{self.shown}:{number}: not a line that a guard wrote: {error}; restore it from a copy")
 
     def _line(self, keys: dict[str, Any], number: int) -> Line:
         if str(keys[RECORD_KEY]).removesuffix(".0") != str(RECORD_VERSION):

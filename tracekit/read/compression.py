@@ -9,7 +9,8 @@ from tracekit.read.items import Fault
 from tracekit.read.limits import FREE_BYTES, MAX_RATIO
 
 _GZIP = b"\x1f\x8b\x08"
-_ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # A frame, or the index that pzstd puts before one.
+ZSTD_FRAME = b"\x28\xb5\x2f\xfd"
+_ZSTD_INDEX = b"\x50\x2a\x4d\x18"  # What pzstd puts before a frame.
 
 
 class _Damaged(Exception):
@@ -17,7 +18,7 @@ class _Damaged(Exception):
 
 
 def is_packed(head: bytes) -> bool:
-    return head.startswith((_GZIP, *_ZSTD))
+    return head.startswith((_GZIP, ZSTD_FRAME, _ZSTD_INDEX))
 
 
 class Unpacker:

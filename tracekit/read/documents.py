@@ -48,12 +48,15 @@ class Json:
     def is_list(self) -> bool:
         return self.data.startswith(b"[")
 
+    def member(self, key: str) -> "Json":
+        data = bytes(self.members[key])
+        return Json(data, self.line + self.data.count(b"\n", 0, self.data.find(data)))
+
     def each(self, *keys: str) -> Iterator["Json"]:
         """The elements of this list, or of the lists under these keys."""
         for key in keys:
             if key in self.members:
-                data = bytes(self.members[key])
-                yield from Json(data, self.line + self.data.count(b"\n", 0, self.data.find(data))).each()
+                yield from self.member(key).each()
         if self.is_list and not keys:
             line, position, one_line = self.line, 1, b"\n" not in self.data
             for data in map(bytes, _elements(self.data)):

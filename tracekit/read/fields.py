@@ -67,6 +67,8 @@ def spellings(field: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
+STATE_KEYS = frozenset[str]().union(*map(spellings, ("state", "stage", "to")))
+
 # The columns of a converted table that are no field of an event. The first holds its format version.
 CONVERTED = ("tracekit_format", "detail", "wait_ms", "file", "line")
 # The same for a guard's record.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from tracekit.read.fields import CONVERTED, LIFECYCLE, RECORDED, SYNONYMS, spellings
+from tracekit.read.fields import CONVERTED, LIFECYCLE, RECORDED, STATE_KEYS, SYNONYMS, spellings
 
 
 def roots(paths: Iterable[str]) -> frozenset[str]:
@@ -38,7 +38,7 @@ class Wanted:
 
     @cached_property
     def event_marks(self) -> frozenset[str]:
-        return self.state_keys.union(CONVERTED[:1], RECORDED[:1], *map(spellings, ("state", "stage", "to")))
+        return self.state_keys.union(CONVERTED[:1], RECORDED[:1], STATE_KEYS)
 
     def reads_span_event(self, name: str) -> bool:
         return bool(self.span_events) and re.match(self.span_events, name) is not None

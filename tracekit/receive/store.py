@@ -1,6 +1,7 @@
 """The folder of a receiver. Each start adds one file in the Collector's format: messages, each after its length."""
 
 import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -115,7 +116,7 @@ class Store:
             aside = path.with_name(f".{path.name}.torn")
             with open(path, "r+b") as stream, open(aside, "ab") as kept:
                 stream.seek(whole)
-                kept.writelines(iter(lambda: stream.read(1 << 20), b""))
+                shutil.copyfileobj(stream, kept)
                 stream.truncate(whole)
             self.notes.append(f"{path} ended in an unfinished message; moved its {size - whole:,} bytes to {aside}")
         if not whole:

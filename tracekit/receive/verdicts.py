@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from tracekit.model import Place
-from tracekit.render.paint import Paint, short_id
+from tracekit.render.block import heading, located, remarks
+from tracekit.render.paint import Paint
 from tracekit.wording import count, percent
 
 
@@ -18,15 +19,9 @@ class Finding(NamedTuple):
     step: int | None
 
     def text(self, paint: Paint) -> str:
-        where = str(self.place)
-        if self.run is not None:
-            where += f"  run {short_id(self.run)}" + (f", step {self.step}" if self.step else "")
-        lines = [
-            paint(f"{self.severity}[{self.check}]", self.severity) + paint(f": {self.message}", "bold"),
-            f"  {paint('-->', 'guide')} {paint(where)}",
-            *(f"   {paint('=', 'guide')} {paint(line)}" for line in (self.rule, f"help: {self.help}") if line),
-        ]
-        return "\n".join(lines) + "\n"
+        where = located(self.place, self.run, self.step)
+        lines = heading(paint, f"{self.severity}[{self.check}]", self.severity, self.message, where)
+        return "\n".join(lines + remarks(paint, [self.rule, f"help: {self.help}"])) + "\n"
 
 
 class Tally(NamedTuple):

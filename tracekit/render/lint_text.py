@@ -2,9 +2,10 @@
 
 from tracekit.batch.gate import Alarm
 from tracekit.batch.results import Results
+from tracekit.render.block import heading, located, remarks
 from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import Group, grouped
-from tracekit.render.paint import Paint, short_id, table, width
+from tracekit.render.paint import Paint, table, width
 from tracekit.wording import count, listing, percent
 
 _MOST_BLOCKS = 50
@@ -44,22 +45,13 @@ def verdict(results: Results) -> str:
 
 
 def _alarm(alarm: Alarm, paint: Paint) -> list[str]:
-    return [
-        paint(f"{alarm.severity}[{alarm.name}]", alarm.severity) + paint(f": {alarm.message}", "bold"),
-        f"  {paint('-->', 'guide')} {paint(str(alarm.place))}",
-        f"   {paint('=', 'guide')} {paint(f'help: {alarm.help}')}",
-    ]
+    lines = heading(paint, f"{alarm.severity}[{alarm.name}]", alarm.severity, alarm.message, str(alarm.place))
+    return lines + remarks(paint, [f"help: {alarm.help}"])
 
 
 def _block(group: Group, all_runs: int, paint: Paint) -> list[str]:
-    where = str(group.place)
-    if group.run is not None:
-        where += f"  run {short_id(group.run)}" + (f", step {group.step}" if group.step else "")
     label, style = ("accepted", "warning") if group.accepted else (group.severity, group.severity)
-    lines = [
-        paint(f"{label}[{group.check}]", style) + paint(f": {group.message}", "bold"),
-        f"  {paint('-->', 'guide')} {paint(where)}",
-    ]
+    lines = heading(paint, f"{label}[{group.check}]", style, group.message, located(group.place, group.run, group.step))
     if group.around:
         before, step, after = group.around
         bar = "   " + paint("|", "guide") + "  "
@@ -72,4 +64,4 @@ def _block(group: Group, all_runs: int, paint: Paint) -> list[str]:
         group.extent(all_runs),
         group.accepted and f"accepted by the {group.accepted}",
     ]
-    return lines + [f"   {paint('=', 'guide')} {paint(note)}" for note in notes if note]
+    return lines + remarks(paint, notes)

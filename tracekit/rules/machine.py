@@ -13,7 +13,7 @@ from tracekit.rules.document import Name
 from tracekit.rules.keys import ANYWHERE, Move, RuleFile, State
 from tracekit.rules.patterns import fits, fits_any, is_pattern
 
-_FAILURE_NAMES = ("failed", "failure", "error")
+FAILURE_NAMES = ("failed", "failure", "error")
 
 
 @dataclass(frozen=True)
@@ -236,7 +236,7 @@ class Machine:
         names = frozenset(ordered)
         sources = [self._sources[name] for name in ordered if name in self._sources]
         moves = tuple(move for source in sources for move in self.table[source])
-        failure = state.lower() in _FAILURE_NAMES if keys.failure is None else not names.isdisjoint(keys.failure)
+        failure = state.lower() in FAILURE_NAMES if keys.failure is None else not names.isdisjoint(keys.failure)
         if keys.final is None:
             final = bool(mentions) and not (self.is_policy or moves or failure)
         else:

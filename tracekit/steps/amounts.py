@@ -25,9 +25,9 @@ def amounts(rows: pl.DataFrame, text: pl.Expr, field: str, ledger: Ledger, unit:
         pl.when(pl.col("value").is_between(0, 1e15 * unit)).then("value")
     )
     # An object under such a name is data, and so is a `cost` or `sequence` in words.
-    meant = ~text.str.contains(r"^[\[{]") if counts or field == "duration" else text.str.contains(r"^\d+[.,]\d{3}$")
-    bad = cells.filter(pl.col("value").is_null(), meant, ~text.str.strip_chars().str.to_lowercase().is_in(_MISSING))
     either = text.str.contains(r"^\d+[.,]\d{3}$")
+    meant = ~text.str.contains(r"^[\[{]") if counts or field == "duration" else either
+    bad = cells.filter(pl.col("value").is_null(), meant, ~text.str.strip_chars().str.to_lowercase().is_in(_MISSING))
     for file, line, written, unclear in bad.select("file", "line", text, either.alias("either")).rows():
         why = "may be a fraction or thousands; write it with no separator" if unclear else "is not a number from 0 up"
         ledger.faults.append(Unreadable(file, line, f"its {field}, `{clipped(written, 40)}`, {why}"))

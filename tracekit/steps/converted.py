@@ -54,7 +54,7 @@ def describe_converted(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     if len(newer):
         file, version = ledger.files[newer["file"][0]], newer["@" + VERSION_COLUMN][0]
         raise TracekitError(
-            f"{file}: converted in format {version}, and this tracekit reads {FORMAT_VERSION}; upgrade it"
+            f"{file}: this table is of format {version}, and this tracekit reads {FORMAT_VERSION}; upgrade tracekit"
         )
     shown = (*TEXTS, *USAGE, "detail", "line", "step", "status", "start", "end", "duration_ms", "wait_ms")
     rows = rows.with_columns(

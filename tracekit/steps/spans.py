@@ -1,6 +1,6 @@
 """Rows of spans: what the dialects make of each span by itself."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
@@ -8,12 +8,13 @@ from tracekit.conditions.names import LATEST, PAYLOADS
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
+from tracekit.steps.attributes import Attributes
 from tracekit.steps.dialects import DIALECTS
-from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
 from tracekit.steps.dialects.own import OWN
 from tracekit.steps.journals import ENTRY
 from tracekit.steps.requests import argument_paths, requests_of
-from tracekit.steps.values import column, first, inside, lookup
+from tracekit.steps.values import column, inside, lookup
 
 _ALWAYS = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
 _WHOLE_END = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
@@ -55,49 +56,9 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
 
 
-class _Attributes:
-    """Expressions for one batch. What the batch has no column for drops out, and costs nothing."""
-
-    def __init__(self, rows: pl.DataFrame) -> None:
-        self._columns = set(rows.columns)
-
-    def value(self, source: Source) -> pl.Expr | None:
-        at = source if isinstance(source, At) else At(source)
-        if any(key not in ("", SPAN_NAME) and "@" + key not in self._columns for key in (at.key, at.beside)):
-            return None
-        text = pl.col("name") if at.key == SPAN_NAME else column(at.key)
-        if at.beside:
-            text = pl.when(column(at.beside).is_not_null()).then(text)
-        if at.path:
-            text = text.str.json_path_match(at.path)
-        return text.str.extract(at.pattern) if at.pattern else text
-
-    def first(self, sources: Iterable[Source]) -> pl.Expr:
-        found = first(map(self.value, sources))
-        return pl.lit(None, pl.String) if found is None else found
-
-    def holds(self, marks: Marks) -> pl.Expr | None:
-        tests = []
-        for source, expected in marks.items():
-            text = self.value(source)
-            if text is None:
-                if expected is not False:
-                    return None
-            elif isinstance(expected, bool):
-                tests.append(text.is_not_null() == expected)
-            elif isinstance(expected, Like):
-                tests.append(text.str.contains(expected.pattern))
-            else:
-                tests.append(text == expected if isinstance(expected, str) else text.is_in(expected))
-        return pl.all_horizontal(tests).fill_null(False)
-
-    def any(self, options: Sequence[Marks]) -> pl.Expr:
-        return pl.any_horizontal(False, *(test for marks in options if (test := self.holds(marks)) is not None))
-
-
 def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     """One batch with our own columns in place of its attributes."""
-    attributes = _Attributes(rows)
+    attributes = Attributes(rows)
     rows = _with_roles(rows, attributes)
     failed = pl.col("failed") | attributes.any(_all("failed"))
     asked = attributes.first(_all("asked"))
@@ -147,7 +108,7 @@ def _hashed(name: str) -> pl.Expr:
     return pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash())
 
 
-def _with_roles(rows: pl.DataFrame, attributes: _Attributes) -> pl.DataFrame:
+def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
     roles = [(role, test) for role in _all("roles") if (test := attributes.holds(role.marked_by)) is not None]
     which = pl.coalesce(pl.when(test).then(pl.lit(index, pl.UInt32)) for index, (_, test) in enumerate(roles))
     chosen = rows.select(which).to_series()
@@ -166,7 +127,7 @@ def _with_roles(rows: pl.DataFrame, attributes: _Attributes) -> pl.DataFrame:
     )  # fmt: skip
 
 
-def _journal(attributes: _Attributes) -> dict[str, pl.Expr]:
+def _journal(attributes: Attributes) -> dict[str, pl.Expr]:
     journals = _all("journals")
     entries = [
         pl.when(attributes.any([getattr(each, entry) for each in journals])).then(pl.lit(entry, ENTRY))
@@ -176,7 +137,7 @@ def _journal(attributes: _Attributes) -> dict[str, pl.Expr]:
     return {"entry": pl.coalesce(entries), "position": position.cast(pl.UInt32, strict=False)}
 
 
-def _usage(attributes: _Attributes) -> Iterator[tuple[str, pl.Expr]]:
+def _usage(attributes: Attributes) -> Iterator[tuple[str, pl.Expr]]:
     def amount(name: str) -> pl.Expr:
         return number(attributes.first(source for dialect in DIALECTS for source in dialect.usage.get(name, ())))
 
@@ -189,7 +150,7 @@ def _usage(attributes: _Attributes) -> Iterator[tuple[str, pl.Expr]]:
     yield "cost", pl.coalesce(amount("cost"), both("input_cost", "output_cost"))
 
 
-def _data(columns: Sequence[str], path: str, attributes: _Attributes) -> pl.Expr:
+def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
     field = field_of(path)
     options = [lookup(columns, field)]
     if field == _USER_TEXT:
@@ -216,7 +177,7 @@ def _user_text(message: pl.Expr) -> pl.Expr:
 
 
 def dialects_in(rows: pl.DataFrame) -> set[str]:
-    attributes = _Attributes(rows)
+    attributes = Attributes(rows)
     signs = {
         dialect.name: attributes.any(
             [*(role.marked_by for role in dialect.roles), *({source: True} for source in dialect.node)]

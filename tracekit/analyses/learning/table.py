@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tracekit.analyses.learning.draft import Flow, Group, Stage, Way, is_common
 from tracekit.analyses.learning.moves import Edge, Traffic
-from tracekit.checks.graphs import search
+from tracekit.rules.graphs import search
 
 
 def learn_table(

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
+from tracekit.read.compression import ZSTD_FRAME
 from tracekit.read.documents import Json, is_json, relaxed
 from tracekit.read.formats import otlp
 from tracekit.read.formats.format import MISSHAPEN, misshapen
@@ -14,7 +15,6 @@ from tracekit.read.items import Fault, Item
 from tracekit.read.limits import MAX_RECORD_BYTES, megabytes
 from tracekit.read.wanted import Wanted
 
-_ZSTD = b"\x28\xb5\x2f\xfd"
 _JSON = b'{"'
 # A big-endian length whose first byte no text begins with, then zstd, JSON, or the first field of a request.
 _OPENING = re.compile(rb'[\x00-\x08]...(?:\x28\xb5\x2f\xfd|\{"resource|\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12])', re.S)
@@ -53,7 +53,7 @@ def read_messages(pieces: Iterator[bytes], wanted: Wanted) -> Iterator[Item]:
 
 
 def _message(data: bytes, number: int, wanted: Wanted) -> Iterator[Item]:
-    if data.startswith(_ZSTD):
+    if data.startswith(ZSTD_FRAME):
         data = _decompressed(data)
         if not 0 < len(data) <= MAX_RECORD_BYTES:
             yield Fault(_TOO_LARGE if data else "this message's compressed data is damaged", number)

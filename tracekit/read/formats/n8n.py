@@ -6,6 +6,7 @@ A node's Retry On Fail leaves no mark, so it cannot be counted. An execution tha
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tracekit.model import MILLISECOND
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, attempt
 from tracekit.read.items import Item, Skipped, Span
@@ -14,7 +15,6 @@ from tracekit.read.wanted import Wanted
 
 Record = Mapping[str, Any]
 
-_MILLISECOND = 10**6
 _FAILED = ("error", "crashed", "canceled")
 _UNENDED = ("new", "running")
 # By the kind of connection that a node answers on. Memories, parsers and the like are no steps at any level.
@@ -65,7 +65,7 @@ def _execution(record: Record, result: Record, line: int) -> Iterator[Item]:
 
 
 def _root(record: Record, result: Record, tasks: list[Record], line: int) -> Span:
-    start = nanoseconds(record.get("startedAt") or tasks[0]["startTime"] * _MILLISECOND)
+    start = nanoseconds(record.get("startedAt") or tasks[0]["startTime"] * MILLISECOND)
     # A retry goes on from the node that failed, and repeats what came before it under the same span ids.
     first = record.get("retryOf") or record.get("id")
     status = record.get("status")
@@ -95,7 +95,7 @@ def _task(name: str, task: Record, root: Span, nodes: Mapping[str, str]) -> Span
         id=f"{name} {task['startTime']} {task.get('executionIndex', nodes.get(name))}",
         parent=next((nodes[node] for node in served if node in nodes), root.id),
         name=name,
-        start=nanoseconds(task["startTime"] * _MILLISECOND),
+        start=nanoseconds(task["startTime"] * MILLISECOND),
         end=None if status in _UNENDED else _end(task),
         failed=status in _FAILED or bool(task.get("error")),
         attributes={
@@ -111,7 +111,7 @@ def _task(name: str, task: Record, root: Span, nodes: Mapping[str, str]) -> Span
 
 
 def _end(task: Record) -> int:
-    return nanoseconds((task["startTime"] + (task.get("executionTime") or 0)) * _MILLISECOND)
+    return nanoseconds((task["startTime"] + (task.get("executionTime") or 0)) * MILLISECOND)
 
 
 def _first_item(data: Record | None, connection: str) -> Record:

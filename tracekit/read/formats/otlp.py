@@ -87,8 +87,7 @@ def _claims(value: Json) -> bool:
 
 def _read(request: Json, wanted: Wanted) -> Iterator[Item]:
     if envelope := _ENVELOPE.match(request.data):
-        inner = bytes(request.members[envelope[1].decode()])
-        request = Json(inner, request.line + request.data.count(b"\n", 0, request.data.find(inner)))
+        request = request.member(envelope[1].decode())
     if b"\n" not in request.data:
         try:
             table = _by_type(request, wanted)

@@ -10,18 +10,18 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
 from tracekit.read.formats.otlp_logs import log_item, skipped_metrics
-from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Skipped, Span, SpanEvent, SpanTable, as_text
+from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable, as_text
 from tracekit.read.span_events import may_be_step
 from tracekit.read.wanted import Wanted
 
 
-def read_message(data: bytes, wanted: Wanted | None = None, line: int | None = None) -> Iterator[Item]:
+def read_message(data: bytes, wanted: Wanted, line: int | None = None) -> Iterator[Item]:
     """A message does not name its signal. But each keeps its times in fields that the others do not use that way."""
     traces, logs, metrics = TracesData(), LogsData(), MetricsData()
     is_traces = _parsed(traces, data)
     spans = (span for group in traces.resource_spans for scope in group.scope_spans for span in scope.spans)
     if is_traces and any(span.start_time_unix_nano for span in spans):
-        yield from [table] if wanted and (table := _table(traces, wanted, line)) else _spans(traces, line)
+        yield from [table] if (table := _table(traces, wanted, line)) else _spans(traces, line)
     elif _parsed(logs, data) and _has_times(logs):
         yield from _logs(logs, wanted, line)
     elif _parsed(metrics, data) and (number := _count(metrics)):
@@ -50,13 +50,10 @@ def _count(message: MetricsData) -> int:
     return sum(each.WhichOneof("data") is not None for each in metrics)
 
 
-def _logs(message: LogsData, wanted: Wanted | None, line: int | None) -> Iterator[Item]:
+def _logs(message: LogsData, wanted: Wanted, line: int | None) -> Iterator[Item]:
     for group in message.resource_logs:
         resource = _attributes(group.resource.attributes)
         for record in (record for scope in group.scope_logs for record in scope.log_records):
-            if wanted is None:
-                yield Skipped("log record", "among spans")
-                continue
             time = (record.time_unix_nano or record.observed_time_unix_nano) % 2**62
             event = SpanEvent(record.event_name, time, _attributes(record.attributes))
             yield log_item(event, _value(record.body), record.trace_id.hex(), resource, line, wanted)

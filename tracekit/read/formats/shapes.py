@@ -3,14 +3,12 @@
 from collections.abc import Collection
 
 from tracekit.read.documents import Json
-from tracekit.read.fields import spellings
-
-_STATE_KEYS = frozenset().union(*map(spellings, ("state", "stage", "to")))
+from tracekit.read.fields import STATE_KEYS
 
 
 def has_no_state(keys: Collection[str]) -> bool:
     """Loggers add trace and span ids to events, so ids alone do not make a span."""
-    return _STATE_KEYS.isdisjoint(keys)
+    return STATE_KEYS.isdisjoint(keys)
 
 
 def first_in(value: Json, key: str, word: bytes) -> Json:

@@ -34,8 +34,7 @@ def _claims(value: Json) -> bool:
 
 def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
     if "events" not in value.members:
-        inner = bytes(value.members["history"])
-        value = Json(inner, value.line + value.data.count(b"\n", 0, value.data.find(inner)))
+        value = value.member("history")
     history = _History(f"#{value.line}")
     for event in value.each("events"):
         try:

@@ -5,7 +5,6 @@ is one whole row. The others go through the standard library's reader.
 """
 
 import csv
-import re
 from collections.abc import Generator, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tracekit.read.blocks import Block, mended
+from tracekit.read.documents import opens_record
 from tracekit.read.items import Fault, Item, Skipped
 from tracekit.read.limits import MAX_RECORD_BYTES
 from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, places
@@ -35,7 +35,7 @@ def find_header(first: Block, wanted: Wanted, is_table: bool) -> Header | None:
     """`is_table` says that the file's name calls it one. Other text needs a state and one more known field."""
     options = []
     for number, line in enumerate(mended(first.data[:_HEAD_BYTES]).decode().split("\n")[:HEAD_ROWS], 1):
-        if re.match(r'\s*(?:\{|\[\s*(?:[\[{"]|$))', line):
+        if opens_record(line.lstrip().encode()):
             break
         for separator in _SEPARATORS if line.strip() else "":
             cells = _cells(line, separator)

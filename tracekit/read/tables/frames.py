@@ -21,7 +21,7 @@ def read_frame(frame: Any, wanted: Wanted, source: str) -> Iterator[Item]:
     try:
         yield from _read(frame.lazy(), wanted, source)
     except _FAILURES as error:
-        raise TracekitError(f"cannot read the data frame: {_cause(error)}") from None
+        raise TracekitError(f"cannot read the data frame: {_cause(error)}; mend the query that makes it") from None
 
 
 def read_parquet(content: str | bytes, wanted: Wanted, source: str) -> Iterator[Item]:
@@ -77,7 +77,7 @@ def _decoded(data: bytes) -> str:
 def _from_pandas(frame: Any, wanted: Wanted, source: str) -> pl.DataFrame:
     """Column by column, since Polars' own conversion needs pyarrow and refuses mixed types."""
     if not hasattr(frame, "iloc"):
-        raise TracekitError(f"cannot read a {type(frame).__name__}; give a Polars or pandas frame")
+        raise TracekitError(f"cannot read a value of type {type(frame).__name__}; give a Polars or pandas frame")
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     names = [str(name) for name in frame.columns]

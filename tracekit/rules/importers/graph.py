@@ -1,12 +1,12 @@
 """A process as any notation draws it."""
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tracekit.model import Place
 from tracekit.rules.document import Problems
+from tracekit.rules.graphs import search
 from tracekit.wording import clipped, listing
 
 Kind = Literal["state", "choice", "fork", "join", "start", "end", "history"]
@@ -88,12 +88,7 @@ class Graph:
 
 def reach(starts: Iterable[str], onward: Callable[[str], Iterable[str]]) -> dict[str, int]:
     """All that can be reached from the starts, themselves included, with its distance."""
-    found = dict.fromkeys(starts, 0)
-    waiting = deque(found)
-    while waiting:
-        here = waiting.popleft()
-        for target in onward(here):
-            if target not in found:
-                found[target] = found[here] + 1
-                waiting.append(target)
+    found: dict[str, int] = {}
+    for key, before in search(starts, onward).items():
+        found[key] = 0 if before is None else found[before] + 1
     return found

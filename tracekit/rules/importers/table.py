@@ -9,8 +9,7 @@ from tracekit.rules.importers.flat import END, START, Flat, flatten
 from tracekit.rules.importers.forks import group_forks
 from tracekit.rules.importers.graph import ROOT, Edge, Graph, reach
 from tracekit.rules.keys import ANYWHERE
-
-_FAILURE_NAMES = ("failed", "failure", "error")
+from tracekit.rules.machine import FAILURE_NAMES
 
 
 def document(graph: Graph) -> tuple[Node, list[str]]:
@@ -48,7 +47,7 @@ def document(graph: Graph) -> tuple[Node, list[str]]:
         "states": Node({name: _mapping(entry, name.place) for name, entry in states.items()}, graph.place),
     }
     endings = [key for key in steps if any(edge.target == END for edge in moves[key])]
-    failures = [key for key in steps if {names[key].lower(), graph.vertices[key].label.lower()} & {*_FAILURE_NAMES}]
+    failures = [key for key in steps if {names[key].lower(), graph.vertices[key].label.lower()} & {*FAILURE_NAMES}]
     if not endings and graph.sinks_are_final and flat.groups:
         grouped = {member for _, members in flat.groups.values() for member in members}
         endings = [key for key in steps if not moves[key] and key not in grouped]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from tracekit.read.documents import Json
-from tracekit.read.fields import spellings
+from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import Format, Log
 from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
@@ -15,7 +15,7 @@ from tracekit.read.wanted import Wanted
 
 _LISTS = ("messages", "input", "output", "items")
 _IDS = ("conversation_id", "session_id", "thread_id", "run_id")
-_OF_EVENTS = frozenset({"event", "node"}).union(*map(spellings, ("state", "stage", "to")))
+_OF_EVENTS = STATE_KEYS | {"event"}
 _OF_MESSAGES = frozenset(
     {"role", "content", "tool_calls", "tool_call_id", "function_call", "name", "id", "type", "status", "model", "usage"}
     | {"refusal", "annotations", "audio", "reasoning", "reasoning_content", "stop_reason", "stop_sequence", "is_error"}

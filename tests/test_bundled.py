@@ -58,6 +58,52 @@ def test_coding_agent_knows_each_agents_tools(edit, test, commit):
     assert found(load(tool_calls(test, (edit, {}), commit), "coding-agent")) == ["missing-prerequisite commit"]
 
 
+SHELL_COMMANDS = {
+    "test": [
+        *("pytest -q && git commit -m x", ".venv/bin/pytest", "python -m pytest", "./gradlew test", "make test-unit"),
+        *("cd 'my app' && npm run test:unit", "bash -c 'pytest -q'", "# don't wait\npytest", "timeout 60 go test ."),
+        *("pnpm exec vitest", "git stash; pytest", 'echo "go"; CI=1 tox', "cd app\nuv run pytest", "cd a\ntime pytest"),
+        *("uv run --frozen pytest", "PYTHONPATH=./src pytest"),
+    ],
+    "commit": [
+        *("git commit -m x && pytest", "git commit -m 'fix(jest): run pytest'", "git add .\ngit commit\npytest"),
+        *('git -c user.name="A B" commit', "git --no-pager commit", "sh -c 'git commit'", "cat ./tox.ini; git commit"),
+        *("# don't wait\ngit commit -m 'x'", 'git add "a b" && git commit -m "$(cat <<EOF\npytest\nEOF\n)"'),
+    ],
+    None: [
+        *("grep -rn 'git commit' docs", 'grep -E "jest|pytest" x', "cat tests/pytest.ini", "ls node_modules/jest"),
+        "grep --color=auto pytest log",
+        *("pip install pytest", "git log --grep commit", "git commit-graph write", "echo 'run pytest'"),
+        *("grep -c 'git commit' log", "grep -c pytest log", "echo " + 'it\'s "a" b/c ' * 5000),
+    ],
+}
+
+
+@pytest.mark.parametrize("state", SHELL_COMMANDS)
+def test_coding_agent_reads_a_shell_command(state):
+    for tool, args in (
+        ("Bash", lambda line: {"command": line, "description": "run pytest before git commit"}),
+        ("exec_command", lambda line: {"cmd": line}),
+        ("local_shell_call", lambda line: {"type": "exec", "command": ["bash", "-lc", line]}),
+    ):
+        lines = SHELL_COMMANDS[state]
+        states = load(tool_calls(*((tool, args(line)) for line in lines)), "coding-agent").steps["state"]
+        assert [line[:80] for line, named in zip(lines, states, strict=True) if named != (state or tool)] == []
+
+
+@pytest.mark.parametrize("line", ["pytest && git push -f", "git commit && git push -f"])
+def test_a_match_of_the_base_does_not_hide_a_rule_that_is_added(line):
+    rules = {"extends": "coding-agent", "states": {"force": {"match": "args ~ 'push -f'", "max_visits": 0}}}
+    assert found(load(tool_calls(("Bash", {"command": line})), rules)) == ["visit-limit force"]
+
+
+def test_saved_outputs_of_tools_are_no_runs(tmp_path):
+    (tmp_path / "session.jsonl").write_bytes((SAMPLES / "coding-agent" / "bad.jsonl").read_bytes())
+    (tmp_path / "tool-results").mkdir()
+    (tmp_path / "tool-results" / "issues.txt").write_text("title,state\nslow,open\n")
+    assert len(tracekit.load(tmp_path, "coding-agent")) == 1
+
+
 def test_consent_can_be_withdrawn_and_given_again():
     withdrawn = "record_consent withdraw_consent"
     assert found(load(f"{withdrawn} collect_email", "consent")) == ["missing-prerequisite collect_email"]

@@ -14,7 +14,8 @@ from tracekit.wording import nearest
 
 STDIN = "<stdin>"
 _OF_THIS_PROCESS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
-_NEVER_TRACES = ("node_modules", "__pycache__")
+# Claude Code keeps long outputs of tools in tool-results, and they may look like events.
+_NEVER_TRACES = ("node_modules", "__pycache__", "tool-results")
 
 
 class Stretch(NamedTuple):

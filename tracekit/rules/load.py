@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tracekit.errors import TracekitError
 from tracekit.model import Place
@@ -153,7 +153,7 @@ class _Loader:
             below, more, within = self._document(file, within)
             assert isinstance(below.value, dict)
             unnamed = Node({key: node for key, node in below.value.items() if key != "name"}, below.place)
-            return _merged(unnamed, Node(keys, root.place)), [*more, *notes], within
+            return _own_matches_first(_merged(unnamed, Node(keys, root.place)), below), [*more, *notes], within
         return Node(keys, root.place), notes, within
 
     def _linked(self, name: Name, within: tuple[_File, ...]) -> _File | None:
@@ -180,6 +180,19 @@ def _full_form(root: Node) -> dict[Name, Node]:
     if not nested and root.value.keys() - _KEYS.fields.keys():
         return {Name("transitions", root.place): root}
     return root.value
+
+
+def _own_matches_first(merged: Node, base: Node) -> Node:
+    """The first `match` that holds names a step, so one of the base's would hide a rule that was added to it."""
+    states, inherited = _entries(merged).get("states"), _entries(_entries(base).get("states"))
+    added = {name: node for name, node in _entries(states).items() if name not in inherited}
+    if states is None or not (first := {name: node for name, node in added.items() if "match" in _entries(node)}):
+        return merged
+    return Node(_entries(merged) | {"states": Node(first | _entries(states), states.place)}, merged.place)
+
+
+def _entries(node: Node | None) -> dict[Any, Node]:
+    return node.value if node is not None and isinstance(node.value, dict) else {}
 
 
 def _merged(base: Node, over: Node) -> Node:

@@ -236,3 +236,10 @@ def test_bad_input_is_refused(folder, cli, records, flags, said):
     assert done.exit_code == 2
     assert said in done.stderr
     assert Path("mine.yaml").read_text() == "{a: [b]}"
+
+
+@pytest.mark.parametrize("flags", [(), ("--policy",)])
+def test_a_loop_that_runs_on_is_found_though_each_move_is_legal(learn, lint, folder, flags):
+    learn(runs(draft_check_send=5, draft_check_draft_check_send=3), *flags)
+    folder("t.jsonl", many({"draft check " * 4 + "send": 1, "draft check " * 9 + "send": 1}))
+    assert [(each["check"], each["run"]) for each in lint()] == [("over-budget", "r1")]

@@ -34,6 +34,8 @@ def learnt(check: Check, trace: Trace, policy: bool, min_share: float, folder: P
         notes.append(f"these rules find errors in {runs:,} of {count(draft.runs, 'run')}: {kinds}")
         if runs * 2 >= draft.runs and not policy:
             notes.append("if the agent has no fixed order, try --policy; else a lower --min-share")
+        else:
+            notes.append("if all these runs are sound, learn with --min-share 0")
     if draft.warnings:
         notes.append(f"written as a warning, not an error: {listing(draft.warnings, 'and')}")
     return learned_yaml(draft), [each.replace(f"{folder}{os.sep}", "") for each in notes]

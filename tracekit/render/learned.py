@@ -34,8 +34,8 @@ def learned_yaml(draft: Draft) -> str:
         ]
     if states := [line for stage in flow.stages for line in _entries(stage, draft)]:
         sections.append([_Line(0, "states:", kept=any(line.kept for line in states)), *states])
-    longest = f"the longest run took {draft.longest:,}"
-    sections.append([_Line(0, f"limits: {{steps: {draft.longest * 2}}}", longest, kept=False)])
+    # Each move of an endless loop is legal, so only a limit can find one.
+    sections.append([_Line(0, f"limits: {{steps: {draft.longest * 2}}}", "twice the longest run, to find loops")])
     if draft.warnings:
         lowered = (_Line(1, f"{name}: warning", count(found, "finding")) for name, found in draft.warnings.items())
         sections.append([_Line(0, "checks:", "these runs would not pass with them as errors"), *lowered])
@@ -51,7 +51,7 @@ def _header(draft: Draft) -> str:
         lines.append(f"Any order is legal, except for `requires`: what succeeded first in {held} with that state.")
     elif draft.min_share:
         lines.append(f"Moves under {share} of the ways out of a state are comments, so `tracekit lint` reports them.")
-        lines.append("To allow one, take away its `#`.")
+        lines.append("To allow one, take away its `#`, and those of any state that only it leads to.")
     return "".join(f"# {line}\n" for line in lines)
 
 

@@ -161,3 +161,14 @@ def test_jupyter_gets_both_pictures():
 def test_drawing_rules_needs_no_polars():
     code = "import sys, tracekit; tracekit.Rules.load('loan').diagram().dot(); assert 'polars' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_under_a_policy_the_moves_to_steps_at_fault_stand_out_and_stay():
+    rules = {"states": {"wipe": {"max_visits": 0}, "ship": {"requires": "test"}, "unused": {}}}
+    trails = ["test edit ship", "edit ship", "read wipe", *(f"tool{number} read" for number in range(100))]
+    runs = load([step for number, trail in enumerate(trails) for step in events(trail, f"r{number}")], rules)
+    for diagram in (runs.diagram(), runs.diagram(min_share=1)):
+        assert moves(diagram, "findings") == {("edit", "ship"): 2, ("read", "wipe"): 1}
+        assert "! forbidden" in captions(diagram)["wipe"]
+        assert "unused" not in captions(diagram)
+    assert "edit --> ship : \N{BALLOT X} 2 (1 at fault)" in diagram.mermaid()

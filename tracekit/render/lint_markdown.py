@@ -15,6 +15,8 @@ from tracekit.wording import clipped, count
 _FINDINGS, _DIAGRAM, _RATES, _LIST = 26_000, 20_000, 5_000, 2_500
 _MOST_KINDS = 50
 _MOST_MOVES = 200
+# Under a policy nearly every tool follows every other, and the tangle hides the few moves at fault.
+_MOST_FREE_MOVES = 20
 _LONGEST = 300
 
 
@@ -61,11 +63,13 @@ def _rates(results: Results) -> str:
 
 
 def _diagram(results: Results) -> str:
-    for min_share in (0.0, 0.01, 0.1):
+    is_policy = results.main.rules.is_policy
+    for min_share in (0.0, 0.1, 0.25, 0.5, 1.0) if is_policy else (0.0, 0.01, 0.1):
         diagram = build.of_runs(results, min_share=min_share)
         if not diagram.states:
             return ""
-        if len(diagram.moves) <= _MOST_MOVES:
+        tangled = is_policy and min_share < 1 and sum(not move.at_fault for move in diagram.moves) > _MOST_FREE_MOVES
+        if len(diagram.moves) <= _MOST_MOVES and not tangled:
             parts = [fenced("mermaid", mermaid.source(diagram)), *map(_short, diagram.notes)]
             if len((drawn := "\n\n".join(parts)).encode()) <= _DIAGRAM:
                 return drawn

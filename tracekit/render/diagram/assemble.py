@@ -45,12 +45,12 @@ def assemble(
 
 
 def _thin(states: Sequence[State], moves: Sequence[Move]) -> tuple[Sequence[State], Sequence[Move], list[str]]:
-    """Illegal moves are the last to go, and then the commonest."""
+    """Moves at fault are the last to go, and then the commonest."""
     known = {state.name for state in states}
     names: set[str] = set()
     chosen: set[Move] = set()
-    for move in sorted(moves, key=lambda move: ("illegal" not in move.marks, -(move.count or 0))):
-        most_states, most_moves = _DRAWABLE if move.count is None or "illegal" in move.marks else _READABLE
+    for move in sorted(moves, key=lambda move: (not move.at_fault, -(move.count or 0))):
+        most_states, most_moves = _DRAWABLE if move.count is None or move.at_fault else _READABLE
         added = {name for name in (move.source, move.target) if name is not None and name in known} - names
         if len(chosen) < most_moves and (not added or len(names) + len(added) <= most_states):
             chosen.add(move)

@@ -44,12 +44,13 @@ def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.
     visited = {state.name for state in states}
     # A pattern gives way to the states that fit it, unless an arrow still needs it.
     covered = {name for state in visited for name in rules.profile(state).names if is_pattern(name)} - _ends(untaken)
-    for name in rules.states:
+    # A policy's states are no plan: it may name the tools of other agents, and steps that should never be taken.
+    for name in () if rules.is_policy else rules.states:
         if name not in visited and name not in covered:
             state = declared.state(name)
             states.append(replace(state, captions=("not visited",), marks=(*state.marks, "untaken")))
     shares |= dict.fromkeys(untaken, 0.0)
-    moves = [move for move, share in shares.items() if share >= min_share or "illegal" in move.marks]
+    moves = [move for move, share in shares.items() if share >= min_share or move.at_fault]
     notes = []
     if hidden := len(shares) - len(moves):
         needed = _ends(moves)

@@ -37,6 +37,9 @@ class Declared:
         home = self._homes.get(name) or next((group for group in profile.groups if group in self._boxed), None)
         return State(name, marks=marks, group=home)
 
+    def forbids(self, name: str) -> bool:
+        return any(entry.max_visits == 0 for entry in self.rules.profile(name).entries.values())
+
     def terms(self, name: str) -> tuple[str, ...]:
         """What a state must keep to, in a few words."""
         profile = self.rules.profile(name)

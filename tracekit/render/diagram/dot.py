@@ -30,6 +30,7 @@ _MOVES: dict[Mark, dict[str, str]] = {
     "recovery": {"arrowhead": "empty"},
     "untaken": {"color": _FAINT, "style": "dashed"},
     "unknown": {"color": _AMBER, "fontcolor": _AMBER, "style": "dotted", "penwidth": "1.5"},
+    "findings": {"color": _AMBER, "fontcolor": _AMBER, "penwidth": "2.2", "arrowhead": "vee"},
     "illegal": {"color": _RED, "fontcolor": _RED, "penwidth": "2.2", "arrowhead": "vee"},
     "new": {"color": _GREEN, "fontcolor": _GREEN, "penwidth": "2.2"},
     "vanished": {"color": _AMBER, "fontcolor": _AMBER, "style": "dashed"},

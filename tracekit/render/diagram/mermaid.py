@@ -52,7 +52,7 @@ def _body(diagram: Diagram, prefix: str) -> Iterator[str]:
     for move in diagram.moves:
         # An arrow cannot be styled here, so words do it all.
         captions = [*move.captions, *["not taken"] * ("untaken" in move.marks)]
-        words = ("\N{BALLOT X} " if "illegal" in move.marks else "") + ", ".join(captions)
+        words = ("\N{BALLOT X} " if move.at_fault else "") + ", ".join(captions)
         yield f"{ids[move.tail]} --> {ids[move.head]}" + (f" : {_text(words)}" if words else "")
     for state, inner in diagram.nested:
         within = f"{prefix}{state.id}_"

@@ -36,6 +36,10 @@ class Move:
     """The id of the node or box that it leaves, and `head` of the one that it reaches."""
     head: str = ""
 
+    @property
+    def at_fault(self) -> bool:
+        return "illegal" in self.marks or "findings" in self.marks
+
 
 @dataclass(frozen=True)
 class Box:

@@ -7,6 +7,7 @@ import polars as pl
 
 from tracekit.analyses.metrics import state_figures
 from tracekit.batch.results import Layer, Part
+from tracekit.checks.budgets import visit_limit
 from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition, unknown_state
 from tracekit.checks.passage import Passage
 from tracekit.render.diagram.declared import Declared
@@ -31,7 +32,8 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[State]:
         if found[name, f"{outcome}-run"] != number:  # Else the finding says it.
             remarks.setdefault(name, []).append(f"{'run' if one_run else count(number, 'run')} {outcome} here")
     for (name, check), number in found.items():
-        remarks.setdefault(name, []).append(f"! {check}" + (f" ({number:,})" if number > 1 else ""))
+        words = "forbidden" if check == visit_limit.name and name and declared.forbids(name) else check
+        remarks.setdefault(name, []).append(f"! {words}" + (f" ({number:,})" if number > 1 else ""))
     blamed = {name for name, _ in found}
     states = []
     for row in state_figures(layer, None).iter_rows(named=True):
@@ -76,6 +78,9 @@ def moves_of(layer: Layer, one_run: bool) -> dict[Move, float]:
     )
     # What `lint` lets pass, such as a start that an export cut off, is not drawn as illegal either.
     found = _counts(layer.findings.filter(pl.col("check").is_in(_ABOUT_MOVES)), "from", "state")
+    # A policy has no illegal moves, so its picture shows how runs came to the steps at fault.
+    at_fault = layer.findings.drop_nulls("step").unique(["run", "step"])
+    blamed = _counts(at_fault if layer.rules.is_policy else at_fault.clear(), "from", "state")
     moves = {}
     for source, target, unknown, number, runs, odd, numbers in figures.iter_rows():
         words = f"{number:,}"
@@ -86,6 +91,9 @@ def moves_of(layer: Layer, one_run: bool) -> dict[Move, float]:
         if illegal := min(odd, found[source, target]):
             words += " illegal" if illegal == number else f" ({illegal:,} illegal)"
             marks = ("illegal",)
+        elif faulty := min(number, blamed[source, target]):
+            words += " at fault" if faulty == number else f" ({faulty:,} at fault)"
+            marks = ("findings",)
         moves[Move(source, target, (words,), marks, number)] = runs / len(layer.runs)
     ended = layer.runs.filter(pl.col("outcome") == "succeeded").drop_nulls("last_state")
     for (name, _), number in _counts(ended, "last_state", "outcome").items():

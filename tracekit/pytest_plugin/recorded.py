@@ -67,5 +67,5 @@ def _load(spans: list[ReadableSpan], options: dict[str, Any]) -> Runs:
         raise TracekitError("the test emitted no run: OTEL_SDK_DISABLED turns spans off; unset it")
     raise TracekitError(
         "the test emitted no run: no span began and ended in it; "
-        "turn on the framework's OpenTelemetry instrumentation, and run the agent in this process"
+        "turn on the framework's OpenTelemetry instrumentation in conftest.py, and run the agent in this process"
     )

@@ -87,7 +87,10 @@ def test_content_is_shown_only_when_asked_for(tmp_path, records):
 
 def test_analyses_are_split_by_a_field(tmp_path):
     records = [{**event, "model": f"model-{run}"} for run in "xy" for event in events("a b!", run)]
-    assert "<caption>model-y</caption>" in command(tmp_path, records, "--by", "model")
+    split, whole = command(tmp_path, records, "--by", "model"), command(tmp_path, records)
+    assert "<caption>model-y</caption>" in split
+    assert "The totals of the runs, by model." in split
+    assert re.findall("<svg.*</svg>", split, re.DOTALL) == re.findall("<svg.*</svg>", whole, re.DOTALL) != []
 
 
 def test_runs_with_no_times_get_counts_and_no_zeros(written):

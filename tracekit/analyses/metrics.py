@@ -99,7 +99,7 @@ def totals(layer: Layer, states: pl.DataFrame, between_ms: float | None) -> dict
     }
 
 
-def group_totals(results: Results) -> dict[str, dict[str, object]]:
+def group_totals(results: Results) -> pl.DataFrame:
     """The totals of each group, in the order of their names. `priced` counts the runs that have a cost."""
     sums = (
         run_table(results)
@@ -109,7 +109,7 @@ def group_totals(results: Results) -> dict[str, dict[str, object]]:
     sums = sums.join(time_between_by_group(results.main), on="group", how="left").rename(
         {"between": "between_steps_ms"}
     )
-    return {row["group"]: row for row in sums.sort("group").rows(named=True)}
+    return sums.sort("group")
 
 
 def figure_notes(results: Results) -> list[str]:

@@ -109,7 +109,8 @@ def _moves(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
 
 
 def _paths(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
-    keys = commonest(frame, "path", "runs")
+    # Groups take turns, so that the paths of one do not fill the figure.
+    keys = frame.sort(pl.int_range(pl.len()).over("group"), "group")["path"].unique(maintain_order=True).to_list()
     labels = {key: "<br>".join(map(_plain, path_lines(key, 70, 3))) for key in keys[:10]}
     return _bars(frame, "path", labels, _PANELS["paths"], groups), _some(len(labels), len(keys), "paths")
 

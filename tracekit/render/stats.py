@@ -18,5 +18,5 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
         return document(
             summary=summary, **{name: with_iso_times(each) for name, each in views.items()}, refusals=refused
         )
-    text = stats_text(summary, views, group_totals(results) if by else {}, by, paint)
+    text = stats_text(summary, views, group_totals(results).rows(named=True) if by else [], by, paint)
     return text if view or refused.is_empty() else f"{text}\n\n{refusals_text(refused, paint)}"

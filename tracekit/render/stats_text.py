@@ -1,6 +1,6 @@
 """Figures as tables of text."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -18,11 +18,12 @@ _PATH_WIDTH = 66
 
 
 def stats_text(
-    summary: Totals, views: Mapping[str, pl.DataFrame], groups: Mapping[str, Totals], by: str | None, paint: Paint
+    summary: Totals, views: Mapping[str, pl.DataFrame], groups: Sequence[Totals], by: str | None, paint: Paint
 ) -> str:
     """The views under the totals, a group at a time if they are split."""
     parts = [[paint(f"{_totals(summary)}; level {summary['level']}", "bold")]]
-    for group, totals in list(groups.items())[:_MOST_GROUPS]:
+    for totals in groups[:_MOST_GROUPS]:
+        group = totals["group"]
         own = {view: frame.filter(pl.col("group") == group) for view, frame in views.items()}
         first, *rest = _tables(own, totals, paint)
         parts += [[paint(f"{by} = {group}", "guide"), _totals(totals), *first], *rest]

@@ -13,7 +13,7 @@ _MOST_ROWS = 40
 _MOST_SIDE = 12
 _MOST_MATRICES = 8
 _LEFT_OUT = ("input_tokens", "output_tokens")
-_HEADS = {"total_ms": "total time", "silent_ms": "silent for"}
+_HEADS = {"total_ms": "total time", "silent_ms": "silent for", "priced": "runs with a cost"}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import polars as pl
 from markupsafe import Markup
 
 from tracekit import wording
-from tracekit.analyses.metrics import figure_notes
+from tracekit.analyses.metrics import figure_notes, group_totals
+from tracekit.analyses.splits import unsplit
 from tracekit.analyses.views import analyse
 from tracekit.batch.results import Results
 from tracekit.batch.tables import board_table, run_table
@@ -23,6 +24,7 @@ from tracekit.render.report.timelines import LONGEST_NAME, timelines
 
 _MOST_KINDS = 50
 _LONGEST_TEXT = 600
+_TOTALS = ("group", "runs", "steps", "retries", "tokens", "cost", "priced")
 
 
 def report_html(results: Results, content: bool, by: str | None = None) -> str:
@@ -46,13 +48,15 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
         rates=headline.rates(runs, checked),
         outcomes=headline.outcomes(runs),
         notes=figure_notes(results),
-        alarms=results.gate.alarms,
+        alarms=results.alarms,
         gate_rates=rate_rows(results),
         coverage=coverage_lines(results),
         stale=results.stale,
-        picture=picture_of(results),
+        picture=picture_of(unsplit(results) if by else results),
         groups=groups,
         kinds_left_out=kinds_left_out,
+        by=by,
+        totals=figures.table(group_totals(results).select(_TOTALS), "runs") if by else None,
         states=figures.table(states, "total_ms" if states["total_ms"].count() else "visits"),
         moves=figures.table(analyse(results, "transitions"), "count"),
         paths=paths,

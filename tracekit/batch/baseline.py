@@ -15,6 +15,7 @@ from tracekit.wording import suggestion
 FORMAT_VERSION = 1
 BY_MOVE = ["illegal-transition", "ignored-failure", "broken-chain"]
 # One state can break these in several ways, and to accept one way is not to accept the others.
+# Their `rule` or `message` is stored, so new wording for one needs a migration.
 _BY_RULE = [
     "missing-prerequisite",
     "missing-follow-up",

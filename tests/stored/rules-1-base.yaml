@@ -1,0 +1,2 @@
+transitions:
+  "*": [escalate, crashed]

@@ -4,7 +4,7 @@ BIN := .venv/bin
 TOOLS := micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint seaweedfs
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/build/tools/bin:$(PATH)
 
-.PHONY: images demo test lint bench docs browser-tools actionlint cluster-tools
+.PHONY: images demo test test-lowest lint bench docs browser-tools actionlint cluster-tools
 
 demo: .venv/installed
 	@echo '$$ tracekit lint sample_traces/loan --rules loan'
@@ -18,6 +18,13 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
+
+# The tests, with the oldest release of each dependency that pyproject.toml allows.
+test-lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra serve --no-deps --resolution lowest-direct -o build/lowest/pins.txt
+	$(BIN)/uv pip install --quiet --python build/lowest/bin/python --editable . --group dev -c build/lowest/pins.txt
+	PATH="$(CURDIR)/build/lowest/bin:$$PATH" build/lowest/bin/pytest -q -n auto
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -111,7 +111,10 @@ def test_a_line_is_protobufs_json_with_hex_ids_and_numbered_enums(tmp_path):
     ids=ascii,
 )
 def test_an_odd_value_costs_no_span(tmp_path, value, written):
-    assert tracekit.FileExporter(tmp_path).export(finished("a", odd=value)) is SpanExportResult.SUCCESS
+    spans = finished("a", odd=value)
+    if not spans[0].attributes:
+        pytest.skip("this SDK keeps no such value")
+    assert tracekit.FileExporter(tmp_path).export(spans) is SpanExportResult.SUCCESS
     assert spans_in(tmp_path)[0]["attributes"] == [{"key": "odd", "value": written}]
 
 

@@ -1,9 +1,12 @@
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import requires
 
 from cases import ROOT, SAMPLES
 from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 
 def test_the_wheel_carries_the_bundled_rules(tmp_path):
@@ -17,3 +20,14 @@ def test_the_wheel_carries_the_bundled_rules(tmp_path):
         0,
         "Checked 6 runs against agent-loop (level loop): 0 with errors (0.0%)\n",
     )
+
+
+def test_a_plain_install_needs_no_server_cluster_or_notebook():
+    needed, waiting = set(), ["agent-tracekit"]
+    while waiting:
+        needed.add(name := waiting.pop())
+        for each in map(Requirement, requires(name) or ()):
+            if not each.marker or each.marker.evaluate({"extra": ""}):
+                waiting += {canonicalize_name(each.name)} - needed
+    assert "polars" in needed
+    assert not needed & {"aiohttp", "uvicorn", "ray", "s3fs", "ipython", "ipykernel", "nbformat", "jupyter-core"}

@@ -188,7 +188,8 @@ def _own_matches_first(merged: Node, base: Node) -> Node:
     added = {name: node for name, node in _entries(states).items() if name not in inherited}
     if states is None or not (first := {name: node for name, node in added.items() if "match" in _entries(node)}):
         return merged
-    return Node(_entries(merged) | {"states": Node(first | _entries(states), states.place)}, merged.place)
+    ordered = Node(first | _entries(states), states.place)
+    return Node({key: ordered if node is states else node for key, node in _entries(merged).items()}, merged.place)
 
 
 def _entries(node: Node | None) -> dict[Any, Node]:

@@ -81,3 +81,10 @@ def test_a_span_over_several_lines_is_found_at_its_first(name):
 def test_what_cannot_be_checked_is_no_pass(folder, content, says):
     with pytest.raises(tracekit.TracekitError, match=says):
         tracekit.load(folder("t.json", content), ABC)
+
+
+@pytest.mark.parametrize(("log", "runs"), [("session.jsonl", ["log"]), ("other.jsonl", ["log", "output"])])
+def test_tool_results_are_passed_over_only_beside_their_log(folder, log, runs):
+    folder(f"logs/{log}", events("a", "log"))
+    folder("logs/session/tool-results/1.txt", events("a", "output"))
+    assert tracekit.load("logs").runs["run"].to_list() == runs

@@ -14,8 +14,9 @@ from tracekit.wording import nearest
 
 STDIN = "<stdin>"
 _OF_THIS_PROCESS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
-# Claude Code keeps long outputs of tools in tool-results, and they may look like events.
-_NEVER_TRACES = ("node_modules", "__pycache__", "tool-results")
+_NEVER_TRACES = ("node_modules", "__pycache__")
+# Beside a log called X.jsonl, X/tool-results holds long outputs of its tools, which may look like events.
+_BESIDE_A_LOG = ("tool-results",)
 
 
 class Stretch(NamedTuple):
@@ -75,7 +76,9 @@ def _expand(argument: str) -> list[File]:
         raise TracekitError(_missing(argument))
     files = [File(each, named=False) for match in matches for each in _walk(match)]
     if not files:
-        raise TracekitError(f"{argument}: the folder holds no file; name the folder that the agent writes traces to")
+        raise TracekitError(
+            f"{argument}: the folder holds no file, hidden ones aside; name the folder that the agent writes traces to"
+        )
     return files
 
 
@@ -93,7 +96,8 @@ def _walk(top: str) -> Iterator[str]:
             inner.clear()
             continue
         seen.add(identity)
-        inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in _NEVER_TRACES)
+        passed_over = _NEVER_TRACES + _BESIDE_A_LOG * os.path.isfile(os.path.abspath(folder) + ".jsonl")
+        inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in passed_over)
         paths = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names) if not name.startswith("."))
         yield from filter(os.path.isfile, paths)
 

@@ -99,8 +99,8 @@ def test_a_match_of_the_base_does_not_hide_a_rule_that_is_added(line):
 
 def test_saved_outputs_of_tools_are_no_runs(tmp_path):
     (tmp_path / "session.jsonl").write_bytes((SAMPLES / "coding-agent" / "bad.jsonl").read_bytes())
-    (tmp_path / "tool-results").mkdir()
-    (tmp_path / "tool-results" / "issues.txt").write_text("title,state\nslow,open\n")
+    (tmp_path / "session/tool-results").mkdir(parents=True)
+    (tmp_path / "session/tool-results" / "issues.txt").write_text("title,state\nslow,open\n")
     assert len(tracekit.load(tmp_path, "coding-agent")) == 1
 
 

@@ -6,7 +6,7 @@ import pytest
 from cases import ABC, RECORDINGS, SAMPLES, calls, events, found, spans
 
 import tracekit
-from tracekit.rules.load import bundled
+from tracekit.rules.locate import bundled
 
 FORMS = ["jsonl", "csv", "parquet"]
 

@@ -9,7 +9,8 @@ from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
 from tracekit.errors import TracekitError
-from tracekit.rules.load import bundled, load_machine
+from tracekit.rules.load import load_machine
+from tracekit.rules.locate import bundled
 from tracekit.rules.schema import schema_text
 from tracekit.saving import write_whole
 

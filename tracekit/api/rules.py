@@ -5,7 +5,9 @@ from typing import Self
 
 from tracekit.api.diagram import Diagram
 from tracekit.checks.passage import passage
-from tracekit.rules.load import RulesSource, configured, load_machine, no_rules, with_trace
+from tracekit.rules.derived import no_rules, with_trace
+from tracekit.rules.load import RulesSource, load_machine
+from tracekit.rules.locate import configured
 from tracekit.rules.machine import Machine
 
 

@@ -23,7 +23,8 @@ def check(rules: tuple[str, ...], form: str) -> None:
     """
     from tracekit.checks.soundness import faults_in
     from tracekit.render.faults import faults_json, faults_text
-    from tracekit.rules.load import configured, load_machine
+    from tracekit.rules.load import load_machine
+    from tracekit.rules.locate import configured
 
     machines = [load_machine(source) for source in rules or configured()]
     if not machines:

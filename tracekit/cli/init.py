@@ -19,7 +19,7 @@ def init(name: str | None, schema: bool) -> None:
     Example:
       tracekit init agent-loop
     """
-    from tracekit.rules.load import DEFAULT_FILE
+    from tracekit.rules.locate import DEFAULT_FILE
     from tracekit.rules.schema import SCHEMA_FILE, schema_text
     from tracekit.rules.starters import copy_bundled, summaries
     from tracekit.saving import write_whole

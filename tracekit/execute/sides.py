@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from tracekit.batch.results import Results
 from tracekit.errors import TracekitError
-from tracekit.rules.load import with_trace
+from tracekit.rules.derived import with_trace
 from tracekit.rules.machine import Machine
 
 # Events name their own states, so they can stand beside spans at any level.

@@ -3,7 +3,7 @@
 import os
 
 from tracekit.errors import TracekitError
-from tracekit.rules.load import DEFAULT_FILE, bundled
+from tracekit.rules.locate import DEFAULT_FILE, bundled
 from tracekit.saving import write_whole
 from tracekit.wording import clipped, suggestion
 

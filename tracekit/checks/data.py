@@ -65,6 +65,7 @@ def not_recorded(
 
     Passing it would be a guess. Record the value; many instrumentors leave arguments and results out unless asked.
     If a value is optional, say so in the condition: `x is null or x < 5`. It is reported once for each run and rule.
+    `tracekit run` also gives it when the command failed, since the recording may then lack steps.
 
     Example:
         states: {refund: {by: billing}}

@@ -3,6 +3,7 @@
 import json
 
 from tracekit.checks.soundness import Fault
+from tracekit.render.block import heading, remarks
 from tracekit.render.paint import Paint
 from tracekit.rules.machine import Machine
 from tracekit.wording import count, listing
@@ -46,9 +47,5 @@ def _named(rules: Machine) -> str:
 
 def _block(fault: Fault, paint: Paint) -> str:
     breach = fault.breach
-    lines = [
-        paint(f"{fault.severity}[{fault.check}]", fault.severity) + paint(f": {breach.message}", "bold"),
-        f"  {paint('-->', 'guide')} {paint(str(fault.place))}",
-    ]
-    lines += [f"   {paint('=', 'guide')} {paint(note)}" for note in (breach.rule, f"help: {breach.help}") if note]
-    return "\n".join(lines)
+    lines = heading(paint, f"{fault.severity}[{fault.check}]", fault.severity, breach.message, str(fault.place))
+    return "\n".join(lines + remarks(paint, [breach.rule, f"help: {breach.help}"]))

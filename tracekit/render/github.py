@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tracekit.batch.results import Results
 from tracekit.model import Place
-from tracekit.render.groups import Group, grouped
+from tracekit.render.groups import Group, grouped, the_rest
 from tracekit.render.lint_text import verdict
 from tracekit.wording import clipped, count, visible
 
@@ -33,7 +33,7 @@ def lint_github(results: Results) -> str:
     for level in ("error", "warning", "notice"):
         lines += map(_command, _within_limit([each for each in annotations if each.level == level]))
     if left_out:
-        lines.append(f"... and {count(left_out, 'rarer kind')} of finding; --format json lists them all")
+        lines.append(the_rest(left_out))
     return "\n".join([*lines, _inert(verdict(results))])
 
 

@@ -11,7 +11,7 @@ from tracekit.batch.results import Results
 from tracekit.batch.tables import step_table
 from tracekit.model import Place
 from tracekit.render.paint import short_id
-from tracekit.wording import percent
+from tracekit.wording import count, percent
 
 _EXAMPLES = 4
 _BEFORE, _AFTER = 4, 2
@@ -42,6 +42,11 @@ class Group:
     around: tuple[str, str, str] | None
     """The example's trail: what comes before the step, the step, and what comes after."""
 
+    @property
+    def placed_rule(self) -> str | None:
+        place = self.rule_place
+        return self.rule and self.rule + (f"  ({place})" if place and place.line else "")
+
     def extent(self, all_runs: int) -> str | None:
         """How common it is, if the example is not all there is."""
         also = f"; also {', '.join(self.others)}" if self.others else ""
@@ -70,6 +75,10 @@ def grouped(results: Results, most: int) -> tuple[list[Group], int]:
         for (layer,), rows in shown.group_by("layer")
     }
     return [_group(row, steps[row["layer"]]) for row in shown.rows(named=True)], len(kinds) - len(shown)
+
+
+def the_rest(left_out: int) -> str:
+    return f"... and {count(left_out, 'rarer kind')} of finding; --format json lists them all"
 
 
 def _group(row: dict[str, Any], steps: pl.DataFrame) -> Group:

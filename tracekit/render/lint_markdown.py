@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from tracekit.batch.results import Results
 from tracekit.render.diagram import build, mermaid
 from tracekit.render.gate_text import coverage_lines, rate_rows
-from tracekit.render.groups import Group, grouped
+from tracekit.render.groups import Group, grouped, the_rest
 from tracekit.render.lint_text import verdict
 from tracekit.render.markdown import fenced, table, text
 from tracekit.render.paint import short_id
-from tracekit.wording import clipped, count
+from tracekit.wording import clipped
 
 # A comment holds 65,536 characters. The parts have their own shares of it, in bytes, so that none crowds out another.
 _FINDINGS, _DIAGRAM, _RATES, _LIST = 26_000, 20_000, 5_000, 2_500
@@ -38,7 +38,7 @@ def _findings(results: Results) -> str:
     groups, left_out = grouped(results, _MOST_KINDS)
     blocks = list(_within(_FINDINGS, (_block(group, len(results.run_names)) for group in groups)))
     if left_out := left_out + len(groups) - len(blocks):
-        blocks.append(f"... and {count(left_out, 'rarer kind')} of finding; `--format json` lists them all")
+        blocks.append(the_rest(left_out))
     return "\n\n".join(blocks)
 
 
@@ -47,8 +47,13 @@ def _block(group: Group, all_runs: int) -> str:
     where = f"at {group.place}"
     if group.run is not None:
         where += f", run {short_id(group.run)}" + (f", step {group.step}" if group.step else "")
-    rule = group.rule and group.rule + (f" ({group.rule_place})" if group.rule_place and group.rule_place.line else "")
-    details = [group.extent(all_runs), where, group.around and "".join(group.around), rule, f"help: {group.help}"]
+    details = [
+        group.extent(all_runs),
+        where,
+        group.around and "".join(group.around),
+        group.placed_rule,
+        f"help: {group.help}",
+    ]
     head = f"**{standing}** `{group.check}`: {_short(group.message)}"
     return "\n".join([head, "", *(f"- {_short(detail)}" for detail in details if detail)])
 

@@ -4,7 +4,7 @@ from tracekit.batch.gate import Alarm
 from tracekit.batch.results import Results
 from tracekit.render.block import heading, located, remarks
 from tracekit.render.gate_text import coverage_lines, rate_rows
-from tracekit.render.groups import Group, grouped
+from tracekit.render.groups import Group, grouped, the_rest
 from tracekit.render.paint import Paint, table, width
 from tracekit.wording import count, listing, percent
 
@@ -15,7 +15,7 @@ def lint_text(results: Results, paint: Paint) -> str:
     groups, left_out = grouped(results, _MOST_BLOCKS)
     blocks = ["\n".join(_block(group, len(results.run_names), paint)) for group in groups]
     if left_out:
-        blocks.append(f"... and {count(left_out, 'rarer kind')} of finding; --format json lists them all")
+        blocks.append(the_rest(left_out))
     heads, rates = rate_rows(results)
     parts = [
         table(paint, heads, rates, left=(0, 3, 5)) if rates else [],
@@ -57,9 +57,8 @@ def _block(group: Group, all_runs: int, paint: Paint) -> list[str]:
         bar = "   " + paint("|", "guide") + "  "
         lines.append(bar + paint(before) + paint(step, style) + paint(after))
         lines.append(bar + " " * width(before) + paint("^" * width(step), style))
-    rule = group.rule and group.rule + (f"  ({group.rule_place})" if group.rule_place and group.rule_place.line else "")
     notes = [
-        rule,
+        group.placed_rule,
         f"help: {group.help}",
         group.extent(all_runs),
         group.accepted and f"accepted by the {group.accepted}",

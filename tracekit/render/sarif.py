@@ -26,11 +26,6 @@ _MOST_RESULTS = 5_000
 _LONGEST_DESCRIPTION = 1_024
 _LONGEST_SENTENCE = 300
 _EXAMPLES = 3
-_ALARMS = {
-    "min-runs": "There are fewer runs than the gate's `min_runs`.",
-    "max-rate": "More runs have a finding, or visit a state, than the gate's `max_rate` allows.",
-    "min-coverage": "The runs took fewer of the declared moves than the gate's `min_coverage` asks for.",
-}
 
 
 class _Alert(NamedTuple):
@@ -131,7 +126,7 @@ def _rules(alerts: Sequence[_Alert]) -> list[dict[str, object]]:
     manual = {name: [page.meaning, *page.paragraphs] for name, page in pages().items()}
     rules: list[dict[str, object]] = []
     for name in sorted({alert.rule for alert in alerts}):
-        prose = manual.get(name) or [_ALARMS.get(name, name)]
+        prose = manual[name]
         rules.append(
             {
                 "id": name,

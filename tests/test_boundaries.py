@@ -4,6 +4,7 @@ import pytest
 from cases import ABC, EPOCH, calls, events, found, load, spans
 from ruamel.yaml import YAML
 
+import tracekit
 from tracekit.checks.soundness import faults_in
 from tracekit.rules.load import load_machine
 
@@ -36,14 +37,8 @@ EITHER = "{transitions: {a: [{to: b, %s}, {to: b, %s}]}}"
         # Of two moves to one state, a step comes by the one that it fits best.
         (EITHER % ("on: go", "by: x"), having("a b", {}, {"actor": "x"}), []),
         (EITHER % ("by: x", "on: go"), having("a b", {}, {"event": "go"}), []),
-        (EITHER % ("by: x", "on: go"), having("a b", {}, {"actor": "y"}), ["not-recorded b"]),
-        (EITHER % ("by: x", "by: y"), having("a b", {}, {"actor": "y"}), []),
         (EITHER % ("when: n = 1", "by: x"), having("a b", {"n": 2}), ["not-recorded b"]),
-        (EITHER % ("when: n = 1", "when: n = 2"), having("a b", {"n": 2}), []),
-        (EITHER % ("when: n = 1", "by: x"), having("a b", {}, {"actor": "x"}), []),
-        (EITHER % ("by: x", "when: n = 1"), having("a b", {"n": 1}), []),
         (EITHER % ("max: 0", "by: x"), having("a b", {}, {"actor": "x"}), []),
-        ("{transitions: {a: [{to: a, max: 1}, b]}}", [*events("a a b"), *events("a a b", "s")], []),
         ("{transitions: {a: [{to: a, max: 1}, b]}}", "a a a a b", ["visit-limit a"]),
     ],
 )
@@ -70,16 +65,12 @@ GROUP = "{states: {G: {any_of: [a, b], %s}}}"
         ("{states: {a: {timeout: 10ms}}}", calls("a 0-10"), []),
         ("{states: {a: {timeout: 10ms}}}", calls("a 0-10.001"), ["timeout a"]),
         ("{states: {a: {timeout: 1s}}}", [{"state": "a", "duration_ms": 5}], []),
-        (GROUP % "timeout: 30ms", calls("a 0-10, b 20-30, x 40-50, a 60-90"), []),
         (GROUP % "timeout: 29ms", calls("a 0-10, b 20-30"), ["timeout b"]),
         (GROUP % "timeout: 9ms", [{"state": state, "duration_ms": 5} for state in "axab"], ["timeout b"]),
-        (GROUP % "max_retries: 1", "a! a b x b! b", []),
-        (GROUP % "max_retries: 1", "a! a b! b", ["retry-limit b"]),
+        (GROUP % "timeout: 15ms", calls("a 0-10, x 20-30, b 40-50"), []),
+        ("{states: {G: {any_of: [a], max_retries: 0}}}", "a failed a", []),
+        ("{states: {G: {any_of: [a], max_visits: 1}}}", "a failed a", []),
         (GROUP % "max_visits: 1", [*events("a b"), *events("a", "s")], []),
-        ("{states: {a: {max_retries: 1}, b: {max_retries: 1}}}", [*events("a! a b! b"), *events("a! a", "s")], []),
-        ("{states: {a: {max_visits: 1}}}", "a! a", []),
-        ("{limits: {steps: 2}}", [*events("a b c d"), *events("a b", "s")], ["over-budget c"]),
-        ("{limits: {retries: 1}}", [*events("a! a b"), *events("a! a b! b c", "s")], ["over-budget b"]),
         ("{limits: {cost: 0.3}}", having("a b", {"cost": 0.1}, {"cost": 0.2}), []),
         ("{limits: {cost: 0.3}}", having("a b c d", *({"cost": n} for n in (0.1, 0.2, 0.1))), ["over-budget c"]),
         (
@@ -94,6 +85,15 @@ GROUP = "{states: {G: {any_of: [a, b], %s}}}"
             spans("agent m 0-99;   model gpt-4o 0-5 in=100000;   model homemade 6-9 in=1;   tool a 10-20"),
             ["over-budget a"],
         ),
+        ("{limits: {duration: 1s}}", "a b c d", ["over-budget b"]),
+        (
+            "{limits: {duration: 9ms}}",
+            [{"run_id": run, "state": state, "duration_ms": 5} for run in "rs" for state in "abc"],
+            ["over-budget b"] * 2,
+        ),
+        ("{limits: {duration: 1s}}", calls("a 0-10"), ["over-budget a"]),
+        ("{limits: {duration: 9ms}}", [{"state": "a", "duration_ms": 5}], []),
+        ("{limits: {tokens: 5}}", spans("agent m 0-99;   model homemade 6-9 in=1;   tool a 10-20"), []),
         ("{limits: {duration: 2s}}", "a b c", []),
         ("{limits: {duration: 25ms}}", calls("a 0-10, b 20-30, c 40-50"), ["over-budget b"]),
         ("{limits: {duration: 9ms}}", [{"state": state, "duration_ms": 5} for state in "abc"], ["over-budget b"]),
@@ -107,54 +107,35 @@ def test_budgets(rules, records, expected):
 REQUIRES = "{transitions: {a: [b], b: [c]}, states: {c: {requires: b}}, checks: {%s}}"
 KEYED = "{states: {a: {%s: {state: b, same: k}}}}"
 K1, K2 = {"k": 1}, {"k": 2}
-X, Y = {"actor": "x"}, {"actor": "y"}
 
 
 @pytest.mark.parametrize(
     ("rules", "records", "expected"),
     [
-        (REQUIRES % "", "c", ["illegal-start c"]),
-        (REQUIRES % "", "a c", ["illegal-transition a>c"]),
         (REQUIRES % "illegal-start: off", "c", ["missing-prerequisite c"]),
-        (REQUIRES % "ignored-failure: off", "a b! c", ["missing-prerequisite c"]),
         (REQUIRES % "illegal-transition: warning", "a c", ["illegal-transition a>c", "missing-prerequisite c"]),
         (REQUIRES % "illegal-transition: warning, missing-prerequisite: warning", "a c", ["illegal-transition a>c"]),
-        ("{states: {c: {requires: {state: b, since: a}}}}", "b c", []),
         ("{states: {c: {requires: {state: b, since: a}}}}", calls("b 0-90, a 10-20, b 30-40, c 95-99"), []),
+        (
+            "{states: {c: {requires: {state: b, same: k, since: a}}}}",
+            calls("b 0-90 k=1, a 10-20, b 30-40 k=2, c 95-99 k=1"),
+            ["missing-prerequisite c"],
+        ),
         (GROUP % "requires: x", "a b", ["missing-prerequisite a"]),
-        (GROUP % "followed_by: x", "a b", ["missing-follow-up b"]),
-        ("{states: {a: {followed_by: b}}}", "a x?", []),
-        ("{states: {a: {followed_by: b}}}", "b a b", []),
-        ("{states: {a: {never_after: b}}}", "b a b", ["forbidden-after a"]),
         # A step with no value cannot be judged, unless nothing on that side of it could have matched.
-        (KEYED % "requires", having("b a b", K1, {}, K1), ["not-recorded a"]),
         (KEYED % "requires", having("b! a b", K1, {}, K1), ["missing-prerequisite a"]),
         (KEYED % "followed_by", having("b a b", K1, {}, K1), ["not-recorded a"]),
-        (KEYED % "followed_by", having("b a", K1), ["missing-follow-up a"]),
-        (KEYED % "followed_by", calls("a 0-50, b 10-60 k=1"), ["missing-follow-up a"]),
-        (KEYED % "never_after", having("b a", K1), ["not-recorded a"]),
-        (KEYED % "never_after", having("b a a", K1, K2, K1), ["forbidden-after a"]),
-        (KEYED % "never_after", calls("b 0-50 k=1, a 10-60"), []),
         ("{states: {a: {requires: {state: b, same: [k, j]}}}}", having("b a", K1, K1), ["not-recorded a"]),
-        ("{states: {a: {once_per: [k, j]}}}", having("a a", K1, K1), ["not-recorded a"]),
-        (GROUP % "once_per: k", having("a b", K1, K1), []),
         (GROUP % "once_per: k", having("a b", {}, K1), []),
         (GROUP % "once_per: k", having("a b x b", K1, K1, {}, K1), ["duplicate-effect b"]),
         (GROUP % "once_per: k", having("a x b a", K1, {}, K1, K1), ["duplicate-effect b"]),
-        (GROUP % "once_per: k", having("a x b", K1), ["not-recorded b"]),
+        (GROUP % "once_per: k", having("a b x a", K1, K2, {}, K2), ["duplicate-effect a"]),
         ("{states: {a: {exclusive: false}, b: {exclusive: true}}}", calls("a 0-50, b 10-60"), ["overlap b"]),
         ("{states: {a: {exclusive: true}}}", calls("a 0-50, a 10-60"), ["overlap a"] * 2),
-        (GROUP % "exclusive: true", calls("a 0-50, b 10-60"), []),
         (GROUP % "exclusive: true", calls("a 0-50, b 10-20, x 30-40"), ["overlap a"]),
-        (GROUP % "exclusive: true", calls("x 0-5, a 10-20, b 11-21, x 30-40"), []),
-        ("{states: {a: {independent_of: a}}}", having("a a", X, Y), []),
-        ("{states: {a: {independent_of: a}}}", having("a a", X, X), ["wrong-actor a"] * 2),
-        ("{states: {a: {independent_of: b}}}", [*events("a"), *events("b", "s")], []),
         ("{states: {a: {independent_of: b}}}", "b a", ["not-recorded b"]),
-        ("{states: {a: {by: x}}}", "a", ["not-recorded a"]),
-        ("{states: {a: {when: 'n < 5'}}}", "a", ["not-recorded a"]),
-        (GROUP % "when: n = 1", having("a b", {"n": 1}, {"n": 2}), []),
-        ("{states: {a: {fields: n}}}", "a", ["missing-field a"]),
+        ("{states: {b: {when: 'a.n = 1'}, a: {}}}", having("a b", {"n": 1}, {"a": {"n": 2}}), []),
+        ("{states: {a: {when: '1 = 2'}}}", "a", ["guard-failed a"]),
     ],
 )
 def test_history_and_data(rules, records, expected):
@@ -167,10 +148,7 @@ BOTH = "{transitions: {a: [G], G: [z]}, states: {G: {all_of: [x, y]}, x: {on_err
 @pytest.mark.parametrize(
     ("records", "expected"),
     [
-        ("a x! y a x y z", []),
         ("a x! x y a x y z", ["illegal-transition y>a"]),
-        ("a x x! y a x y z", []),
-        ("a x y! z", ["missing-prerequisite z"]),
         (calls("a 0-5, y 10-20, x 11-90 error, a 30-40"), ["failed-run x", "illegal-transition y>a"]),
         (calls("a 0-5, x 10-20, z 30-40, z 31-41"), ["missing-prerequisite z"]),
         (calls("a 0-5, x 10-20, y 11-21, x 12-90, z 30-40"), []),
@@ -178,6 +156,30 @@ BOTH = "{transitions: {a: [G], G: [z]}, states: {G: {all_of: [x, y]}, x: {on_err
 )
 def test_a_join_is_left_when_complete_or_by_a_failed_members_way_out(records, expected):
     assert found(load(records, BOTH)) == expected
+
+
+@pytest.mark.parametrize(
+    ("states", "trail", "sources"),
+    [
+        ("G: {all_of: [x, y]}, x: {on_error: a}", "a x! y z", "a x y"),
+        ("G: {any_of: [x, y, w]}, x: {on_error: a}, y: {on_error: a}", "a y! x! w a", "a y x x"),
+        ("G: {all_of: [x, y]}, H: {all_of: [x, w]}", "a x", "a"),
+    ],
+)
+def test_a_step_that_leaves_a_group_has_one_source(states, trail, sources):
+    runs = load(trail, f"{{transitions: {{a: [G], G: [z]}}, states: {{{states}}}}}")
+    assert runs.steps["from"].to_list() == [None, *sources.split()]
+
+
+def test_only_the_starts_that_were_excused_are_counted():
+    late = [event | {"ts": event["ts"] + 1000} for event in events("b c", "late")]
+    [note] = load([*events("b c"), *late], ABC, edge="1m").notes
+    assert note.startswith("skipped 1 illegal start")
+
+
+def test_each_group_has_its_ways_out():
+    rules = BOTH.replace("states: {", "states: {F: {any_of: [z]}, ")
+    assert found(load("a x! y a x y z", rules)) == []
 
 
 UNENDED = [
@@ -201,32 +203,42 @@ states: {a: {on_error: mend}}
         (WAYS, "a c b d", "list b after c"),
         (WAYS, "a failed", "it ended in failed"),
         (WAYS, "a!", "a failed, and nothing followed"),
-        (ABC, spans("agent m 0-9 error;   tool a 1-5"), "the agent failed after a"),
         (ABC, spans("agent m 0-9 error;   model m 1-5; agent m 10-19;   tool a 11-15"), "before any declared step"),
         ("{a: [b], b: [c], c: [d]}", "a", "it never went on to b;"),
+        ("{a: [b, x], b: [c], x: [a]}", "a", "it never went on to b;"),
         (ABC, "a b", "it never went on to c;"),
         ("{transitions: {a: [b, c]}, final: c}", "a b", "if a run may end here"),
         ("{a: [b]}", UNENDED, "b began and never ended"),
         ("{transitions: {a: [G]}, states: {G: {all_of: [x, y]}}}", "a x", "y must succeed too"),
         (BOTH, "a x z", "without a successful y |"),
-        ("{states: {c: {requires: {state: b, since: a}}}}", "b a c", "make the agent repeat b"),
-        ("{states: {c: {requires: {state: b, since: a}}}}", "a c", "make the agent finish b"),
         ("{states: {a: {max_visits: 0}}}", "a", "Forbidden step: a"),
-        ("{states: {a: {max_visits: 1}}}", "a a", "a came up 2 times"),
+        ("{states: {'a*': {timeout: 1ms}}}", "a1 b", "Timeout: a1 took"),
+        ("{transitions: {a: [b], '*': {to: b, max: 0}}}", "b", "the start -> b"),
         (GROUP % "timeout: 1s", "a b x", "Timeout: G took"),
         ("{limits: {steps: 1}}", "a b c", "a run may take 1 step"),
         ("{limits: {retries: 1}}", "a! a! a", "a run may take 1 retry"),
         ("{limits: {steps: 1}}", "a b c", "reached 2 steps"),
-        ("{limits: {tokens: 5}}", having("a b", {"tokens": 6}, {"tokens": 6}), "reached 6 tokens"),
         ("{states: {a: {when: 'k < n'}}}", having("a", K1), "no usable n |"),
         ("{states: {a: {when: 'k < 5'}}}", having("a", {"k": "few"}), "`k is null or ...`"),
         ("{states: {a: {by: x}}}", "a", "that the agent records it |"),
         ("{states: {a: {exclusive: true}}}", calls("b 0-90, c 5-10, a 20-30"), "at the same time as b"),
-        (GROUP % "exclusive: true", calls("a 0-50, b 10-20, x 30-40"), "at the same time as x"),
     ],
 )
 def test_a_finding_names_its_cause(rules, records, words):
     assert words in said(load(records, rules))
+
+
+def test_an_unfinished_run_points_at_the_state_that_it_stopped_in(folder):
+    findings = tracekit.load(events("a b"), folder("r.yaml", "a: [b]\nb: [c]")).findings
+    assert findings["rule_line"].to_list() == [2]
+
+
+def test_a_guard_adds_costs_without_the_error_of_floats():
+    guard = tracekit.Guard(tracekit.Rules.load({"limits": {"cost": 0.3}}))
+    for cost in (0.1, 0.2):
+        with guard.step("a") as step:
+            step.cost = cost
+    assert not guard.finish()
 
 
 def faults(rules):

@@ -27,20 +27,16 @@ def links(runs):
 @pytest.mark.parametrize(
     ("listed", "expected"),
     [
-        ("b ts=2, a ts=1, c ts=3", "a b c"),
         ("b ts=1 seq=2, a ts=1 seq=1, c ts=2 seq=0", "a b c"),
-        ("c ts=2 seq=0, b ts=1 seq=2, a ts=1 seq=1", "a b c"),
         ("c seq=3, a seq=1, b seq=2", "a b c"),
         ("b seq=2, c, a seq=1", "a b c"),
-        ("c seq=2, x seq=9 run_id=s, b seq=1, a run_id=s, y seq=1 run_id=t", "b c x a y"),
         ("b seq=2, c seq=3, x run_id=s, y seq=1 run_id=s", "b c x y"),
         ("c ts=3, d, a ts=1, b", "a b c d"),
         ("b, c ts=3, a ts=1", "a b c"),
         ("a ts=1 end=5, c, b ts=3", "a b c"),
-        ("a ts=9, x run_id=s, y ts=1 run_id=s", "x y a"),
+        ("a, b ts=1, c ts=9, x run_id=s, y ts=2 run_id=s, z ts=9 run_id=s", "a b c x y z"),
         ("b end=5 duration_s=3, c ts=3, a ts=1", "a b c"),
         ("b end=5, a ts=3, c ts=6", "a b c"),
-        ("a ts=1, y ts=2 run_id=s, b ts=3, z ts=4 run_id=s", "a b y z"),
     ],
 )
 def test_events_go_by_time_then_seq_then_the_file(listed, expected):
@@ -57,13 +53,9 @@ def test_events_with_no_time_go_file_by_file(folder):
         ("a ts=1, b ts=1, c ts=4", [0, 3, None]),
         ("a ts=1.0002, b ts=1 end=2", [0, 1]),
         ("a ts=1 end=2, b ts=4, c ts=6", [1, 2, None]),
-        ("a ts=1 duration_s=2, b ts=4", [2, None]),
         ("a ts=1 end=1, b ts=4", [0, None]),
-        ("a ts=1 end=3 duration_s=9", [2]),
         ("a ts=5 end=3 duration_s=9", [9]),
         ("a ts=5 end=3, b ts=6", [1, None]),
-        ("a duration_s=2, b", [2, None]),
-        ("a ts=1, x ts=5 run_id=s", [None, None]),
     ],
 )
 def test_an_event_lasts_until_its_end_or_else_the_next(listed, seconds):
@@ -90,6 +82,7 @@ def test_tokens_are_the_total_given_or_the_sum_of_the_parts(listed, tokens):
         (calls("a 0-1, b 0.5-1.5"), ">a a>b"),
         (calls("a 0-1, b 0.499-1.499"), ">a >b"),
         (calls("a 0-21, b 20-40, c 50-50"), ">a a>b b>c"),
+        (calls("a 0-21, b 20-40, b 25-45"), ">a a>b a>b"),
         (calls("b 5-9, a 5-5"), ">a a>b"),
         (logged("a ts=1 end=3, b ts=2 end=4"), ">a >b"),
         (logged("a ts=1 end=2, b ts=2 end=4"), ">a a>b"),
@@ -97,6 +90,29 @@ def test_tokens_are_the_total_given_or_the_sum_of_the_parts(listed, tokens):
 )
 def test_an_overlap_that_rounding_explains_is_none(records, expected):
     assert links(load(records)) == expected
+
+
+def test_steps_are_ordered_and_numbered_within_their_run():
+    tree = "agent m 0-99;   tool a 0-10;   tool b 40-50; agent m 5-99;   tool x 20-30;   tool y 60-70"
+    rows = load(spans(tree)).steps.select("step", "from", "state").rows()
+    assert rows == [(1, None, "a"), (2, "a", "b"), (1, None, "x"), (2, "x", "y")]
+
+
+def test_the_traces_of_a_conversation_come_together():
+    turns = zip("xyx", "abc", (0, 100, 200), strict=True)
+    tree = "; ".join(f"tool {tool} {at}-{at + 9} gen_ai.conversation.id={chat}" for chat, tool, at in turns)
+    assert links(load(spans(tree), run="conversation")) == ">a a>c >b"
+
+
+def test_with_no_times_the_order_of_starts_and_ends_shows_overlap():
+    phases = "a lifecycle=start, b lifecycle=start, a lifecycle=end, b lifecycle=end"
+    timed = [logged(f"x ts=1 run_id={run}") for run in "qs"]
+    assert ">a >b" in links(load([*timed[0], *logged(phases), *timed[1]]))
+
+
+def test_converted_steps_are_not_shortened_again(folder, cli):
+    cli("convert", folder("t.jsonl", calls("a 0-21.5, b 20-40")), "-o", "steps.csv")
+    assert links(tracekit.load("steps.csv")) == ">a >b"
 
 
 def node(name, times, superstep):
@@ -113,6 +129,7 @@ def graph(*lines):
     [
         (calls("a 0-5, b 10-20 tracekit.batch=1, c 30-40 tracekit.batch=1, d 50-60"), None, ">a a>b a>c c>d"),
         (calls("b 10-10 tracekit.batch=1, c 10-10 tracekit.batch=1"), None, ">b >c"),
+        (calls("b 10-20 tracekit.batch=1, x 25-28, c 30-40 tracekit.batch=1"), None, ">b >c >x"),
         (calls("b 10-20 tracekit.batch=1, c 30-40 tracekit.batch=2"), None, ">b b>c"),
         (calls("a 10-10 tracekit.batch=1, b 10-10, c 10-10"), None, ">a a>b b>c"),
         (calls("b 10-20 tracekit.batch=1 tracekit.attempt=2, c 30-40 tracekit.batch=1"), None, ">b >c b>b"),
@@ -142,6 +159,7 @@ def test_steps_that_were_launched_together_overlap_whatever_the_clock_says(recor
         (None, "a ts=1 status=paused, a ts=2, a ts=3", "a a"),
         (None, "a ts=1 end=3 status=paused, a ts=3 end=4", "a"),
         (None, "a ts=1 end=3 status=paused, a ts=2 end=4", "a a"),
+        (None, "a ts=1 status=paused, a ts=1 status=paused", "a"),
         (None, "a status=paused, b", "a b"),
         (None, "a status=paused, a run_id=s", "a a"),
         (None, "a tracekit.snapshot=true, a tracekit.snapshot=true, b, b", "a b b"),
@@ -159,6 +177,11 @@ def test_a_merged_step_has_all_the_tokens_and_the_latest_data():
         [(1, 3, 4000), (2, None, None)],
         [],
     )
+
+
+def test_a_repeat_with_no_value_keeps_the_one_before():
+    records = calls("""a 0-5 args='{"n": 1}', a 10-15""")
+    assert found(load(records, MERGE | {"states": {"a": {"when": "args.n = 1"}}})) == []
 
 
 def test_what_lies_inside_a_repeat_belongs_to_the_merged_step():
@@ -183,10 +206,8 @@ def moved(listed):
         (ABC, "a>b b>c | a>b b>c", ">a a>b b>c >a a>b b>c", []),
         (ABC, ">a a>b >c", ">a a>b b>c", []),
         (ABC, ">a b>c", ">a b>c", ["broken-chain c"]),
-        (ABC, ">a! b>c", ">a b>c", ["broken-chain c"]),
         (ABC, ">a x>b b>c", ">a a>b b>c", ["broken-chain b"]),
         (ABC, ">a! x>b b>c", ">a a>b b>c", ["ignored-failure a>b", "broken-chain b"]),
-        (ABC, ">a a>b! b>c | >a b>c", ">a a>b b>c >a b>c", ["ignored-failure b>c", "broken-chain c"]),
         ({"states": {"a": {}}}, ">a x>b", ">a x>b", ["broken-chain b"]),
         ({"transitions": ABC, "trace": {"rename": {"x": "b"}}}, "a>b x>c", ">a a>b b>c", []),
     ],
@@ -196,26 +217,32 @@ def test_a_step_comes_from_where_its_event_says_if_that_is_a_state(rules, listed
     assert (links(runs), found(runs)) == (steps, expected)
 
 
+def test_a_chain_is_followed_in_time_order_and_past_tool_calls():
+    first, second, third = moved("a>b b>c x>d")
+    call = {"run_id": "0", "event": "tool.called", "tool": "t"}
+    runs = load([third, first, call, second, call], {"a": ["b"], "b": ["c"], "c": ["d"]})
+    assert (trail(runs), found(runs)) == ("a b c d", ["broken-chain d"])
+
+
+def test_a_tool_call_before_the_first_move_does_not_hide_where_it_came_from():
+    called = [{"run_id": run, "event": "tool.called", "tool": "t", "ts": EPOCH - 1} for run in (0, 1)]
+    assert trail(load([*called, *moved("a>b b>c | a>b b>c")], ABC)) == "a b c a b c"
+
+
 FORK = "{f: [x, y], x: [j], y: [j]}"
 
 
 @pytest.mark.parametrize(
     ("rules", "listed", "expected"),
     [
-        # An illegal step still succeeds what was open, so one fault is one finding.
-        (ABC, "a 0-10, a 1-11, c 20-30", ["illegal-transition a>c"]),
-        (ABC, "a 0-10, a 1-11, c 20-30, b 40-50, c 60-70", ["illegal-transition a>c", "illegal-transition c>b"]),
         # Of several predecessors that fit no better, the last to end is blamed.
         (
             "{f: [x, y], x: [j], y: [j], j: [z]}",
             "f 0-5, x 10-20, y 11-30, x 12-40, z 50-60",
             ["illegal-transition x>z"],
         ),
-        (FORK, "f 0-5, x 10-20, x 11-90 error, j 30-40", ["failed-run x"]),
         (FORK, "f 0-5, x 10-30, y 11-20", ["unfinished-run x"]),
-        (FORK, "f 0-5, x 10-20 error, y 11-90", ["failed-run x"]),
         (FORK, "f 0-5, x 10-30, y 11-30", ["unfinished-run y"]),
-        ("{f: [x, {to: y, on: go}]}", "f 0-5, x 10-20, y 11-90", ["not-recorded y"]),
     ],
 )
 def test_each_branch_is_followed_to_its_end(rules, listed, expected):

@@ -50,7 +50,7 @@ def _in_order(events: pl.DataFrame) -> pl.DataFrame:
         events = events.with_columns(pl.col("seq").forward_fill().over("run"))
     if not events["start"].has_nulls():
         return by_time(events.with_columns(t0="start"), ties)
-    latest = pl.coalesce("end", "start").forward_fill().over("run")
+    latest = pl.coalesce("end", "start").forward_fill()
     events = events.with_columns(t0=pl.coalesce("start", latest).backward_fill().over("run"))
     events = events.sort(run_code, "t0", *ties, maintain_order=True)
     return events.with_columns(pl.col("t0").fill_null(pl.int_range(pl.len()).over("run") * _TICK))

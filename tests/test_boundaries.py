@@ -241,6 +241,12 @@ def test_a_guard_adds_costs_without_the_error_of_floats():
     assert not guard.finish()
 
 
+def test_a_guard_holds_a_legal_first_step_to_its_prerequisites():
+    guard = tracekit.Guard(tracekit.Rules.load({"states": {"b": {"requires": "a"}}}))
+    with pytest.raises(tracekit.Refused, match="Missing prerequisite"):
+        guard.move("b")
+
+
 def faults(rules):
     return faults_in([load_machine(YAML(typ="safe", pure=True).load(rules))])
 

@@ -93,7 +93,8 @@ def test_no_format_passes_a_recording_that_may_be_incomplete(cli, then, cause):
 
 
 def test_a_signal_is_passed_on_and_what_arrived_is_linted():
-    waits = "import signal; signal.signal(15, lambda *_: sys.exit(0)); print('ready', flush=True); time.sleep(60)"
+    waits = "import signal; signal.signal(15, lambda *_: sys.exit(0)); print('ready', flush=True)\n"
+    waits += "for _ in range(600): time.sleep(0.1)"  # A signal just before one long sleep would wait for its end.
     command = [sys.executable, "-m", "tracekit", "run", *agent("abc", waits)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         assert "ready\n" in iter(process.stderr.readline, "")

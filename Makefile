@@ -17,6 +17,7 @@ demo: .venv/installed
 	$(BIN)/tracekit report sample_traces/loan --rules loan -o build/demo/report.html
 
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q tracekit
 	$(BIN)/pytest -q -n auto
 
 # The tests, with the oldest release of each dependency that pyproject.toml allows.

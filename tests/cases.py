@@ -1,6 +1,7 @@
 """Short ways to write a trace, and to read what was found in it."""
 
 import json
+import os
 import shlex
 import tempfile
 from pathlib import Path
@@ -15,6 +16,9 @@ SAMPLES = ROOT / "sample_traces"
 RECORDINGS = ROOT / "tests" / "recordings"
 PUBLIC = ROOT.parent / "shared" / "public"
 needs_public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public files are not beside the checkout")
+
+ALL = bool(os.environ.get("TRACEKIT_TEST_ALL"))
+"""Run the slow and the external tests too, and more seeds."""
 
 EPOCH = 1_800_000_000
 ABC = {"a": ["b"], "b": ["c"]}

@@ -2,6 +2,7 @@ import json
 import os
 
 import pytest
+from cases import ALL
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
@@ -12,6 +13,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if not ALL and (item.get_closest_marker("external") or item.get_closest_marker("slow")):
+        pytest.skip("set TRACEKIT_TEST_ALL=1, as .ci/run does")
 
 
 @pytest.fixture

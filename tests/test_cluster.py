@@ -27,7 +27,6 @@ from tracekit.execute import cluster
 
 pytestmark = [
     pytest.mark.external,
-    pytest.mark.skipif(not os.environ.get("TRACEKIT_TEST_INSTALLS"), reason="set TRACEKIT_TEST_INSTALLS=1"),
     pytest.mark.skipif(
         not (find_spec("ray") and find_spec("s3fs") and shutil.which("weed")), reason="run `make cluster-tools`"
     ),

@@ -5,10 +5,11 @@ import os
 import random
 
 import pytest
+from cases import ALL
 
 import tracekit
 
-SEEDS = range(int(os.environ.get("TRACEKIT_TEST_SEEDS", 60)))
+SEEDS = range(int(os.environ.get("TRACEKIT_TEST_SEEDS", 60 if ALL else 20)))
 STATES = ["a", "b", "c1", "c2", "d", "failed"]
 AT_THE_END = ("unfinished-run", "failed-run", "missing-follow-up", "timeout", "duplicate-effect")
 

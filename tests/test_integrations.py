@@ -18,10 +18,6 @@ ACTION = YAML(typ="safe").load(ROOT / "action.yml")
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
 GOOD, BAD = str(SAMPLES / "loan/adk-ok.jsonl"), str(SAMPLES / "loan")
 
-installs = pytest.mark.skipif(
-    not os.environ.get("TRACEKIT_TEST_INSTALLS"), reason="downloads packages; set TRACEKIT_TEST_INSTALLS=1"
-)
-
 
 @pytest.fixture(autouse=True)
 def in_a_project(folder, monkeypatch):
@@ -104,7 +100,6 @@ def test_no_input_is_spliced_into_a_script():
 
 
 @pytest.mark.external
-@installs
 def test_the_action_installs_itself():
     done, outputs, _ = run_step("install")
     assert done.returncode == 0, done.stdout
@@ -131,7 +126,6 @@ def test_actionlint_accepts_the_action_and_its_workflow(folder):
 
 
 @pytest.mark.external
-@installs
 @needs("git")
 def test_the_hooks_under_pre_commit(folder, tmp_path, monkeypatch):
     for name in ("tracekit", "rules"):

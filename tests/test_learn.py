@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from cases import EPOCH, ROOT, calls, events, spans
+from cases import ALL, EPOCH, ROOT, calls, events, spans
 from ruamel.yaml import YAML
 
 ODD_NAMES = [
@@ -179,7 +179,7 @@ def random_traces(rng):
 
 @pytest.mark.parametrize("flags", [(), ("--policy",)], ids=["table", "policy"])
 @pytest.mark.parametrize("make", [random_runs, random_traces])
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(15 if ALL else 5))
 def test_with_no_least_share_the_input_passes(learn, cli, seed, make, flags):
     rules = learn(make(random.Random(seed)), "--min-share", "0", *flags)
     assert cli("lint", "t.jsonl", "-r", "learnt.yaml").exit_code == 0

@@ -63,6 +63,7 @@ def many(trail, number=8):
 
 
 @pytest.mark.parametrize("name", ["loan", "ticket-to-pr", "approval", "map-reduce", "agent-loop", "payments"])
+@pytest.mark.slow
 def test_the_samples(same, name):
     same(SAMPLES / name, name, content=True)
 
@@ -70,6 +71,7 @@ def test_the_samples(same, name):
 @pytest.mark.parametrize(
     ("rules", "options"), [(None, {}), ("agent-loop", {}), (None, {"run": "conversation"}), (None, {"level": "spans"})]
 )
+@pytest.mark.slow
 def test_all_recordings_at_once(same, rules, options):
     same(RECORDINGS, rules, memory="200KB", **options)
 
@@ -199,6 +201,7 @@ def test_a_refusal_says_the_same(options):
     ],
 )
 @pytest.mark.parametrize("name", ["loan", "ticket-to-pr"])
+@pytest.mark.slow
 def test_every_command(cli, folder, parted, name, line):
     def output(*more):
         done = cli(*line.split(), SAMPLES / name, "--rules", name, *more)

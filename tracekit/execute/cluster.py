@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import threading
+import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, TypeVar
 from unittest.mock import patch
@@ -75,7 +76,8 @@ def cluster() -> Iterator[Cluster]:
             ) from None
         if is_ours := not ray.is_initialized():
             with _same_sigterm():
-                _connect(ray, address)
+                with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Older ones give tips on GPUs.
+                    _connect(ray, address)
     try:
         yield Cluster(ray)
     finally:

@@ -75,9 +75,9 @@ def cluster() -> Iterator[Cluster]:
                 "the ray engine needs an extra; in a clone of tracekit, run: pip install '.[ray]'"
             ) from None
         if is_ours := not ray.is_initialized():
-            with _same_sigterm():
-                with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Older ones give tips on GPUs.
-                    _connect(ray, address)
+            # Older ones give tips on GPUs.
+            with _same_sigterm(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+                _connect(ray, address)
     try:
         yield Cluster(ray)
     finally:

@@ -7,9 +7,9 @@ import sys
 import polars as pl
 import pytest
 from cases import RECORDINGS, calls, spans
-from parity import assert_same, random_spans, told
+from parity import assert_same, random_events, random_spans, told
 
-from tracekit.execute import intake
+from tracekit.execute import intake, whole
 from tracekit.execute.processes import done_elsewhere
 from tracekit.frames import per_distinct
 from tracekit.read.blocks import newlines
@@ -84,3 +84,14 @@ def test_a_fact_of_many_rows_tells_null_from_every_value():
     rows = [("a", True), ("a", None), (None, False), ("b", False), (None, None)] * 20_000
     frame = pl.DataFrame(rows, {"name": pl.Categorical("test"), "flag": pl.Boolean}, orient="row")
     assert per_distinct(frame, lambda *row: repr(row), pl.String, "name", "flag").to_list() == list(map(repr, rows))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_events_that_are_parted_among_threads_come_out_alike(seed, tmp_path, monkeypatch):
+    traces, rules, _ = random_events(seed, tmp_path)
+    (traces / "no-run.jsonl").write_text('{"state": "a"}\n{"state": "b"}\n')
+    (traces / "some-runs.jsonl").write_text('{"state": "a", "run": "x"}\n{"state": "b"}\n')
+    expected = told(traces, rules)
+    monkeypatch.setattr(whole, "_ROWS_WORTH_A_THREAD", 10)
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: 3)
+    assert_same(told(traces, rules), expected)

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import TypeVar
 
 import polars as pl
@@ -114,9 +115,12 @@ class _Work:
         # Only events know their run already, and need no shelf to be parted.
         if ways < 2 or len(held) > 1 or needs_window(rules) or not all("run" in each.columns for each in frames):
             return [{kind: joined(held.pop(kind)) for kind in list(held)}] if held else []
-        events = pl.concat(frames, how="diagonal")
-        parts = (events.filter(run_code.fill_null(0) % ways == way) for way in range(ways))
-        return [{"events": part.rechunk()} for part in parts]
+        events = joined(frames)
+        frames.clear()
+        events = events[events.select(run_code.fill_null(0)).to_series().arg_sort()]
+        codes = events.select(run_code.fill_null(0)).to_series()
+        cuts = sorted({0, *codes.search_sorted(codes.gather_every(len(codes) // ways + 1)), len(codes)})
+        return [{"events": events[start:end]} for start, end in pairwise(cuts)]
 
     def _partitions(self, chunks: Sequence[Chunk]) -> list[Partition]:
         return list(partitions(self._shelf(), chunks, self._most, self._engine.workers))

@@ -1,12 +1,14 @@
 """A stream of bytes as blocks of whole UTF-8 lines."""
 
 import codecs
+import io
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from tracekit.read.limits import MAX_RECORD_BYTES, LimitError, megabytes
 
 BLOCK_BYTES = 8 << 20
+_LOOK_AHEAD = 1 << 20
 
 
 class Block(NamedTuple):
@@ -17,10 +19,21 @@ class Block(NamedTuple):
 
 
 def chunks(stream: BinaryIO, progress: Callable[[int], None] | None, end: int | None = None) -> Iterator[bytes]:
-    while chunk := stream.read(BLOCK_BYTES if end is None else min(BLOCK_BYTES, end - stream.tell())):
+    while chunk := stream.read(_next_size(stream, end)):
         if progress:
             progress(len(chunk))
         yield chunk
+
+
+def _next_size(stream: BinaryIO, end: int | None) -> int:
+    """Up to the end of a line, where looking ahead is cheap: such a chunk is a block with no copying."""
+    size = BLOCK_BYTES
+    if isinstance(stream, io.BufferedReader) and stream.seekable():
+        here = stream.tell()
+        stream.seek(here + size)
+        size += len(stream.readline(_LOOK_AHEAD))
+        stream.seek(here)
+    return size if end is None else min(size, end - stream.tell())
 
 
 def wide_encoding(head: bytes) -> str | None:
@@ -67,7 +80,7 @@ def blocks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Block]:
             piece = piece.replace(b"\r", b"\n")
         cut = piece.rfind(b"\n") + 1
         if cut:
-            data = b"".join([*waiting, memoryview(piece)[:cut]])
+            data = b"".join([*waiting, memoryview(piece)[:cut]]) if waiting else piece[:cut]
             yield Block(data, line, lines := newlines(data))
             line, waiting = line + lines, []
         if cut < len(piece):

@@ -45,7 +45,8 @@ def _in_order(events: pl.DataFrame) -> pl.DataFrame:
     ties = ["seq"] if has_any(events, "seq") else []
     if events["start"].has_nulls() or any(events[name].has_nulls() for name in ties):
         events = events.sort("file", "line", maintain_order=True)
-    events = events[events.select(run_code).to_series().arg_sort()]
+    if not (codes := events.select(run_code).to_series()).is_sorted():
+        events = events[codes.arg_sort()]
     if ties:
         events = events.with_columns(pl.col("seq").forward_fill().over("run"))
     if not events["start"].has_nulls():

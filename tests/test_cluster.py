@@ -248,6 +248,10 @@ def a_task_fails(storage, tmp_path):
     assert os.listdir(tmp_path) == ["traces"]
     with cluster.cluster() as engine, pytest.raises(tracekit.TracekitError, match="a task on Ray failed: division"):
         list(engine.map(lambda number: 1 / number, [1, 0]))
+    with cluster.cluster() as engine:
+        for _ in range(50):  # Tasks end just as they are given up on.
+            with contextlib.closing(engine.map(abs, range(-9, 0))) as results:
+                assert next(results) == 9
 
 
 def no_cluster_there(storage, tmp_path):

@@ -7,6 +7,7 @@ import signal
 import socket
 import threading
 import warnings
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, TypeVar
 from unittest.mock import patch
@@ -18,6 +19,7 @@ from tracekit.errors import TracekitError
 
 _Result = TypeVar("_Result")
 _RETRIES = 5
+_PATIENCE = 60
 _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
@@ -40,13 +42,17 @@ class Cluster:
     def map(self, work: Callable[[Any], _Result], items: Sequence[Any]) -> Generator[_Result, None, None]:
         ray = self._ray
         task, shared = ray.remote(max_retries=_RETRIES)(_task), ray.put(work)
-        waiting = [task.remote(shared, item, os.getcwd(), pl.__version__) for item in items][::-1]
+        unsent, running, waiting = deque(items), list[Any](), deque[Any]()
         try:
-            while waiting:
-                if isinstance(result := ray.get(waiting[-1]), TracekitError):
-                    raise result
-                waiting.pop()
-                yield result
+            while unsent or waiting:
+                while unsent and len(running) < 2 * self.workers:
+                    running.append(sent := task.remote(shared, unsent.popleft(), os.getcwd(), pl.__version__))
+                    waiting.append(sent)
+                _, running = ray.wait(running, fetch_local=False)
+                while waiting and waiting[0] not in running:
+                    if isinstance(result := ray.get(waiting.popleft()), TracekitError):
+                        raise result
+                    yield result
         except ray.exceptions.RayError as error:
             cause = str(getattr(error, "cause", None) or error).strip().partition("\n")[0]
             raise TracekitError(
@@ -54,11 +60,10 @@ class Cluster:
                 "on each core"
             ) from None
         finally:
-            # What still runs would write to a shelf that is about to be removed.
-            for each in waiting:
-                ray.cancel(each, force=True)
-            if waiting:
-                ray.wait(waiting, num_returns=len(waiting), timeout=10)
+            # What still runs would write to a shelf that is about to be removed. `ray.cancel` can crash the driver
+            # when a task ends at that moment, so few are sent at a time, and those are waited for.
+            if running:
+                ray.wait(running, num_returns=len(running), timeout=_PATIENCE, fetch_local=False)
 
 
 @contextlib.contextmanager

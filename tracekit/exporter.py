@@ -16,6 +16,8 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExporter, SpanExportResult
 
+from tracekit.wording import without_lone_surrogates
+
 _log = logging.getLogger("tracekit")
 _Message = dict[str, object]
 
@@ -133,7 +135,7 @@ def _line(spans: Iterable[ReadableSpan]) -> bytes:
     try:
         return f"{text}\n".encode()
     except UnicodeEncodeError:  # OTLP's strings are UTF-8, which has no lone surrogates.
-        return f"{text}\n".encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+        return without_lone_surrogates(f"{text}\n").encode()
 
 
 def _resource_spans(scopes: Sequence[Sequence[ReadableSpan]]) -> _Message:

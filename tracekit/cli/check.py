@@ -2,9 +2,7 @@ import sys
 
 import click
 
-from tracekit.cli.options import (
-    format_option,
-)
+from tracekit.cli.options import format_option
 from tracekit.cli.terminal import note, paint_for, say
 from tracekit.errors import NO_RULES, TracekitError
 

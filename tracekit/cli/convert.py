@@ -2,10 +2,7 @@ import os
 
 import click
 
-from tracekit.cli.options import (
-    content_option,
-    output_option,
-)
+from tracekit.cli.options import content_option, output_option
 from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note
 from tracekit.errors import TracekitError

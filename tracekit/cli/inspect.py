@@ -2,9 +2,7 @@ import sys
 
 import click
 
-from tracekit.cli.options import (
-    format_option,
-)
+from tracekit.cli.options import format_option
 from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import paint_for, say
 

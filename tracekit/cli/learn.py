@@ -9,10 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracekit.cli.options import (
-    min_share_option,
-    output_option,
-)
+from tracekit.cli.options import min_share_option, output_option
 from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, say
 from tracekit.errors import TracekitError

@@ -4,9 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracekit.cli.options import (
-    baseline_option,
-)
+from tracekit.cli.options import baseline_option
 from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
 from tracekit.errors import TracekitError

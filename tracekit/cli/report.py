@@ -1,10 +1,6 @@
 import click
 
-from tracekit.cli.options import (
-    by_option,
-    content_option,
-    output_option,
-)
+from tracekit.cli.options import by_option, content_option, output_option
 from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note
 from tracekit.saving import write_whole

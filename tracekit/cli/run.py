@@ -5,9 +5,7 @@ from dataclasses import replace
 import click
 
 from tracekit.cli.lint import Outputs, deliver, outputs_option
-from tracekit.cli.options import (
-    baseline_option,
-)
+from tracekit.cli.options import baseline_option
 from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note
 

@@ -1,7 +1,6 @@
 import functools
 import os
 import sys
-from typing import cast
 
 import click
 
@@ -10,12 +9,10 @@ from tracekit.cli.terminal import note, paint_for, say
 
 
 def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
-    from tracekit.model import Place
-    from tracekit.rules.document import Name
-    from tracekit.rules.shapes import DURATION
+    from tracekit.rules.shapes import nanoseconds_in
 
     try:
-        seconds = cast(int, DURATION.convert(Name(text, Place("--quiet-after")))) / 1e9
+        seconds = nanoseconds_in(text) / 1e9
     except ValueError:
         seconds = 0
     if seconds <= 0:

@@ -3,11 +3,7 @@ from typing import Any
 
 import click
 
-from tracekit.cli.options import (
-    content_option,
-    format_option,
-    id_option,
-)
+from tracekit.cli.options import content_option, format_option, id_option
 from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
 from tracekit.cli.usage import Choice

@@ -2,10 +2,7 @@ import sys
 
 import click
 
-from tracekit.cli.options import (
-    by_option,
-    format_option,
-)
+from tracekit.cli.options import by_option, format_option
 from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
 from tracekit.cli.usage import Choice

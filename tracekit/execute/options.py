@@ -6,15 +6,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from tracekit.conditions.names import PAYLOADS
 from tracekit.errors import TracekitError
-from tracekit.model import Place
 from tracekit.read.times import nanoseconds
-from tracekit.rules.document import Name
 from tracekit.rules.paths import own_path
-from tracekit.rules.shapes import DURATION
+from tracekit.rules.shapes import nanoseconds_in
+from tracekit.steps.spans import USER_TEXT
 from tracekit.steps.splits import CALENDAR
 from tracekit.wording import suggestion
 
@@ -44,7 +43,7 @@ class Extras:
     @property
     def paths(self) -> list[str]:
         by = [own_path(self.by)] if self.by and self.by not in CALENDAR else []
-        return [*by, *((*PAYLOADS, "user.text") if self.content else ())]
+        return [*by, *((*PAYLOADS, USER_TEXT) if self.content else ())]
 
 
 class Period(NamedTuple):
@@ -69,7 +68,7 @@ def _moment(name: str, given: str | date | None) -> int | None:
         if re.match(r"\d{4}-", text):
             return nanoseconds(text)
         if text[-1:].isalpha():
-            return time.time_ns() - cast(int, DURATION.convert(Name(text, Place(name))))
+            return time.time_ns() - nanoseconds_in(text)
     except ValueError:
         pass
     raise TracekitError(

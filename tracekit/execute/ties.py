@@ -3,6 +3,7 @@
 import polars as pl
 
 from tracekit.execute.buckets import Chunk, Partition, homes, write_chunk
+from tracekit.frames import positions
 from tracekit.rules.keys import Trace
 from tracekit.steps.ties import ties_of
 
@@ -32,7 +33,7 @@ def new_homes(ties: pl.DataFrame) -> pl.DataFrame:
     """For each `home` that is tied, the `new` one: the least of all that it is tied to, however indirectly."""
     nodes = pl.concat([ties["home"], ties["key"]]).unique().sort()
     one, other = (nodes.search_sorted(ties[end]).cast(pl.UInt32) for end in ("home", "key"))
-    least = pl.int_range(len(nodes), dtype=pl.UInt32, eager=True)
+    least = positions(len(nodes))
     while True:
         roots = pl.DataFrame({"one": least.gather(one), "other": least.gather(other)})
         roots = roots.filter(pl.col("one") != pl.col("other"))

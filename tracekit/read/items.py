@@ -9,6 +9,7 @@ import msgspec
 import polars as pl
 
 from tracekit.read.wanted import Wanted
+from tracekit.wording import without_lone_surrogates
 
 EXCEPTION_TYPE = "exception.type"
 IS_SPAN_EVENT = "tracekit.span_event"
@@ -128,9 +129,9 @@ def encode(value: object) -> bytes:
 
 
 def well_formed(value: Any) -> Any:
-    """Python's text may hold half a surrogate pair, which UTF-8 cannot. It becomes U+FFFD, as it does in a file."""
+    """The value with all its text fit for UTF-8, as it would be in a file."""
     if isinstance(value, str):
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return without_lone_surrogates(value)
     if isinstance(value, Mapping):
         return {well_formed(key): well_formed(each) for key, each in value.items()}
     return [well_formed(each) for each in value] if isinstance(value, list | tuple) else value

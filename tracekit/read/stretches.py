@@ -1,6 +1,7 @@
 """A large file in stretches that can be read side by side, if each of its lines stands alone."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tracekit.read import remote
 from tracekit.read.blocks import BLOCK_BYTES, Block, newlines
@@ -12,10 +13,8 @@ def stretches(file: File, size: int) -> Iterator[File]:
     """Each has about `size` bytes. Line numbers take a pass over the file, which is too slow in object storage."""
     cuts: list[Stretch] = []
     if (whole := file.size or 0) > size * 1.5 and not remote.is_remote(file.path):
-        try:
+        with suppress(OSError):  # Reading it will say why.
             cuts = list(_cuts(file, whole, size))
-        except OSError:
-            cuts = []  # Reading it will say why.
     if not cuts:
         yield file
     for cut in cuts:

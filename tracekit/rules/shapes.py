@@ -149,7 +149,7 @@ _UNITS = {"ms": 1e6, "s": 1e9, "sec": 1e9, "m": 6e10, "min": 6e10, "h": 3.6e12, 
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)\s*(ms|sec|min|s|m|h|d)\s*"
 
 
-def _nanoseconds(text: Name) -> int:
+def nanoseconds_in(text: str) -> int:
     if not re.fullmatch(f"(?:{_AMOUNT})+", text):
         raise ValueError
     total = round(sum(float(number) * _UNITS[unit] for number, unit in re.findall(_AMOUNT, text)))
@@ -193,7 +193,7 @@ NAMES = Many(NAME)
 COUNT = Scalar("a whole number, 0 or more", _count, _number("integer", _WHOLE))
 DURATION = Scalar(
     "a time with its unit, such as 500ms, 30s, 5m, 2h or 1d",
-    _nanoseconds,
+    nanoseconds_in,
     {"type": "string", "pattern": f"^(?:{_AMOUNT})+$"},
 )
 DOLLARS = Scalar("an amount in dollars, such as 2.50", _dollars, _number("number", _MONEY))

@@ -18,7 +18,7 @@ from tracekit.steps.values import column, inside, lookup
 
 _ALWAYS = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
 _WHOLE_END = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
-_USER_TEXT = "user.text"
+USER_TEXT = "user.text"
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _PLUMBING = [name for dialect in DIALECTS for name in dialect.plumbing]
 _HANDOFFS = [name for dialect in DIALECTS for name in dialect.handoffs]
@@ -41,7 +41,7 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
     fields = [*_ALWAYS, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
     fields += ["asked"] if loop else []
-    fields += ["last_message"] if _USER_TEXT in map(field_of, data) else []
+    fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
     marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
     marks += [*_all("in_turn"), *_all("failed_attempts"), *_all("remarks")]
     sources: list[Source] = [source for field in fields for source in _all(field)]
@@ -153,7 +153,7 @@ def _usage(attributes: Attributes) -> Iterator[tuple[str, pl.Expr]]:
 def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
     field = field_of(path)
     options = [lookup(columns, field)]
-    if field == _USER_TEXT:
+    if field == USER_TEXT:
         options.append(_user_text(attributes.first(_all("last_message"))))
     elif field.partition(".")[0] not in PAYLOADS:
         options += [lookup(columns, bag + field if bag.endswith(".") else f"{bag}.{field}") for bag in _BAGS]

@@ -32,7 +32,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.trace import set_span_in_context
 
-from tracekit.receive.linter import SETTLE_SECONDS
+from tracekit.servers.otlp.linter import SETTLE_SECONDS
 
 RUNS = 2000
 MARK = b"\xfe\xed\xfa\xce\xca\xfe\xbe\xef"  # Half of each trace id, replaced whenever the requests are sent again.

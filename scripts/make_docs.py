@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tracekit.checks.manual import pages
 from tracekit.render.manual import manual_markdown
-from tracekit.rules.schema import schema_text
+from tracekit.rulefiles.schema import schema_text
 from tracekit.saving import write_whole
 
 

@@ -18,8 +18,8 @@ from tracekit.checks.manual import pages
 from tracekit.cli import main
 from tracekit.pytest_plugin.recorded import Traces
 from tracekit.render.lint import FORMATS
-from tracekit.rules.locate import bundled
-from tracekit.rules.schema import schema_text
+from tracekit.rulefiles.locate import bundled
+from tracekit.rulefiles.schema import schema_text
 
 PINNED = Path(__file__).with_name("surface.txt")
 STORED = Path(__file__).with_name("stored")

@@ -6,7 +6,7 @@ from ruamel.yaml import YAML
 
 import tracekit
 from tracekit.checks.soundness import faults_in
-from tracekit.rules.load import load_machine
+from tracekit.rulefiles.load import load_machine
 
 
 def having(trail, *data):

@@ -6,7 +6,7 @@ import pytest
 from cases import ABC, RECORDINGS, SAMPLES, calls, events, found, spans
 
 import tracekit
-from tracekit.rules.locate import bundled
+from tracekit.rulefiles.locate import bundled
 
 FORMS = ["jsonl", "csv", "parquet"]
 

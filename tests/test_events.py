@@ -118,7 +118,7 @@ def test_frames_and_mappings_are_read_in_memory():
 
 @pytest.mark.parametrize("extra", [{}, {"note": "a, b"}])
 def test_a_large_file_loses_no_late_field_line_number_or_bad_line(folder, monkeypatch, extra):
-    monkeypatch.setattr("tracekit.read.blocks.BLOCK_BYTES", 100_000)
+    monkeypatch.setattr("tracekit.read.io.blocks.BLOCK_BYTES", 100_000)
     lines = [json.dumps(event | extra) for run in range(3000) for event in events("a b c", run)]
     lines[-1] = lines[-1][:-1] + ', "Status": "error"}'
     lines[3000:3000] = ["", "plain text"]

@@ -7,7 +7,7 @@ from cases import ABC, events, load
 from junitparser import JUnitXml
 
 import tracekit
-from tracekit.batch.gate import interval
+from tracekit.results.gate import interval
 
 TABLE = {**ABC, "*": ["human"]}
 

@@ -7,8 +7,8 @@ from cases import PUBLIC, RECORDINGS, found, load, needs_public, trail
 
 import tracekit
 from tracekit.errors import TracekitError
+from tracekit.rulefiles.importers import imported
 from tracekit.rules.document import Problems, from_yaml
-from tracekit.rules.importers import imported
 
 FORK = (
     "stateDiagram-v2\nstate f <<fork>>\nstate j <<join>>\nstate c <<choice>>\n[*] --> a\na --> f\nf --> b\nb --> b2\n"

@@ -9,19 +9,19 @@ import pytest
 from cases import RECORDINGS, calls, spans
 from parity import assert_same, random_events, random_spans, told
 
-from tracekit.execute import intake, whole
+from tracekit.execute import decode, pipeline
 from tracekit.execute.processes import done_elsewhere
 from tracekit.frames import per_distinct
-from tracekit.read.blocks import newlines
 from tracekit.read.inputs import Inputs
+from tracekit.read.io.blocks import newlines
 
 
 @pytest.fixture
 def in_shares(monkeypatch):
     def told_in_shares(*given, share=2000, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(intake, "_SHARE", share)
-            patch.setattr(intake, "_WORTH_A_PROCESS", 1)
+            patch.setattr(decode, "_SHARE", share)
+            patch.setattr(decode, "_WORTH_A_PROCESS", 1)
             patch.setattr(pl, "thread_pool_size", lambda: 2)
             return told(*given, **options)
 
@@ -92,6 +92,6 @@ def test_events_that_are_parted_among_threads_come_out_alike(seed, tmp_path, mon
     (traces / "no-run.jsonl").write_text('{"state": "a"}\n{"state": "b"}\n')
     (traces / "some-runs.jsonl").write_text('{"state": "a", "run": "x"}\n{"state": "b"}\n')
     expected = told(traces, rules)
-    monkeypatch.setattr(whole, "_ROWS_WORTH_A_THREAD", 10)
+    monkeypatch.setattr(pipeline, "_ROWS_WORTH_A_THREAD", 10)
     monkeypatch.setattr(pl, "thread_pool_size", lambda: 3)
     assert_same(told(traces, rules), expected)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tracekit.receive.command import environment
+from tracekit.servers.otlp.command import environment
 
 NODE = Path(__file__).parent / "node_exporter"
 AGENT = """

@@ -9,9 +9,9 @@ from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
 from tracekit.errors import TracekitError
-from tracekit.rules.load import load_machine
-from tracekit.rules.locate import bundled
-from tracekit.rules.schema import schema_text
+from tracekit.rulefiles.load import load_machine
+from tracekit.rulefiles.locate import bundled
+from tracekit.rulefiles.schema import schema_text
 from tracekit.saving import write_whole
 
 SCHEMA = Draft7Validator(json.loads(schema_text()))

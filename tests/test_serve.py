@@ -22,11 +22,11 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import tracekit
 from tracekit.api.rules import machines_of
-from tracekit.receive.access import Door, RefusedError
-from tracekit.receive.linter import Linter
-from tracekit.receive.messages import from_json, from_protobuf
-from tracekit.receive.server import MAX_BODY_BYTES
-from tracekit.receive.store import Store
+from tracekit.servers.otlp.access import Door, RefusedError
+from tracekit.servers.otlp.linter import Linter
+from tracekit.servers.otlp.messages import from_json, from_protobuf
+from tracekit.servers.otlp.server import MAX_BODY_BYTES
+from tracekit.servers.otlp.store import Store
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 QUIET, SETTLED = 300, 10

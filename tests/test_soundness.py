@@ -6,8 +6,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from tracekit.checks.soundness import faults_in
-from tracekit.rules.load import load_machine
-from tracekit.rules.locate import bundled
+from tracekit.rulefiles.load import load_machine
+from tracekit.rulefiles.locate import bundled
 
 LOOP = "transitions: {a: [b], b: [a, c]}"
 FAILING = "transitions: {a: [b, Failed], Failed: [a]}"

@@ -15,12 +15,12 @@ from polars.testing import assert_frame_equal
 
 import tracekit
 from tracekit.read.batches import Batcher
+from tracekit.read.diagnostics import Ledger
 from tracekit.read.documents import Json
 from tracekit.read.formats import otlp
 from tracekit.read.formats.otlp_protobuf import _spans, read_message
 from tracekit.read.items import Fault, Span, SpanTable
-from tracekit.read.ledger import Ledger
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 WANTED = Wanted(frozenset({"tool", "exception.type"}), frozenset({"region"}), frozenset(), "retry")
 VALUES = st.sampled_from([

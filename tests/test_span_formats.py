@@ -13,9 +13,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import tracekit
 from tracekit.read.files import read_file
+from tracekit.read.io.sources import File
 from tracekit.read.items import Fault, Skipped, Span, SpanTable
-from tracekit.read.sources import File
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 TRACE = "ab" * 16
 # Tool `a` fails, is tried again, and `b` follows: id, name, second, failed.

@@ -20,7 +20,7 @@ from cases import ABC, EPOCH, RECORDINGS, SAMPLES, events, found, load, spans, t
 from parity import assert_same, random_events, random_spans, scattered, told
 
 import tracekit
-from tracekit.execute import buckets, whole
+from tracekit.execute import buckets, pipeline
 from tracekit.read import batches
 
 SEEDS = range(int(os.environ.get("TRACEKIT_TEST_SEEDS", 3)))
@@ -31,13 +31,13 @@ COMMAND = [sys.executable, "-m", "tracekit"]
 @pytest.fixture
 def parted(monkeypatch):
     """How many partitions there were, each time that a shelf was parted."""
-    counts, usual = [], whole.partitions
+    counts, usual = [], pipeline.partitions
 
     def counted(*arguments):
         counts.append(len(parts := list(usual(*arguments))))
         return parts
 
-    monkeypatch.setattr(whole, "partitions", counted)
+    monkeypatch.setattr(pipeline, "partitions", counted)
     return counts
 
 

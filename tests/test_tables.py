@@ -77,7 +77,7 @@ def test_prose_and_code_in_a_folder_are_no_tables(folder):
 
 @pytest.mark.parametrize("note", ["x", '"x,y"', '"x\ny\nz"'])
 def test_blocks_cut_no_row_and_share_what_they_show_of_dates(folder, monkeypatch, note):
-    monkeypatch.setattr("tracekit.read.blocks.BLOCK_BYTES", 101)
+    monkeypatch.setattr("tracekit.read.io.blocks.BLOCK_BYTES", 101)
     rows = "".join(f"{day},a,{day}/03/2026,{note}\n" for day in range(1, 15))
     steps = tracekit.load(folder("t.csv", "run,state,time,note\n" + rows)).steps.sort("line")
     assert steps["line"].to_list() == [2 + row * (1 + note.count("\n")) for row in range(14)]
@@ -164,8 +164,8 @@ def test_a_bomb_is_refused(folder, pack):
 
 
 def test_a_line_that_is_too_long_is_refused(folder, monkeypatch):
-    monkeypatch.setattr("tracekit.read.blocks.BLOCK_BYTES", 500)
-    monkeypatch.setattr("tracekit.read.blocks.MAX_RECORD_BYTES", 1000)
+    monkeypatch.setattr("tracekit.read.io.blocks.BLOCK_BYTES", 500)
+    monkeypatch.setattr("tracekit.read.io.blocks.MAX_RECORD_BYTES", 1000)
     assert faults(tracekit.load(folder("t", lines_of(events("a b c")) + b"x" * 5000), ABC)) == [4]
 
 

@@ -4,8 +4,8 @@ import polars as pl
 
 from tracekit.analyses.paths import EXAMPLE
 from tracekit.analyses.splits import in_group, split_keys
-from tracekit.batch.results import Layer, Part
 from tracekit.checks.endings import failed_run, unfinished_run
+from tracekit.results.results import Layer, Part
 
 START, UNFINISHED, RUN_FAILED = "(start)", "(unfinished)", "(run failed)"
 # These blame the ending, and not the step that they stand on.

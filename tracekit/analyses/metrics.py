@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import polars as pl
 
-from tracekit.analyses.clocks import peaks, time_between_by_group
+from tracekit.analyses.concurrency import peaks, time_between_by_group
 from tracekit.analyses.quantiles import duration_quantiles
 from tracekit.analyses.splits import in_group, split_keys, with_group
-from tracekit.batch.results import Layer, Part, Results
-from tracekit.batch.tables import run_table
-from tracekit.checks.passage import Passage
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
+from tracekit.results.results import Layer, Part, Results
+from tracekit.results.tables import run_table
+from tracekit.rules.transitions import Passage
 from tracekit.steps.activities import USAGE
 from tracekit.wording import count
 

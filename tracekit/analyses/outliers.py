@@ -7,9 +7,9 @@ import polars as pl
 
 from tracekit.analyses.paths import runs_with_paths
 from tracekit.analyses.splits import in_group, split_keys
-from tracekit.batch.results import Layer, Part
-from tracekit.batch.tables import RUN_MS
 from tracekit.frames import per_distinct
+from tracekit.results.results import Layer, Part
+from tracekit.results.tables import RUN_MS
 from tracekit.wording import count, duration, money
 
 _FEWEST_RUNS = 5

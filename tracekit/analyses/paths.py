@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from tracekit.analyses.clocks import overlapping_runs
+from tracekit.analyses.concurrency import overlapping_runs
 from tracekit.analyses.splits import in_group, split_keys
-from tracekit.batch.results import Layer, Part
-from tracekit.batch.tables import RUN_MS, WAVE
+from tracekit.results.results import Layer, Part
+from tracekit.results.tables import RUN_MS, WAVE
 
 NO_STEP = "(no step)"
 EXAMPLE = pl.col("run").cast(pl.String).min()

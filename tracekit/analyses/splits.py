@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tracekit.batch.results import Layer, Part, Results
+from tracekit.results.results import Layer, Part, Results
 
 
 def split_keys(layer: Layer | Part) -> list[str]:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import polars as pl
 
 from tracekit.analyses.significance import Sample
-from tracekit.batch.results import Layer, Part, Results
-from tracekit.batch.tables import RUN_MS
 from tracekit.checks.moves import ignored_failure, illegal_transition
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
+from tracekit.results.results import Layer, Part, Results
+from tracekit.results.tables import RUN_MS
 
 MEASURES = ("time_ms", "retries", "cost", "tokens")
 Pair = tuple[str | None, str | None]

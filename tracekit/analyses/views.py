@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import polars as pl
 
-from tracekit.analyses.clocks import time_between_steps
+from tracekit.analyses.concurrency import time_between_steps
 from tracekit.analyses.failures import failure_matrix
 from tracekit.analyses.metrics import move_figures, state_figures, totals
 from tracekit.analyses.outliers import outliers
 from tracekit.analyses.paths import path_figures
 from tracekit.analyses.splits import split_keys
-from tracekit.batch.results import Layer, Results
-from tracekit.batch.tables import run_table
 from tracekit.errors import TracekitError
+from tracekit.results.results import Layer, Results
+from tracekit.results.tables import run_table
 from tracekit.steps.splits import CALENDAR, NO_GROUP
 from tracekit.wording import listing, suggestion
 

@@ -12,13 +12,13 @@ from typing import Any, Self, TypeVar, cast, overload
 from tracekit.api.rules import Rules, machine_of
 from tracekit.errors import TracekitError
 from tracekit.live.finding import Finding
-from tracekit.live.keeper import Keeper
 from tracekit.live.record import Record
+from tracekit.live.recording import Json, Wish, address, amount, nested, recorded, whole_text, wish_for
 from tracekit.live.run import Call
+from tracekit.live.session import Keeper
 from tracekit.live.step import names_result
 from tracekit.live.tools import named_arguments, tool_name
-from tracekit.live.values import Json, Wish, address, amount, nested, recorded, whole_text, wish_for
-from tracekit.rules.load import RulesSource
+from tracekit.rulefiles.load import RulesSource
 from tracekit.rules.paths import data_paths
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from tracekit.analyses.learning.drafting import draft_of, overlaps
-from tracekit.batch.results import Results
 from tracekit.render.learned import learned_yaml
+from tracekit.results.results import Results
+from tracekit.rulefiles.load import load_machine
 from tracekit.rules.keys import RuleFile, Trace
-from tracekit.rules.load import load_machine
 from tracekit.rules.machine import Machine
 from tracekit.wording import count, listing
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 from tracekit.api.diagram import Diagram
-from tracekit.checks.passage import passage
-from tracekit.rules.derived import no_rules, with_trace
-from tracekit.rules.load import RulesSource, load_machine
-from tracekit.rules.locate import configured
+from tracekit.rulefiles.derived import no_rules, with_trace
+from tracekit.rulefiles.load import RulesSource, load_machine
+from tracekit.rulefiles.locate import configured
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import passage
 
 
 class Rules:

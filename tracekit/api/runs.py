@@ -13,20 +13,20 @@ from tracekit.analyses.metrics import figure_notes
 from tracekit.analyses.views import analyse
 from tracekit.api.diagram import Diagram
 from tracekit.api.rules import GivenRules, machines_of
-from tracekit.batch import tables
-from tracekit.batch.baseline import Baseline
-from tracekit.batch.coverage import coverage_of
-from tracekit.batch.picking import run_named
-from tracekit.batch.results import Results
 from tracekit.errors import NO_RULES, TracekitError
 from tracekit.execute.options import Extras, Period, Resources
-from tracekit.execute.whole import check
+from tracekit.execute.pipeline import check
 from tracekit.read.inputs import Inputs
 from tracekit.render.diagram import build
 from tracekit.render.lint_text import lint_text, verdict
 from tracekit.render.notebook import Text
-from tracekit.render.paint import Paint
 from tracekit.render.show import timelines
+from tracekit.render.style import Paint
+from tracekit.results import tables
+from tracekit.results.baseline import Baseline
+from tracekit.results.coverage import coverage_of
+from tracekit.results.results import Results
+from tracekit.results.selection import run_named
 from tracekit.saving import write_whole
 from tracekit.wording import visible
 

@@ -18,7 +18,7 @@ from tracekit.batch.subjects import Subjects, with_clocks
 from tracekit.batch.verdicts import Judge
 from tracekit.checks.moves import unknown_state
 from tracekit.read.batches import Kind
-from tracekit.read.ledger import Ledger
+from tracekit.read.diagnostics import Ledger
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import USAGE, data_columns
 from tracekit.steps.levels import Survey, choose_level, survey

@@ -8,13 +8,13 @@ from tracekit.batch.history import latest_before
 from tracekit.batch.subjects import SUCCEEDED, Subjects, values
 from tracekit.batch.verdicts import Judge
 from tracekit.checks import budgets, data
-from tracekit.checks.passage import moves_behind
 from tracekit.conditions.names import reference
 from tracekit.conditions.parse import Condition
 from tracekit.frames import per_distinct
 from tracekit.model import Place
 from tracekit.rules.keys import Move, State
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import moves_behind
 from tracekit.steps.data import value_at
 
 _NAMED = "named "  # The prefix of a column with the value of a name in a condition.

@@ -4,9 +4,9 @@ import polars as pl
 
 from tracekit.batch.subjects import SUCCEEDED, Subjects, fitting
 from tracekit.checks.history import may_leave_early
-from tracekit.checks.passage import Passage, passage
 from tracekit.frames import per_distinct
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import Passage, passage
 from tracekit.steps.activities import per_name
 
 

@@ -10,10 +10,10 @@ from tracekit.batch.subjects import SUCCEEDED, Subjects, fitting, values
 from tracekit.batch.verdicts import Judge
 from tracekit.checks import history
 from tracekit.checks.history import Unmet
-from tracekit.checks.passage import Passage
 from tracekit.checks.registry import Breach
 from tracekit.rules.keys import Prerequisite, Related
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import Passage
 from tracekit.steps.activities import after, before
 from tracekit.steps.data import value_at
 

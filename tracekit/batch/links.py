@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from tracekit.batch.overlaps import walked
-from tracekit.checks.passage import passage
 from tracekit.frames import has_any, per_distinct
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import passage
 from tracekit.steps.activities import NAME, before, ends_run, per_name, run_code
 from tracekit.steps.levels import state_names
 from tracekit.steps.tree import marked

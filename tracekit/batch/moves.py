@@ -4,7 +4,7 @@ import polars as pl
 
 from tracekit.batch.verdicts import Judge
 from tracekit.checks import moves, records
-from tracekit.checks.passage import Passage
+from tracekit.rules.transitions import Passage
 
 
 def judge_moves(judge: Judge, steps: pl.DataFrame, cut_heads: pl.Series) -> int:

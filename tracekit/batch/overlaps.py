@@ -6,10 +6,10 @@ from functools import cache, partial
 
 import polars as pl
 
-from tracekit.checks.open_ends import End, Entry, OpenEnds
-from tracekit.checks.passage import Passage, passage
 from tracekit.frames import Dtype
+from tracekit.rules.frontier import End, Entry, OpenEnds
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import Passage, passage
 from tracekit.steps.activities import NAME
 
 _LINK: dict[str, Dtype] = {

@@ -1,8 +1,8 @@
 """Checks on how a run gets from one state to the next."""
 
-from tracekit.checks.passage import Passage, passage
 from tracekit.checks.registry import Breach, check
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import Passage, passage
 from tracekit.wording import listing, nearest
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tracekit.checks.faults import Shortcut, cut_off, endless_loops, shortcuts, traps
-from tracekit.checks.network import Network
 from tracekit.checks.registry import Breach, check
+from tracekit.checks.table_faults import Shortcut, cut_off, endless_loops, shortcuts, traps
+from tracekit.checks.table_graph import Network
 from tracekit.model import Place, Severity
 from tracekit.rules.machine import Machine
 from tracekit.wording import listing

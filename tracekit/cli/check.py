@@ -20,9 +20,9 @@ def check(rules: tuple[str, ...], form: str) -> None:
       tracekit check loan.yaml
     """
     from tracekit.checks.soundness import faults_in
-    from tracekit.render.faults import faults_json, faults_text
-    from tracekit.rules.load import load_machine
-    from tracekit.rules.locate import configured
+    from tracekit.render.rule_faults import faults_json, faults_text
+    from tracekit.rulefiles.load import load_machine
+    from tracekit.rulefiles.locate import configured
 
     machines = [load_machine(source) for source in rules or configured()]
     if not machines:

@@ -8,7 +8,7 @@ from click.shell_completion import CompletionItem
 
 
 def bundled_names(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
-    from tracekit.rules.locate import bundled
+    from tracekit.rulefiles.locate import bundled
 
     return [name for name in bundled() if name.startswith(begun)]
 

@@ -13,7 +13,7 @@ from tracekit.wording import count
 
 if TYPE_CHECKING:
     from tracekit.analyses.changes import Changes
-    from tracekit.batch.results import Results
+    from tracekit.results.results import Results
     from tracekit.rules.machine import Machine
 
 
@@ -26,7 +26,7 @@ def compared(reading: Reading) -> tuple["Changes", list[str]]:
         raise TracekitError("OLD and NEW are both stdin, which can be read only once; save one of them to a file")
     from tracekit.analyses.changes import compare
     from tracekit.analyses.tallies import tally
-    from tracekit.execute.sides import both_sides
+    from tracekit.execute.compare import both_sides
 
     def check(traces: str, machines: list["Machine"]) -> "Results":
         return replace(reading, traces=(traces,)).check(machines=machines, cost=True)

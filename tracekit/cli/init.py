@@ -4,7 +4,7 @@ import click
 
 from tracekit.cli.completion import bundled_names
 from tracekit.cli.terminal import note, paint_for, say
-from tracekit.render.paint import table
+from tracekit.render.style import table
 
 
 @click.command()
@@ -19,9 +19,9 @@ def init(name: str | None, schema: bool) -> None:
     Example:
       tracekit init agent-loop
     """
-    from tracekit.rules.locate import DEFAULT_FILE
-    from tracekit.rules.schema import SCHEMA_FILE, schema_text
-    from tracekit.rules.starters import copy_bundled, summaries
+    from tracekit.rulefiles.locate import DEFAULT_FILE
+    from tracekit.rulefiles.schema import SCHEMA_FILE, schema_text
+    from tracekit.rulefiles.starters import copy_bundled, summaries
     from tracekit.saving import write_whole
 
     if name is not None:

@@ -19,7 +19,7 @@ def inspect(reading: Reading, form: str) -> None:
     """
     from tracekit.render.inspection import inspection, inspection_text
     from tracekit.render.json_output import document
-    from tracekit.rules.derived import reading_only
+    from tracekit.rulefiles.derived import reading_only
 
     rules = reading.machines()[0]
     found = inspection(reading.check(machines=[reading_only(rules)], dialects=True), rules)

@@ -71,8 +71,8 @@ def _readable_twice(reading: Reading, folder: Path) -> Iterator[Reading]:
 
 
 def _trace_keys(reading: Reading) -> "Trace":
-    from tracekit.rules.derived import no_rules, with_trace
-    from tracekit.rules.locate import DEFAULT_FILE
+    from tracekit.rulefiles.derived import no_rules, with_trace
+    from tracekit.rulefiles.locate import DEFAULT_FILE
 
     # With `> tracekit.yaml`, the shell has made an empty file by now.
     if not reading.rules and os.path.isfile(DEFAULT_FILE) and not os.path.getsize(DEFAULT_FILE):

@@ -9,12 +9,12 @@ from tracekit.cli.reading import Reading, reads_traces
 from tracekit.cli.terminal import note, paint_for, say
 from tracekit.errors import TracekitError
 from tracekit.render.lint import FORMATS, lint_output
-from tracekit.render.paint import Paint
+from tracekit.render.style import Paint
 from tracekit.saving import write_whole
 from tracekit.wording import count, suggestion
 
 if TYPE_CHECKING:
-    from tracekit.batch.results import Results
+    from tracekit.results.results import Results
 
 Outputs = dict[str | None, str]
 """The format for each file, and under None for stdout."""
@@ -74,7 +74,7 @@ def lint(reading: Reading, outputs: Outputs, baseline: str | None, write_baselin
     if baseline and write_baseline:
         raise TracekitError("--write-baseline accepts all of today's findings; leave out --baseline")
     machines = reading.machines(required=True)
-    from tracekit.batch.baseline import Baseline
+    from tracekit.results.baseline import Baseline
 
     accepted = Baseline.load(baseline) if baseline else None
     results = reading.check(machines=machines)

@@ -13,7 +13,7 @@ from tracekit.cli.terminal import progress_bar, take_back_interrupts
 from tracekit.errors import NO_RULES, TracekitError
 
 if TYPE_CHECKING:
-    from tracekit.batch.results import Results
+    from tracekit.results.results import Results
     from tracekit.rules.machine import Machine
 
 
@@ -85,7 +85,7 @@ class Reading:
         """`extras` are what the output needs beyond the rules: the fields of `Extras`."""
         machines = machines or self.machines()
         from tracekit.execute.options import Extras, Period, Resources
-        from tracekit.execute.whole import check
+        from tracekit.execute.pipeline import check
         from tracekit.read.inputs import Inputs
 
         period = Period.of(self.size["since"], self.size["until"])

@@ -26,12 +26,12 @@ def run(reading: Reading, command: tuple[str, ...], outputs: Outputs, baseline: 
       tracekit run --rules loan.yaml -- python agent.py
       tracekit run --format junit=junit.xml --out traces/ -- npm test
     """
-    from tracekit.receive.access import require_server
+    from tracekit.servers.otlp.access import require_server
 
     require_server()
     machines = reading.machines(required=True)
-    from tracekit.batch.baseline import Baseline
-    from tracekit.receive.command import recorded
+    from tracekit.results.baseline import Baseline
+    from tracekit.servers.otlp.command import recorded
 
     accepted = Baseline.load(baseline) if baseline else None
     with recorded(command, out, note) as recording, recording.vouching():

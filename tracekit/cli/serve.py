@@ -43,11 +43,11 @@ def serve(reading: Reading, out: str, host: str, port: int, quiet_after: float) 
     Example:
       tracekit serve --rules loan.yaml --out traces/
     """
-    from tracekit.receive.access import TOKEN, Door, require_server
+    from tracekit.servers.otlp.access import TOKEN, Door, require_server
 
     require_server()
     machines, paint = reading.machines(required=True), paint_for(sys.stdout)
-    from tracekit.receive.service import serve_until_stopped
+    from tracekit.servers.otlp.service import serve_until_stopped
 
     door = Door(host, port, os.environ.get(TOKEN))
     tally = serve_until_stopped(

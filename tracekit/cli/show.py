@@ -45,9 +45,9 @@ def show(
       tracekit show traces/ --rules loan --check illegal-transition --slowest 3
     """
     results = reading.check(cost=not (oneline or board) or bool(filters["dearest"]), content=content)
-    from tracekit.batch.picking import Pick
-    from tracekit.batch.tables import run_table
     from tracekit.render import show as views
+    from tracekit.results.selection import Pick
+    from tracekit.results.tables import run_table
 
     picked, paint = Pick(**filters).of(run_table(results), results), paint_for(sys.stdout)
     plain = form == "text" and not (oneline or board or filters["slowest"] or filters["dearest"])

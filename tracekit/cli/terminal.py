@@ -11,7 +11,7 @@ from datetime import timedelta
 from typing import TextIO
 
 from tracekit.errors import TracekitError
-from tracekit.render.paint import Paint
+from tracekit.render.style import Paint
 from tracekit.wording import inert
 
 

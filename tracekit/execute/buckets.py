@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.execute.shelf import Shelf, all_columns, packed
+from tracekit.execute.spill import Shelf, all_columns, packed
 from tracekit.read.batches import Kind
 
 BUCKETS = 4096

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tracekit.batch.results import Layer, Part
-from tracekit.execute.part import Outcome
+from tracekit.execute.errors import no_run, no_state
+from tracekit.execute.partition import Outcome
 from tracekit.execute.plan import KINDS, Plan, Seen
-from tracekit.execute.refusals import no_run, no_state
-from tracekit.execute.shelf import Kept
-from tracekit.read.ledger import Ledger
+from tracekit.execute.spill import Kept
+from tracekit.read.diagnostics import Ledger
+from tracekit.results.results import Layer, Part
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import declared_among, scores
 from tracekit.wording import listing

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import IO, Any, TypeVar, cast
 
-from tracekit.execute.ahead import ahead
+from tracekit.execute.prefetch import ahead
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

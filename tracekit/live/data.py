@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from tracekit.checks import budgets, data
-from tracekit.checks.passage import moves_behind
 from tracekit.conditions.names import OF_THE_STEP, PAYLOADS, reference
 from tracekit.conditions.parse import Condition
 from tracekit.live.history import Successes
 from tracekit.live.step import Key, Step, Verdict, Watch, names_result
 from tracekit.rules.keys import Move, State
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import moves_behind
 
 
 class _Terms(Watch):

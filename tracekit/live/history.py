@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from tracekit.checks import history
 from tracekit.checks.history import Unmet
-from tracekit.checks.passage import Passage
 from tracekit.live.step import Key, Stay, Step, Verdict, Watch, names_result
 from tracekit.rules.keys import Prerequisite, Related, State
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import Passage
 
 
 class Success(NamedTuple):

@@ -6,10 +6,10 @@ from tracekit.checks.data import forbidden_tool
 from tracekit.checks.registry import SAID_ONCE
 from tracekit.conditions.names import LATEST, reference
 from tracekit.conditions.parse import Condition
-from tracekit.live.course import Course
 from tracekit.live.finding import Finding
+from tracekit.live.instance import Course
+from tracekit.live.recording import Json, address, text_at
 from tracekit.live.step import Step, Verdict
-from tracekit.live.values import Json, address, text_at
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import data_paths
 from tracekit.rules.patterns import fits_any

@@ -4,12 +4,12 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, S
 from typing import NamedTuple
 
 from tracekit.checks.data import not_recorded
-from tracekit.checks.open_ends import End, Entry
-from tracekit.checks.passage import Passage
 from tracekit.checks.registry import Breach, Check
 from tracekit.conditions.names import OF_THE_STEP
 from tracekit.model import Place
+from tracekit.rules.frontier import End, Entry
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import Passage
 
 Key = tuple[str | None, ...]
 

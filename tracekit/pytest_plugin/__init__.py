@@ -9,8 +9,8 @@ from tracekit.errors import TracekitError
 from tracekit.wording import inert
 
 if TYPE_CHECKING:
+    from tracekit.pytest_plugin.observer import Watch
     from tracekit.pytest_plugin.recorded import Traces
-    from tracekit.pytest_plugin.watch import Watch
 
 _WATCH = pytest.StashKey["Watch"]()
 
@@ -101,7 +101,7 @@ def _asks_for_traces(item: pytest.Item) -> bool:
 def _watch(item: pytest.Item) -> "Watch":
     stash = item.config.stash
     if _WATCH not in stash:
-        from tracekit.pytest_plugin.watch import Watch
+        from tracekit.pytest_plugin.observer import Watch
 
         try:
             stash[_WATCH] = Watch(item)

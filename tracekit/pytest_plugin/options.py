@@ -12,8 +12,8 @@ import pytest
 from tracekit.api.rules import Rules, machine_of, machines_of
 from tracekit.api.runs import load
 from tracekit.errors import NO_RULES, TracekitError
-from tracekit.rules.derived import without_gate
-from tracekit.rules.locate import configured
+from tracekit.rulefiles.derived import without_gate
+from tracekit.rulefiles.locate import configured
 from tracekit.wording import suggestion
 
 _NAMES = list(inspect.signature(load).parameters)[1:]

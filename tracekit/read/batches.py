@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
+from tracekit.read.diagnostics import Ledger, Unreadable
 from tracekit.read.event_lines import text_table
 from tracekit.read.items import Event, EventTable, Span, SpanTable, encode
-from tracekit.read.ledger import Ledger, Unreadable
+from tracekit.read.projection import Wanted
 from tracekit.read.span_events import unpacked
 from tracekit.read.span_frames import SpanFrame
-from tracekit.read.wanted import Wanted
 
 Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and told apart later.
 _BATCH_ROWS = 50_000

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from tracekit.read.blocks import mended
+from tracekit.read.io.blocks import mended
 from tracekit.read.items import Fault, Skipped
 
 _check = msgspec.json.Decoder(msgspec.Raw).decode

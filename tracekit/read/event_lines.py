@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import polars as pl
 
-from tracekit.read.blocks import Block
-from tracekit.read.wanted import Wanted
+from tracekit.read.io.blocks import Block
+from tracekit.read.projection import Wanted
 
 
 def text_table(lines: bytes, keys: Iterable[str]) -> pl.DataFrame | None:

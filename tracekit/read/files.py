@@ -10,16 +10,16 @@ from itertools import chain
 from typing import BinaryIO
 
 from tracekit.errors import TracekitError
-from tracekit.read.blocks import Block, as_utf8, blocks, chunks, wide_encoding
-from tracekit.read.compression import Unpacker, is_packed
 from tracekit.read.formats.collector import is_length_prefixed, read_messages
+from tracekit.read.io.blocks import Block, as_utf8, blocks, chunks, wide_encoding
+from tracekit.read.io.compression import Unpacker, is_packed
+from tracekit.read.io.limits import LimitError, joined
+from tracekit.read.io.sources import File
 from tracekit.read.items import Fault, Item, Skipped
-from tracekit.read.limits import LimitError, joined
-from tracekit.read.sources import File
+from tracekit.read.projection import Wanted
 from tracekit.read.tables.delimited import find_header, read_delimited
 from tracekit.read.tables.frames import read_parquet
 from tracekit.read.text import TextReader
-from tracekit.read.wanted import Wanted
 
 _SMALL_BYTES = 1 << 20
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"

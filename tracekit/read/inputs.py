@@ -9,14 +9,14 @@ import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.read.batches import Batch, Batcher
+from tracekit.read.diagnostics import Ledger, Unreadable
 from tracekit.read.files import read_file
 from tracekit.read.formats.sdk import finished_span
+from tracekit.read.io.byte_ranges import stretches
+from tracekit.read.io.sources import File, find_files
 from tracekit.read.items import Event, Fault, Item, Skipped
-from tracekit.read.ledger import Ledger, Unreadable
-from tracekit.read.sources import File, find_files
-from tracekit.read.stretches import stretches
+from tracekit.read.projection import Wanted
 from tracekit.read.tables.frames import read_frame
-from tracekit.read.wanted import Wanted
 from tracekit.wording import listing
 
 MEMORY = "<memory>"

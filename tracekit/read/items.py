@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 from tracekit.wording import without_lone_surrogates
 
 EXCEPTION_TYPE = "exception.type"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tracekit.read.fields import spellings
 from tracekit.read.items import EXCEPTION_TYPE, IS_SPAN_EVENT, Event, Span, SpanEvent
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 
 def unpacked(span: Span, wanted: Wanted) -> Iterator[Span | Event]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from tracekit.frames import Dtype, places_of
 from tracekit.read.items import SPAN_COLUMNS, Span, SpanTable, well_formed
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 # Python's objects are copied and freed much faster while they are still in the processor's cache.
 _MOST_PENDING = 2000

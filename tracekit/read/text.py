@@ -8,7 +8,6 @@ from itertools import chain, islice
 
 import polars as pl
 
-from tracekit.read.blocks import Block
 from tracekit.read.documents import (
     BROKEN,
     Json,
@@ -23,10 +22,11 @@ from tracekit.read.documents import (
 from tracekit.read.event_lines import block_table
 from tracekit.read.formats import FORMATS, LOGS, otlp
 from tracekit.read.formats.format import MISSHAPEN, Log, misshapen
+from tracekit.read.io.blocks import Block
+from tracekit.read.io.limits import joined
 from tracekit.read.items import Event, EventTable, Fault, Item, Skipped
-from tracekit.read.limits import joined
-from tracekit.read.pairs import paired_event
-from tracekit.read.wanted import Wanted
+from tracekit.read.logfmt import paired_event
+from tracekit.read.projection import Wanted
 
 _BULK_BYTES = 1 << 16
 _LOG_HEAD_BYTES, _LOG_HEAD_LINES = 1 << 20, 30

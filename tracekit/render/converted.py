@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tracekit.batch.results import Results
-from tracekit.batch.tables import step_table
 from tracekit.frames import without_nulls
 from tracekit.render.csv_output import csv_text
+from tracekit.results.results import Results
+from tracekit.results.tables import step_table
 from tracekit.steps.activities import USAGE
 from tracekit.steps.converted import FORMAT_VERSION, TEXTS, VERSION_COLUMN, WHOLE_RUN
 

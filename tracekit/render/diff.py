@@ -9,7 +9,7 @@ from tracekit.render import markdown
 from tracekit.render.diagram import compared, mermaid
 from tracekit.render.diff_words import Section, conclusion, sections, title
 from tracekit.render.json_output import document
-from tracekit.render.paint import Paint, table
+from tracekit.render.style import Paint, table
 from tracekit.wording import count
 
 _STYLES = {"regression": "error", "cannot tell": "warning", "no regression": "good"}

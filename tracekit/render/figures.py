@@ -9,9 +9,9 @@ import polars as pl
 from plotly.subplots import make_subplots
 
 from tracekit.analyses.views import analyse
-from tracekit.batch.results import Results
-from tracekit.render.paint import short_id
 from tracekit.render.stats_words import cell, commonest, main_states, path_lines
+from tracekit.render.style import short_id
+from tracekit.results.results import Results
 from tracekit.wording import clipped, count, duration, money, percent, visible
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

@@ -1,7 +1,7 @@
 """Rates and coverage in words, for text and for Markdown."""
 
-from tracekit.batch.gate import asked
-from tracekit.batch.results import Results
+from tracekit.results.gate import asked
+from tracekit.results.results import Results
 from tracekit.wording import count, listing, percent
 
 _VERDICTS = {"within": "ok", "unsure": "over, but may be chance", "over": "over"}

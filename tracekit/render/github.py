@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tracekit.batch.results import Results
 from tracekit.model import Place
 from tracekit.render.groups import Group, grouped, the_rest
 from tracekit.render.lint_text import verdict
+from tracekit.results.results import Results
 from tracekit.wording import clipped, count, visible
 
 _MOST_PER_LEVEL = 10  # GitHub drops the rest of a step's annotations without a word.

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from tracekit.batch.baseline import BY_MOVE
-from tracekit.batch.results import Results
-from tracekit.batch.tables import step_table
 from tracekit.model import Place
-from tracekit.render.paint import short_id
+from tracekit.render.style import short_id
+from tracekit.results.baseline import BY_MOVE
+from tracekit.results.results import Results
+from tracekit.results.tables import step_table
 from tracekit.wording import count, percent
 
 _EXAMPLES = 4

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tracekit.batch.results import Results
-from tracekit.render.paint import Paint
+from tracekit.render.style import Paint
+from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import Survey, choose_level, declared_among
 from tracekit.wording import count, listing

@@ -3,8 +3,8 @@
 import msgspec
 import polars as pl
 
-from tracekit.batch.results import Results
-from tracekit.batch.tables import finding_table
+from tracekit.results.results import Results
+from tracekit.results.tables import finding_table
 
 
 def document(**parts: object) -> str:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tracekit.batch.results import Results
+from tracekit.results.results import Results
 from tracekit.wording import listing, visible
 
 _MOST_PER_CASE = 20

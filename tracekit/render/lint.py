@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tracekit.render.paint import Paint
+from tracekit.render.style import Paint
 
 if TYPE_CHECKING:
-    from tracekit.batch.results import Results
+    from tracekit.results.results import Results
 
 # The module that has `lint_NAME(results)`.
 _HOMES = {"json": "json_output", "junit": "junit", "sarif": "sarif", "github": "github", "markdown": "lint_markdown"}

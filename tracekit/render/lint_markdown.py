@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from tracekit.batch.results import Results
 from tracekit.render.diagram import build, mermaid
 from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import Group, grouped, the_rest
 from tracekit.render.lint_text import verdict
 from tracekit.render.markdown import fenced, table, text
-from tracekit.render.paint import short_id
+from tracekit.render.style import short_id
+from tracekit.results.results import Results
 from tracekit.wording import clipped
 
 # A comment holds 65,536 characters. The parts have their own shares of it, in bytes, so that none crowds out another.

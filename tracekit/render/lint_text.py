@@ -1,11 +1,11 @@
 """Findings as a compiler gives them."""
 
-from tracekit.batch.gate import Alarm
-from tracekit.batch.results import Results
-from tracekit.render.block import heading, located, remarks
+from tracekit.render.diagnostic import heading, located, remarks
 from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import Group, grouped, the_rest
-from tracekit.render.paint import Paint, table, width
+from tracekit.render.style import Paint, table, width
+from tracekit.results.gate import Alarm
+from tracekit.results.results import Results
 from tracekit.wording import count, listing, percent
 
 _MOST_BLOCKS = 50

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Collection
 
 from tracekit.checks.manual import Page
-from tracekit.render.paint import Paint, table
+from tracekit.render.style import Paint, table
 
 _INTRODUCTION = """\
 <!-- Made by `make docs` from the docstrings in tracekit/checks. Edit those. -->

@@ -3,8 +3,8 @@
 import polars as pl
 
 from tracekit.analyses.paths import NO_STEP
-from tracekit.render.paint import OUTCOME_STYLES, Paint, short_id, table
 from tracekit.render.stats_words import cell
+from tracekit.render.style import OUTCOME_STYLES, Paint, short_id, table
 from tracekit.rules.machine import Machine
 from tracekit.wording import duration
 

@@ -13,11 +13,11 @@ from urllib.parse import quote
 import msgspec
 import polars as pl
 
-from tracekit.batch.results import Results
 from tracekit.checks.manual import pages
 from tracekit.model import Place
 from tracekit.render.github import in_repository
 from tracekit.render.groups import KIND
+from tracekit.results.results import Results
 from tracekit.wording import clipped, count, percent, visible
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

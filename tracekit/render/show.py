@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from tracekit.batch.results import Results
-from tracekit.batch.tables import board_table, findings_at_steps, step_table
 from tracekit.render.json_output import document, show_json
-from tracekit.render.paint import Paint
 from tracekit.render.run_lists import board_text, one_lines
+from tracekit.render.style import Paint
 from tracekit.render.timeline import timeline
+from tracekit.results.results import Results
+from tracekit.results.tables import board_table, findings_at_steps, step_table
 
 _NONE = "No run fits."
 

@@ -2,11 +2,11 @@
 
 from tracekit.analyses.metrics import group_totals, refusals
 from tracekit.analyses.views import analyse, overview
-from tracekit.batch.results import Results
 from tracekit.render.csv_output import csv_text
 from tracekit.render.json_output import document, with_iso_times
-from tracekit.render.paint import Paint
 from tracekit.render.stats_text import refusals_text, stats_text
+from tracekit.render.style import Paint
+from tracekit.results.results import Results
 
 
 def stats_output(results: Results, view: str | None, by: str | None, form: str, paint: Paint) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from tracekit.render.paint import Paint, short_id, table
 from tracekit.render.stats_words import cell, commonest, main_states, path_lines
+from tracekit.render.style import Paint, short_id, table
 from tracekit.wording import count, duration, money, percent
 
 Totals = Mapping[str, Any]

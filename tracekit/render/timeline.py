@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from tracekit.conditions.names import PAYLOADS
-from tracekit.render.paint import OUTCOME_STYLES, Paint, width
 from tracekit.render.stats_words import cell
+from tracekit.render.style import OUTCOME_STYLES, Paint, width
 from tracekit.wording import clipped, count, duration, money
 
 Row = Mapping[str, Any]

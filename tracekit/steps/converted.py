@@ -12,13 +12,13 @@ import polars as pl
 from tracekit.errors import TracekitError
 from tracekit.frames import Dtype, total
 from tracekit.model import MILLISECOND
+from tracekit.read.diagnostics import Ledger, Unreadable
 from tracekit.read.fields import CONVERTED
-from tracekit.read.ledger import Ledger, Unreadable
 from tracekit.read.times import parse_times
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, number
+from tracekit.steps.columns import column, inside
 from tracekit.steps.tree import nearest, without_cycles
-from tracekit.steps.values import column, inside
 
 FORMAT_VERSION = 1
 VERSION_COLUMN = CONVERTED[0]

@@ -7,7 +7,7 @@ from tracekit.model import MILLISECOND
 from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import USAGE, after, before, data_columns, lengthened, run_code, starts_run
-from tracekit.steps.event_runs import by_time
+from tracekit.steps.events.runs import by_time
 
 _T0, _T1 = pl.col("t0"), pl.col("t1")
 

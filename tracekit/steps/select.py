@@ -6,7 +6,7 @@ import polars as pl
 
 from tracekit.frames import has_any, total
 from tracekit.read.batches import Kind
-from tracekit.read.ledger import Ledger
+from tracekit.read.diagnostics import Ledger
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE
 from tracekit.steps.activities import USAGE, per_name

@@ -11,8 +11,8 @@ from tracekit.analyses.learning.moves import count_moves
 from tracekit.analyses.learning.order import BEGINS_EARLY, links, numbered
 from tracekit.analyses.learning.policy import learn_policy
 from tracekit.analyses.learning.table import learn_table
-from tracekit.batch.results import Layer
 from tracekit.errors import TracekitError
+from tracekit.results.results import Layer
 from tracekit.rules.patterns import is_pattern
 from tracekit.wording import count, listing
 

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from tracekit.read.compression import ZSTD_FRAME
 from tracekit.read.documents import Json, is_json, relaxed
 from tracekit.read.formats import otlp
 from tracekit.read.formats.format import MISSHAPEN, misshapen
+from tracekit.read.io.compression import ZSTD_FRAME
+from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
 from tracekit.read.items import Fault, Item
-from tracekit.read.limits import MAX_RECORD_BYTES, megabytes
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 _JSON = b'{"'
 # A big-endian length whose first byte no text begins with, then zstd, JSON, or the first field of a request.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format
 from tracekit.read.items import Event, Item, Skipped
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 _KEYS = {"event_id", "run_id", "timestamp", "event_type", "payload"}
 _SUBJECTS = (b'"FACTORY_', b'"WORKER_', b'"VERIFICATION_', b'"FOREMAN_', b'"TEST_RESULT"')

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracekit.read.documents import Json
 from tracekit.read.items import Fault, Item
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 # What reading a record of the wrong shape raises.
 MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)

@@ -9,8 +9,8 @@ from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, attempt
 from tracekit.read.formats.shapes import first_in
 from tracekit.read.items import Fault, Item, Span, SpanEvent
+from tracekit.read.projection import Wanted
 from tracekit.read.times import nanoseconds
-from tracekit.read.wanted import Wanted
 
 _WORD = b'"operationName"'
 

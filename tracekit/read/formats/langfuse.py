@@ -11,8 +11,8 @@ from tracekit.read.formats.format import Format, attempt
 from tracekit.read.formats.otlp_values import camel_keys
 from tracekit.read.formats.shapes import first_in, has_no_state
 from tracekit.read.items import Item, Skipped, Span
+from tracekit.read.projection import Wanted
 from tracekit.read.times import nanoseconds
-from tracekit.read.wanted import Wanted
 
 _ROLES = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
 _TYPES = (*_ROLES, "SPAN", "EVENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")

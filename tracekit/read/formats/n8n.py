@@ -10,8 +10,8 @@ from tracekit.model import MILLISECOND
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, attempt
 from tracekit.read.items import Item, Skipped, Span
+from tracekit.read.projection import Wanted
 from tracekit.read.times import nanoseconds
-from tracekit.read.wanted import Wanted
 
 Record = Mapping[str, Any]
 

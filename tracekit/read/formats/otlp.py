@@ -13,9 +13,9 @@ from tracekit.read.formats.otlp_logs import OTHER_SIGNALS, other_signals, resour
 from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, is_error, unix_nano
 from tracekit.read.formats.shapes import first_in
 from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable, as_text
+from tracekit.read.projection import Wanted
 from tracekit.read.span_events import may_be_step
 from tracekit.read.times import nanoseconds
-from tracekit.read.wanted import Wanted
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")

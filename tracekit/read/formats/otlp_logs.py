@@ -10,8 +10,8 @@ from tracekit.read.documents import BROKEN, Json
 from tracekit.read.formats.format import attempt
 from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, unix_nano
 from tracekit.read.items import Event, Item, Skipped, SpanEvent
+from tracekit.read.projection import Wanted
 from tracekit.read.span_events import carried_event
-from tracekit.read.wanted import Wanted
 
 _LOGS = ("resourceLogs", "resource_logs")
 _METRICS = ("resourceMetrics", "resource_metrics")

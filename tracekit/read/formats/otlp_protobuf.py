@@ -11,8 +11,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
 from tracekit.read.formats.otlp_logs import log_item, skipped_metrics
 from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable, as_text
+from tracekit.read.projection import Wanted
 from tracekit.read.span_events import may_be_step
-from tracekit.read.wanted import Wanted
 
 
 def read_message(data: bytes, wanted: Wanted, line: int | None = None) -> Iterator[Item]:

@@ -8,8 +8,8 @@ from tracekit.read.formats.format import Format, attempt
 from tracekit.read.formats.otlp_values import attribute_values, camel_keys, is_error
 from tracekit.read.formats.shapes import first_in, has_no_state
 from tracekit.read.items import Item, Span, SpanEvent
+from tracekit.read.projection import Wanted
 from tracekit.read.times import nanoseconds
-from tracekit.read.wanted import Wanted
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan

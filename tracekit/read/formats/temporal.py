@@ -9,8 +9,8 @@ import msgspec
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
 from tracekit.read.items import Item, Span
+from tracekit.read.projection import Wanted
 from tracekit.read.times import nanoseconds
-from tracekit.read.wanted import Wanted
 
 _SUFFIX = "EventAttributes"
 _OPENS = {"activityTaskScheduled": "activityType", "startChildWorkflowExecutionInitiated": "workflowType"}

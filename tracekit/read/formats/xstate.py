@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format
 from tracekit.read.items import Event, Item, Skipped
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 
 def _claims(value: Json) -> bool:

@@ -11,8 +11,8 @@ from tracekit.read.documents import BROKEN, Json
 from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
 from tracekit.read.formats.shapes import has_no_state
 from tracekit.read.items import Item, Skipped, Span, SpanEvent
+from tracekit.read.projection import Wanted
 from tracekit.read.times import nanoseconds
-from tracekit.read.wanted import Wanted
 
 _KEYS = frozenset({
     "traceId", "id", "parentId", "name", "kind", "timestamp", "duration",

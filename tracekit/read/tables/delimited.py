@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.read.blocks import Block, mended
 from tracekit.read.documents import opens_record
+from tracekit.read.io.blocks import Block, mended
+from tracekit.read.io.limits import MAX_RECORD_BYTES
 from tracekit.read.items import Fault, Item, Skipped
-from tracekit.read.limits import MAX_RECORD_BYTES
+from tracekit.read.projection import Wanted
 from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, places
-from tracekit.read.wanted import Wanted
 from tracekit.wording import count
 
 _SEPARATORS = ",;\t|"

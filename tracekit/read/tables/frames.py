@@ -7,8 +7,8 @@ import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.read.items import EventTable, Fault, Item, Skipped, as_text
+from tracekit.read.projection import Wanted
 from tracekit.read.tables.headers import places
-from tracekit.read.wanted import Wanted
 
 _BATCH_ROWS = 250_000
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)

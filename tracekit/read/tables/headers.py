@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.errors import TracekitError
 from tracekit.read.fields import SYNONYMS, spellings
 from tracekit.read.items import EventTable, Item, Skipped
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 HEAD_ROWS = 50
 """A header is looked for among this many rows."""

@@ -10,11 +10,11 @@ import fastexcel
 import polars as pl
 
 from tracekit.read.fields import spellings
+from tracekit.read.io.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, LimitError, megabytes
 from tracekit.read.items import EventTable, Fault, Item, Skipped
-from tracekit.read.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, LimitError, megabytes
 from tracekit.read.local_times import from_days
+from tracekit.read.projection import Wanted
 from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, places
-from tracekit.read.wanted import Wanted
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, fastexcel.FastExcelError)
 _COLUMN = re.compile(rb"""\br=["']([A-Za-z]+)\d""")

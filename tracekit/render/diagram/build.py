@@ -14,7 +14,7 @@ from tracekit.rules.patterns import is_pattern
 from tracekit.wording import clipped, count
 
 if TYPE_CHECKING:
-    from tracekit.batch.results import Results
+    from tracekit.results.results import Results
 
 
 def of_rules(machine: Machine) -> Diagram:
@@ -26,8 +26,8 @@ def of_rules(machine: Machine) -> Diagram:
 
 def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.0) -> Diagram:
     """All runs, or the one whose id begins with `run`. Legal moves of less than `min_share` of runs are left out."""
-    from tracekit.batch.picking import run_named
     from tracekit.render.diagram import observed
+    from tracekit.results.selection import run_named
 
     if not 0 <= min_share <= 1:
         raise TracekitError(f"min_share is {min_share}; give a share from 0 to 1, such as 0.05")

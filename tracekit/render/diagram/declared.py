@@ -5,8 +5,8 @@ from functools import cached_property
 
 from tracekit.model import MILLISECOND
 from tracekit.render.diagram.model import Box, Mark, Move, State
+from tracekit.rulefiles.importers.markers import ONLY_AFTER_FAILURE
 from tracekit.rules import keys
-from tracekit.rules.importers.drawn import ONLY_AFTER_FAILURE
 from tracekit.rules.machine import Machine
 from tracekit.wording import clipped, count, duration, listing
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import graphviz
 
 from tracekit.render.diagram.model import ANY, END, START, Diagram, Mark, Move, State
-from tracekit.rules.importers.drawn import ANY_STATE, GROUP_WORDS
+from tracekit.rulefiles.importers.markers import ANY_STATE, GROUP_WORDS
 from tracekit.wording import clipped, visible
 
 _FONT = "Helvetica,Arial,sans-serif"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tracekit.render.diagram.model import ANY, END, START, Diagram, Mark
-from tracekit.rules.importers.drawn import ANY_ID, ANY_STATE, GROUP_WORDS, MACHINE_WORDS
+from tracekit.rulefiles.importers.markers import ANY_ID, ANY_STATE, GROUP_WORDS, MACHINE_WORDS
 from tracekit.wording import visible
 
 _STYLES: dict[Mark, str] = {

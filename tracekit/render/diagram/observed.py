@@ -6,12 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from tracekit.analyses.metrics import state_figures
-from tracekit.batch.results import Layer, Part
 from tracekit.checks.budgets import visit_limit
 from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition, unknown_state
-from tracekit.checks.passage import Passage
 from tracekit.render.diagram.declared import Declared
 from tracekit.render.diagram.model import Mark, Move, State
+from tracekit.results.results import Layer, Part
+from tracekit.rules.transitions import Passage
 from tracekit.wording import count, duration, listing
 
 _ABOUT_MOVES = [illegal_start.name, illegal_transition.name, ignored_failure.name]

@@ -12,15 +12,15 @@ from tracekit import wording
 from tracekit.analyses.metrics import figure_notes, group_totals
 from tracekit.analyses.splits import unsplit
 from tracekit.analyses.views import analyse
-from tracekit.batch.results import Results
-from tracekit.batch.tables import board_table, run_table
 from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import grouped
 from tracekit.render.lint_text import verdict
-from tracekit.render.paint import short_id
 from tracekit.render.report import figures, headline, selection
 from tracekit.render.report.picture import picture_of
 from tracekit.render.report.timelines import LONGEST_NAME, timelines
+from tracekit.render.style import short_id
+from tracekit.results.results import Results
+from tracekit.results.tables import board_table, run_table
 
 _MOST_KINDS = 50
 _LONGEST_TEXT = 600

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from tracekit.batch.results import Results
 from tracekit.render.diagram import build, dot
 from tracekit.render.report.timelines import LONGEST_NAME
+from tracekit.results.results import Results
 
 
 @dataclass(frozen=True)

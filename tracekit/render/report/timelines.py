@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from tracekit.batch.results import Results
-from tracekit.batch.tables import findings_at_steps, step_table
+from tracekit.results.results import Results
+from tracekit.results.tables import findings_at_steps, step_table
 
 LONGEST_NAME = 200
 _MOST_BYTES = 9_000_000

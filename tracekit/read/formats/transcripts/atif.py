@@ -9,7 +9,7 @@ from tracekit.read.formats.transcripts.messages import read_user, result_of, usa
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Call, Record, Transcript, plain_values
 from tracekit.read.items import Item
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 
 def _claims(value: Json) -> bool:

@@ -11,7 +11,7 @@ from tracekit.read.formats.transcripts.messages import ROLES, read_message, read
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript, plain_values
 from tracekit.read.items import Event, Item
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 _LISTS = ("messages", "input", "output", "items")
 _IDS = ("conversation_id", "session_id", "thread_id", "run_id")

@@ -10,7 +10,7 @@ from tracekit.read.formats.transcripts.messages import read_message
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript, plain_values
 from tracekit.read.items import Item
-from tracekit.read.wanted import Wanted
+from tracekit.read.projection import Wanted
 
 
 def _claims(value: Json) -> bool:

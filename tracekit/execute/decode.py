@@ -1,0 +1,128 @@
+"""What the rules need from the input, and the rows that each set of them takes in."""
+
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import polars as pl
+
+from tracekit.execute.options import Extras
+from tracekit.execute.prefetch import ahead
+from tracekit.execute.spill import all_columns, without_empty_columns
+from tracekit.frames import has_any
+from tracekit.read.batches import Batch, Kind
+from tracekit.read.diagnostics import Ledger
+from tracekit.read.fields import CONVERTED, RECORDED
+from tracekit.read.inputs import Inputs
+from tracekit.read.projection import Wanted, roots
+from tracekit.rules.machine import Machine
+from tracekit.rules.paths import ATTRIBUTE, data_paths, field_of
+from tracekit.steps.converted import describe_converted
+from tracekit.steps.events.fields import describe_events, other_keys
+from tracekit.steps.events.record import describe_record
+from tracekit.steps.levels import may_be_loop
+from tracekit.steps.spans.describe import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in
+
+_CONVERTED_COLUMN, _RECORD_COLUMN = "@" + CONVERTED[0], "@" + RECORDED[0]
+_SHARE = 32 << 20
+_WORTH_A_PROCESS = 24 << 20  # As many bytes as are decoded while one starts.
+
+
+class Piece(NamedTuple):
+    layer: int
+    kind: Kind
+    rows: pl.DataFrame
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restored, (self.layer, self.kind, without_empty_columns(self.rows), self.rows.schema)
+
+
+def _restored(layer: int, kind: Kind, rows: pl.DataFrame, schema: pl.Schema) -> Piece:
+    return Piece(layer, kind, rows.select(all_columns(rows.schema, schema)))
+
+
+class Account(NamedTuple):
+    """Of one share of the input."""
+
+    shared: Ledger
+    layers: list[Ledger]
+
+
+class Intake(NamedTuple):
+    machines: Sequence[Machine]
+    extras: Extras
+    files: list[str]
+
+    def of(
+        self, inputs: Inputs, workers: int, progress: Callable[[int], None] | None
+    ) -> Generator[Piece | Account, None, None]:
+        """In the order of the input, however many processes decode it."""
+        size = inputs.size or 0
+        if (workers := min(workers, size // _WORTH_A_PROCESS)) < 2:
+            yield from self._here(inputs, progress)
+            return
+        from tracekit.execute.processes import done_elsewhere
+
+        shares = list(inputs.shares(size // (workers * math.ceil(size / workers / _SHARE))))
+        # A file that cannot be cut may not fit in memory, and only this process can spill.
+        offered = [share if (share.size or 0) < 3 * _SHARE else None for share in shares]
+        with closing(done_elsewhere(self._at_once, offered, workers)) as results:
+            for share, pieces in zip(shares, results, strict=True):
+                yield from pieces or self._here(share, progress)
+                if pieces and progress:
+                    progress(share.size or 0)
+
+    def _at_once(self, inputs: Inputs) -> list[Piece | Account]:
+        return list(self._here(inputs, None))
+
+    def _here(self, inputs: Inputs, progress: Callable[[int], None] | None) -> Iterator[Piece | Account]:
+        account = Account(shared := Ledger(self.files), [shared.branch() for _ in self.machines])
+        for batch in ahead(inputs.read(wanted_by(self.machines, self.extras), shared, progress)):
+            for layer, (rules, ledger) in enumerate(zip(self.machines, account.layers, strict=True)):
+                yield from (Piece(layer, *each) for each in described(batch, rules, self.extras, ledger))
+        yield account
+
+
+def paths_for(rules: Machine, extras: Extras) -> list[str]:
+    return list(dict.fromkeys([*data_paths(rules), *extras.paths]))
+
+
+def wanted_by(machines: Sequence[Machine], extras: Extras) -> Wanted:
+    data = [path for rules in machines for path in data_paths(rules)] + extras.paths
+    fields = [(field, path) for rules in machines for field, path in rules.trace.fields.items()]
+    levels = [rules.trace.level or "" for rules in machines]
+    states = [path for field, path in fields if field in ("state", "to")]
+    return Wanted(
+        attributes=attribute_keys(data, loop=any(may_be_loop(each) for rules in machines for each in rules.family)),
+        everything=extras.content,
+        span_events=SPAN_EVENTS,
+        time_keys=frozenset(path for field, path in fields if field in ("time", "end")),
+        named=roots([*map(field_of, data), *(path for _, path in fields)]),
+        state_keys=roots(
+            [*states, *(level.removeprefix(ATTRIBUTE) for level in levels if level.startswith(ATTRIBUTE))]
+        ),
+    )
+
+
+def _parted(rows: pl.DataFrame, column: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    marked = rows[column].is_not_null()
+    return rows.filter(marked), rows.filter(~marked)
+
+
+def described(batch: Batch, rules: Machine, extras: Extras, ledger: Ledger) -> Iterator[tuple[Kind, pl.DataFrame]]:
+    """The batch's rows with our own columns in place of its text."""
+    rows, data = batch.rows, paths_for(rules, extras)
+    if batch.kind == "spans":
+        ledger.dialects |= dialects_in(rows) if extras.dialects else set()
+        yield "spans", describe_spans(rows, data)
+        return
+    if has_any(rows, _CONVERTED_COLUMN):
+        converted, rows = _parted(rows, _CONVERTED_COLUMN)
+        yield "steps", describe_converted(converted, ledger)
+    if has_any(rows, _RECORD_COLUMN):
+        recorded, rows = _parted(rows, _RECORD_COLUMN)
+        yield "events", describe_record(recorded, dict.fromkeys([*data, *["data"] * extras.content]), ledger)
+    if len(rows):
+        others = other_keys(rows, rules.trace) if extras.content else []
+        yield "events", describe_events(rows, rules.trace, dict.fromkeys([*data, *others]), ledger)

@@ -1,0 +1,152 @@
+"""The second pass: check the runs of one partition. This is the same function in memory, spilled and on Ray."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import polars as pl
+
+from tracekit.batch.checked import Checked, Nesting, Window, check_steps
+from tracekit.batch.details import step_details
+from tracekit.execute.buckets import Partition, Rows
+from tracekit.execute.decode import paths_for
+from tracekit.execute.options import OUTSIDE, TIMELESS, Extras, Period
+from tracekit.execute.plan import Plan, Seen, needs_window, plan_for
+from tracekit.execute.spill import Kept, Shelf
+from tracekit.read.batches import Kind
+from tracekit.read.diagnostics import Ledger
+from tracekit.rules.machine import Machine
+from tracekit.steps.activities import only
+from tracekit.steps.converted import converted_activities
+from tracekit.steps.data import carried, with_hidden_failures
+from tracekit.steps.events.files import Answers, with_days_settled, with_runs
+from tracekit.steps.events.runs import event_activities
+from tracekit.steps.levels import survey
+from tracekit.steps.prices import priced
+from tracekit.steps.select import select_steps
+from tracekit.steps.spans.traces import span_activities
+from tracekit.steps.splits import run_groups
+
+
+class Runs(NamedTuple):
+    """The checked runs of one kind of input."""
+
+    kind: Kind
+    steps: pl.DataFrame | Kept
+    other_moves: pl.DataFrame | Kept
+    runs: pl.DataFrame
+    findings: pl.DataFrame
+    step_count: int
+    states: list[str]
+
+
+@dataclass
+class Outcome:
+    ledger: Ledger
+    seen: Seen = field(default_factory=lambda: Seen({}, Window(None, None), {}))
+    plan: Plan | None = None
+    checked: list[Runs] = field(default_factory=list)
+    unpriced: Counter[str] = field(default_factory=Counter)
+    converted_at: str | None = None
+    """The level at which a converted table was made."""
+    judged_errors: bool = False
+    """`error_when` could be judged for some step."""
+
+
+@dataclass(frozen=True)
+class Checker:
+    rules: Machine
+    extras: Extras
+    period: Period
+    files: list[str]
+    answers: Answers
+    name: str
+    """What tells its files on a shelf from those of other rules."""
+
+    def look(self, part: Rows | Partition) -> Seen:
+        outcome = Outcome(Ledger(self.files))
+        self._activities(part, outcome)
+        return outcome.seen
+
+    def check(self, part: Rows | Partition, plan: Plan | None = None) -> Outcome:
+        """Without a plan, the part follows its own, which is mostly the whole input's too."""
+        outcome = Outcome(Ledger(self.files))
+        activities = self._activities(part, outcome)
+        plan = plan or plan_for(outcome.seen, self.rules)
+        nesting = Nesting(plan.inner)
+        activities = _without_twins(activities, plan, outcome.ledger)
+        for kind in list(activities):
+            if len(frame := _within(activities.pop(kind), self.period, outcome.ledger)):
+                checked = self._checked(frame, kind, plan, nesting, outcome)
+                where = (part.shelf, f"{self.name}-{part.first}-{kind}") if isinstance(part, Partition) else None
+                outcome.checked.append(_runs(kind, checked, where))
+        outcome.plan, outcome.seen = plan._replace(inner=nesting.used), outcome.seen._replace(inner=nesting.surveys)
+        outcome.ledger.files = []  # The caller has them.
+        return outcome
+
+    def _activities(self, part: Rows | Partition, outcome: Outcome) -> dict[Kind, pl.DataFrame]:
+        rows = part.rows() if isinstance(part, Partition) else part
+        rules, ledger, found = self.rules, outcome.ledger, dict[Kind, pl.DataFrame]()
+        if "spans" in rows:
+            found["spans"] = span_activities(rows["spans"], rules.trace, ledger)
+        if "events" in rows:
+            events = with_runs(with_days_settled(rows["events"], self.answers), rules.trace, self.answers, ledger)
+            if not events.is_empty():
+                found["events"] = event_activities(events)
+        if "steps" in rows:
+            paths = paths_for(rules, self.extras)
+            found["steps"], outcome.converted_at = converted_activities(rows["steps"], paths, ledger)
+        for kind in found:
+            found[kind] = carried(found[kind])
+            if rules.trace.error_when:
+                found[kind], judged = with_hidden_failures(found[kind], rules.trace.error_when)
+                outcome.judged_errors |= judged
+        window = Window(None, None)
+        if found and needs_window(rules):
+            times = pl.concat([frame[name] for frame in found.values() for name in ("start", "end")])
+            window = Window(*times.to_frame().select(first=pl.first().min(), last=pl.first().max()).row(0))
+        outcome.seen = Seen({kind: survey(frame, kind, rules) for kind, frame in found.items()}, window, {})
+        return found
+
+    def _checked(self, activities: pl.DataFrame, kind: Kind, plan: Plan, nesting: Nesting, outcome: Outcome) -> Checked:
+        rules, extras = self.rules, self.extras
+        if kind != "steps" and (extras.cost or any(each.keys.limits.cost is not None for each in rules.family)):
+            activities, missing = priced(activities)
+            outcome.unpriced.update(missing)
+        selected = select_steps(activities, kind, plan.levels[kind], rules, outcome.ledger, plan.has_roles)
+        checked = check_steps(selected, rules, plan.window, outcome.ledger, nesting)
+        if extras.details:
+            checked = replace(checked, steps=checked.steps.hstack(step_details(selected, rules, pl.Series(self.files))))
+        return replace(checked, runs=run_groups(activities, checked.runs, extras.by)) if extras.by else checked
+
+
+def _runs(kind: Kind, checked: Checked, where: tuple[Shelf, str] | None) -> Runs:
+    def kept(frame: pl.DataFrame, noun: str) -> pl.DataFrame | Kept:
+        return where[0].keep(f"{noun}-{where[1]}", frame) if where and len(frame) else frame
+
+    steps, others = checked.steps, checked.other_moves
+    states = steps["state"].unique().to_list()
+    return Runs(kind, kept(steps, "steps"), kept(others, "moves"), checked.runs, checked.findings, len(steps), states)
+
+
+def _without_twins(activities: dict[Kind, pl.DataFrame], plan: Plan, ledger: Ledger) -> dict[Kind, pl.DataFrame]:
+    if plan.twins is None or plan.twins[1] not in activities:
+        return activities
+    winner, loser = plan.twins
+    runs = activities[loser]["run"]
+    theirs = activities[winner]["run"].unique() if winner in activities else runs.clear()
+    dropped = runs.is_not_null() if plan.drops_all_twins else runs.is_in(theirs.implode()).fill_null(False)
+    why = f"of {loser}, since the {winner} beside them suit the rules better"
+    ledger.skip(runs.filter(dropped).n_unique(), "run", why)
+    return activities | {loser: only(activities[loser], ~dropped)}
+
+
+def _within(activities: pl.DataFrame, period: Period, ledger: Ledger) -> pl.DataFrame:
+    """A run is kept whole or not at all, by when it began."""
+    if period == Period():
+        return activities
+    runs, began = activities["run"], activities.select(pl.col("start").min().over("run")).to_series()
+    inside = began.is_between(period.since or 0, 2**63 - 1 if period.until is None else period.until, closed="left")
+    for left_out, why in ((~inside, OUTSIDE), (began.is_null(), TIMELESS)):
+        ledger.skip(runs.filter(left_out).drop_nulls().n_unique(), "run", why)
+    return only(activities, inside.fill_null(False) | runs.is_null())

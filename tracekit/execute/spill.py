@@ -1,0 +1,122 @@
+"""A temporary folder for what does not fit in memory, on a disk or in object storage."""
+
+import contextlib
+import errno
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import polars as pl
+
+from tracekit.errors import TracekitError
+from tracekit.read.io import remote
+from tracekit.steps.activities import NAME, RUN
+
+
+class Shelf(NamedTuple):
+    """Only an address, so that it can be sent to other processes."""
+
+    folder: str
+    private: bool = False
+    """Only this process reads it, so a name can be kept as its code."""
+
+    def put(self, name: str, data: bytes) -> None:
+        path = f"{self.folder}/{name}"
+        if remote.is_remote(path):
+            remote.write(path, data)
+            return
+        with _explained(self.folder), open(path, "wb") as file:
+            file.write(data)
+
+    def get(self, name: str, start: int = 0, end: int | None = None) -> bytes:
+        path = f"{self.folder}/{name}"
+        if remote.is_remote(path):
+            return remote.read(path, start, end)
+        with _explained(self.folder), open(path, "rb") as file:
+            file.seek(start)
+            return file.read(-1 if end is None else end - start)
+
+    def keep(self, name: str, frame: pl.DataFrame) -> "Kept":
+        self.put(name, packed(stored := self.stored(frame)))
+        return Kept(self, name, stored.schema, frame.schema)
+
+    def stored(self, frame: pl.DataFrame) -> pl.DataFrame:
+        frame = without_empty_columns(frame)
+        return frame.with_columns(pl.selectors.categorical().to_physical()) if self.private else frame
+
+
+class Kept(NamedTuple):
+    """A frame on a shelf."""
+
+    shelf: Shelf
+    name: str
+    stored: pl.Schema
+    schema: pl.Schema
+
+    def scan(self) -> pl.LazyFrame:
+        if remote.is_remote(self.shelf.folder):
+            frame = pl.defer(lambda: pl.read_ipc(self.shelf.get(self.name)), schema=self.stored)
+        else:
+            frame = pl.scan_ipc(f"{self.shelf.folder}/{self.name}", glob=False)
+        return frame.select(all_columns(self.stored, self.schema))
+
+
+class Rented:
+    """A shelf that is removed when nothing refers to this any more, or the process ends."""
+
+    def __init__(self, place: str | None, private: bool) -> None:
+        # Polars forgets what codes mean when no column has them.
+        self._names = [pl.Series([], dtype=kind) for kind in (RUN, NAME)]
+        if place and remote.is_remote(place):
+            remote.require(place)
+            self.shelf = Shelf(f"{place.rstrip('/')}/tracekit-{os.urandom(8).hex()}", private)
+        else:
+            with _explained(place or tempfile.gettempdir()):
+                self.shelf = Shelf(os.path.abspath(tempfile.mkdtemp(prefix="tracekit-", dir=place)), private)
+        self.remove = weakref.finalize(self, _remove, self.shelf.folder, os.getpid())
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() != owner:
+        return
+    if remote.is_remote(folder):
+        with contextlib.suppress(TracekitError):
+            remote.remove(folder)
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def packed(frame: pl.DataFrame) -> bytes:
+    return frame.write_ipc(None, compression="lz4").getvalue()
+
+
+def without_empty_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """A column of nulls costs nothing in memory, and its full width in a file or a pipe."""
+    return frame.drop(column.name for column in frame.get_columns()[1:] if column.null_count() == len(column))
+
+
+def all_columns(stored: pl.Schema, schema: pl.Schema) -> list[pl.Expr]:
+    """What brings a stored frame back to its schema."""
+
+    def restored(name: str, kind: pl.DataType) -> pl.Expr:
+        if name not in stored:
+            return pl.lit(None, kind).alias(name)
+        column = pl.nth(stored.names().index(name))
+        return column if stored[name] == kind else column.cat.to(kind)
+
+    return [restored(*each) for each in schema.items()]
+
+
+@contextlib.contextmanager
+def _explained(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            fix = "free some space, name a larger disk with --spill, or raise --memory"
+        else:
+            fix = "give --spill a folder that exists, that you may write to, and that all machines share"
+        raise TracekitError(f"{folder}: cannot keep temporary files: {error.strerror}; {fix}") from None

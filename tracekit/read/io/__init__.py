@@ -1,0 +1,1 @@
+"""Bytes: files, compression, object storage, and the limits on them."""

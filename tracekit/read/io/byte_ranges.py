@@ -1,0 +1,40 @@
+"""A large file in stretches that can be read side by side, if each of its lines stands alone."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tracekit.read.io import remote
+from tracekit.read.io.blocks import BLOCK_BYTES, Block, newlines
+from tracekit.read.io.sources import File, Stretch
+from tracekit.read.text import format_of_lines
+
+
+def stretches(file: File, size: int) -> Iterator[File]:
+    """Each has about `size` bytes. Line numbers take a pass over the file, which is too slow in object storage."""
+    cuts: list[Stretch] = []
+    if (whole := file.size or 0) > size * 1.5 and not remote.is_remote(file.path):
+        with suppress(OSError):  # Reading it will say why.
+            cuts = list(_cuts(file, whole, size))
+    if not cuts:
+        yield file
+    for cut in cuts:
+        yield file._replace(size=(cut.end or whole) - cut.start, stretch=cut)
+
+
+def _cuts(file: File, whole: int, size: int) -> Iterator[Stretch]:
+    with file.open() as stream:
+        head = stream.read(BLOCK_BYTES)
+        if (name := format_of_lines(Block(head[: head.rfind(b"\n") + 1], 1, 0))) is None:
+            return
+        start, line = stream.seek(0), 1
+        while whole - start > size * 1.5:
+            lines = 0
+            while (left := start + size - stream.tell()) > 0 and (piece := stream.read(min(left, 1 << 20))):
+                lines += newlines(piece)
+            while (rest := stream.readline(1 << 20)) and not rest.endswith(b"\n"):
+                pass
+            if not rest:
+                break
+            yield Stretch(start, stream.tell(), line, name)
+            start, line = stream.tell(), line + lines + 1
+        yield Stretch(start, None, line, name)

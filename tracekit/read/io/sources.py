@@ -1,0 +1,111 @@
+"""From the user's arguments to the files that they name."""
+
+import glob
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import BinaryIO, NamedTuple
+
+from tracekit.errors import TracekitError
+from tracekit.read.io import remote
+from tracekit.wording import nearest
+
+STDIN = "<stdin>"
+_OF_THIS_PROCESS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
+_NEVER_TRACES = ("node_modules", "__pycache__")
+# Beside a log called X.jsonl, X/tool-results holds long outputs of its tools, which may look like events.
+_BESIDE_A_LOG = ("tool-results",)
+
+
+class Stretch(NamedTuple):
+    """Some whole lines of a file."""
+
+    start: int
+    end: int | None
+    line: int
+    format: str
+    """What the file begins with."""
+
+
+class File(NamedTuple):
+    path: str
+    named: bool
+    """The user named this very file, and not a folder or pattern that holds it."""
+    size: int | None = None
+    """Not known for a pipe."""
+    stretch: Stretch | None = None
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        if remote.is_remote(self.path):
+            return remote.opened(self.path)
+        return nullcontext(sys.stdin.buffer) if self.path == STDIN else open(self.path, "rb")
+
+
+def find_files(arguments: Iterable[str]) -> list[File]:
+    """Each file once, however many arguments reach it."""
+    found: dict[object, File] = {}
+    for argument in arguments:
+        for file in _expand(argument):
+            identity, size = (file.path, file.size) if remote.is_remote(file.path) else _identity(file.path)
+            found.setdefault(identity, file._replace(size=size))
+    return list(found.values())
+
+
+def _identity(path: str) -> tuple[object, int | None]:
+    """With its size, if it is a regular file that another process would find too."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return path, None
+    size = status.st_size if stat.S_ISREG(status.st_mode) and not path.startswith(_OF_THIS_PROCESS) else None
+    return (status.st_dev, status.st_ino) if status.st_ino else path, size
+
+
+def _expand(argument: str) -> list[File]:
+    if argument == "-":
+        return [File(STDIN, named=True)]
+    if remote.is_remote(argument):
+        return [File(path, path == argument, size) for path, size in remote.sizes(argument).items()]
+    path = os.path.expanduser(argument)
+    if os.path.exists(path) and not os.path.isdir(path):
+        return [File(path, named=True)]
+    matches = [path] if os.path.isdir(path) else sorted(glob.glob(path, recursive=True))
+    if not matches:
+        raise TracekitError(_missing(argument))
+    files = [File(each, named=False) for match in matches for each in _walk(match)]
+    if not files:
+        raise TracekitError(
+            f"{argument}: the folder holds no file, hidden ones aside; name the folder that the agent writes traces to"
+        )
+    return files
+
+
+def _walk(top: str) -> Iterator[str]:
+    if not os.path.isdir(top):
+        yield top
+        return
+
+    def refuse(error: OSError) -> None:
+        raise TracekitError(f"{error.filename}: cannot list the folder: {error.strerror}; check its permissions")
+
+    seen = set()
+    for folder, inner, names in os.walk(top, onerror=refuse, followlinks=True):
+        if (identity := _identity(folder)) in seen:
+            inner.clear()
+            continue
+        seen.add(identity)
+        passed_over = _NEVER_TRACES + _BESIDE_A_LOG * os.path.isfile(os.path.abspath(folder) + ".jsonl")
+        inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in passed_over)
+        paths = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names) if not name.startswith("."))
+        yield from filter(os.path.isfile, paths)
+
+
+def _missing(argument: str) -> str:
+    if any(mark in argument for mark in "*?["):
+        return f"{argument}: no file fits this pattern; check it, or name a folder"
+    folder, name = os.path.split(argument)
+    close = nearest(name, os.listdir(folder or ".")) if os.access(folder or ".", os.R_OK | os.X_OK) else None
+    fix = f"did you mean {os.path.join(folder, close)}?" if close else "check the path"
+    return f"{argument}: no such file or folder; {fix}"

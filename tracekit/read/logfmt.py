@@ -1,0 +1,44 @@
+"""Log lines of `key=value` pairs."""
+
+import re
+from contextlib import suppress
+
+import msgspec
+
+from tracekit.read.fields import spellings
+from tracekit.read.io.blocks import mended
+from tracekit.read.items import Event, Fault
+from tracekit.read.projection import Wanted
+
+_PAIR = re.compile(r'(?<!\S)(?:([\w@][\w.:-]*+)=)?("(?:[^"\\]++|\\.)*+"?|\S*+)')
+_CLOSED = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_LEADING_TIME = re.compile(r"\[?(\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)")
+_TIMES = frozenset(spellings("time"))
+_PLACES = _TIMES.union(spellings("run"))
+
+
+def paired_event(line: bytes, number: int, wanted: Wanted) -> Event | Fault | None:
+    """None for other text. Prose has a `state=open` too, so an event also needs a run, a time or a named key."""
+    text = mended(line).decode()
+    pairs = {found[1]: found[2] for found in _PAIR.finditer(text) if found[1]}
+    record = {key: _unquoted(value) for key, value in pairs.items()}
+    if len(record) < 2 or not wanted.is_event(record):
+        return None
+    if "issue_id" in record:
+        # An orchestrator's `session_id` changes with each turn of its work on one issue.
+        record.setdefault("run_id", record["issue_id"])
+    if _PLACES.isdisjoint(record) and wanted.named.isdisjoint(record):
+        return None
+    if any(value.startswith('"') and not _CLOSED.fullmatch(value) for value in pairs.values()):
+        return Fault("the line is cut off inside a quoted value", number)
+    if _TIMES.isdisjoint(record) and (time := _LEADING_TIME.match(text)):
+        record["timestamp"] = time[1]
+    return Event(record, number)
+
+
+def _unquoted(value: str) -> str:
+    if not value.startswith('"'):
+        return value
+    with suppress(ValueError):
+        return msgspec.json.decode(value, type=str)
+    return value[1:-1]

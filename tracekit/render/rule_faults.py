@@ -1,0 +1,51 @@
+"""Faults in the rules, as a compiler gives them and as JSON."""
+
+import json
+
+from tracekit.checks.soundness import Fault
+from tracekit.render.diagnostic import heading, remarks
+from tracekit.render.style import Paint
+from tracekit.rules.machine import Machine
+from tracekit.wording import count, listing
+
+_MOST_BLOCKS = 50
+
+
+def faults_text(faults: list[Fault], machines: list[Machine], paint: Paint) -> str:
+    errors_first = sorted(faults, key=lambda fault: fault.severity != "error")
+    blocks = [_block(fault, paint) for fault in errors_first[:_MOST_BLOCKS]]
+    if len(faults) > _MOST_BLOCKS:
+        blocks.append(f"... and {len(faults) - _MOST_BLOCKS:,} more; --format json lists them all")
+    errors = sum(fault.severity == "error" for fault in faults)
+    family = dict.fromkeys(_named(rules) for machine in machines for rules in machine.family)
+    verdict = f"Checked {listing(family, 'and')}: {count(errors, 'error')}"
+    if len(faults) > errors:
+        verdict += f", {count(len(faults) - errors, 'warning')}"
+    return "\n\n".join([*blocks, paint(verdict, "error" if errors else "good")])
+
+
+def faults_json(faults: list[Fault]) -> str:
+    findings = [
+        {
+            "check": fault.check,
+            "severity": fault.severity,
+            "state": fault.state,
+            "message": fault.breach.message,
+            "help": fault.breach.help,
+            "path": fault.path or None,
+            "file": fault.place.file,
+            "line": fault.place.line,
+        }
+        for fault in faults
+    ]
+    return json.dumps({"findings": findings}, indent=2)
+
+
+def _named(rules: Machine) -> str:
+    return f"{rules.name} ({'a policy' if rules.is_policy else count(len(rules.states), 'state')})"
+
+
+def _block(fault: Fault, paint: Paint) -> str:
+    breach = fault.breach
+    lines = heading(paint, f"{fault.severity}[{fault.check}]", fault.severity, breach.message, str(fault.place))
+    return "\n".join(lines + remarks(paint, [breach.rule, f"help: {breach.help}"]))

@@ -1,0 +1,1 @@
+"""What checking gives: findings, the gate, baselines, coverage, and the tables that users get."""

@@ -1,0 +1,135 @@
+"""What the runs as a whole must meet: enough of them, rates within their allowance, and coverage."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import polars as pl
+
+from tracekit.model import RUN_CHECKS, Place
+from tracekit.results.coverage import Coverage, coverage_of
+from tracekit.rules.document import Name
+from tracekit.wording import count, listing, percent
+
+if TYPE_CHECKING:
+    from tracekit.results.results import Layer
+
+USUAL_CONFIDENCE = 0.95
+
+
+class Rate(NamedTuple):
+    name: Name
+    layer: int
+    runs: int
+    share: float
+    low: float
+    high: float
+    confidence: float
+    allowed: float
+    verdict: Literal["within", "unsure", "over"]
+
+
+class Alarm(NamedTuple):
+    name: Literal["min-runs", "max-rate", "min-coverage", "not-recorded"]
+    severity: Literal["error", "warning"]
+    message: str
+    help: str
+    place: Place
+
+
+def interval(hits: int, runs: int, confidence: float) -> tuple[float, float]:
+    """Wilson's score interval, which stays honest near 0 and for few runs."""
+    from statistics import NormalDist
+
+    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    middle, reach = hits + z * z / 2, z * math.sqrt(hits * (runs - hits) / runs + z * z / 4)
+    return (middle - reach) / (runs + z * z) if hits else 0.0, (middle + reach) / (runs + z * z) if hits < runs else 1.0
+
+
+@dataclass(frozen=True)
+class Gate:
+    layers: Sequence["Layer"]
+    with_coverage: bool = False
+    """Measure the coverage of every table, and not only where the gate asks for it."""
+
+    @cached_property
+    def rates(self) -> list[Rate]:
+        return [
+            _rate(name, at, layer) for at, layer in enumerate(self.layers) for name in layer.rules.keys.gate.max_rate
+        ]
+
+    @cached_property
+    def coverages(self) -> list[Coverage]:
+        return [
+            coverage_of(layer.rules, layer.steps, layer.other_moves)
+            for layer in self.layers
+            if layer.rules.keys.gate.min_coverage is not None or (self.with_coverage and not layer.rules.is_policy)
+        ]
+
+    @cached_property
+    def alarms(self) -> list[Alarm]:
+        return [*self._too_few(), *(_over(rate) for rate in self.rates if rate.verdict != "within"), *self._uncovered()]
+
+    def allows(self) -> pl.Expr:
+        """Whether a finding is within an allowance."""
+        within = (
+            (pl.col("layer") == rate.layer) & (pl.col("check") == str(rate.name))
+            for rate in self.rates
+            if rate.verdict != "over"
+        )
+        return pl.any_horizontal(False, *within)
+
+    def _too_few(self) -> Iterator[Alarm]:
+        for layer in self.layers:
+            gate = layer.rules.keys.gate
+            if gate.min_runs is not None and len(layer.runs) < gate.min_runs:
+                message = f"the gate needs {count(gate.min_runs, 'run')}, and the traces hold {len(layer.runs):,}"
+                yield Alarm("min-runs", "error", message, "record more, or lower `min_runs`", gate.places["min_runs"])
+
+    def _uncovered(self) -> Iterator[Alarm]:
+        for coverage in self.coverages:
+            gate = coverage.rules.keys.gate
+            if gate.min_coverage is not None and coverage.share < gate.min_coverage:
+                untaken = listing((f"{source} -> {target}" for source, target in coverage.untaken), "or", 5)
+                yield Alarm(
+                    "min-coverage",
+                    "error",
+                    f"Runs took {percent(coverage.share)} of the moves; the gate needs {asked(gate.min_coverage)}",
+                    f"add cases that take {untaken}, or lower `min_coverage`",
+                    gate.places["min_coverage"],
+                )
+
+
+def asked(share: float) -> str:
+    """A share of the rule file, as it was written."""
+    return f"{share * 100:.10g}%"
+
+
+def _rate(name: Name, position: int, layer: "Layer") -> Rate:
+    rules, runs = layer.rules, len(layer.runs)
+    if name in RUN_CHECKS:
+        hits = layer.findings.filter(pl.col("check") == str(name))["run"].n_unique()
+    else:
+        seen = layer.steps.select(pl.col("state").unique()).collect()["state"]
+        visits = layer.steps.filter(pl.col("state").is_in([state for state in seen if rules.is_any(state, [name])]))
+        hits = visits.select(pl.col("run").n_unique()).collect().item()
+    allowed, confidence = rules.keys.gate.max_rate[name], rules.keys.gate.confidence
+    low, high = interval(hits, runs, confidence or USUAL_CONFIDENCE)
+    verdict: Literal["within", "unsure", "over"] = "within"
+    if hits / runs > allowed:
+        verdict = "unsure" if confidence and low <= allowed else "over"
+    return Rate(name, position, hits, hits / runs, low, high, confidence or USUAL_CONFIDENCE, allowed, verdict)
+
+
+def _over(rate: Rate) -> Alarm:
+    is_check = rate.name in RUN_CHECKS
+    what = f"{'have' if is_check else 'visit'} {rate.name}"
+    message = f"{percent(rate.share)} of runs ({rate.runs:,}) {what}; the gate allows {asked(rate.allowed)}"
+    if rate.verdict == "unsure":
+        hint = f"the true rate may be as low as {percent(rate.low)}; more runs would tell"
+        return Alarm("max-rate", "warning", message, hint, rate.name.place)
+    flag = "--check" if is_check else "--state"
+    hint = f"see those runs with `tracekit show {flag} {rate.name}`; fix the agent, or raise the allowance"
+    return Alarm("max-rate", "error", message, hint, rate.name.place)

@@ -1,0 +1,208 @@
+"""What checking a whole input gives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+
+from tracekit.batch.verdicts import breach_rows, finding_rows
+from tracekit.checks.records import unreadable_record
+from tracekit.errors import TracekitError
+from tracekit.model import Place
+from tracekit.read.batches import Kind
+from tracekit.read.diagnostics import Ledger
+from tracekit.results.baseline import Baseline
+from tracekit.results.gate import Alarm, Gate
+from tracekit.rules.machine import Machine
+from tracekit.steps.levels import Survey
+from tracekit.wording import count, listing
+
+# Runs are listed by their start, so that no order depends on how the files were laid out.
+RUN_ORDER = [
+    pl.col("start"),
+    pl.when(pl.col("start").is_null()).then("file"),
+    pl.when(pl.col("start").is_null()).then("line"),
+    pl.col("run"),
+]
+
+
+class Part(NamedTuple):
+    """Some whole runs. Each run's steps stand together, in order."""
+
+    steps: pl.LazyFrame
+    other_moves: pl.LazyFrame
+    runs: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The input as one set of rules sees it. All its steps may not fit in memory, but those of one part do."""
+
+    rules: Machine
+    level: str
+    parts: Sequence[Part]
+    findings: pl.DataFrame
+    step_count: int
+    unvisited: Sequence[str]
+    """The states that a policy names and that no run visits."""
+    unpriced: dict[str, int]
+    surveys: Mapping[Kind, Survey]
+    ledger: Ledger
+    holds: object = None
+    """Whatever must live as long as the parts are read."""
+
+    @cached_property
+    def runs(self) -> pl.DataFrame:
+        return pl.concat([part.runs for part in self.parts])
+
+    @cached_property
+    def steps(self) -> pl.LazyFrame:
+        """For queries that stream. Any other goes through `each`."""
+        return pl.concat([part.steps for part in self.parts], how="diagonal")
+
+    @cached_property
+    def other_moves(self) -> pl.LazyFrame:
+        return pl.concat([part.other_moves for part in self.parts], how="diagonal")
+
+    def each(self, query: Callable[[Part], pl.LazyFrame]) -> pl.DataFrame:
+        """A query's rows for one part after another."""
+        return pl.concat([query(part).collect() for part in self.parts], how="diagonal")
+
+
+@dataclass(frozen=True)
+class Results:
+    layers: Sequence[Layer]
+    ledger: Ledger
+    baseline: Baseline | None = None
+    with_coverage: bool = False
+    gaps: Sequence[Alarm] = ()
+    """Why the input may not be all that the agent did."""
+
+    @property
+    def main(self) -> Layer:
+        """Steps, figures and pictures come from the first set of rules."""
+        return self.layers[0]
+
+    @cached_property
+    def run_names(self) -> pl.Series:
+        ordered = (layer.runs.sort(RUN_ORDER, nulls_last=True)["run"].cast(pl.String) for layer in self.layers)
+        return pl.concat(ordered).unique(maintain_order=True)
+
+    @cached_property
+    def findings(self) -> pl.DataFrame:
+        """In the order of their runs and steps, with `layer`, the position of their rules, and what `accepted` them."""
+        found = [
+            layer.findings.with_columns(file=self.file_names(layer.findings["file"]), layer=pl.lit(index, pl.UInt32))
+            for index, layer in enumerate(self.layers)
+        ]
+        findings = pl.concat([*found, self._unreadable()])
+        if not findings.is_empty():
+            ranks = self.run_names.to_frame().with_row_index("rank")
+            findings = findings.join(ranks, on="run", how="left", maintain_order="left")
+            findings = findings.sort("rank", "layer", "step", nulls_last=True, maintain_order=True).drop("rank")
+        known = pl.lit(self.baseline.holds(findings) if self.baseline else False)
+        accepted = pl.when(known).then(pl.lit("baseline")).when(self.gate.allows()).then(pl.lit("gate"))
+        return findings.with_columns(accepted=accepted)
+
+    @cached_property
+    def gate(self) -> Gate:
+        return Gate(self.layers, self.with_coverage)
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        return [*self.gaps, *self.gate.alarms]
+
+    @cached_property
+    def blocking(self) -> pl.DataFrame:
+        """The errors that neither the gate nor the baseline accepts."""
+        return self.errors.filter(pl.col("accepted").is_null())
+
+    @property
+    def passed(self) -> bool:
+        return self.blocking.is_empty() and all(alarm.severity != "error" for alarm in self.alarms)
+
+    def require_enough_runs(self) -> None:
+        """Too few runs are no verdict at all, good or bad."""
+        if few := [alarm for alarm in self.gate.alarms if alarm.name == "min-runs"]:
+            raise TracekitError(*(f"{alarm.place}: {alarm.message}; {alarm.help}" for alarm in few))
+
+    @cached_property
+    def stale(self) -> list[str]:
+        """The baseline's entries that no longer occur."""
+        return self.baseline.absent_from(self.findings) if self.baseline else []
+
+    def file_names(self, positions: pl.Series) -> pl.Series:
+        return pl.Series(self.ledger.files, dtype=pl.String).gather(positions)
+
+    @cached_property
+    def faults(self) -> pl.DataFrame:
+        """The `file`, `line` and `cause` of each record that could not be read."""
+        in_layers = dict.fromkeys(fault for layer in self.layers for fault in layer.ledger.faults)
+        columns = {"file": pl.UInt32, "line": pl.UInt32, "cause": pl.String}
+        faults = pl.DataFrame([*self.ledger.faults, *in_layers], columns, orient="row").sort(
+            "file", "line", maintain_order=True
+        )
+        return faults.with_columns(file=self.file_names(faults["file"]))
+
+    def _unreadable(self) -> pl.DataFrame:
+        severities = {layer.rules.severity(unreadable_record.name) for layer in self.layers}
+        faults = self.faults.clear() if severities == {"off"} else self.faults
+        causes = faults.select(pl.col("cause").unique())
+        words = causes.hstack(
+            breach_rows([breach for cause in causes["cause"] if (breach := unreadable_record(cause))])
+        )
+        worded = faults.join(words, on="cause", maintain_order="left")
+        rows = finding_rows(
+            worded.drop("file"), unreadable_record.name, "error" if "error" in severities else "warning"
+        )
+        return rows.with_columns(file=worded["file"], layer=pl.lit(0, pl.UInt32))
+
+    @cached_property
+    def errors(self) -> pl.DataFrame:
+        return self.findings.filter(pl.col("severity") == "error")
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """All that was read and not judged, and what the rules could not see."""
+        skips = [*self.ledger.skips(), *(skip for layer in self.layers for skip in layer.ledger.skips())]
+        notes = [f"skipped {skip}" for skip in dict.fromkeys(skips)]
+        faults = len(self.faults)
+        if faults and unreadable_record.name not in self.findings["check"]:
+            notes.append(f"skipped {count(faults, 'record')} that could not be read")
+        for layer in self.layers:
+            notes += [*layer.rules.notes, *layer.ledger.notes]
+            stepless = layer.runs["last_step"].null_count()
+            if stepless and not layer.rules.final:
+                notes.append(f"no step at level {layer.level} in {count(stepless, 'run')}")
+            if layer.unvisited:
+                notes.append(f"no run visits {listing(layer.unvisited, 'or')}, which {layer.rules.name} names")
+        return notes
+
+    @cached_property
+    def reading_notes(self) -> list[str]:
+        """The notes for an output that shows figures and no findings."""
+        notes = list(self.notes)
+        unreadable = self.findings.filter(pl.col("check") == unreadable_record.name)
+        if len(unreadable):
+            first = Place(unreadable["file"][0], unreadable["line"][0])
+            notes.append(f"skipped {count(len(unreadable), 'record')} that could not be read, the first at {first}")
+        if unpriced := self.main.unpriced:
+            calls = count(sum(unpriced.values()), "model call")
+            notes.append(f"cost leaves out {calls}: no price is known for {listing(sorted(unpriced), 'or', 5)}")
+        return notes
+
+    @cached_property
+    def summary(self) -> dict[str, object]:
+        return {
+            "runs": len(self.run_names),
+            "steps": self.main.step_count,
+            "runs_with_errors": self.errors["run"].drop_nulls().n_unique(),
+            "errors": len(self.errors),
+            "warnings": len(self.findings) - len(self.errors),
+            "accepted": self.findings["accepted"].count(),
+            "passed": self.passed,
+            "level": self.main.level,
+            "notes": self.notes,
+        }

@@ -1,0 +1,69 @@
+"""Choosing runs: by id, by what happened in them, or by rank."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from tracekit.errors import TracekitError
+from tracekit.frames import has_any
+from tracekit.results.results import Results
+from tracekit.rules.patterns import fits
+from tracekit.wording import listing, suggestion
+
+
+def run_named(results: Results, beginning: str) -> str:
+    """The run with this id, or the only one whose id begins so."""
+    names = results.main.runs["run"].cast(pl.String)
+    fitting = [beginning] if beginning in names else names.filter(names.str.starts_with(beginning)).to_list()
+    if len(fitting) != 1:
+        cause = "begins several ids" if fitting else "is no run's id"
+        likely = fitting or names.filter(names.str.contains(beginning, literal=True)).to_list() or names
+        raise TracekitError(f"`{beginning}` {cause}; choose from {listing(sorted(likely), 'or', most=5)}")
+    return str(fitting[0])
+
+
+@dataclass(frozen=True)
+class Pick:
+    """A run must fit every filter that is given, and any one of a filter's values."""
+
+    run_id: str | None = None
+    outcomes: Sequence[str] = ()
+    checks: Sequence[str] = ()
+    states: Sequence[str] = ()
+    slowest: int | None = None
+    dearest: int | None = None
+
+    def of(self, runs: pl.DataFrame, results: Results) -> pl.DataFrame:
+        if self.run_id is not None:
+            runs = runs.filter(pl.col("run") == run_named(results, self.run_id))
+        if self.outcomes:
+            runs = runs.filter(pl.col("outcome").is_in(self.outcomes))
+        if self.checks:
+            runs = _only(runs, results.findings.filter(pl.col("check").is_in(self.checks)))
+        if self.states:
+            visits = results.main.steps.filter(pl.col("state").is_in(self._states(results)))
+            runs = _only(runs, visits.select("run").unique().collect())
+        if self.slowest:
+            runs = _top(runs, self.slowest, ["duration_ms"], "no run has times, so none is the slowest")
+        if self.dearest:
+            runs = _top(runs, self.dearest, ["cost", "tokens"], "no run has a cost or tokens, so none is the dearest")
+        return runs
+
+    def _states(self, results: Results) -> list[str]:
+        seen = results.main.steps.select(pl.col("state").unique()).collect()["state"].to_list()
+        known = sorted({*seen, *results.main.rules.states})
+        for pattern in self.states:
+            if not any(fits(state, pattern) for state in known):
+                raise TracekitError(f"--state: no state is called `{pattern}`; {suggestion(pattern, known)}")
+        return [state for state in seen if any(fits(state, pattern) for pattern in self.states)]
+
+
+def _only(runs: pl.DataFrame, among: pl.DataFrame) -> pl.DataFrame:
+    return runs.join(among.select(pl.col("run").cast(pl.String)), on="run", how="semi", maintain_order="left")
+
+
+def _top(runs: pl.DataFrame, most: int, measures: list[str], cause: str) -> pl.DataFrame:
+    if len(runs) and not any(has_any(runs, measure) for measure in measures):
+        raise TracekitError(f"{cause}; pick runs by --outcome, --check or --state")
+    return runs.sort(measures, descending=True, nulls_last=True, maintain_order=True).head(most)

@@ -1,0 +1,1 @@
+"""Finding, loading and checking rule files, and reading diagrams as rules."""

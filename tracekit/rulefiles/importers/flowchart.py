@@ -1,0 +1,164 @@
+"""Mermaid's `flowchart`, also called `graph`."""
+
+import re
+
+from tracekit.model import Place
+from tracekit.rulefiles.importers import langgraph
+from tracekit.rulefiles.importers.graph import MAX_DEPTH, ROOT, Edge, Graph
+from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, STYLING, Line, label
+from tracekit.wording import clipped
+
+_ID = re.compile(r"\s*((?:[\w\\]|[-./:](?=[\w\\])(?<!::))+)")
+_CLASS = re.compile(r":::\w+(?:-\w+)*")
+_BRACKETS = ("((( )))", "(( ))", "([ ])", "[[ ]]", "[( )]", "{{ }}", "[/ /]", "[/ \\]", "[\\ \\]", "[\\ /]")
+_SHAPES = [
+    (opening, re.compile(rf' ?{re.escape(opening)}(\s*+"[^"]*"\s*+|[^"\]]*?){re.escape(closing)}'))
+    for opening, closing in map(str.split, (*_BRACKETS, "[ ]", "( )", "{ }", "> ]"))
+]
+_PROPERTIES = re.compile(r'@\{((?:"[^"]*"|[^"}])*)\}')
+_PROPERTY = re.compile(r'(\w+)\s*:\s*("[^"]*"|[^,\s]+)')
+_HEAD = r"(?:>|[ox](?![\w]))"
+_ARROW = re.compile(
+    rf"\s*(?:\w+@)?(?P<back>[<ox])?(?:(?P<plain>-{{2,}}[>ox]|={{2,}}[>ox]|-{{3,}}|={{3,}}|-?\.+-{_HEAD}?|~{{3,}})"
+    rf'|(?:--|==|-\.)(?P<inline>\s*"[^"]*"\s*|.+?)(?P<tail>-{{2,}}[>ox]|={{2,}}[>ox]|-{{3,}}|={{3,}}|\.+-{_HEAD}?))'
+    r'(?:\s*\|(?P<piped>"[^"]*"|[^|]*)\|)?'
+)
+_AND = re.compile(r"\s*&")
+_STOP = re.compile(r"\s*(?:;\s*|%%.*|$)")
+_SUBGRAPH = re.compile(r"subgraph\s+([^\[;]+)(?:\[.*\])?\s*")
+_DIAMONDS = ("{", "diamond", "diam", "decision", "question")
+_ROUND = ("([", "((", "(((", "stadium", "terminal", "pill", "circle", "circ", "dbl-circ")
+
+
+def draw(graph: Graph, lines: list[Line]) -> None:
+    chart = _Chart(graph)
+    for text, place in _joined(lines):
+        while text:
+            rest = chart.statement(text, place)
+            if rest is None:
+                fix = 'write a move as `a --> b`, and put a label with brackets in quotes, as in `a["f(x)"]`'
+                graph.problems.add(place, f"cannot read `{clipped(text)}` in a flowchart; {fix}")
+            text = rest or ""
+        if len(chart.around) > MAX_DEPTH:
+            graph.problems.add(place, f"subgraphs nest more than {MAX_DEPTH} deep; draw them flatter")
+            return
+    for key in chart.around[1:]:
+        graph.problems.add(graph.vertices[key].place, f"subgraph `{key}` is never closed; add `end`")
+    if "__start__" in graph.vertices:
+        langgraph.interpret(graph, chart.dotted)
+    else:
+        chart.mark_notation()
+
+
+def _joined(lines: list[Line]) -> list[Line]:
+    """A label in quotes may run over several lines."""
+    joined: list[Line] = []
+    is_open = False
+    for line in lines:
+        if is_open:
+            joined[-1] = Line(f"{joined[-1].text} {line.text}", joined[-1].place)
+        else:
+            joined.append(line)
+        is_open ^= line.text.count('"') % 2 == 1
+    return joined
+
+
+class _Chart:
+    def __init__(self, graph: Graph) -> None:
+        self.around = [ROOT]
+        self.dotted: set[tuple[str, str]] = set()
+        self._graph = graph
+        self._shapes: dict[str, str] = {}
+
+    def statement(self, text: str, place: Place) -> str | None:
+        """Draw the first statement of the text. Returns the rest, or None if it cannot be read."""
+        if STYLING.match(text) or re.match(r"\w+@\{\s*(animat|curve)", text):
+            return ""
+        if found := re.match(r"end\s*(?:;\s*|%%.*|$)", text):
+            return text[found.end() :] if len(self.around) > 1 and self.around.pop() else None
+        if found := _SUBGRAPH.match(text):
+            self.around.append(self._mention(label(found[1]), place))
+            self._graph.terminal("start", place, self.around[-1])  # An empty subgraph is not a state.
+            return text[found.end() :].lstrip("; ")
+        sources, position = self._nodes(text, 0, place)
+        while sources and (arrow := _ARROW.match(text, position)):
+            targets, position = self._nodes(text, arrow.end(), place)
+            self._link(sources, arrow, targets, place)
+            sources = targets
+        stop = _STOP.match(text, position)
+        return text[stop.end() :] if sources and stop else None
+
+    def mark_notation(self) -> None:
+        """Tell the diamonds, and the round Start and End, from the states."""
+        graph = self._graph
+        entered = {edge.target for vertex in graph.vertices.values() for edge in vertex.edges}
+        for key, shape in self._shapes.items():
+            vertex = graph.vertices[key]
+            words = (vertex.label or key).lower()
+            rounded = shape in _ROUND and not re.fullmatch(r"s\d+", key)
+            if shape in _DIAMONDS and vertex.edges:
+                vertex.kind = "choice"
+            elif key not in entered and (shape in ("start", "sm-circ") or (rounded and words in ("start", "begin"))):
+                vertex.kind = "choice"
+                graph.link(graph.terminal("start", vertex.place, vertex.parent or ROOT), Edge(key, vertex.place))
+            elif not vertex.edges and (shape in ("stop", "fr-circ") or (rounded and words in ("end", "stop"))):
+                vertex.kind = "choice"
+                graph.link(key, Edge(graph.terminal("end", vertex.place), vertex.place))
+            elif shape in ("fork", "join"):
+                vertex.kind = "fork" if len(vertex.edges) > 1 else "join"
+            if vertex.kind == "choice":
+                graph.ignore += [key, vertex.label or key]  # A trace may log the decision too.
+        if "\nend" in graph.vertices:
+            # A flowchart's other dead ends are endings all the same.
+            holders = {vertex.parent for vertex in graph.vertices.values()}
+            for key, vertex in graph.vertices.items():
+                stuck = not any(graph.vertices[each].edges for each in graph.lineage(key))
+                if stuck and vertex.kind == "state" and key not in holders:
+                    graph.link(key, Edge("\nend", vertex.place))
+
+    def _link(self, sources: list[str], arrow: re.Match[str], targets: list[str], place: Place) -> None:
+        line = arrow["plain"] or arrow["tail"]
+        if line.startswith("~"):
+            return  # An invisible link only moves things on the page.
+        if caption := label(arrow["inline"] or arrow["piped"] or "").strip():
+            self._graph.note(place, CAPTIONS, caption)
+        for source in sources:
+            for target in targets:
+                self._graph.link(source, Edge(target, place))
+                if arrow["back"]:
+                    self._graph.link(target, Edge(source, place))
+                if "." in line:
+                    self.dotted.add((source, target))
+
+    def _nodes(self, text: str, position: int, place: Place) -> tuple[list[str], int]:
+        """The nodes of `a[A] & b`, and where they end. None at all, if one cannot be read."""
+        keys = []
+        while found := _ID.match(text, position):
+            keys.append(self._mention(found[1], place))
+            position = self._shape(keys[-1], text, found.end())
+            if styled := _CLASS.match(text, position):
+                position = styled.end()
+            if not (more := _AND.match(text, position)):
+                return keys, position
+            position = more.end()
+        return [], position
+
+    def _shape(self, key: str, text: str, position: int) -> int:
+        vertex = self._graph.vertices[key]
+        if found := _PROPERTIES.match(text, position):
+            properties = dict(_PROPERTY.findall(found[1]))
+            vertex.label = label(properties.get("label", "")) or vertex.label
+            self._shapes[key] = properties.get("shape", "").strip('"')
+            return found.end()
+        for opening, shape in _SHAPES:
+            if found := shape.match(text, position):
+                vertex.label, self._shapes[key] = label(found[1]), opening
+                return found.end()
+        return position
+
+    def _mention(self, key: str, place: Place) -> str:
+        vertex = self._graph.add(key, place, self.around[-1])
+        # A node belongs to the first subgraph that names it, even if an arrow outside named it before.
+        if vertex.parent == ROOT and key not in self._graph.lineage(self.around[-1]):
+            vertex.parent = self.around[-1]
+        return key

@@ -1,0 +1,72 @@
+"""A Mermaid diagram, alone or as the first of a Markdown page that draws a process."""
+
+import re
+from collections.abc import Iterator
+
+from tracekit.errors import TracekitError
+from tracekit.model import Place
+from tracekit.rulefiles.importers import HEADER, MARKDOWN, flowchart, state_diagram
+from tracekit.rulefiles.importers.graph import Graph
+from tracekit.rulefiles.importers.markers import read_boxes
+from tracekit.rulefiles.importers.mermaid_text import Line
+from tracekit.rulefiles.importers.table import document
+from tracekit.rules.document import Node
+
+_FENCE = re.compile(r"(`{3,}|~{3,})\s*\{?([^`\s}]*)[^`]*")
+_ASIDES = re.compile(r"%%\{.*?\}%%|^[ \t]*accDescr\s*\{.*?\}", re.DOTALL | re.MULTILINE)
+
+
+def is_diagram(text: str) -> bool:
+    lines = _statements(text, "", 1)[1]
+    return bool(lines and re.match(HEADER, lines[0].text))
+
+
+def read(text: str, file: str) -> tuple[Node, list[str]]:
+    blocks = _blocks(text) if file.lower().endswith(MARKDOWN) else iter([(text, 1)])
+    diagrams = [_statements(block, file, line) for block, line in blocks if is_diagram(block)]
+    if not diagrams:
+        raise TracekitError(
+            f"{file}: no Mermaid state diagram or flowchart here; begin one with `stateDiagram-v2` or `flowchart TD`, "
+            "in Markdown inside a ```mermaid block"
+        )
+    title, (first, *lines) = diagrams[0]
+    graph = Graph(first.place)
+    graph.name = title
+    for _, (other, *_) in diagrams[1:]:
+        graph.note(other.place, "only the first diagram is checked, not those at", f"line {other.place.line}")
+    lines.insert(0, Line(re.sub(HEADER, "", first.text, count=1).strip(), first.place))
+    (state_diagram if first.text.startswith("state") else flowchart).draw(graph, lines)
+    read_boxes(graph)
+    composites = {graph.anywhere, *graph.groups, *(vertex.parent for vertex in graph.vertices.values())}
+    states = {key: each for key, each in graph.vertices.items() if each.kind == "state" and key not in composites}
+    # This is how tracekit draws a table, since a name may hold anything and an id may not.
+    graph.labels_are_names = all(re.fullmatch(r"s\d+", key) and each.label for key, each in states.items())
+    return document(graph)
+
+
+def _blocks(text: str) -> Iterator[tuple[str, int]]:
+    """Each fenced Mermaid block, with its first line."""
+    lines = text.split("\n")
+    fence, language, start = "", "", 0
+    for number, line in enumerate(lines, 1):
+        found = _FENCE.fullmatch(line.strip())
+        if found and not fence:
+            fence, language, start = found[1], found[2], number
+        elif found and found[1].startswith(fence) and not found[2]:
+            if language.lower() == "mermaid":
+                yield "\n".join(lines[start : number - 1]), start + 1
+            fence = ""
+    if fence and language.lower() == "mermaid":
+        yield "\n".join(lines[start:]), start + 1
+
+
+def _statements(text: str, file: str, first: int) -> tuple[str, list[Line]]:
+    """The title, and the lines that are neither front matter nor comments."""
+    text = _ASIDES.sub(lambda found: "\n" * found[0].count("\n"), text)
+    numbered = [Line(line.strip(), Place(file, number)) for number, line in enumerate(text.split("\n"), first)]
+    lines = [line for line in numbered if line.text and not line.text.startswith("%%")]
+    rulers = [index for index, line in enumerate(lines) if line.text == "---"]
+    if len(rulers) < 2 or rulers[0]:
+        return "", lines
+    titles = [line.text.removeprefix("title:") for line in lines[: rulers[1]] if line.text.startswith("title:")]
+    return "".join(titles[:1]).strip(" \"'"), lines[rulers[1] + 1 :]

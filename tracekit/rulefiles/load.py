@@ -1,0 +1,99 @@
+"""From a path, a bundled name or a mapping to a checked `Machine`."""
+
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from tracekit.errors import TracekitError
+from tracekit.model import Place
+from tracekit.rulefiles.extends import extended
+from tracekit.rulefiles.importers import imported
+from tracekit.rulefiles.locate import Located
+from tracekit.rulefiles.validate import find_mistakes, idle_keys
+from tracekit.rules.document import Name, Node, Problems, from_python, from_yaml, read_text
+from tracekit.rules.keys import RuleFile
+from tracekit.rules.machine import Machine
+from tracekit.rules.shapes import Section
+
+RulesSource = str | os.PathLike[str] | Mapping[str, object]
+_KEYS = Section(RuleFile)
+_DEEPEST = 16
+
+
+def load_machine(source: RulesSource) -> Machine:
+    loader = _Loader()
+    machine = loader.machine(source if isinstance(source, Mapping) else Located.find(os.fspath(source)), ())
+    loader.problems.raise_any()
+    return machine
+
+
+class _Loader:
+    """Follows `extends` and `machine` from file to file. `within` are the files that led here."""
+
+    def __init__(self) -> None:
+        self.problems = Problems()
+        self._machines: dict[Path, Machine] = {}
+
+    def machine(self, source: Located | Mapping[str, object], within: tuple[Located, ...]) -> Machine:
+        if isinstance(source, Located) and source.path in self._machines:
+            return self._machines[source.path]
+        root, notes, chain = self._document(source, within)
+        keys: RuleFile = _KEYS.parse(root, "rules", self.problems)
+        inner = {}
+        for name, entry in keys.states.items():
+            if entry.machine and (file := self._linked(entry.machine, chain)):
+                inner[str(name)] = self.machine(file, chain)
+                notes += inner[name].notes
+        machine = Machine(keys, inner, list(dict.fromkeys([*notes, *idle_keys(keys)])))
+        find_mistakes(machine, self.problems)
+        if isinstance(source, Located):
+            self._machines[source.path] = machine
+        return machine
+
+    def _document(
+        self, source: Located | Mapping[str, object], within: tuple[Located, ...]
+    ) -> tuple[Node, list[str], tuple[Located, ...]]:
+        """The file over all that it extends, the notes on them, and `within` with those files."""
+        if isinstance(source, Located):
+            text = read_text(source.path, source.shown)
+            parse = functools.cache(lambda: from_yaml(text, source.shown, self.problems))
+            root, notes = imported(text, source.shown, parse) or (parse(), [])
+            within += (source,)
+        else:
+            root, notes = from_python(source, Place("rules")), []
+        keys = _full_form(root)
+        base = keys.get(Name("extends", root.place))
+        if base and isinstance(base.value, str):
+            file = self._linked(Name(base.value, base.place), within)
+            if file is None:
+                self.problems.raise_any()  # Without the base, every name would seem a mistake.
+            assert file is not None
+            below, more, within = self._document(file, within)
+            return extended(below, Node(keys, root.place)), [*more, *notes], within
+        return Node(keys, root.place), notes, within
+
+    def _linked(self, name: Name, within: tuple[Located, ...]) -> Located | None:
+        try:
+            file = Located.find(name, os.path.dirname(name.place.file), name.place)
+        except TracekitError as error:
+            self.problems.add(name.place, str(error).removeprefix(f"{name.place}: "))
+            return None
+        if any(file.path == each.path for each in within):
+            circle = " -> ".join(each.shown for each in (*within, file))
+            self.problems.add(name.place, f"the rule files go round in a circle, {circle}; remove one link")
+        elif len(within) >= _DEEPEST:
+            self.problems.add(name.place, f"rule files may link at most {_DEEPEST} deep; join some of them")
+        else:
+            return file
+        return None
+
+
+def _full_form(root: Node) -> dict[Name, Node]:
+    """A bare table is short for a file with only `transitions`."""
+    if not isinstance(root.value, dict) or not root.value:
+        raise TracekitError(f"{root.place}: no rules here; a rule file is a mapping, such as `{{Idle: [Working]}}`")
+    nested = any(isinstance(node.value, dict) for node in root.value.values())
+    if not nested and root.value.keys() - _KEYS.fields.keys():
+        return {Name("transitions", root.place): root}
+    return root.value

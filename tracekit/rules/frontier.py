@@ -1,0 +1,64 @@
+"""The predecessors of a step, in a run whose steps may overlap."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tracekit.rules.transitions import Passage
+
+
+class End(NamedTuple):
+    """What matters about a step to the steps after it."""
+
+    state: str
+    failed: bool
+
+
+class Entry(NamedTuple):
+    """How a step came in."""
+
+    source: End | None
+    """The predecessor that it is judged by."""
+    passage: Passage
+    succeeds: dict[End, int]
+    """Its predecessors: of each kind, those up to this number."""
+
+
+class OpenEnds:
+    """The steps that have ended, less those with a successor that has ended too.
+
+    Steps of one kind are numbered as they end and are succeeded in that order, so a few counters per kind stand for
+    any number of steps.
+    """
+
+    def __init__(self) -> None:
+        self._ended: dict[End, int] = {}
+        self._succeeded: dict[End, int] = {}
+        self._open: dict[End, int] = {}  # In the order in which they last ended.
+
+    def approach(self, passage_from: Callable[[End | None], Passage]) -> Entry:
+        """How a step would come in now."""
+        source, best, leading = None, Passage.ILLEGAL, {}
+        for end, number in self._open.items():
+            found = passage_from(end)
+            if found >= best:
+                source, best = end, found
+            if found:
+                leading[end] = number
+        if source is None:
+            return Entry(None, passage_from(None), leading)
+        return Entry(source, best, leading or dict(self._open))
+
+    def begin(self, entry: Entry) -> None:
+        self._succeeded.update(entry.succeeds)
+
+    def end(self, entry: Entry, step: End) -> int:
+        """Close the step's predecessors, and return its number among its kind."""
+        for end, number in entry.succeeds.items():
+            if self._open.get(end) == number:
+                del self._open[end]
+        self._open.pop(step, None)
+        self._open[step] = self._ended[step] = number = self._ended.get(step, 0) + 1
+        return number
+
+    def is_last(self, step: End, number: int) -> bool:
+        return number > self._succeeded.get(step, 0)

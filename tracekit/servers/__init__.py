@@ -1,0 +1,1 @@
+"""The parts of tracekit that listen for other programs."""

@@ -1,0 +1,128 @@
+"""Running a command whose OpenTelemetry exporters point at a receiver of its own."""
+
+import asyncio
+import os
+import signal
+import socket
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+
+from tracekit.errors import TracekitError
+from tracekit.model import Place
+from tracekit.results.gate import Alarm
+from tracekit.servers.otlp.access import Door
+from tracekit.servers.otlp.server import Receiver
+from tracekit.servers.otlp.signals import caught
+from tracekit.servers.otlp.store import Store
+from tracekit.wording import count
+
+_STDERR = 2
+_NOTHING_SENT = (
+    "the command sent no span or log; give it an OTLP/HTTP exporter that reads OTEL_EXPORTER_OTLP_ENDPOINT, "
+    "and shut down its tracer provider before it exits"
+)
+
+
+@dataclass(frozen=True)
+class Recording:
+    file: str
+    gaps: list[Alarm]
+    """Why what arrived may not be all that the agent does."""
+
+    @contextmanager
+    def vouching(self) -> Iterator[None]:
+        """Whatever the verdict reached inside, it does not stand if there is a gap."""
+        try:
+            yield
+        except TracekitError as error:
+            raise TracekitError(*_said(self.gaps), *error.args) from None
+        if self.gaps:
+            raise TracekitError(*_said(self.gaps))
+
+
+def _said(gaps: list[Alarm]) -> list[str]:
+    return [f"{gap.message}; {gap.help}" for gap in gaps]
+
+
+@contextmanager
+def recorded(command: Sequence[str], folder: str | None, note: Callable[[list[str]], None]) -> Iterator[Recording]:
+    door = Door()
+    with (
+        tempfile.TemporaryDirectory(prefix="tracekit-") as scratch,
+        door.open() as listener,
+        closing(Store(folder or scratch)) as store,
+    ):
+        note(store.notes)
+        receiver = Receiver(store, door, note)
+        problems = asyncio.run(_run(command, environment(door.url(listener), os.environ), receiver, listener))
+        note(receiver.account())
+        problems += [
+            f"the runs may be incomplete, since the receiver refused {count(number, 'request')}: {cause}"
+            for cause, number in receiver.refused.items()
+        ]
+        gaps = [_gap(problem, Place(command[0])) for problem in problems]
+        if not store.durable.messages:
+            raise TracekitError(*_said(gaps) or [_NOTHING_SENT])
+        yield Recording(str(store.path), gaps)
+
+
+def _gap(problem: str, place: Place) -> Alarm:
+    cause, _, fix = problem.partition("; ")
+    return Alarm("not-recorded", "error", cause, fix or "mend the exporter, and run the command again", place)
+
+
+def environment(url: str, inherited: Mapping[str, str]) -> dict[str, str]:
+    own = {
+        "OTEL_SDK_DISABLED": "false",
+        "OTEL_TRACES_EXPORTER": "otlp",
+        "OTEL_LOGS_EXPORTER": "otlp",
+        "OTEL_TRACES_SAMPLER": "always_on",  # A run that is sampled out would pass unseen.
+    }
+    # A variable for one signal outranks the general one, so an inherited one would send spans elsewhere.
+    for infix, path in (("", ""), ("TRACES_", "/v1/traces"), ("LOGS_", "/v1/logs")):
+        own[f"OTEL_EXPORTER_OTLP_{infix}ENDPOINT"] = url + path
+        protocol = f"OTEL_EXPORTER_OTLP_{infix}PROTOCOL"
+        asked = inherited.get(protocol, inherited.get("OTEL_EXPORTER_OTLP_PROTOCOL"))
+        own[protocol] = "http/json" if asked == "http/json" else "http/protobuf"
+    direct = inherited.get("no_proxy") or inherited.get("NO_PROXY")
+    if direct != "*":
+        own |= dict.fromkeys(("no_proxy", "NO_PROXY"), f"{direct},127.0.0.1" if direct else "127.0.0.1")
+    return {**inherited, **own}
+
+
+async def _run(command: Sequence[str], env: dict[str, str], receiver: Receiver, listener: socket.socket) -> list[str]:
+    arrived = asyncio.Queue[int]()
+    passed: list[int] = []
+
+    async def pass_on() -> None:
+        while True:
+            passed.append(number := await arrived.get())
+            if number != signal.SIGINT or not _in_foreground():
+                with suppress(ProcessLookupError):
+                    child.send_signal(number)
+
+    async with receiver.listening(listener):
+        with caught(arrived.put_nowait):
+            try:
+                child = await asyncio.create_subprocess_exec(*command, env=env, stdout=_STDERR)
+            except OSError as error:
+                raise TracekitError(f"cannot run `{command[0]}`: {error.strerror}; check what follows --") from None
+            passing = asyncio.create_task(pass_on())
+            status = await child.wait()
+            passing.cancel()
+    if passed or status < 0:
+        return [f"the command was stopped by signal {passed[0] if passed else -status}; let it run to its end"]
+    return [f"the command failed with exit status {status}; see its output, and fix that first"] if status else []
+
+
+def _in_foreground() -> bool:
+    """A terminal sends Ctrl-C to the command too, and many programs take a second one as an order to drop all."""
+    if os.name != "posix":
+        return True
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

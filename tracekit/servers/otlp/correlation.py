@@ -1,0 +1,76 @@
+"""Finding the ties between traces in stored messages, and the runs of the transition events among them."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from tracekit.execute.decode import wanted_by
+from tracekit.execute.options import Extras
+from tracekit.read.diagnostics import Ledger
+from tracekit.read.inputs import Inputs
+from tracekit.rules.machine import Machine
+from tracekit.steps.activities import DATA
+from tracekit.steps.dialects import DIALECTS
+from tracekit.steps.dialects.dialect import At, Source
+from tracekit.steps.events.fields import describe_events
+from tracekit.steps.spans.correlation import ties_of
+from tracekit.steps.spans.describe import describe_spans
+
+
+class Ties(NamedTuple):
+    shared: list[tuple[str, str, str]]
+    """A trace, a kind of tie, and a value that the trace may have in common with others."""
+    binding: list[tuple[str, str]]
+    """A trace, and a kind whose values do tie it to others. A conversation with no interrupt is many runs."""
+    events: list[tuple[str, int]]
+    """A run of transition events, and the line of a message that has some of them."""
+
+
+class TieFinder:
+    def __init__(self, machines: Sequence[Machine]) -> None:
+        self.has_met_binding = False
+        """Until some trace may be resumed, the ids of calls and conversations tie nothing."""
+        self._traces = [rules.trace for rules in machines]
+        self._wanted = wanted_by(machines, Extras())
+        self._kinds = {kind: tie for trace in self._traces for kind, tie in ties_of(trace, "trace").items()}
+        self._fields = [kind.removeprefix(DATA) for kind in self._kinds if kind.startswith(DATA)]
+        self._of_binding = _signs(tie.binds for tie in self._kinds.values())
+        self._of_values = _signs(tie.value for tie in self._kinds.values())
+
+    def may_find(self, messages: Sequence[bytes]) -> list[bool]:
+        """Decoding attributes is most of the work, so messages that name none of the keys are spared it."""
+        if self._fields:
+            return [True] * len(messages)
+        signs = self._of_binding + (self._of_values if self.has_met_binding else [])
+        return pl.Series([each.decode("latin-1") for each in messages]).str.contains_any(signs).to_list()
+
+    def find(self, path: str) -> Ties:
+        ties, ledger = Ties([], [], []), Ledger([path])
+        for batch in Inputs.of(path).read(self._wanted, ledger):
+            if batch.kind == "events":
+                for trace in self._traces:
+                    events = describe_events(batch.rows, trace, [], ledger)
+                    run = pl.col("run").cast(pl.String).fill_null(path) if "run" in events.columns else pl.lit(path)
+                    ties.events.extend(events.select(run.alias("run"), "line").unique().rows())
+                continue
+            spans = describe_spans(batch.rows, self._fields)
+            for kind, tie in self._kinds.items():
+                found = spans.select("trace", kind=pl.lit(kind), value=tie.value.cast(pl.String), binds=tie.binds)
+                ties.shared.extend(found.drop("binds").drop_nulls().unique().rows())
+                ties.binding.extend(found.filter("binds").select("trace", "kind").unique().rows())
+        self.has_met_binding |= bool(ties.binding)
+        return ties
+
+
+def _signs(facts: Iterable[pl.Expr]) -> list[str]:
+    """How the attributes behind these facts look in a message: after their length, or in quotes."""
+    sources = [source for fact in facts for column in fact.meta.root_names() for source in _sources(column)]
+    keys = {each.beside or each.key if isinstance(each, At) else each for each in sources}
+    return [sign for key in keys for sign in (chr(len(key)) + key, f'"{key}"')]
+
+
+def _sources(column: str) -> list[Source]:
+    if column == "status":
+        return [source for dialect in DIALECTS for marks in dialect.interrupted for source in marks]
+    return [source for dialect in DIALECTS for source in getattr(dialect, column, ())]

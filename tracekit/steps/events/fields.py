@@ -1,0 +1,179 @@
+"""Rows of events: which field is which, and what its text means."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from tracekit.model import MILLISECOND, SECOND
+from tracekit.read.diagnostics import Ledger
+from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
+from tracekit.rules.keys import Trace
+from tracekit.rules.paths import field_of, own_path
+from tracekit.steps.activities import DATA, NAME, RUN, STATUS
+from tracekit.steps.columns import column, first, lookup
+from tracekit.steps.events.amounts import amounts
+from tracekit.steps.events.times import with_times
+
+KIND = pl.Enum(["state", "start", "end", "fail", "tool", "interrupt", "finish", "abort", "refusal"])
+_FAILED = ["error", "err", "errored", "failed", "failure", "fail", "exception", "crashed", "aborted", "timeout"]
+_FAILED += ["timed_out", "cancelled", "canceled"]
+_STATUSES = dict.fromkeys(_FAILED, "error") | dict.fromkeys(["interrupted", "paused", "suspended"], "interrupted")
+_PHASES = {
+    **dict.fromkeys(["start", "started", "begin", "resume"], "start"),
+    **dict.fromkeys(["complete", "completed", "end", "ended", "finish", "finished"], "end"),
+    **dict.fromkeys(["fail", "failed", "error", "ate_abort", "pi_abort"], "fail"),
+    "suspend": "interrupt",
+}
+_NOTHING = ["", "false", "0", "none", "null", "{}", "[]"]
+
+
+class _Fields:
+    def __init__(self, rows: pl.DataFrame, trace: Trace) -> None:
+        self._rows = rows
+        self._columns = set(rows.columns)
+        self._own = dict(trace.fields)
+        self._run_field = trace.run if trace.run in ("trace", "conversation") else "run"
+        if trace.run and self._run_field == "run":
+            self._own["run"] = trace.run
+
+    def is_named(self, field: str) -> bool:
+        return field in self._own
+
+    def keys(self, field: str) -> list[str]:
+        return [key for key in spellings(field) if "@" + key in self._columns and key not in self._own.values()]
+
+    def usual(self, field: str) -> pl.Expr | None:
+        return first(_filled(column(key)) for key in self.keys(field))
+
+    def get(self, field: str) -> pl.Expr | None:
+        if field in self._own:
+            value = lookup(self._rows.columns, self._own[field])
+            return None if value is None else _filled(value)
+        return self.usual(field)
+
+    def run(self) -> pl.Expr | None:
+        return first([self.get("run")] if self._run_field == "run" else [self.usual(self._run_field), self.get("run")])
+
+    def duration(self, ledger: Ledger) -> pl.Expr | None:
+        """In nanoseconds. The unit is milliseconds, unless the field's name ends in another."""
+
+        def scaled(key: str, text: pl.Expr | None) -> pl.Expr | None:
+            name = key.lower().replace(" ", "_").replace("(", "").replace(")", "")
+            seconds = name.endswith(("_s", "_sec", "durations")) or (name.endswith("seconds") and "milli" not in name)
+            if text is None:
+                return None
+            lengths = amounts(self._rows, text, "duration", ledger, SECOND if seconds else MILLISECOND)
+            return pl.lit(lengths).round().clip(0, 2**60)
+
+        if self.is_named("duration"):
+            return scaled(self._own["duration"], self.get("duration"))
+        return first(scaled(key, column(key)) for key in self.keys("duration"))
+
+
+def _filled(text: pl.Expr) -> pl.Expr:
+    return pl.when(text != "").then(text)
+
+
+def _word(text: pl.Expr | None) -> pl.Expr | None:
+    """Null where the text is a list or an object, as in a snapshot that is called `state`."""
+    return None if text is None else pl.when(~(text.str.starts_with("{") | text.str.starts_with("["))).then(text)
+
+
+def describe_events(rows: pl.DataFrame, trace: Trace, data: Collection[str], ledger: Ledger) -> pl.DataFrame:
+    """One batch with our own columns for the fields that it has. Rows that are no event are counted and left out."""
+    for field in ("args", "result"):
+        if (value := first(column(key) for key in spellings(field) if "@" + key in rows.columns)) is not None:
+            rows = rows.with_columns(value.alias("@" + field))
+    fields = _Fields(rows, trace)
+    columns: dict[str, pl.Expr | None] = {
+        **_what_happened(fields),
+        "status": _status(fields),
+        "start": fields.get("time"),
+        "end": fields.get("end"),
+        "duration": fields.duration(ledger),
+    }
+    for name, text in {
+        "run": fields.run(),
+        "actor": _word(fields.get("actor")),
+        "model": fields.usual("model"),
+    }.items():
+        columns[name] = None if text is None else text.cast(RUN if name == "run" else NAME)
+    for name in ("seq", "tokens", "input_tokens", "output_tokens", "cost"):
+        columns[name] = None if (text := fields.get(name)) is None else pl.lit(amounts(rows, text, name, ledger))
+    columns["snapshot"] = None if (text := fields.usual("snapshot")) is None else text == "true"
+    for path in data:
+        places = (field_of(path), *(f"{bag}.{field_of(path)}" for bag in fields.keys("data")))
+        columns[DATA + path] = first([*(lookup(rows.columns, place) for place in places), pl.lit(None, pl.String)])
+    events = rows.select("file", "line", **{name: value for name, value in columns.items() if value is not None})
+    if events["kind"].has_nulls():
+        ledger.skip(events["kind"].null_count(), "record", "with no state")
+        events = events.drop_nulls("kind")
+    return with_times(events, trace.time_format, ledger)
+
+
+def _what_happened(fields: _Fields) -> dict[str, pl.Expr | None]:
+    nothing = pl.lit(None, pl.String)
+    state, stage, target = _word(fields.get("state")), _word(fields.usual("stage")), _word(fields.get("to"))
+    if stage is not None:
+        stage = pl.when(stage.cast(pl.Float64, strict=False).is_null()).then(
+            stage
+        )  # `step: 3` counts; it names nothing.
+    if fields.is_named("to"):
+        options = [target, state]
+    elif fields.is_named("state"):
+        options = [state, fields.usual("state")]
+    else:
+        options = [state, target, stage]
+    label = first([*options, nothing])
+    assert label is not None
+    # Beside a state, a bare `from` is as likely to be a sender.
+    bare = [key for key in fields.keys("from") if key.lower() == "from"]
+    if fields.is_named("from") or fields.is_named("to"):
+        source = fields.get("from")
+    else:
+        stateless = pl.lit(True) if state is None else state.is_null()
+        explicit = [_filled(column(key)) for key in fields.keys("from") if key not in bare]
+        source = first([*explicit, *(pl.when(stateless).then(_filled(column(key))) for key in bare)])
+    kind: pl.Expr = pl.when(label.is_not_null()).then(pl.lit("state", KIND))
+    event = _word(fields.get("event"))
+    if (phase := fields.get("lifecycle")) is not None:
+        known = phase.str.to_lowercase().replace_strict(_PHASES, default=None, return_dtype=KIND)
+        kind = pl.when(phase.is_null() | label.is_null()).then(kind).otherwise(known)
+    named = [column(key).replace_strict(LIFECYCLE, default=None, return_dtype=KIND) for key in fields.keys("type")]
+    if (lifecycle := first(named)) is not None:
+        tool, node = first([fields.usual("tool"), nothing]), first([stage, state, nothing])
+        label = pl.when(lifecycle == "tool").then(tool).when(lifecycle.is_not_null()).then(node).otherwise(label)
+        nameless = lifecycle.is_in(["start", "tool"]) & label.is_null()
+        kind = pl.when(~nameless.fill_null(False)).then(pl.coalesce(lifecycle, kind))
+        event = None if event is None else pl.when(~event.is_in(list(LIFECYCLE))).then(event)
+        inside = pl.when(lifecycle == "tool").then(node).cast(NAME)
+    return {
+        "kind": kind,
+        "label": label.cast(NAME),
+        "from": None if source is None else source.cast(NAME),
+        "event": None if event is None else event.cast(NAME),
+        "inside": None if lifecycle is None else inside,
+    }
+
+
+def _status(fields: _Fields) -> pl.Expr | None:
+    status, error, success = fields.get("status"), fields.usual("error"), fields.usual("success")
+    failed = pl.lit("error", STATUS)
+    return first(
+        [
+            None
+            if status is None
+            else pl.when(status.is_not_null()).then(
+                status.str.to_lowercase().replace_strict(_STATUSES, default="ok", return_dtype=STATUS)
+            ),
+            None if error is None else pl.when(~error.str.to_lowercase().is_in(_NOTHING)).then(failed),
+            None if success is None else pl.when(success.str.to_lowercase() == "false").then(failed),
+        ]
+    )
+
+
+def other_keys(rows: pl.DataFrame, trace: Trace) -> list[str]:
+    """The keys that are data, and no field of the event itself."""
+    known = {key for field in SYNONYMS if field not in ("data", "error") for key in spellings(field)}
+    known |= set(trace.fields.values())
+    return [own_path(name[1:]) for name in rows.columns if name.startswith("@") and name[1:] not in known]

@@ -1,0 +1,1 @@
+"""Rows of spans to activities."""

@@ -1,0 +1,52 @@
+"""Attempts that have no span of their own, and are known only from a counter or from span events."""
+
+import polars as pl
+
+from tracekit.read.diagnostics import Ledger
+from tracekit.steps.activities import DATA, STATUS, USAGE
+
+# A counter costs its writer a few bytes and us a row for each unit, so the steps share a budget.
+_MOST_EACH, _LEAST_EACH, _BUDGET = 10_000, 20, 1_000_000
+_OF_THE_LAST = ("id", "cache_read_tokens", "cache_write_tokens", "asked", *USAGE)
+
+
+def with_earlier_attempts(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """Each is a failed span of no length, just before the span of the last attempt. `parent` is still an id."""
+    spans = spans.with_columns(last_attempt="id")
+    if not spans.select(((pl.col("attempt") > 1) | pl.col("failed_attempt")).any()).item():
+        return spans
+    earlier = _earlier(spans)
+    kept = earlier.clip(0, min(_MOST_EACH, max(_LEAST_EACH, _BUDGET // max(1, int((earlier > 0).sum())))))
+    if beyond := int((earlier - kept).sum()):
+        ledger.skip(beyond, "attempt", "beyond the most that are read for one step")
+    rows = pl.DataFrame({"left": kept, "earlier": kept}).with_row_index("row")
+    rows = rows.with_columns(left=pl.int_ranges("left", -1, -1)).explode("left")
+    # For ordering, the attempts share the span's time. Else a branch that began with it would follow a failure.
+    share = (pl.col("t1") - pl.col("t0")) // (rows["earlier"] + 1)
+    begins = pl.col("t0") + share * (rows["earlier"] - rows["left"])
+    changes = {
+        "status": pl.lit("error", STATUS),
+        "t1": begins + share,
+        "end": pl.col("start"),
+        "duration": pl.when("timed").then(0),
+        "incomplete": pl.lit(False),
+    }
+    results = [name for name in spans.columns if name.removeprefix(DATA).partition(".")[0] == "result"]
+    changes |= dict.fromkeys([*_OF_THE_LAST, *results], pl.lit(None))
+    spans = spans[rows["row"]].with_columns(
+        *(pl.when(rows["left"] > 0).then(value).otherwise(name).alias(name) for name, value in changes.items()),
+        t0=begins,
+    )
+    return spans.sort(pl.col("trace").to_physical(), "t0", maintain_order=True)
+
+
+def _earlier(spans: pl.DataFrame) -> pl.Series:
+    next_at = (pl.col("t0") + (pl.col("retry_wait").clip(0, 1e8) * 1e9).cast(pl.Int64)).max()
+    failures = spans.filter("failed_attempt").group_by("trace", id="parent").agg(failures=pl.len(), next_at=next_at)
+    counted = spans.select("trace", "id", "attempt", "status", "t1").join(
+        failures, on=["trace", "id"], how="left", maintain_order="left"
+    )
+    # The last failure of a span that failed is that span itself, unless it lasted until another attempt.
+    itself = (pl.col("status") == "error") & (pl.col("t1") < pl.col("next_at")).fill_null(True)
+    by_events = pl.col("failures").cast(pl.Int64) - itself.cast(pl.Int64)
+    return counted.select(pl.max_horizontal(pl.col("attempt") - 1, by_events, 0)).to_series()

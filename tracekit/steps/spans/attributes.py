@@ -1,0 +1,48 @@
+"""A dialect's sources and marks as expressions over a batch of spans."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from tracekit.steps.columns import column, first
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
+
+
+class Attributes:
+    """What the batch has no column for drops out, and costs nothing."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self._columns = set(rows.columns)
+
+    def value(self, source: Source) -> pl.Expr | None:
+        at = source if isinstance(source, At) else At(source)
+        if any(key not in ("", SPAN_NAME) and "@" + key not in self._columns for key in (at.key, at.beside)):
+            return None
+        text = pl.col("name") if at.key == SPAN_NAME else column(at.key)
+        if at.beside:
+            text = pl.when(column(at.beside).is_not_null()).then(text)
+        if at.path:
+            text = text.str.json_path_match(at.path)
+        return text.str.extract(at.pattern) if at.pattern else text
+
+    def first(self, sources: Iterable[Source]) -> pl.Expr:
+        found = first(map(self.value, sources))
+        return pl.lit(None, pl.String) if found is None else found
+
+    def holds(self, marks: Marks) -> pl.Expr | None:
+        tests = []
+        for source, expected in marks.items():
+            text = self.value(source)
+            if text is None:
+                if expected is not False:
+                    return None
+            elif isinstance(expected, bool):
+                tests.append(text.is_not_null() == expected)
+            elif isinstance(expected, Like):
+                tests.append(text.str.contains(expected.pattern))
+            else:
+                tests.append(text == expected if isinstance(expected, str) else text.is_in(expected))
+        return pl.all_horizontal(tests).fill_null(False)
+
+    def any(self, options: Sequence[Marks]) -> pl.Expr:
+        return pl.any_horizontal(False, *(test for marks in options if (test := self.holds(marks)) is not None))

@@ -1,0 +1,188 @@
+"""Rows of spans: what the dialects make of each span by itself."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import polars as pl
+
+from tracekit.conditions.names import LATEST, PAYLOADS
+from tracekit.read.items import IS_SPAN_EVENT
+from tracekit.rules.paths import field_of
+from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
+from tracekit.steps.columns import column, inside, lookup
+from tracekit.steps.dialects import DIALECTS
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
+from tracekit.steps.dialects.own import OWN
+from tracekit.steps.spans.attributes import Attributes
+from tracekit.steps.spans.journals import ENTRY
+from tracekit.steps.spans.requests import argument_paths, requests_of
+
+_ALWAYS = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
+_WHOLE_END = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
+USER_TEXT = "user.text"
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_PLUMBING = [name for dialect in DIALECTS for name in dialect.plumbing]
+_HANDOFFS = [name for dialect in DIALECTS for name in dialect.handoffs]
+_STOCK_NODES = "|".join(dialect.stock_nodes for dialect in DIALECTS if dialect.stock_nodes)
+SPAN_EVENTS = "|".join(dialect.span_events for dialect in DIALECTS if dialect.span_events)
+_BAGS = [bag for dialect in DIALECTS for bag in dialect.bags]
+
+
+def _all(field: str) -> list:  # type: ignore[type-arg]
+    return [each for dialect in DIALECTS for each in getattr(dialect, field)]
+
+
+def _payloads(data: Collection[str]) -> list[str]:
+    """A bare name may be a key of a node's input or output."""
+    heads = {field_of(path).partition(".")[0] for path in data}
+    return ["args", "result"] if heads - {"args", "result"} else sorted(heads)
+
+
+def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
+    """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
+    fields = [*_ALWAYS, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
+    fields += ["asked"] if loop else []
+    fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
+    marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
+    marks += [*_all("in_turn"), *_all("failed_attempts"), *_all("remarks")]
+    sources: list[Source] = [source for field in fields for source in _all(field)]
+    for journal in _all("journals"):
+        sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]
+    sources += [source for each in marks for source in each]
+    sources += [source for role in _all("roles") for source in (*role.marked_by, *role.named_by)]
+    sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
+    sources += [source for call in _all("requests") for source in call if argument_paths(data)]
+    sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in map(field_of, data)]
+    keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
+    return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
+
+
+def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
+    """One batch with our own columns in place of its attributes."""
+    attributes = Attributes(rows)
+    rows = _with_roles(rows, attributes)
+    failed = pl.col("failed") | attributes.any(_all("failed"))
+    asked = attributes.first(_all("asked"))
+    counter = attributes.first(_all("attempt")).cast(pl.Float64, strict=False)
+    rows = rows.with_columns(
+        **{field: attributes.first(_all(field)) for field in _ALWAYS if field != "actor"},
+        **{"@" + field: attributes.first(_all(field)) for field in _payloads(data)},
+        **dict(_usage(attributes)),
+        **_journal(attributes),
+        end=pl.when(attributes.any(_all("in_turn"))).then(_WHOLE_END).otherwise("end"),
+        actor=attributes.first(["actor"]),
+        agent=attributes.first(_all("actor")),
+        event=attributes.first(["event"]),
+        attempt=counter.clip(0, 1e9).cast(pl.Int64, strict=False),
+        retry_wait=number(attributes.first(_all("retry_wait"))),
+        replayed_in=attributes.first(_all("replayed_in")),
+        failed_attempt=attributes.any(_all("failed_attempts")),
+        asked=pl.when(asked.is_in(_PLUMBING)).then(None)
+        .when(asked.is_not_null()).then(asked)
+        .when(attributes.any(_all("asked_unnamed"))).then(pl.lit("")),
+        status=pl.when(attributes.any(_all("interrupted"))).then(pl.lit("interrupted", STATUS))
+        .when(failed & ~attributes.any(_all("not_failed"))).then(pl.lit("error", STATUS))
+        .otherwise(pl.lit("ok", STATUS)),
+    )  # fmt: skip
+    node = pl.when(~pl.col("node").is_in(_PLUMBING)).then("node")
+    calls = [(attributes.first([call]), attributes.first([arguments])) for call, arguments in _all("requests")]
+    requests = {"requests": requests_of(calls, paths)} if (paths := argument_paths(data)) else {}
+    return rows.select(
+        "trace", "start", "end", "timed", "role", "status", "conversation", "asked", "file", "line",
+        "tokens", "cost", *_TOKENS,
+        pl.when(attributes.first([IS_SPAN_EVENT]).is_null() & ~attributes.any(_all("remarks"))).then("name").cast(NAME),
+        pl.col("label", "model", "actor", "agent", "event").cast(NAME),
+        *(_hashed(name) for name in ("id", "parent", "visit", "call_id", "continues", "batch")),
+        *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
+        _hashed("replayed_in"),
+        pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position"),
+        refused=attributes.first(_all("refused")).cast(NAME),
+        check=attributes.first(_all("refused_by")).cast(NAME),
+        node=node.cast(NAME),
+        round=pl.col("round").cast(pl.Int64, strict=False),
+        stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
+        **requests,
+    )  # fmt: skip
+
+
+def _hashed(name: str) -> pl.Expr:
+    return pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash())
+
+
+def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
+    roles = [(role, test) for role in _all("roles") if (test := attributes.holds(role.marked_by)) is not None]
+    which = pl.coalesce(pl.when(test).then(pl.lit(index, pl.UInt32)) for index, (_, test) in enumerate(roles))
+    chosen = rows.select(which).to_series()
+    met = chosen.unique().drop_nulls()
+    names = [pl.when(chosen == index).then(attributes.first(roles[index][0].named_by)) for index in met]
+    rows = rows.with_columns(
+        role=pl.Series([role.kind for role, _ in roles], dtype=ROLE).gather(chosen),
+        stock=pl.Series([role.stock for role, _ in roles]).gather(chosen),
+        label=pl.coalesce(*names, "name"),
+    )
+    is_tool, label = pl.col("role") == "tool", pl.col("label")
+    return rows.with_columns(
+        role=pl.when(is_tool & label.is_in(_PLUMBING)).then(pl.lit("plumbing", ROLE))
+        .when(is_tool & label.is_in(_HANDOFFS)).then(pl.lit("handoff", ROLE))
+        .otherwise("role")
+    )  # fmt: skip
+
+
+def _journal(attributes: Attributes) -> dict[str, pl.Expr]:
+    journals = _all("journals")
+    entries = [
+        pl.when(attributes.any([getattr(each, entry) for each in journals])).then(pl.lit(entry, ENTRY))
+        for entry in ENTRY.categories
+    ]
+    position = attributes.first(each.position for each in journals)
+    return {"entry": pl.coalesce(entries), "position": position.cast(pl.UInt32, strict=False)}
+
+
+def _usage(attributes: Attributes) -> Iterator[tuple[str, pl.Expr]]:
+    def amount(name: str) -> pl.Expr:
+        return number(attributes.first(source for dialect in DIALECTS for source in dialect.usage.get(name, ())))
+
+    def both(one: str, other: str) -> pl.Expr:
+        return pl.coalesce(amount(one) + amount(other), amount(one), amount(other))
+
+    for name in _TOKENS:
+        yield name, amount(name).cast(pl.Int64)
+    yield "tokens", pl.coalesce(both("input_tokens", "output_tokens"), amount("tokens")).cast(pl.Int64)
+    yield "cost", pl.coalesce(amount("cost"), both("input_cost", "output_cost"))
+
+
+def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
+    field = field_of(path)
+    options = [lookup(columns, field)]
+    if field == USER_TEXT:
+        options.append(_user_text(attributes.first(_all("last_message"))))
+    elif field.partition(".")[0] not in PAYLOADS:
+        options += [lookup(columns, bag + field if bag.endswith(".") else f"{bag}.{field}") for bag in _BAGS]
+        # A graph's state is what its nodes take and return. A condition sees it as it was when the node began.
+        in_graph = (
+            pl.col("node").is_not_null() & pl.col("role").ne_missing("tool") & pl.col("role").ne_missing("model")
+        ) | (pl.col("role") == "node")
+        order = PAYLOADS if path.startswith(LATEST) else PAYLOADS[::-1]
+        options += [inside(pl.when(in_graph).then(column(payload)), field) for payload in order]
+    return pl.coalesce(*(option for option in options if option is not None), pl.lit(None, pl.String))
+
+
+def _user_text(message: pl.Expr) -> pl.Expr:
+    from_user = pl.coalesce(inside(message, "role"), inside(message, "type")).is_in(["user", "human"])
+    plain = inside(message, "content")
+    parts = [
+        message.str.json_path_match(f"$.{key}[?(@.type == 'text')].{text}")
+        for key, text in (("parts", "content"), ("content", "text"))
+    ]
+    return pl.when(from_user).then(pl.coalesce(*parts, pl.when(~plain.str.starts_with("[{")).then(plain)))
+
+
+def dialects_in(rows: pl.DataFrame) -> set[str]:
+    attributes = Attributes(rows)
+    signs = {
+        dialect.name: attributes.any(
+            [*(role.marked_by for role in dialect.roles), *({source: True} for source in dialect.node)]
+        ).any()
+        for dialect in DIALECTS
+        if dialect is not OWN
+    }
+    return {name for name, seen in rows.select(**signs).row(0, named=True).items() if seen}

@@ -1,0 +1,46 @@
+"""A workflow that is recovered after a crash runs again from the top, and reports its finished steps again."""
+
+import polars as pl
+
+from tracekit.frames import has_any
+from tracekit.read.diagnostics import Ledger
+
+_EXECUTION = "replayed_in"
+_PASS = (_EXECUTION, "trace", "pass")
+
+
+def without_replays(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """A recovery joins the trace that crashed, less the steps that it repeats. `parent` is still an id."""
+    if not has_any(spans, _EXECUTION):
+        return spans
+    is_workflow = pl.col("role") == "workflow"
+    own = spans.with_row_index("row").filter(pl.col(_EXECUTION).is_not_null(), is_workflow | (pl.col("role") == "node"))
+    own = own.sort("t0", maintain_order=True).with_columns(
+        is_workflow.cum_sum().over(_EXECUTION, "trace").alias("pass")
+    )
+    # A crash loses the workflow's own span. Where that span is there, an id that comes again is another run.
+    passes = own.group_by(_PASS, maintain_order=True).agg(ended=is_workflow.any())
+    passes = passes.with_columns(life=pl.col("ended").shift(fill_value=True).cum_sum().over(_EXECUTION))
+    if not passes.select(_EXECUTION, "life").is_duplicated().any():
+        return spans
+    steps = own.filter(~is_workflow).join(passes, on=_PASS, maintain_order="left")
+    steps = steps.with_columns(nth=pl.col("row").cum_count().over(*_PASS, "label"))
+    again = steps.filter(~pl.struct(_EXECUTION, "life", "label", "nth").is_first_distinct())["row"]
+    if len(again):
+        ledger.skip(len(again), "span", "replayed on recovery")
+    moves = passes.select("trace", crashed=pl.col("trace").first().over(_EXECUTION, "life"))
+    moves = moves.filter(pl.col("trace") != pl.col("crashed")).unique("trace", keep="first")
+    spans = (
+        spans.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(again.implode()))
+        .join(moves, on="trace", how="left", maintain_order="left")
+        .with_columns(trace=pl.coalesce("crashed", "trace"))
+        .drop("crashed")
+    )
+    return spans.sort(trace_ranks(spans), "t0", maintain_order=True)
+
+
+def trace_ranks(spans: pl.DataFrame) -> pl.Series:
+    """Each span's trace, numbered by when it began. A trace's code would depend on what the process read before."""
+    traces = spans.group_by("trace").agg(pl.col("t0").min()).sort("t0", pl.col("trace").cast(pl.String))
+    ranks = traces.select("trace").with_row_index("rank")
+    return spans.select("trace").join(ranks, on="trace", how="left", maintain_order="left")["rank"]

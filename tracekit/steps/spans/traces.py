@@ -1,0 +1,182 @@
+"""Spans to activities: what can be told only from a span's place in its trace."""
+
+import polars as pl
+
+from tracekit.frames import has_any
+from tracekit.read.diagnostics import Ledger
+from tracekit.rules.keys import Trace
+from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold
+from tracekit.steps.events.record import count_refusals
+from tracekit.steps.spans.attempts import with_earlier_attempts
+from tracekit.steps.spans.journals import with_journal_steps
+from tracekit.steps.spans.replays import trace_ranks, without_replays
+from tracekit.steps.spans.requests import with_requested_arguments
+from tracekit.steps.spans.resumptions import resumed, with_runs
+from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, without_cycles
+
+_ROLE = pl.col("role")
+
+
+def span_activities(spans: pl.DataFrame, trace: Trace, ledger: Ledger) -> pl.DataFrame:
+    spans = without_replays(_each_once(spans, ledger), ledger)
+    spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), ledger)))
+    spans = _without_wrappers(_with_nodes(spans))
+    spans = resumed(with_runs(_without_refused(spans, ledger), trace))
+    spans = _with_actors(_after_handoffs(spans))
+    return completed(_counted_once(_with_run_status(_with_cohorts(spans))))
+
+
+def _each_once(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """The spans in an order that does not depend on the files, without those that were delivered again."""
+    files = pl.Series(ledger.files, dtype=pl.String)
+    own = pl.col("trace")
+    if spans.select((own.is_null() | own.str.starts_with("#")).any()).item():
+        file = files.gather(spans["file"])
+        own = pl.when(own.str.starts_with("#")).then(pl.lit(file) + own).otherwise(own.fill_null(file))
+    spans = spans.with_columns(trace=own.cast(RUN))
+    key = pl.col("id") ^ pl.col("trace").to_physical().hash()
+    if spans.select(key.drop_nulls().is_duplicated().any()).item():
+        spans = spans.sort(pl.col("end").is_null(), maintain_order=True)
+        again = spans.select(key.is_not_null() & ~key.is_first_distinct()).to_series()
+        ledger.skip(int(again.sum()), "span", "delivered again")
+        spans = spans.filter(~again)
+    length = pl.col("end") - pl.col("start")
+    spans = spans.with_columns(t0="start", t1=pl.coalesce("end", "start"), duration=length, incomplete=length.is_null())
+    if not spans["timed"].all():
+        spans = spans.with_columns(pl.when("timed").then(name).alias(name) for name in ("start", "end", "duration"))
+    # Spans of no length at one instant keep the order of their file.
+    ties = [-pl.col("t1"), pl.when(pl.col("duration") > 0).then("id")]
+    return spans.sort(trace_ranks(spans), "t0", *ties, maintain_order=True)
+
+
+def _with_parents(spans: pl.DataFrame) -> pl.DataFrame:
+    trace = pl.col("trace").to_physical()
+    known = spans.select(trace, parent="id").with_row_index("row")
+    found = spans.select(trace, "parent").join(known, on=["trace", "parent"], how="left", maintain_order="left")
+    return spans.with_columns(is_root=pl.col("parent").is_null(), parent=without_cycles(found["row"]))
+
+
+def _with_nodes(spans: pl.DataFrame) -> pl.DataFrame:
+    """Every span inside a graph node names that node. The outermost of each visit is the node itself."""
+    if not has_any(spans, "node"):
+        return spans.with_columns(round=pl.lit(None, pl.Int64), visit="call_id")
+    visit = spans.select(pl.coalesce("visit", pl.struct("node", "round").hash())).to_series()
+    outer = nearest(spans["parent"], spans["node"].is_not_null())
+    is_call = _ROLE.is_in(["tool", "handoff", "plumbing", "model"]).fill_null(False)
+    is_node = pl.col("node").is_not_null() & visit.ne_missing(visit.gather(outer)) & ~is_call
+    return spans.with_columns(
+        role=pl.when(is_node).then(pl.lit("node", ROLE)).otherwise(_ROLE),
+        label=pl.when(is_node).then("node").otherwise("label"),
+        round=pl.when(is_node).then("round"),
+        visit=pl.when(is_node).then(visit).when(_ROLE.is_in(["tool", "node"])).then(pl.coalesce("call_id", "visit")),
+    )
+
+
+def _without_wrappers(spans: pl.DataFrame) -> pl.DataFrame:
+    """A call that a second instrumentor or the other side of a protocol also recorded counts once."""
+    outer = nearest(spans["parent"], spans["role"].is_not_null())
+
+    def same(name: str) -> pl.Expr:
+        return pl.col(name) == pl.col(name).gather(outer)
+
+    wraps = (
+        same("role")
+        & same("label")
+        & (_ROLE.is_in(["tool", "agent"]) | ((_ROLE == "node") & pl.col("round").is_null()))
+    )
+    inner = spans.select(wraps.fill_null(False)).to_series()
+    if not inner.any():
+        return spans
+    head = nearest(spans["parent"], spans["role"].is_not_null() & ~inner)
+    status = pl.col("status")
+    return fold(
+        spans,
+        pl.select(pl.when(inner).then(head)).to_series(),
+        status=pl.when(status.first() == "ok").then(status.last()).otherwise(status.first()),
+    )
+
+
+def _without_refused(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """A framework opens a tool's span before a guard can refuse the call."""
+    if not has_any(spans, "refused"):
+        return spans
+    count_refusals(spans.drop_nulls("refused"), "refused", ledger)
+    around = nearest(spans["parent"], spans["role"].is_not_null())
+    is_own = (_ROLE.gather(around) == "tool") & (pl.col("label").gather(around) == pl.col("refused"))
+    never_ran = marked(around.filter(spans.select(is_own).to_series()), len(spans))
+    return spans.with_columns(pl.when(~never_ran).then(name).alias(name) for name in ("role", "name"))
+
+
+def _after_handoffs(spans: pl.DataFrame) -> pl.DataFrame:
+    """Some frameworks run the agent that takes over inside the one that handed over, whose turn has ended."""
+    if not (spans["role"] == "handoff").any():
+        return spans
+    is_agent = spans["role"] == "agent"
+    giver = nearest(spans["parent"], is_agent | (spans["role"] == "tool"))
+    handed_at = pl.when(_ROLE == "handoff").then("t0").min().over(pl.lit(giver))
+    takes_over = spans.select(
+        (is_agent & is_agent.gather(giver) & (pl.col("t0") >= handed_at)).fill_null(False)
+    ).to_series()
+    if not takes_over.any():
+        return spans
+    first_giver = nearest(spans["parent"], is_agent & ~takes_over)
+    turns = spans.select(giver=giver, at="t0").filter(takes_over).group_by("giver").agg(pl.col("at").min())
+    ends_at = spans["t1"].clone().scatter(turns["giver"], turns["at"])
+    gave = marked(turns["giver"], len(spans))
+    return spans.with_columns(
+        parent=pl.when(takes_over).then(pl.col("parent").gather(first_giver)).otherwise("parent"),
+        t1=ends_at,
+        end=pl.when(gave).then(ends_at).otherwise("end"),
+        duration=pl.when(gave).then(ends_at - pl.col("t0")).otherwise("duration"),
+    )
+
+
+def _with_actors(spans: pl.DataFrame) -> pl.DataFrame:
+    agent = nearest_or_self(spans["parent"], spans["role"] == "agent")
+    return spans.with_columns(actor=pl.coalesce("actor", pl.col("label").gather(agent), "agent"))
+
+
+def _with_cohorts(spans: pl.DataFrame) -> pl.DataFrame:
+    """The nodes of one superstep overlap whatever the clock says, and so does what they call."""
+    batch = pl.when(pl.col("batch").is_not_null()).then(pl.struct("trace", "batch").hash())
+    if not has_any(spans, "round"):
+        return spans.with_columns(cohort=batch, lane="last_attempt") if has_any(spans, "batch") else spans
+    node = nearest_or_self(spans["parent"], spans["round"].is_not_null() & spans["role"].is_not_null())
+    graph = pl.struct("trace", "parent", "round").hash()
+    return spans.with_columns(
+        cohort=pl.coalesce(batch, graph.gather(node)), lane=pl.coalesce(pl.col("visit").gather(node), "last_attempt")
+    )
+
+
+def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:
+    """A run has failed with the root or the outermost agent of its latest trace, and is paused by an interrupt."""
+    status = pl.col("status")
+    if not (spans["status"] != "ok").any():
+        return spans
+    drives = spans["role"].is_in(["agent", "workflow"]).fill_null(False)
+    spans = spans.with_columns(outermost=drives & nearest(spans["parent"], spans["role"].is_not_null()).is_null())
+    outermost = pl.col("outermost")
+    # A call that is a trace of its own is one step, and says nothing of the others.
+    is_root = pl.col("is_root") & (drives | (_ROLE.is_null() & pl.col("name").is_not_null()))
+    last_driver = outermost & (pl.col("t1") == pl.when(outermost).then("t1").max().over("run"))
+    last_root = is_root & (pl.col("t0") == pl.when("is_root").then("t0").max().over("run"))
+    in_last_trace = pl.col("t1") >= pl.col("t0").min().over("trace").max().over("run")
+    return spans.with_columns(
+        run_status=pl.when((status == "error") & (last_root | last_driver)).then(status)
+        .when((status == "interrupted") & _ROLE.is_not_null() & in_last_trace).then(pl.lit("interrupted", STATUS))
+    )  # fmt: skip
+
+
+def _counted_once(spans: pl.DataFrame) -> pl.DataFrame:
+    """Tokens and cost stay on the innermost spans that report them."""
+    parent = spans["parent"]
+    if has_any(spans, "tokens"):
+        repeats = holding(parent, spans["tokens"] > 0)
+        counts = ("tokens", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+        named = nearest_or_self(parent, spans["model"].is_not_null())
+        spans = spans.with_columns(
+            *(pl.when(~repeats).then(name).alias(name) for name in counts), pl.col("model").gather(named)
+        )
+    if has_any(spans, "cost"):
+        spans = spans.with_columns(cost=pl.when(~holding(parent, spans["cost"] > 0)).then("cost"))
+    return spans

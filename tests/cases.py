@@ -51,11 +51,11 @@ def spans(tree):
     requests, path, trace = [], [], 0
     for number, line in enumerate(lines, 1):
         depth = (len(line) - len(line.lstrip()) - margin) // 2
-        kind, name, times, *extras = shlex.split(line)
+        kind, name, times, *needs = shlex.split(line)
         trace += depth == 0
         path[depth:] = [f"{number:016x}"]
         attributes = {
-            _SHORT.get(key, key): value for key, equals, value in (each.partition("=") for each in extras) if equals
+            _SHORT.get(key, key): value for key, equals, value in (each.partition("=") for each in needs) if equals
         }
         if kind in _OPERATIONS:
             attributes |= {"gen_ai.operation.name": _OPERATIONS[kind][0], _OPERATIONS[kind][1]: name}
@@ -69,7 +69,7 @@ def spans(tree):
             "startTimeUnixNano": start,
             "endTimeUnixNano": end,
             "attributes": [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()],
-            "status": {"code": 2 if "error" in extras else 0},
+            "status": {"code": 2 if "error" in needs else 0},
         }
         requests.append({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
     return requests

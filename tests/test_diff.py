@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from cases import ABC, EPOCH, ROOT, calls, events, spans
 
-from tracekit.analyses.significance import Rate, rate_rise
+from tracekit.analyses.significance import Proportion, rate_rise
 
 POWER = runpy.run_path(str(ROOT / "benchmarks" / "diff_power.py"))
 GATE = "--fail-on-regression"
@@ -35,7 +35,7 @@ def diff(cli, folder):
 def test_the_chance_of_a_rise_is_exact(low, high):
     hits, whole = low[0] + high[0], low[1] + high[1]
     ways = sum(math.comb(high[1], each) * math.comb(low[1], hits - each) for each in range(high[0], hits + 1))
-    assert rate_rise(Rate(*low), Rate(*high)) == pytest.approx(ways / math.comb(whole, hits))
+    assert rate_rise(Proportion(*low), Proportion(*high)) == pytest.approx(ways / math.comb(whole, hits))
 
 
 @pytest.mark.parametrize(

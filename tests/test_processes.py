@@ -58,7 +58,7 @@ def test_line_numbers_and_skips_survive_the_cuts(ending, tmp_path, in_shares):
 )
 def test_other_files_are_not_cut(text, tmp_path):
     (path := tmp_path / "trace").write_text(text)
-    assert [share.files[0].stretch for share in Inputs.of(path).shares(500)] == [None]
+    assert [share.files[0].byte_range for share in Inputs.of(path).shares(500)] == [None]
 
 
 def test_the_caller_keeps_its_turns_and_what_it_did_not_offer():

@@ -22,7 +22,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import tracekit
 from tracekit.api.rules import machines_of
-from tracekit.servers.otlp.access import Door, RefusedError
+from tracekit.servers.otlp.access import AccessPolicy, RefusedError
 from tracekit.servers.otlp.linter import Linter
 from tracekit.servers.otlp.messages import from_json, from_protobuf
 from tracekit.servers.otlp.server import MAX_BODY_BYTES
@@ -280,11 +280,11 @@ def test_another_address_needs_a_token(cli, monkeypatch):
     monkeypatch.delenv("TRACEKIT_TOKEN", raising=False)
     done = cli("serve", "--out", "out", "--host", "0.0.0.0", "--port", 0)
     assert (done.exit_code, "set TRACEKIT_TOKEN" in done.stderr) == (2, True)
-    door = Door("0.0.0.0", token="s3cret")
-    door.admit({"Host": "traces.example", "Authorization": "Basic " + base64.b64encode(b"any:s3cret").decode()})
+    access = AccessPolicy("0.0.0.0", token="s3cret")
+    access.admit({"Host": "traces.example", "Authorization": "Basic " + base64.b64encode(b"any:s3cret").decode()})
     for wrong in ("", "Bearer s3", "Basic é", "s3cret"):
         with pytest.raises(RefusedError, match="token"):
-            door.admit({"Host": "traces.example", "Authorization": wrong})
+            access.admit({"Host": "traces.example", "Authorization": wrong})
 
 
 def test_kill_9_under_load_loses_no_acknowledged_span():

@@ -15,14 +15,14 @@ from polars.testing import assert_frame_equal
 
 import tracekit
 from tracekit.read.batches import Batcher
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.documents import Json
 from tracekit.read.formats import otlp
 from tracekit.read.formats.otlp_protobuf import _spans, read_message
 from tracekit.read.items import Fault, Span, SpanTable
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
-WANTED = Wanted(frozenset({"tool", "exception.type"}), frozenset({"region"}), frozenset(), "retry")
+WANTED = Projection(frozenset({"tool", "exception.type"}), frozenset({"region"}), frozenset(), "retry")
 VALUES = st.sampled_from([
     {}, {"stringValue": ""}, {"stringValue": 'é"'}, {"stringValue": "node.started"}, {"intValue": "0"},
     {"intValue": "-7"}, {"boolValue": False}, {"doubleValue": 1.5}, {"arrayValue": {"values": [{"intValue": "1"}]}},
@@ -65,7 +65,7 @@ def as_json(groups, tail=b""):
 
 
 def gathered(items):
-    batcher, items = Batcher(WANTED, Ledger()), list(items)
+    batcher, items = Batcher(WANTED, ReadDiagnostics()), list(items)
     batches = [batch for item in items if not isinstance(item, Fault) for batch in batcher.add(item, 0)]
     return dict([*batches, *batcher.flush()]), [item for item in items if isinstance(item, Fault)]
 

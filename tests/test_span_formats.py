@@ -15,7 +15,7 @@ import tracekit
 from tracekit.read.files import read_file
 from tracekit.read.io.sources import File
 from tracekit.read.items import Fault, Skipped, Span, SpanTable
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 TRACE = "ab" * 16
 # Tool `a` fails, is tried again, and `b` follows: id, name, second, failed.
@@ -101,7 +101,7 @@ def logs(records):
 
 
 def items(path):
-    return list(read_file(File(str(path), True), Wanted(frozenset(), frozenset(), frozenset(), ""), {}, None))
+    return list(read_file(File(str(path), True), Projection(frozenset(), frozenset(), frozenset(), ""), {}, None))
 
 
 def saved(folder, data):

@@ -33,7 +33,7 @@ class FileExporter(SpanExporter):
         with suppress(OSError):  # The agent may change its working folder later; this one may be gone already.
             self._folder = self._folder.absolute()
         # By process id, so that a forked child takes over neither its parent's file nor a lock that was held.
-        self._files: dict[int, _File] = {}
+        self._files: dict[int, _SpanFile] = {}
         self._logged: set[str] = set()
 
     def install(self, provider: trace.TracerProvider | None = None) -> Self:
@@ -75,9 +75,9 @@ class FileExporter(SpanExporter):
     def shutdown(self) -> None:
         """Nothing is held open, so a span that ends while the program exits is still written."""
 
-    def _file(self) -> "_File":
+    def _file(self) -> "_SpanFile":
         process = os.getpid()
-        return self._files.get(process) or self._files.setdefault(process, _File(self._folder))
+        return self._files.get(process) or self._files.setdefault(process, _SpanFile(self._folder))
 
     def _failed(self, action: str, error: Exception, fix: str) -> SpanExportResult:
         if action not in self._logged:
@@ -86,7 +86,7 @@ class FileExporter(SpanExporter):
         return SpanExportResult.FAILURE
 
 
-class _File:
+class _SpanFile:
     """It has one writer, since appends by several processes can interleave on Windows and on network drives."""
 
     def __init__(self, folder: Path) -> None:

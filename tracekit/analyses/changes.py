@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tracekit.analyses.significance import Rate, Sample, least_p, least_rise, rate_rise, sample_rise
-from tracekit.analyses.tallies import MEASURES, Kind, Tally
+from tracekit.analyses.significance import Proportion, Sample, least_p, least_rise, rate_rise, sample_rise
+from tracekit.analyses.tallies import MEASURES, Kind, SideCounts
 from tracekit.checks.endings import failed_run, unfinished_run
 from tracekit.wording import count
 
@@ -26,8 +26,8 @@ _OUTCOMES = {"failed": failed_run.name, "unfinished": unfinished_run.name}
 class RateChange:
     what: str
     """A check, an outcome, `any error`, `errors` (of a state), `visits` or `move`."""
-    old: Rate
-    new: Rate
+    old: Proportion
+    new: Proportion
     source: str | None = None
     state: str | None = None
     rules: str | None = None
@@ -55,8 +55,8 @@ class MeasureChange:
 
 @dataclass(frozen=True)
 class Changes:
-    old: Tally
-    new: Tally
+    old: SideCounts
+    new: SideCounts
     rates: Sequence[RateChange]
     """Of outcomes, of findings, and of the states' errors."""
     visits: Sequence[RateChange]
@@ -89,12 +89,12 @@ class Changes:
         return "regression" if self.regressions else "cannot tell" if self.doubts else "no regression"
 
 
-def compare(old: Tally, new: Tally) -> Changes:
+def compare(old: SideCounts, new: SideCounts) -> Changes:
     states = list(dict.fromkeys([*new.visits, *old.visits]))
     shared = [state for state in states if old.visits[state] and new.visits[state]]
 
     def of_runs(what: str, before: int, after: int, source: str | None, state: str | None) -> RateChange:
-        return RateChange(what, Rate(before, old.runs), Rate(after, new.runs), source, state, harmful=False)
+        return RateChange(what, Proportion(before, old.runs), Proportion(after, new.runs), source, state, harmful=False)
 
     visits = [of_runs("visits", old.visits[state], new.visits[state], None, state) for state in states]
     order = {state: number for number, state in enumerate([None, *states])}
@@ -121,34 +121,39 @@ def compare(old: Tally, new: Tally) -> Changes:
     )
 
 
-def _error_rate(side: Tally, state: str) -> Rate:
-    return Rate(side.errors[state], side.visits[state])
+def _error_rate(side: SideCounts, state: str) -> Proportion:
+    return Proportion(side.errors[state], side.visits[state])
 
 
-def _totals(old: Tally, new: Tally) -> Iterator[RateChange]:
+def _totals(old: SideCounts, new: SideCounts) -> Iterator[RateChange]:
     for name, before in old.findings.items():
         after, rules = new.findings[name], name if len(old.findings) > 1 else None
         yield RateChange(
-            "any error", Rate(before.with_errors, before.runs), Rate(after.with_errors, after.runs), rules=rules
+            "any error",
+            Proportion(before.with_errors, before.runs),
+            Proportion(after.with_errors, after.runs),
+            rules=rules,
         )
     for outcome in _OUTCOMES:
         if outcome == "failed" or old.outcomes[outcome] or new.outcomes[outcome]:
-            yield RateChange(outcome, Rate(old.outcomes[outcome], old.runs), Rate(new.outcomes[outcome], new.runs))
+            yield RateChange(
+                outcome, Proportion(old.outcomes[outcome], old.runs), Proportion(new.outcomes[outcome], new.runs)
+            )
     for change in _found(old, new, by_place=False):
         if change.what not in _OUTCOMES.values() or change.rules:  # Else the outcome says it.
             yield change
 
 
-def _places(old: Tally, new: Tally) -> Iterator[RateChange]:
+def _places(old: SideCounts, new: SideCounts) -> Iterator[RateChange]:
     return (change for change in _found(old, new, by_place=True) if change.state is not None)
 
 
-def _found(old: Tally, new: Tally, *, by_place: bool) -> Iterator[RateChange]:
+def _found(old: SideCounts, new: SideCounts, *, by_place: bool) -> Iterator[RateChange]:
     for name, before in old.findings.items():
         after, rules = new.findings[name], name if len(old.findings) > 1 else None
         first, second = (side.by_place if by_place else side.by_check for side in (before, after))
         for kind in sorted(first | second, key=_spelling):
-            rates = Rate(first[kind], before.runs), Rate(second[kind], after.runs)
+            rates = Proportion(first[kind], before.runs), Proportion(second[kind], after.runs)
             yield RateChange(kind.check, *rates, kind.source, kind.state, rules, harmful=kind.severity == "error")
 
 
@@ -185,7 +190,7 @@ def _judged(changes: Sequence[RateChange], budget: float) -> tuple[list[RateChan
     return judged, level
 
 
-def _measures(old: Tally, new: Tally, states: Sequence[str]) -> list[MeasureChange]:
+def _measures(old: SideCounts, new: SideCounts, states: Sequence[str]) -> list[MeasureChange]:
     keys = [(state, measure) for state in (None, *states) for measure in MEASURES]
     changes = [MeasureChange(*key, old.samples.get(key, Sample()), new.samples.get(key, Sample())) for key in keys]
     changes = [change for change in changes if any(change.old.values) or any(change.new.values)]

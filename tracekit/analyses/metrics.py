@@ -11,7 +11,7 @@ from tracekit.frames import total
 from tracekit.model import MILLISECOND
 from tracekit.results.results import Layer, Part, Results
 from tracekit.results.tables import run_table
-from tracekit.rules.transitions import Passage
+from tracekit.rules.transitions import TransitionKind
 from tracekit.steps.activities import USAGE
 from tracekit.wording import count
 
@@ -74,7 +74,7 @@ def move_figures(layer: Layer) -> pl.DataFrame:
         lambda part: pl.concat([part.steps, part.other_moves], how="diagonal"),
         layer,
         [*split, "from", "state"],
-        illegal=pl.col("passage").is_in([Passage.ILLEGAL.value, Passage.PAST_FAILURE.value]),
+        illegal=pl.col("passage").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value]),
         retries=pl.col("retried").is_not_null(),
     )
     return (
@@ -93,7 +93,7 @@ def totals(layer: Layer, states: pl.DataFrame, between_ms: float | None) -> dict
         "level": layer.level,
         "retries": states["retries"].sum(),
         "errors": states["errors"].sum(),
-        "refused": layer.ledger.refused.total(),
+        "refused": layer.diagnostics.refused.total(),
         "between_steps_ms": between_ms,
         **usage,
     }
@@ -123,6 +123,6 @@ def figure_notes(results: Results) -> list[str]:
 
 def refusals(layer: Layer) -> pl.DataFrame:
     """The steps that a guard refused, the commonest first."""
-    rows = [(*key, times) for key, times in layer.ledger.refused.items()]
+    rows = [(*key, times) for key, times in layer.diagnostics.refused.items()]
     counts = pl.DataFrame(rows, {"state": pl.String, "check": pl.String, "count": pl.UInt32}, orient="row")
     return counts.sort(-pl.col("count").cast(pl.Int64), "state", "check")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 _QUANTILES = (0.1, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.995)
 
 
-class Rate(NamedTuple):
+class Proportion(NamedTuple):
     hits: int
     runs: int
 
@@ -41,8 +41,8 @@ class Sample:
     def quantile(self, share: float) -> float:
         return self.values[max(bisect_left(self._up_to, share * self.runs - 1e-9), 1) - 1]
 
-    def over(self, cut: float) -> Rate:
-        return Rate(self.runs - self._up_to[bisect_right(self.values, cut)], self.runs)
+    def over(self, cut: float) -> Proportion:
+        return Proportion(self.runs - self._up_to[bisect_right(self.values, cut)], self.runs)
 
     def raised(self, factor: float, floor: float) -> "Sample":
         return Sample([value * factor + floor for value in self.values], self.counts)
@@ -54,7 +54,7 @@ class Rise(NamedTuple):
     """The value that tells the samples apart best."""
 
 
-def rate_rise(low: Rate, high: Rate) -> float:
+def rate_rise(low: Proportion, high: Proportion) -> float:
     """Fisher's exact test: the chance that `high` gets this many of the hits or more, if only luck deals them."""
     hits, runs = low.hits + high.hits, low.runs + high.runs
     if high.share <= low.share:
@@ -69,11 +69,11 @@ def rate_rise(low: Rate, high: Rate) -> float:
     return min(1.0, tail * math.exp(log_first - _log_choose(runs, high.runs)))
 
 
-def least_p(old: Rate, new: Rate) -> float:
+def least_p(old: Proportion, new: Proportion) -> float:
     """The strongest evidence that these hits could give, had they all fallen on one side."""
     hits = old.hits + new.hits
     return min(
-        rate_rise(Rate(hits - min(hits, high), low), Rate(min(hits, high), high))
+        rate_rise(Proportion(hits - min(hits, high), low), Proportion(min(hits, high), high))
         for low, high in ((old.runs, new.runs), (new.runs, old.runs))
     )
 
@@ -99,9 +99,9 @@ def sample_rise(low: Sample, high: Sample, factor: float = 1.0) -> Rise:
     return min(rises, default=Rise(1.0))
 
 
-def least_rise(old: Rate, new_runs: int, level: float) -> float | None:
+def least_rise(old: Proportion, new_runs: int, level: float) -> float | None:
     """The lowest share of the new runs that would be told from the old one, if any would."""
-    hits = bisect_left(range(new_runs + 1), True, key=lambda hits: rate_rise(old, Rate(hits, new_runs)) <= level)
+    hits = bisect_left(range(new_runs + 1), True, key=lambda hits: rate_rise(old, Proportion(hits, new_runs)) <= level)
     return hits / new_runs if hits <= new_runs else None
 
 

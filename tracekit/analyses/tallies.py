@@ -38,7 +38,7 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Tally:
+class SideCounts:
     runs: int
     level: str
     outcomes: Counter[str]
@@ -55,7 +55,7 @@ class Tally:
     """Records that could not be read, unless the rules let them pass."""
 
 
-def tally(results: Results) -> Tally:
+def tally(results: Results) -> SideCounts:
     layer = results.main
     counts = {"runs": pl.len(), "errors": pl.col("failed").sum(), "places": pl.col("first").cast(pl.Int64).sum()}
     states = layer.each(lambda part: _stays(part).group_by("state").agg(**counts)).group_by("state").sum()
@@ -65,7 +65,7 @@ def tally(results: Results) -> Tally:
         name = str(each.rules.name)
         if not each.rules.is_blank:
             findings[f"{name} {number}" if name in findings else name] = _findings(each)
-    return Tally(
+    return SideCounts(
         runs=len(layer.runs),
         level=layer.level,
         outcomes=Counter(dict(layer.runs["outcome"].value_counts().rows())),

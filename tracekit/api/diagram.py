@@ -27,7 +27,7 @@ def form_of(path: str | os.PathLike[str]) -> _Form:
 class Diagram:
     """A picture of rules or of runs. It shows itself in Jupyter. Get one from `Rules`, `Runs` or `Run`."""
 
-    def __init__(self, _model: "model.Diagram", /) -> None:
+    def __init__(self, _model: "model.DiagramModel", /) -> None:
         self._model = _model
 
     @property

@@ -13,9 +13,9 @@ from tracekit.api.rules import Rules, machine_of
 from tracekit.errors import TracekitError
 from tracekit.live.finding import Finding
 from tracekit.live.record import Record
-from tracekit.live.recording import Json, Wish, address, amount, nested, recorded, whole_text, wish_for
+from tracekit.live.recording import FieldMask, Json, address, amount, mask_for, nested, recorded, whole_text
 from tracekit.live.run import Call
-from tracekit.live.session import Keeper
+from tracekit.live.session import GuardSession
 from tracekit.live.step import names_result
 from tracekit.live.tools import named_arguments, tool_name
 from tracekit.rulefiles.load import RulesSource
@@ -51,9 +51,9 @@ class Guard:
                         f"{each.profile(state).place}: `match` of {state} names the result, and a guard must know a "
                         "step's state before it runs; match on `name` and `args`"
                     )
-        self._keeper = Keeper(machine, name, None if record is None else Record(record, name), enforce)
-        everything: dict[str, Wish] = dict.fromkeys(("args", "data", "result"))
-        self._wish = everything if content else wish_for(map(address, data_paths(machine)))
+        self._session = GuardSession(machine, name, None if record is None else Record(record, name), enforce)
+        everything: dict[str, FieldMask] = dict.fromkeys(("args", "data", "result"))
+        self._mask = everything if content else mask_for(map(address, data_paths(machine)))
         self._tools: dict[str, str] = {}
 
     @classmethod
@@ -68,36 +68,36 @@ class Guard:
     ) -> Self:
         """Go on with a run from its record. A step that began and never ended counts as failed until it is settled."""
         guard = cls(rules, run=run, record=record, enforce=enforce, content=content)
-        guard._keeper.resume()
+        guard._session.resume()
         return guard
 
     @property
     def run(self) -> str:
-        return self._keeper.name
+        return self._session.name
 
     @property
     def findings(self) -> list[Finding]:
         """What has been found so far. A refused step never happened, so it is not among them."""
-        return self._keeper.findings()
+        return self._session.findings()
 
     @property
     def unsettled(self) -> list[str]:
         """The steps that began before `resume` and never ended, and the once-only ones that were cancelled."""
-        return self._keeper.unsettled()
+        return self._session.unsettled()
 
     def settle(self, name: str, *, succeeded: bool, result: object = None) -> None:
         """Say how the oldest unsettled step of this name ended, or end a paused one that will not go on."""
-        self._keeper.settle(name, succeeded, self._kept(result=result))
+        self._session.settle(name, succeeded, self._kept(result=result))
 
     def allowed(self, *, actor: str | None = None) -> list[str]:
         """The states that may come next. What depends on a step's own arguments is not judged yet."""
-        return self._keeper.allowed(actor)
+        return self._session.allowed(actor)
 
     def allowed_tools(self, tools: Iterable[_Tool], *, actor: str | None = None) -> list[_Tool]:
         """Those of the tools that may be called now: names, functions, tool objects or a model API's definitions."""
         listed = list(tools)
         names = [self._tools.get(name, name) for name in map(tool_name, listed)]
-        verdicts = self._keeper.may_call(names, actor, self._around())
+        verdicts = self._session.may_call(names, actor, self._around())
         return [tool for tool, may in zip(listed, verdicts, strict=True) if may]
 
     def step(
@@ -110,7 +110,7 @@ class Guard:
         data: Mapping[str, object] | None = None,
     ) -> "Step":
         """For `with` or `async with`, which raises `Refused` before the body runs. `data` holds any other values."""
-        return Step(self, _call(name, actor, event), self._kept(args=args, data=data) if self._wish else {})
+        return Step(self, _call(name, actor, event), self._kept(args=args, data=data) if self._mask else {})
 
     def move(
         self,
@@ -124,7 +124,7 @@ class Guard:
         """Take a step that lasts until the next one, or raise `Refused`."""
         call = _call(name, actor, event)
         call.lasts_on = True
-        self._keeper.begin(call, self._kept(args=args, data=data) if self._wish else {})
+        self._session.begin(call, self._kept(args=args, data=data) if self._mask else {})
 
     @overload
     def tool(self, function: _Function, /, *, actor: str | None = None) -> _Function: ...
@@ -138,7 +138,7 @@ class Guard:
 
     def finish(self) -> list[Finding]:
         """End the run. Returns all its findings, now with those that only the end can show."""
-        self._keeper.finish()
+        self._session.finish()
         return self.findings
 
     def _guarded(self, function: _Function, name: str | None, actor: str | None) -> _Function:
@@ -171,7 +171,7 @@ class Guard:
     def _kept(self, **given: object) -> dict[str, Json]:
         if isinstance(data := given.get("data"), Mapping):
             given["data"] = nested(data)
-        return {key: recorded(value, self._wish[key]) for key, value in given.items() if key in self._wish}
+        return {key: recorded(value, self._mask[key]) for key, value in given.items() if key in self._mask}
 
     def _around(self) -> int | None:
         step = _AROUND.get()
@@ -180,7 +180,7 @@ class Guard:
         return step._call.id if step else None
 
     def __repr__(self) -> str:
-        return f"<Guard {self.run}: {self._keeper.rules.name}>"
+        return f"<Guard {self.run}: {self._session.rules.name}>"
 
 
 def _call(name: str, actor: str | None, event: str | None) -> Call:
@@ -210,13 +210,13 @@ class Step:
     def __enter__(self) -> Self:
         if self._call.began:
             raise TracekitError(f"this step of {self._call.name} was used already; call guard.step() for each try")
-        keeper = self._guard._keeper
-        keeper.begin(self._call, self._data, self._guard._around())
+        session = self._guard._session
+        session.begin(self._call, self._data, self._guard._around())
         self._make_current()
         return self
 
     def _make_current(self) -> None:
-        self._outer, spans = _AROUND.get(), self._guard._keeper.spans
+        self._outer, spans = _AROUND.get(), self._guard._session.spans
         _AROUND.set(self)
         self._span = spans and spans.enter(self._call.id)
 
@@ -235,15 +235,15 @@ class Step:
         return rest()
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None) -> None:
-        guard, keeper = self._guard, self._guard._keeper
+        guard, session = self._guard, self._guard._session
         if _AROUND.get() is self:
             _AROUND.set(self._outer)
-        if keeper.spans and self._span:
-            keeper.spans.leave(self._span)
-        if self._deferred or (kind and keeper.stays_open(self._call.id, kind)):
+        if session.spans and self._span:
+            session.spans.leave(self._span)
+        if self._deferred or (kind and session.stays_open(self._call.id, kind)):
             return
-        data = guard._kept(result=self.result) if guard._wish else {}
-        keeper.end(self._call.id, kind is not None, data, amount(self.tokens), amount(self.cost))
+        data = guard._kept(result=self.result) if guard._mask else {}
+        session.end(self._call.id, kind is not None, data, amount(self.tokens), amount(self.cost))
 
     async def __aenter__(self) -> Self:
         return self.__enter__()

@@ -8,7 +8,7 @@ from tracekit.rulefiles.derived import no_rules, with_trace
 from tracekit.rulefiles.load import RulesSource, load_machine
 from tracekit.rulefiles.locate import configured
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import passage
+from tracekit.rules.transitions import transition_kind
 
 
 class Rules:
@@ -33,7 +33,7 @@ class Rules:
 
     def can_move(self, source: str | None, target: str) -> bool:
         """Whether `target` may follow a `source` that succeeded. With None, whether a run may start there."""
-        return bool(passage(self._machine, source, False, target))
+        return bool(transition_kind(self._machine, source, False, target))
 
     def diagram(self) -> Diagram:
         """The states and the moves between them."""

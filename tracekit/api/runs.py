@@ -14,14 +14,14 @@ from tracekit.analyses.views import analyse
 from tracekit.api.diagram import Diagram
 from tracekit.api.rules import GivenRules, machines_of
 from tracekit.errors import NO_RULES, TracekitError
-from tracekit.execute.options import Extras, Period, Resources
+from tracekit.execute.options import OutputNeeds, Period, Resources
 from tracekit.execute.pipeline import check
 from tracekit.read.inputs import Inputs
 from tracekit.render.diagram import build
 from tracekit.render.lint_text import lint_text, verdict
 from tracekit.render.notebook import Text
 from tracekit.render.show import timelines
-from tracekit.render.style import Paint
+from tracekit.render.style import Style
 from tracekit.results import tables
 from tracekit.results.baseline import Baseline
 from tracekit.results.coverage import coverage_of
@@ -79,12 +79,14 @@ def load(
     inputs = Inputs.of(traces)
     accepted = Baseline.load(baseline) if baseline else None
     period, resources = Period.of(since, until), Resources.of(memory, spill, engine)
-    results = replace(check(inputs, machines, Extras(cost=True, content=content), period, resources), baseline=accepted)
+    results = replace(
+        check(inputs, machines, OutputNeeds(cost=True, content=content), period, resources), baseline=accepted
+    )
 
     def read_split(by: str) -> Results:
         if any(file.size is None for file in inputs.files):
             raise TracekitError("`by` reads the input again, and a pipe can be read only once; save it to a file")
-        split = check(inputs, machines, Extras(cost=True, by=by), period, resources)
+        split = check(inputs, machines, OutputNeeds(cost=True, by=by), period, resources)
         if split.main.step_count != results.main.step_count or not split.run_names.equals(results.run_names):
             raise TracekitError("`by` reads the input again, and it has changed since it was loaded; load it again")
         return split
@@ -188,7 +190,7 @@ class Runs:
             raise TracekitError(NO_RULES.format(flag="rules="))
         self._results.require_enough_runs()
         if not self._results.passed:
-            raise AssertionError("\n" + lint_text(self._results, Paint()))
+            raise AssertionError("\n" + lint_text(self._results, Style()))
 
     def _split_by(self, by: str | None) -> Results:
         if by and by not in self._split:
@@ -216,7 +218,7 @@ class Runs:
             .select(pl.format("{} {}", "count", "outcome").str.join(", "))
             .item()
         )
-        findings = [] if results.main.rules.is_blank else [lint_text(results, Paint())]
+        findings = [] if results.main.rules.is_blank else [lint_text(results, Style())]
         return Text(
             "\n".join([*findings, f"Outcomes: {text}", *(f"note: {visible(each)}" for each in self.notes)])
         )._repr_html_()
@@ -256,7 +258,7 @@ class Run:
     def timeline(self) -> str:
         """What `tracekit show` prints for this run."""
         run = self._runs.runs.filter(pl.col("run") == self.id)
-        return Text(timelines(self._runs._results, run, Paint(), whole=True))
+        return Text(timelines(self._runs._results, run, Style(), whole=True))
 
     def _repr_html_(self) -> str:
         return Text(self.timeline())._repr_html_()

@@ -18,7 +18,7 @@ from tracekit.batch.subjects import Subjects, with_clocks
 from tracekit.batch.verdicts import Judge
 from tracekit.checks.moves import unknown_state
 from tracekit.read.batches import Kind
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import USAGE, data_columns
 from tracekit.steps.levels import Survey, choose_level, survey
@@ -84,7 +84,9 @@ class Checked:
     findings: pl.DataFrame
 
 
-def check_steps(selected: Steps, rules: Machine, window: Window, ledger: Ledger, nesting: Nesting) -> Checked:
+def check_steps(
+    selected: Steps, rules: Machine, window: Window, diagnostics: ReadDiagnostics, nesting: Nesting
+) -> Checked:
     judge = Judge(rules)
     steps = selected.steps
     passed_over = not rules.is_policy and not steps["declared"].all()
@@ -93,15 +95,15 @@ def check_steps(selected: Steps, rules: Machine, window: Window, ledger: Ledger,
     runs = last_steps(selected.runs, subjects.steps, rules)
     cut_heads, cut_tails = _at_the_edges(runs, rules, window)
     why = "at the edge of the input, where an export cuts runs"
-    ledger.skip(judge_moves(judge, subjects.steps, cut_heads), "illegal start", why)
+    diagnostics.skip(judge_moves(judge, subjects.steps, cut_heads), "illegal start", why)
     judge_history(judge, subjects, runs)
     judge_data(judge, subjects)
     judge_tools(judge, subjects, selected)
     for name, inner in rules.inner.items():
         deeper = replace(nesting, within=(*nesting.within, name))
-        judge.add(_check_inside(selected, subjects.among([name]), inner, window, ledger, deeper))
+        judge.add(_check_inside(selected, subjects.among([name]), inner, window, diagnostics, deeper))
     judge_budgets(judge, subjects, runs, window.last)
-    ledger.skip(judge_endings(judge, runs, cut_tails), "unfinished run", why)
+    diagnostics.skip(judge_endings(judge, runs, cut_tails), "unfinished run", why)
     if passed_over:
         judge.apply(unknown_state, steps.filter(~pl.col("declared")), state="state")
         steps = steps.join(subjects.steps.select("row", *_LINKS), on="row", how="left", maintain_order="left")
@@ -140,14 +142,14 @@ def _subjects(linked: Linked, rules: Machine) -> Subjects:
 
 
 def _check_inside(
-    selected: Steps, steps: pl.DataFrame, inner: Machine, window: Window, ledger: Ledger, nesting: Nesting
+    selected: Steps, steps: pl.DataFrame, inner: Machine, window: Window, diagnostics: ReadDiagnostics, nesting: Nesting
 ) -> pl.DataFrame:
     if steps.is_empty():
         return Judge(inner).findings()
     activities, kind = activities_inside(selected, steps), selected.kind
     kind = "spans" if kind == "steps" else kind
-    inside = select_steps(activities, kind, nesting.level(activities, kind, inner), inner, ledger)
-    return as_outer(check_steps(inside, inner, window, ledger, nesting).findings, steps)
+    inside = select_steps(activities, kind, nesting.level(activities, kind, inner), inner, diagnostics)
+    return as_outer(check_steps(inside, inner, window, diagnostics, nesting).findings, steps)
 
 
 def _at_the_edges(runs: pl.DataFrame, rules: Machine, window: Window) -> tuple[pl.Series, pl.Series]:

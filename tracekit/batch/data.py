@@ -14,7 +14,7 @@ from tracekit.frames import per_distinct
 from tracekit.model import Place
 from tracekit.rules.keys import Move, State
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import moves_behind
+from tracekit.rules.transitions import candidate_moves
 from tracekit.steps.data import value_at
 
 _NAMED = "named "  # The prefix of a column with the value of a name in a condition.
@@ -97,7 +97,7 @@ def _moves(judge: Judge, subjects: Subjects) -> None:
     """Find the move that each step came by, where that has terms, and hold the step to them."""
     rules, link = judge.rules, ("from", "from_failed", "state", "event")
     index = {move: position for position, move in enumerate(rules.all_moves)}
-    behind = cache(partial(moves_behind, rules))
+    behind = cache(partial(candidate_moves, rules))
     has_terms = per_distinct(
         subjects.steps, lambda *facts: any(len(move.places) > 1 for move in behind(*facts)), pl.Boolean, *link
     )

@@ -6,7 +6,7 @@ from tracekit.batch.subjects import SUCCEEDED, Subjects, fitting
 from tracekit.checks.history import may_leave_early
 from tracekit.frames import per_distinct
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import Passage, passage
+from tracekit.rules.transitions import TransitionKind, transition_kind
 from tracekit.steps.activities import per_name
 
 
@@ -44,7 +44,7 @@ def with_recoveries(subjects: Subjects, rules: Machine) -> pl.DataFrame:
     steps = subjects.steps
     for group in rules.groups:
         rows = subjects.stays(group)
-        leavers = rows.filter(~pl.col("member"), pl.col("passage") == Passage.ILLEGAL.value)
+        leavers = rows.filter(~pl.col("member"), pl.col("passage") == TransitionKind.ILLEGAL.value)
         if leavers.is_empty():
             continue
         failures = rows.filter("member").unique(["visit", "state"], keep="last").filter("failed")
@@ -54,7 +54,7 @@ def with_recoveries(subjects: Subjects, rules: Machine) -> pl.DataFrame:
         pairs = pairs.filter(pl.col("ended") < pl.col("began"))
         legal = per_distinct(
             pairs,
-            lambda source, *step: bool(passage(rules, source, True, *step)),
+            lambda source, *step: bool(transition_kind(rules, source, True, *step)),
             pl.Boolean,
             "failure",
             "state",
@@ -62,7 +62,10 @@ def with_recoveries(subjects: Subjects, rules: Machine) -> pl.DataFrame:
         )
         recovered = pairs.filter(legal).sort("failure").unique("position", keep="first")
         links = recovered.select(
-            "position", pl.col("failure").alias("from"), from_failed=True, passage=pl.lit(Passage.LEGAL.value, pl.UInt8)
+            "position",
+            pl.col("failure").alias("from"),
+            from_failed=True,
+            transition_kind=pl.lit(TransitionKind.LEGAL.value, pl.UInt8),
         )
         steps = steps.update(links, on="position")
     return steps

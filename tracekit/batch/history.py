@@ -13,7 +13,7 @@ from tracekit.checks.history import Unmet
 from tracekit.checks.registry import Breach
 from tracekit.rules.keys import Prerequisite, Related
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import Passage
+from tracekit.rules.transitions import TransitionKind
 from tracekit.steps.activities import after, before
 from tracekit.steps.data import value_at
 
@@ -61,9 +61,9 @@ def _prerequisites(judge: Judge, subjects: Subjects) -> None:
     rules, needs, found = judge.rules, list[Prerequisite](), []
     # A step whose move is at fault has its finding already.
     faults = {
-        "illegal-start": (pl.col("passage") == Passage.ILLEGAL.value) & pl.col("from").is_null(),
-        "illegal-transition": (pl.col("passage") == Passage.ILLEGAL.value) & pl.col("from").is_not_null(),
-        "ignored-failure": pl.col("passage") == Passage.PAST_FAILURE.value,
+        "illegal-start": (pl.col("passage") == TransitionKind.ILLEGAL.value) & pl.col("from").is_null(),
+        "illegal-transition": (pl.col("passage") == TransitionKind.ILLEGAL.value) & pl.col("from").is_not_null(),
+        "ignored-failure": pl.col("passage") == TransitionKind.PAST_FAILURE.value,
     }
     blamed = pl.any_horizontal(False, *(fault for name, fault in faults.items() if history.stands_in(rules, name)))
 

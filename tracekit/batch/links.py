@@ -7,7 +7,7 @@ import polars as pl
 from tracekit.batch.overlaps import walked
 from tracekit.frames import has_any, per_distinct
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import passage
+from tracekit.rules.transitions import transition_kind
 from tracekit.steps.activities import NAME, before, ends_run, per_name, run_code
 from tracekit.steps.levels import state_names
 from tracekit.steps.tree import marked
@@ -46,14 +46,14 @@ def link(steps: pl.DataFrame, rules: Machine) -> Linked:
     steps = _across_gaps(steps, rules)
     passages = per_distinct(
         steps,
-        lambda *facts: passage(rules, *facts),
+        lambda *facts: transition_kind(rules, *facts),
         pl.UInt8,
         "from",
         "from_failed",
         "state",
         *(["cause"] if has_any(steps, "cause") else []),
     )
-    return Linked(_with_retries(steps.with_columns(passage=passages), rules), others)
+    return Linked(_with_retries(steps.with_columns(transition_kind=passages), rules), others)
 
 
 def _across_gaps(steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:

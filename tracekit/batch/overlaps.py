@@ -7,9 +7,9 @@ from functools import cache, partial
 import polars as pl
 
 from tracekit.frames import Dtype
-from tracekit.rules.frontier import End, Entry, OpenEnds
+from tracekit.rules.frontier import Arrival, Frontier, Predecessor
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import Passage, passage
+from tracekit.rules.transitions import TransitionKind, transition_kind
 from tracekit.steps.activities import NAME
 
 _LINK: dict[str, Dtype] = {
@@ -34,10 +34,10 @@ def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFr
     shapes = marks.group_by("run").agg("mark").group_by("mark").agg("run").with_row_index("shape")
 
     @cache
-    def follows(state: str, end: End | None, event: str | None = None) -> Passage:
-        return passage(rules, end.state if end else None, bool(end and end.failed), state, event)
+    def follows(state: str, end: Predecessor | None, event: str | None = None) -> TransitionKind:
+        return transition_kind(rules, end.state if end else None, bool(end and end.failed), state, event)
 
-    known = [(End(state, failed), event) for _, state, failed, event in kinds.rows()]
+    known = [(Predecessor(state, failed), event) for _, state, failed, event in kinds.rows()]
     links = [link for shape in shapes["mark"].to_list() for link in _walk(shape, known, follows)]
     keys = shapes.select("shape", nth=pl.int_ranges(pl.col("mark").list.len() // 2)).explode("nth")
     by_shape = keys.hstack(pl.DataFrame(links, _LINK, orient="row")).cast({"from": NAME, "beside": NAME})
@@ -48,10 +48,10 @@ def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFr
 
 
 def _walk(
-    shape: Sequence[int], kinds: Sequence[tuple[End, str | None]], follows: Callable[..., Passage]
+    shape: Sequence[int], kinds: Sequence[tuple[Predecessor, str | None]], follows: Callable[..., TransitionKind]
 ) -> list[_Link]:
-    open_ends = OpenEnds()
-    steps: list[tuple[End, Entry]] = []
+    frontier = Frontier()
+    steps: list[tuple[Predecessor, Arrival]] = []
     numbers: dict[int, int] = {}
     beside: dict[int, str] = {}
     running: Counter[str] = Counter()
@@ -59,16 +59,18 @@ def _walk(
     for mark in shape:
         if mark < 0:
             step, entry = steps[~mark]
-            numbers[~mark] = open_ends.end(entry, step)
+            numbers[~mark] = frontier.end(entry, step)
             running[step.state] -= 1
             continue
         step, event = kinds[mark]
-        entry = open_ends.approach(partial(follows, step.state, event=event))
-        open_ends.begin(entry)
-        for state in [state for state in misplaced if follows(state, End(step.state, False))]:
+        entry = frontier.approach(partial(follows, step.state, event=event))
+        frontier.begin(entry)
+        for state in [state for state in misplaced if follows(state, Predecessor(step.state, False))]:
             beside |= {index: step.state for index in misplaced.pop(state) if index not in numbers}
         if not entry.passage:
-            awaited = (state for state, many in running.items() if many and follows(step.state, End(state, False)))
+            awaited = (
+                state for state, many in running.items() if many and follows(step.state, Predecessor(state, False))
+            )
             if other := next(awaited, None):
                 beside[len(steps)] = other
             else:
@@ -78,11 +80,11 @@ def _walk(
     links: list[_Link] = []
     for index, (step, entry) in enumerate(steps):
         source, failed = entry.source or (None, False)
-        links.append((source, failed, open_ends.is_last(step, numbers[index]), beside.get(index), _others(entry)))
+        links.append((source, failed, frontier.is_last(step, numbers[index]), beside.get(index), _others(entry)))
     return links
 
 
-def _others(entry: Entry) -> list[str] | None:
+def _others(entry: Arrival) -> list[str] | None:
     if len(entry.succeeds) < 2 or entry.source is None or not entry.passage:
         return None
     return list({end.state for end in entry.succeeds} - {entry.source.state}) or None

@@ -2,7 +2,7 @@
 
 from tracekit.checks.registry import Breach, check
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import Passage, passage
+from tracekit.rules.transitions import TransitionKind, transition_kind
 from tracekit.wording import listing, nearest
 
 
@@ -17,7 +17,7 @@ def illegal_start(rules: Machine, state: str, event: str | None, beside: str | N
         {verify: [pay], pay: [ship]}
         pay > ship
     """
-    if passage(rules, None, False, state, event):
+    if transition_kind(rules, None, False, state, event):
         return None
     return Breach(
         f"Illegal start: {state}",
@@ -41,7 +41,7 @@ def illegal_transition(
         {verify: [pay], pay: [ship]}
         verify > ship
     """
-    if passage(rules, source, failed, state, event):
+    if transition_kind(rules, source, failed, state, event):
         return None
     before = rules.profile(source)
     allowed = [*([source, *before.on_error] if failed else []), *rules.targets(source)]
@@ -110,7 +110,7 @@ def ignored_failure(rules: Machine, source: str, failed: bool, state: str, event
         {verify: [pay], pay: [ship]}
         verify! > pay > ship
     """
-    if passage(rules, source, failed, state, event) != Passage.PAST_FAILURE:
+    if transition_kind(rules, source, failed, state, event) != TransitionKind.PAST_FAILURE:
         return None
     before = rules.profile(source)
     failures = [move.to for move in before.moves if rules.profile(move.to).failure]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tracekit.checks.registry import Breach, check
 from tracekit.checks.table_faults import Shortcut, cut_off, endless_loops, shortcuts, traps
-from tracekit.checks.table_graph import Network
+from tracekit.checks.table_graph import TableGraph
 from tracekit.model import Place, Severity
 from tracekit.rules.machine import Machine
 from tracekit.wording import listing
@@ -13,7 +13,7 @@ from tracekit.wording import listing
 _DEFAULTS: dict[str, Severity] = {"unbounded-loop": "warning"}
 
 
-class Fault(NamedTuple):
+class TableFault(NamedTuple):
     """A finding about the rules."""
 
     check: str
@@ -24,15 +24,15 @@ class Fault(NamedTuple):
     path: list[str]
 
 
-def faults_in(machines: list[Machine]) -> list[Fault]:
+def faults_in(machines: list[Machine]) -> list[TableFault]:
     """The faults of these rules and of those nested in them. A file that several of them use is reported once."""
-    found: dict[tuple[str, str, Place], Fault] = {}
+    found: dict[tuple[str, str, Place], TableFault] = {}
     for outer in machines:
         for rules in outer.family:
             for name, state, breach, path in _breaches(rules):
                 severity = rules.severity(name, outer.severity(name, _DEFAULTS.get(name, "error")))
                 if breach and severity != "off":
-                    fault = Fault(name, severity, str(state), breach, breach.place or rules.keys.place, path)
+                    fault = TableFault(name, severity, str(state), breach, breach.place or rules.keys.place, path)
                     found.setdefault((name, breach.message, fault.place), fault)
     return sorted(found.values(), key=lambda fault: (fault.place.file, fault.place.line or 0, fault.state))
 
@@ -40,7 +40,7 @@ def faults_in(machines: list[Machine]) -> list[Fault]:
 def _breaches(rules: Machine) -> Iterator[tuple[str, str, Breach | None, list[str]]]:
     if rules.is_policy:
         return  # Every move is legal, so there is no table to be at fault.
-    network = Network(rules)
+    network = TableGraph(rules)
     for states in cut_off(network):
         yield unreachable_state.name, states[0], unreachable_state(rules, states), []
     trapped: set[str] = set()

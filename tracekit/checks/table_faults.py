@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tracekit.checks.table_graph import START, Edge, Network, Point
+from tracekit.checks.table_graph import START, Point, TableEdge, TableGraph
 from tracekit.rules.document import Name
 from tracekit.rules.graphs import components, search, way_to
 from tracekit.rules.keys import Prerequisite
@@ -16,7 +16,7 @@ class Shortcut(NamedTuple):
     path: list[str]
 
 
-def cut_off(network: Network) -> Iterator[list[str]]:
+def cut_off(network: TableGraph) -> Iterator[list[str]]:
     """Each part that no run can get into: its first state, then the others that are lost with it."""
     rules = network.rules
     # A pattern is in use as soon as one state that it fits is.
@@ -31,7 +31,7 @@ def cut_off(network: Network) -> Iterator[list[str]]:
             yield list(dict.fromkeys([states[0], *network.states(behind)]))
 
 
-def traps(network: Network) -> Iterator[list[str]]:
+def traps(network: TableGraph) -> Iterator[list[str]]:
     """Each set of states where a run is stuck for good. Those that only lead there are not at fault."""
     rules = network.rules
     if not rules.final:
@@ -51,7 +51,7 @@ def traps(network: Network) -> Iterator[list[str]]:
             yield states
 
 
-def endless_loops(network: Network) -> Iterator[list[str]]:
+def endless_loops(network: TableGraph) -> Iterator[list[str]]:
     """A shortest way round each knot of states that a run may stay in for ever, with the first state at both ends."""
     limits = network.rules.keys.limits
     if limits.places.keys() - {"retries"}:
@@ -69,7 +69,7 @@ def endless_loops(network: Network) -> Iterator[list[str]]:
             yield [point for point in (first.source, *way) if isinstance(point, str)]
 
 
-def _is_bounded(network: Network, edge: Edge) -> bool:
+def _is_bounded(network: TableGraph, edge: TableEdge) -> bool:
     rules = network.rules
     merged = rules.trace.repeats == "merge" and edge.source == edge.target
     if merged or (edge.move and edge.move.max is not None):
@@ -81,7 +81,7 @@ def _is_bounded(network: Network, edge: Edge) -> bool:
     return any(entry.max_visits is not None for entry in entries)
 
 
-def shortcuts(network: Network) -> Iterator[Shortcut]:
+def shortcuts(network: TableGraph) -> Iterator[Shortcut]:
     """For each state that has one, a shortest legal path to it on which a prerequisite does not succeed."""
     rules = network.rules
     needing: dict[frozenset[str], dict[str, tuple[Name, Prerequisite]]] = {}
@@ -103,10 +103,10 @@ def shortcuts(network: Network) -> Iterator[Shortcut]:
                 yield Shortcut(name, needed, path)
 
 
-def _paths_round(network: Network, wanted: frozenset[str], goals: set[Point]) -> Iterator[list[str]]:
+def _paths_round(network: TableGraph, wanted: frozenset[str], goals: set[Point]) -> Iterator[list[str]]:
     rules = network.rules
 
-    def is_open(edge: Edge) -> bool:
+    def is_open(edge: TableEdge) -> bool:
         if edge.move and edge.move.max == 0:
             return False
         if not isinstance(edge.source, str):

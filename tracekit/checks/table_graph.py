@@ -21,7 +21,7 @@ START: Point = Junction("start")
 _ESCAPE = Junction("escape")
 
 
-class Edge(NamedTuple):
+class TableEdge(NamedTuple):
     source: Point
     target: Point
     kind: Literal["move", "on_error", "escape", "inside", "link"]
@@ -29,7 +29,7 @@ class Edge(NamedTuple):
     move: Move | None = None
 
 
-class Network:
+class TableGraph:
     def __init__(self, rules: Machine) -> None:
         self.rules = rules
         self.fitting: dict[str, list[str]] = defaultdict(list)
@@ -38,8 +38,8 @@ class Network:
             for name in rules.profile(state).names:
                 self.fitting[name].append(state)
         self._order = {state: number for number, state in enumerate(rules.states)}
-        self.leaving: dict[Point, list[Edge]] = defaultdict(list)
-        self.entering: dict[Point, list[Edge]] = defaultdict(list)
+        self.leaving: dict[Point, list[TableEdge]] = defaultdict(list)
+        self.entering: dict[Point, list[TableEdge]] = defaultdict(list)
         for edge in self._edges():
             self.leaving[edge.source].append(edge)
             self.entering[edge.target].append(edge)
@@ -61,21 +61,21 @@ class Network:
     def _into(self, name: str) -> Point:
         return str(name) if self.fitting[name] == [name] else Junction("into", str(name))
 
-    def _edges(self) -> Iterator[Edge]:
+    def _edges(self) -> Iterator[TableEdge]:
         rules = self.rules
         for name, states in self.fitting.items():
             if states != [name]:
-                yield from (Edge(Junction("into", name), state, "link") for state in states)
-        yield from (Edge(START, self._into(name), "link") for name in rules.initial)
-        yield Edge(START, _ESCAPE, "link")
-        yield from (Edge(_ESCAPE, self._into(move.to), "link", move) for move in rules.escapes)
+                yield from (TableEdge(Junction("into", name), state, "link") for state in states)
+        yield from (TableEdge(START, self._into(name), "link") for name in rules.initial)
+        yield TableEdge(START, _ESCAPE, "link")
+        yield from (TableEdge(_ESCAPE, self._into(move.to), "link", move) for move in rules.escapes)
         for state in rules.states:
             profile = rules.profile(state)
-            yield from (Edge(state, self._into(group), "inside") for group in profile.groups)
+            yield from (TableEdge(state, self._into(group), "inside") for group in profile.groups)
             for move in profile.moves:
                 inside = move.to != ANYWHERE and rules.is_any(move.to, profile.groups)
-                yield Edge(state, self._into(move.to), "inside" if inside else "move", move)
+                yield TableEdge(state, self._into(move.to), "inside" if inside else "move", move)
             # Going back to itself after a failure is a retry, which every state may do.
-            yield from (Edge(state, self._into(name), "on_error") for name in profile.on_error if name != state)
+            yield from (TableEdge(state, self._into(name), "on_error") for name in profile.on_error if name != state)
             if profile.moves or rules.owes(state):
-                yield Edge(state, _ESCAPE, "escape")
+                yield TableEdge(state, _ESCAPE, "escape")

@@ -9,10 +9,10 @@ from tracekit.cli.terminal import note, say
 from tracekit.errors import TracekitError
 
 if TYPE_CHECKING:
-    from tracekit.render.diagram.model import Diagram
+    from tracekit.render.diagram.model import DiagramModel
 
 
-def _drawn(reading: Reading, run_id: str | None, min_share: float) -> "Diagram":
+def _drawn(reading: Reading, run_id: str | None, min_share: float) -> "DiagramModel":
     from tracekit.render.diagram import build
 
     if reading.traces:
@@ -40,11 +40,11 @@ def diagram(reading: Reading, output: str | None, run_id: str | None, min_share:
     Example:
       tracekit diagram traces/ --rules agent-loop -o runs.svg
     """
-    from tracekit.api.diagram import Diagram, form_of
+    from tracekit.api.diagram import DiagramModel, form_of
 
     if output is not None:
         form_of(output)
-    drawn = Diagram(_drawn(reading, run_id, min_share))
+    drawn = DiagramModel(_drawn(reading, run_id, min_share))
     note(drawn.notes)
     if output is None:
         say(drawn.mermaid().rstrip())

@@ -7,7 +7,7 @@ import click
 
 from tracekit.cli.options import format_option
 from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, paint_for, say
+from tracekit.cli.terminal import note, say, style_for
 from tracekit.errors import TracekitError
 from tracekit.wording import count
 
@@ -65,7 +65,7 @@ def diff(reading: Reading, form: str, output: str | None, fail_on_regression: bo
 
     note(notes)
     if form == "text":
-        say(diff_text(changes, paint_for(sys.stdout)))
+        say(diff_text(changes, style_for(sys.stdout)))
     else:
         say(diff_json(changes, notes) if form == "json" else diff_markdown(changes, notes))
     if output is not None:

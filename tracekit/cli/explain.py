@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from tracekit.cli.terminal import paint_for, say
+from tracekit.cli.terminal import say, style_for
 
 
 def _check_names(context: click.Context, argument: click.Parameter, begun: str) -> list[str]:
@@ -25,5 +25,5 @@ def explain(name: str | None) -> None:
     from tracekit.checks.manual import page, pages
     from tracekit.render.manual import index_text, page_text
 
-    paint = paint_for(sys.stdout)
+    paint = style_for(sys.stdout)
     say(index_text(pages().values(), paint) if name is None else page_text(page(name), paint))

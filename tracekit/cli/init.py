@@ -3,7 +3,7 @@ import sys
 import click
 
 from tracekit.cli.completion import bundled_names
-from tracekit.cli.terminal import note, paint_for, say
+from tracekit.cli.terminal import note, say, style_for
 from tracekit.render.style import table
 
 
@@ -32,5 +32,5 @@ def init(name: str | None, schema: bool) -> None:
         say(f"Wrote {SCHEMA_FILE}. For your editor to use it, begin the rule file with this line:")
         say(f"# yaml-language-server: $schema={SCHEMA_FILE}")
     elif name is None:
-        say("\n".join(table(paint_for(sys.stdout), ("name", "holds"), list(summaries().items()), left=(0, 1))))
+        say("\n".join(table(style_for(sys.stdout), ("name", "holds"), list(summaries().items()), left=(0, 1))))
         note([f"`tracekit init NAME` copies one to {DEFAULT_FILE}"])

@@ -4,7 +4,7 @@ import click
 
 from tracekit.cli.options import format_option
 from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import paint_for, say
+from tracekit.cli.terminal import say, style_for
 
 
 @click.command()
@@ -23,4 +23,4 @@ def inspect(reading: Reading, form: str) -> None:
 
     rules = reading.machines()[0]
     found = inspection(reading.check(machines=[reading_only(rules)], dialects=True), rules)
-    say(document(**found) if form == "json" else inspection_text(found, paint_for(sys.stdout)))
+    say(document(**found) if form == "json" else inspection_text(found, style_for(sys.stdout)))

@@ -6,10 +6,10 @@ import click
 
 from tracekit.cli.options import baseline_option
 from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, paint_for, say
+from tracekit.cli.terminal import note, say, style_for
 from tracekit.errors import TracekitError
 from tracekit.render.lint import FORMATS, lint_output
-from tracekit.render.style import Paint
+from tracekit.render.style import Style
 from tracekit.saving import write_whole
 from tracekit.wording import count, suggestion
 
@@ -49,8 +49,8 @@ def deliver(results: "Results", outputs: Outputs) -> None:
     results.require_enough_runs()
     for path, form in outputs.items():
         if path is not None:
-            write_whole(path, lint_output(results, form, Paint()) + "\n")
-    say(lint_output(results, outputs[None], paint_for(sys.stdout)), commands=outputs[None] == "github")
+            write_whole(path, lint_output(results, form, Style()) + "\n")
+    say(lint_output(results, outputs[None], style_for(sys.stdout)), commands=outputs[None] == "github")
 
 
 @click.command()

@@ -81,10 +81,10 @@ class Reading:
             raise TracekitError(NO_RULES.format(flag="--rules "))
         return machines
 
-    def check(self, *, machines: list["Machine"] | None = None, **extras: Any) -> "Results":
-        """`extras` are what the output needs beyond the rules: the fields of `Extras`."""
+    def check(self, *, machines: list["Machine"] | None = None, **needs: Any) -> "Results":
+        """`extras` are what the output needs beyond the rules: the fields of `OutputNeeds`."""
         machines = machines or self.machines()
-        from tracekit.execute.options import Extras, Period, Resources
+        from tracekit.execute.options import OutputNeeds, Period, Resources
         from tracekit.execute.pipeline import check
         from tracekit.read.inputs import Inputs
 
@@ -93,7 +93,7 @@ class Reading:
         inputs = Inputs.of(self.traces)
         take_back_interrupts()
         with progress_bar(inputs.size) as progress:
-            return check(inputs, machines, Extras(**extras), period, resources, progress)
+            return check(inputs, machines, OutputNeeds(**needs), period, resources, progress)
 
 
 def reads_traces(command: Command, *, required: bool = True, stored: bool = True) -> Command:

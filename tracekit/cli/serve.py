@@ -5,7 +5,7 @@ import sys
 import click
 
 from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, paint_for, say
+from tracekit.cli.terminal import note, say, style_for
 
 
 def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
@@ -43,15 +43,15 @@ def serve(reading: Reading, out: str, host: str, port: int, quiet_after: float) 
     Example:
       tracekit serve --rules loan.yaml --out traces/
     """
-    from tracekit.servers.otlp.access import TOKEN, Door, require_server
+    from tracekit.servers.otlp.access import TOKEN, AccessPolicy, require_server
 
     require_server()
-    machines, paint = reading.machines(required=True), paint_for(sys.stdout)
+    machines, paint = reading.machines(required=True), style_for(sys.stdout)
     from tracekit.servers.otlp.service import serve_until_stopped
 
-    door = Door(host, port, os.environ.get(TOKEN))
+    access = AccessPolicy(host, port, os.environ.get(TOKEN))
     tally = serve_until_stopped(
-        door, out, machines, quiet_after, lambda findings: say("\n".join(each.text(paint) for each in findings)), note
+        access, out, machines, quiet_after, lambda findings: say("\n".join(each.text(paint) for each in findings)), note
     )
     say(tally.text(paint))
     sys.exit(1 if tally.errors else 0)

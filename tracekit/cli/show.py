@@ -5,7 +5,7 @@ import click
 
 from tracekit.cli.options import content_option, format_option, id_option
 from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, paint_for, say
+from tracekit.cli.terminal import note, say, style_for
 from tracekit.cli.usage import Choice
 from tracekit.model import OUTCOMES, RUN_CHECKS
 
@@ -49,7 +49,7 @@ def show(
     from tracekit.results.selection import Pick
     from tracekit.results.tables import run_table
 
-    picked, paint = Pick(**filters).of(run_table(results), results), paint_for(sys.stdout)
+    picked, paint = Pick(**filters).of(run_table(results), results), style_for(sys.stdout)
     plain = form == "text" and not (oneline or board or filters["slowest"] or filters["dearest"])
     runs = picked.head(limit or (_TIMELINES if plain else len(picked)))
     note(results.reading_notes)

@@ -4,7 +4,7 @@ import click
 
 from tracekit.cli.options import by_option, format_option
 from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, paint_for, say
+from tracekit.cli.terminal import note, say, style_for
 from tracekit.cli.usage import Choice
 
 
@@ -29,6 +29,6 @@ def stats(reading: Reading, view: str | None, by: str | None, form: str) -> None
     from tracekit.analyses.metrics import figure_notes
     from tracekit.render.stats import stats_output
 
-    output = stats_output(results, view, by, form, paint_for(sys.stdout))
+    output = stats_output(results, view, by, form, style_for(sys.stdout))
     note(figure_notes(results))
     say(output)

@@ -11,12 +11,12 @@ from datetime import timedelta
 from typing import TextIO
 
 from tracekit.errors import TracekitError
-from tracekit.render.style import Paint
+from tracekit.render.style import Style
 from tracekit.wording import inert
 
 
-def paint_for(stream: TextIO) -> Paint:
-    return Paint(stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+def style_for(stream: TextIO) -> Style:
+    return Style(stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
 
 
 def say(text: str, *, commands: bool = False) -> None:
@@ -27,13 +27,13 @@ def say(text: str, *, commands: bool = False) -> None:
 
 
 def note(lines: Iterable[str]) -> None:
-    paint = paint_for(sys.stderr)
+    paint = style_for(sys.stderr)
     for line in lines:
         print(paint("note:", "guide"), inert(paint(line)), file=sys.stderr)
 
 
 def complain(error: TracekitError) -> None:
-    paint = paint_for(sys.stderr)
+    paint = style_for(sys.stderr)
     for problem in error.args:
         # Only our own indented lines are line breaks; any other comes from the user's text.
         print(paint("error:", "error"), inert("\n  ".join(map(paint, problem.split("\n  ")))), file=sys.stderr)

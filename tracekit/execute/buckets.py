@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.execute.spill import Shelf, all_columns, packed
+from tracekit.execute.spill import SpillStore, all_columns, to_ipc
 from tracekit.read.batches import Kind
 
 BUCKETS = 4096
@@ -47,13 +47,13 @@ class Chunk(NamedTuple):
     """The `weight` of each `bucket`."""
 
 
-def write_chunk(shelf: Shelf, name: str, kind: Kind, rows: pl.DataFrame, home: pl.Series) -> Chunk:
+def write_chunk(store: SpillStore, name: str, kind: Kind, rows: pl.DataFrame, home: pl.Series) -> Chunk:
     """The rows of a bucket keep their order."""
     buckets = (home % BUCKETS).cast(pl.UInt16).alias("bucket")
-    ordered = shelf.stored(rows).with_columns(buckets)[buckets.arg_sort()]
+    ordered = store.stored(rows).with_columns(buckets)[buckets.arg_sort()]
     slices = list(ordered.iter_slices(_ROWS_IN_A_PIECE))
-    blobs = list(map(packed, slices))
-    shelf.put(name, b"".join(blobs))
+    blobs = list(map(to_ipc, slices))
+    store.put(name, b"".join(blobs))
     places = pairwise(accumulate(map(len, blobs), initial=0))
     pieces = [(each["bucket"][0], each["bucket"][-1], *place) for each, place in zip(slices, places, strict=True)]
     weights = buckets.value_counts().select("bucket", weight=pl.col("count") * (weight(rows) / len(rows)))
@@ -63,7 +63,7 @@ def write_chunk(shelf: Shelf, name: str, kind: Kind, rows: pl.DataFrame, home: p
 class Partition(NamedTuple):
     """A stretch of buckets, and the pieces that hold some of it."""
 
-    shelf: Shelf
+    store: SpillStore
     first: int
     last: int
     chunks: list[Chunk]
@@ -72,7 +72,7 @@ class Partition(NamedTuple):
         found: dict[Kind, list[pl.DataFrame]] = {}
         for chunk in self.chunks:
             start = chunk.pieces[0][2]
-            data = self.shelf.get(chunk.name, start, chunk.pieces[-1][3])
+            data = self.store.get(chunk.name, start, chunk.pieces[-1][3])
             rows = pl.concat(pl.read_ipc(data[begin - start : end - start]) for *_, begin, end in chunk.pieces)
             rows = rows.filter(pl.col("bucket").is_between(self.first, self.last))
             if len(rows):
@@ -84,7 +84,7 @@ def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal", rechunk=True)
 
 
-def partitions(shelf: Shelf, chunks: Sequence[Chunk], most: float, fewest: int = 1) -> Iterator[Partition]:
+def partitions(store: SpillStore, chunks: Sequence[Chunk], most: float, fewest: int = 1) -> Iterator[Partition]:
     """Each weighs about `most` at most, unless one bucket is heavier by itself."""
     if not chunks:
         return
@@ -95,4 +95,4 @@ def partitions(shelf: Shelf, chunks: Sequence[Chunk], most: float, fewest: int =
     for _, first, last in weights.group_by(nth, maintain_order=True).agg(first=bucket.min(), last=bucket.max()).rows():
         own = ((chunk, [each for each in chunk.pieces if each[0] <= last and each[1] >= first]) for chunk in chunks)
         parts = [chunk._replace(pieces=pieces, weights=weights.clear()) for chunk, pieces in own if pieces]
-        yield Partition(shelf, first, last, parts)
+        yield Partition(store, first, last, parts)

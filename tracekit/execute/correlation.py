@@ -5,7 +5,7 @@ import polars as pl
 from tracekit.execute.buckets import Chunk, Partition, homes, write_chunk
 from tracekit.frames import positions
 from tracekit.rules.keys import Trace
-from tracekit.steps.spans.correlation import ties_of
+from tracekit.steps.spans.correlation import correlation_keys
 
 
 def _ties(partition: Partition, trace: Trace, files: pl.Series) -> pl.DataFrame:
@@ -17,7 +17,7 @@ def _ties(partition: Partition, trace: Trace, files: pl.Series) -> pl.DataFrame:
         .drop_nulls()
         .unique()
         .with_columns(pl.col("key").hash())
-        for value, binds in ties_of(trace, "home").values()
+        for value, binds in correlation_keys(trace, "home").values()
     )
 
 
@@ -49,7 +49,7 @@ def rehomed(partition: Partition, moves: pl.DataFrame, name: str, files: pl.Seri
     """Events move too, since those that a trace carries are checked with it."""
     return [
         write_chunk(
-            partition.shelf,
+            partition.store,
             f"{name}-{partition.first}-{kind}",
             kind,
             rows,

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.execute.options import Extras
-from tracekit.execute.prefetch import ahead
+from tracekit.execute.options import OutputNeeds
+from tracekit.execute.prefetch import prefetch
 from tracekit.execute.spill import all_columns, without_empty_columns
 from tracekit.frames import has_any
 from tracekit.read.batches import Batch, Kind
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import CONVERTED, RECORDED
 from tracekit.read.inputs import Inputs
-from tracekit.read.projection import Wanted, roots
+from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE, data_paths, field_of
 from tracekit.steps.converted import describe_converted
@@ -29,7 +29,7 @@ _SHARE = 32 << 20
 _WORTH_A_PROCESS = 24 << 20  # As many bytes as are decoded while one starts.
 
 
-class Piece(NamedTuple):
+class DecodedRows(NamedTuple):
     layer: int
     kind: Kind
     rows: pl.DataFrame
@@ -38,25 +38,25 @@ class Piece(NamedTuple):
         return _restored, (self.layer, self.kind, without_empty_columns(self.rows), self.rows.schema)
 
 
-def _restored(layer: int, kind: Kind, rows: pl.DataFrame, schema: pl.Schema) -> Piece:
-    return Piece(layer, kind, rows.select(all_columns(rows.schema, schema)))
+def _restored(layer: int, kind: Kind, rows: pl.DataFrame, schema: pl.Schema) -> DecodedRows:
+    return DecodedRows(layer, kind, rows.select(all_columns(rows.schema, schema)))
 
 
-class Account(NamedTuple):
+class ShareDiagnostics(NamedTuple):
     """Of one share of the input."""
 
-    shared: Ledger
-    layers: list[Ledger]
+    shared: ReadDiagnostics
+    layers: list[ReadDiagnostics]
 
 
-class Intake(NamedTuple):
+class Decoder(NamedTuple):
     machines: Sequence[Machine]
-    extras: Extras
+    needs: OutputNeeds
     files: list[str]
 
     def of(
         self, inputs: Inputs, workers: int, progress: Callable[[int], None] | None
-    ) -> Generator[Piece | Account, None, None]:
+    ) -> Generator[DecodedRows | ShareDiagnostics, None, None]:
         """In the order of the input, however many processes decode it."""
         size = inputs.size or 0
         if (workers := min(workers, size // _WORTH_A_PROCESS)) < 2:
@@ -73,29 +73,29 @@ class Intake(NamedTuple):
                 if pieces and progress:
                     progress(share.size or 0)
 
-    def _at_once(self, inputs: Inputs) -> list[Piece | Account]:
+    def _at_once(self, inputs: Inputs) -> list[DecodedRows | ShareDiagnostics]:
         return list(self._here(inputs, None))
 
-    def _here(self, inputs: Inputs, progress: Callable[[int], None] | None) -> Iterator[Piece | Account]:
-        account = Account(shared := Ledger(self.files), [shared.branch() for _ in self.machines])
-        for batch in ahead(inputs.read(wanted_by(self.machines, self.extras), shared, progress)):
-            for layer, (rules, ledger) in enumerate(zip(self.machines, account.layers, strict=True)):
-                yield from (Piece(layer, *each) for each in described(batch, rules, self.extras, ledger))
+    def _here(self, inputs: Inputs, progress: Callable[[int], None] | None) -> Iterator[DecodedRows | ShareDiagnostics]:
+        account = ShareDiagnostics(shared := ReadDiagnostics(self.files), [shared.branch() for _ in self.machines])
+        for batch in prefetch(inputs.read(projection_for(self.machines, self.needs), shared, progress)):
+            for layer, (rules, diagnostics) in enumerate(zip(self.machines, account.layers, strict=True)):
+                yield from (DecodedRows(layer, *each) for each in described(batch, rules, self.needs, diagnostics))
         yield account
 
 
-def paths_for(rules: Machine, extras: Extras) -> list[str]:
-    return list(dict.fromkeys([*data_paths(rules), *extras.paths]))
+def paths_for(rules: Machine, needs: OutputNeeds) -> list[str]:
+    return list(dict.fromkeys([*data_paths(rules), *needs.paths]))
 
 
-def wanted_by(machines: Sequence[Machine], extras: Extras) -> Wanted:
-    data = [path for rules in machines for path in data_paths(rules)] + extras.paths
+def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projection:
+    data = [path for rules in machines for path in data_paths(rules)] + needs.paths
     fields = [(field, path) for rules in machines for field, path in rules.trace.fields.items()]
     levels = [rules.trace.level or "" for rules in machines]
     states = [path for field, path in fields if field in ("state", "to")]
-    return Wanted(
+    return Projection(
         attributes=attribute_keys(data, loop=any(may_be_loop(each) for rules in machines for each in rules.family)),
-        everything=extras.content,
+        everything=needs.content,
         span_events=SPAN_EVENTS,
         time_keys=frozenset(path for field, path in fields if field in ("time", "end")),
         named=roots([*map(field_of, data), *(path for _, path in fields)]),
@@ -110,19 +110,21 @@ def _parted(rows: pl.DataFrame, column: str) -> tuple[pl.DataFrame, pl.DataFrame
     return rows.filter(marked), rows.filter(~marked)
 
 
-def described(batch: Batch, rules: Machine, extras: Extras, ledger: Ledger) -> Iterator[tuple[Kind, pl.DataFrame]]:
+def described(
+    batch: Batch, rules: Machine, needs: OutputNeeds, diagnostics: ReadDiagnostics
+) -> Iterator[tuple[Kind, pl.DataFrame]]:
     """The batch's rows with our own columns in place of its text."""
-    rows, data = batch.rows, paths_for(rules, extras)
+    rows, data = batch.rows, paths_for(rules, needs)
     if batch.kind == "spans":
-        ledger.dialects |= dialects_in(rows) if extras.dialects else set()
+        diagnostics.dialects |= dialects_in(rows) if needs.dialects else set()
         yield "spans", describe_spans(rows, data)
         return
     if has_any(rows, _CONVERTED_COLUMN):
         converted, rows = _parted(rows, _CONVERTED_COLUMN)
-        yield "steps", describe_converted(converted, ledger)
+        yield "steps", describe_converted(converted, diagnostics)
     if has_any(rows, _RECORD_COLUMN):
         recorded, rows = _parted(rows, _RECORD_COLUMN)
-        yield "events", describe_record(recorded, dict.fromkeys([*data, *["data"] * extras.content]), ledger)
+        yield "events", describe_record(recorded, dict.fromkeys([*data, *["data"] * needs.content]), diagnostics)
     if len(rows):
-        others = other_keys(rows, rules.trace) if extras.content else []
-        yield "events", describe_events(rows, rules.trace, dict.fromkeys([*data, *others]), ledger)
+        others = other_keys(rows, rules.trace) if needs.content else []
+        yield "events", describe_events(rows, rules.trace, dict.fromkeys([*data, *others]), diagnostics)

@@ -5,20 +5,22 @@ from collections.abc import Mapping
 from tracekit.errors import TracekitError
 from tracekit.execute.options import OUTSIDE, TIMELESS
 from tracekit.read.batches import Kind
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import state_advice
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import Survey, scores
 from tracekit.wording import count, listing, nearest
 
 
-def no_run(ledger: Ledger, own: Ledger, rules: Machine, surveys: Mapping[Kind, Survey]) -> TracekitError:
-    where = ledger.files[0] if len(ledger.files) == 1 else count(len(ledger.files), "file")
-    skips = [*ledger.skips(), *own.skips()]
-    where += f" ({listing(ledger.formats)})" if ledger.formats else ""
+def no_run(
+    diagnostics: ReadDiagnostics, own: ReadDiagnostics, rules: Machine, surveys: Mapping[Kind, Survey]
+) -> TracekitError:
+    where = diagnostics.files[0] if len(diagnostics.files) == 1 else count(len(diagnostics.files), "file")
+    skips = [*diagnostics.skips(), *own.skips()]
+    where += f" ({listing(diagnostics.formats)})" if diagnostics.formats else ""
     lines = [f"no run was read from {where}" + (f"; skipped {listing(skips, 'and')}" if skips else "")]
-    for file, line, cause in ledger.faults[:3]:
-        lines.append(f"  {ledger.files[file]}{f':{line}' if line else ''}: {cause}")
+    for file, line, cause in diagnostics.faults[:3]:
+        lines.append(f"  {diagnostics.files[file]}{f':{line}' if line else ''}: {cause}")
     if own.skipped.keys() & {("run", OUTSIDE), ("run", TIMELESS)}:
         lines.append("  help: widen the period, or leave out --since and --until; a time with no zone is UTC")
     elif (field := rules.trace.fields.get("run") or rules.trace.run) and field != "trace" and own.skipped:
@@ -26,7 +28,7 @@ def no_run(ledger: Ledger, own: Ledger, rules: Machine, surveys: Mapping[Kind, S
     elif surveys:
         lines += _seen(rules, surveys)
     else:
-        lines.append(f"  help: {state_advice(ledger)}")
+        lines.append(f"  help: {state_advice(diagnostics)}")
     return TracekitError("\n".join(lines))
 
 

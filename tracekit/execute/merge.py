@@ -6,20 +6,27 @@ from collections.abc import Sequence
 import polars as pl
 
 from tracekit.execute.errors import no_run, no_state
-from tracekit.execute.partition import Outcome
-from tracekit.execute.plan import KINDS, Plan, Seen
-from tracekit.execute.spill import Kept
-from tracekit.read.diagnostics import Ledger
+from tracekit.execute.partition import PartitionResult
+from tracekit.execute.plan import KINDS, InputSummary, Plan
+from tracekit.execute.spill import SpilledFrame
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.results.results import Layer, Part
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import declared_among, scores
 from tracekit.wording import listing
 
 
-def merged(outcomes: Sequence[Outcome], seen: Seen, plan: Plan, rules: Machine, own: Ledger, shared: Ledger) -> Layer:
+def merged(
+    outcomes: Sequence[PartitionResult],
+    seen: InputSummary,
+    plan: Plan,
+    rules: Machine,
+    own: ReadDiagnostics,
+    shared: ReadDiagnostics,
+) -> Layer:
     """Raises TracekitError where any verdict would be a false pass."""
     for outcome in outcomes:
-        own.add(outcome.ledger)
+        own.add(outcome.diagnostics)
     if (condition := rules.trace.error_when) and not any(outcome.judged_errors for outcome in outcomes):
         own.notes.append(f"`error_when` could not be judged: no step records {listing(condition.names, 'and')}")
     checked = [each for outcome in outcomes for each in outcome.checked if len(each.runs)]
@@ -41,10 +48,10 @@ def merged(outcomes: Sequence[Outcome], seen: Seen, plan: Plan, rules: Machine, 
         step_count=step_count,
         unvisited=[state for state in rules.states if state not in visited] if rules.is_policy else [],
         unpriced=dict(sum((outcome.unpriced for outcome in outcomes), Counter())),
-        ledger=own,
+        diagnostics=own,
         surveys={kind: seen.surveys[kind], **seen.surveys},
     )
 
 
-def _lazy(frame: pl.DataFrame | Kept) -> pl.LazyFrame:
-    return frame.scan() if isinstance(frame, Kept) else frame.lazy()
+def _lazy(frame: pl.DataFrame | SpilledFrame) -> pl.LazyFrame:
+    return frame.scan() if isinstance(frame, SpilledFrame) else frame.lazy()

@@ -27,7 +27,7 @@ _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])i?b?|b)\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Extras:
+class OutputNeeds:
     """What an output needs beyond what the rules do."""
 
     cost: bool = False

@@ -10,16 +10,16 @@ from tracekit.batch.checked import Checked, Nesting, Window, check_steps
 from tracekit.batch.details import step_details
 from tracekit.execute.buckets import Partition, Rows
 from tracekit.execute.decode import paths_for
-from tracekit.execute.options import OUTSIDE, TIMELESS, Extras, Period
-from tracekit.execute.plan import Plan, Seen, needs_window, plan_for
-from tracekit.execute.spill import Kept, Shelf
+from tracekit.execute.options import OUTSIDE, TIMELESS, OutputNeeds, Period
+from tracekit.execute.plan import InputSummary, Plan, needs_window, plan_for
+from tracekit.execute.spill import SpilledFrame, SpillStore
 from tracekit.read.batches import Kind
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import only
 from tracekit.steps.converted import converted_activities
 from tracekit.steps.data import carried, with_hidden_failures
-from tracekit.steps.events.files import Answers, with_days_settled, with_runs
+from tracekit.steps.events.files import FileConventions, with_days_settled, with_runs
 from tracekit.steps.events.runs import event_activities
 from tracekit.steps.levels import survey
 from tracekit.steps.prices import priced
@@ -28,12 +28,12 @@ from tracekit.steps.spans.traces import span_activities
 from tracekit.steps.splits import run_groups
 
 
-class Runs(NamedTuple):
+class CheckedRuns(NamedTuple):
     """The checked runs of one kind of input."""
 
     kind: Kind
-    steps: pl.DataFrame | Kept
-    other_moves: pl.DataFrame | Kept
+    steps: pl.DataFrame | SpilledFrame
+    other_moves: pl.DataFrame | SpilledFrame
     runs: pl.DataFrame
     findings: pl.DataFrame
     step_count: int
@@ -41,11 +41,11 @@ class Runs(NamedTuple):
 
 
 @dataclass
-class Outcome:
-    ledger: Ledger
-    seen: Seen = field(default_factory=lambda: Seen({}, Window(None, None), {}))
+class PartitionResult:
+    diagnostics: ReadDiagnostics
+    seen: InputSummary = field(default_factory=lambda: InputSummary({}, Window(None, None), {}))
     plan: Plan | None = None
-    checked: list[Runs] = field(default_factory=list)
+    checked: list[CheckedRuns] = field(default_factory=list)
     unpriced: Counter[str] = field(default_factory=Counter)
     converted_at: str | None = None
     """The level at which a converted table was made."""
@@ -54,48 +54,48 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Checker:
+class PartitionChecker:
     rules: Machine
-    extras: Extras
+    needs: OutputNeeds
     period: Period
     files: list[str]
-    answers: Answers
+    answers: FileConventions
     name: str
     """What tells its files on a shelf from those of other rules."""
 
-    def look(self, part: Rows | Partition) -> Seen:
-        outcome = Outcome(Ledger(self.files))
+    def look(self, part: Rows | Partition) -> InputSummary:
+        outcome = PartitionResult(ReadDiagnostics(self.files))
         self._activities(part, outcome)
         return outcome.seen
 
-    def check(self, part: Rows | Partition, plan: Plan | None = None) -> Outcome:
+    def check(self, part: Rows | Partition, plan: Plan | None = None) -> PartitionResult:
         """Without a plan, the part follows its own, which is mostly the whole input's too."""
-        outcome = Outcome(Ledger(self.files))
+        outcome = PartitionResult(ReadDiagnostics(self.files))
         activities = self._activities(part, outcome)
         plan = plan or plan_for(outcome.seen, self.rules)
         nesting = Nesting(plan.inner)
-        activities = _without_twins(activities, plan, outcome.ledger)
+        activities = _without_duplicate_sources(activities, plan, outcome.diagnostics)
         for kind in list(activities):
-            if len(frame := _within(activities.pop(kind), self.period, outcome.ledger)):
+            if len(frame := _within(activities.pop(kind), self.period, outcome.diagnostics)):
                 checked = self._checked(frame, kind, plan, nesting, outcome)
-                where = (part.shelf, f"{self.name}-{part.first}-{kind}") if isinstance(part, Partition) else None
+                where = (part.store, f"{self.name}-{part.first}-{kind}") if isinstance(part, Partition) else None
                 outcome.checked.append(_runs(kind, checked, where))
         outcome.plan, outcome.seen = plan._replace(inner=nesting.used), outcome.seen._replace(inner=nesting.surveys)
-        outcome.ledger.files = []  # The caller has them.
+        outcome.diagnostics.files = []  # The caller has them.
         return outcome
 
-    def _activities(self, part: Rows | Partition, outcome: Outcome) -> dict[Kind, pl.DataFrame]:
+    def _activities(self, part: Rows | Partition, outcome: PartitionResult) -> dict[Kind, pl.DataFrame]:
         rows = part.rows() if isinstance(part, Partition) else part
-        rules, ledger, found = self.rules, outcome.ledger, dict[Kind, pl.DataFrame]()
+        rules, diagnostics, found = self.rules, outcome.diagnostics, dict[Kind, pl.DataFrame]()
         if "spans" in rows:
-            found["spans"] = span_activities(rows["spans"], rules.trace, ledger)
+            found["spans"] = span_activities(rows["spans"], rules.trace, diagnostics)
         if "events" in rows:
-            events = with_runs(with_days_settled(rows["events"], self.answers), rules.trace, self.answers, ledger)
+            events = with_runs(with_days_settled(rows["events"], self.answers), rules.trace, self.answers, diagnostics)
             if not events.is_empty():
                 found["events"] = event_activities(events)
         if "steps" in rows:
-            paths = paths_for(rules, self.extras)
-            found["steps"], outcome.converted_at = converted_activities(rows["steps"], paths, ledger)
+            paths = paths_for(rules, self.needs)
+            found["steps"], outcome.converted_at = converted_activities(rows["steps"], paths, diagnostics)
         for kind in found:
             found[kind] = carried(found[kind])
             if rules.trace.error_when:
@@ -105,48 +105,54 @@ class Checker:
         if found and needs_window(rules):
             times = pl.concat([frame[name] for frame in found.values() for name in ("start", "end")])
             window = Window(*times.to_frame().select(first=pl.first().min(), last=pl.first().max()).row(0))
-        outcome.seen = Seen({kind: survey(frame, kind, rules) for kind, frame in found.items()}, window, {})
+        outcome.seen = InputSummary({kind: survey(frame, kind, rules) for kind, frame in found.items()}, window, {})
         return found
 
-    def _checked(self, activities: pl.DataFrame, kind: Kind, plan: Plan, nesting: Nesting, outcome: Outcome) -> Checked:
-        rules, extras = self.rules, self.extras
-        if kind != "steps" and (extras.cost or any(each.keys.limits.cost is not None for each in rules.family)):
+    def _checked(
+        self, activities: pl.DataFrame, kind: Kind, plan: Plan, nesting: Nesting, outcome: PartitionResult
+    ) -> Checked:
+        rules, needs = self.rules, self.needs
+        if kind != "steps" and (needs.cost or any(each.keys.limits.cost is not None for each in rules.family)):
             activities, missing = priced(activities)
             outcome.unpriced.update(missing)
-        selected = select_steps(activities, kind, plan.levels[kind], rules, outcome.ledger, plan.has_roles)
-        checked = check_steps(selected, rules, plan.window, outcome.ledger, nesting)
-        if extras.details:
+        selected = select_steps(activities, kind, plan.levels[kind], rules, outcome.diagnostics, plan.has_roles)
+        checked = check_steps(selected, rules, plan.window, outcome.diagnostics, nesting)
+        if needs.details:
             checked = replace(checked, steps=checked.steps.hstack(step_details(selected, rules, pl.Series(self.files))))
-        return replace(checked, runs=run_groups(activities, checked.runs, extras.by)) if extras.by else checked
+        return replace(checked, runs=run_groups(activities, checked.runs, needs.by)) if needs.by else checked
 
 
-def _runs(kind: Kind, checked: Checked, where: tuple[Shelf, str] | None) -> Runs:
-    def kept(frame: pl.DataFrame, noun: str) -> pl.DataFrame | Kept:
+def _runs(kind: Kind, checked: Checked, where: tuple[SpillStore, str] | None) -> CheckedRuns:
+    def kept(frame: pl.DataFrame, noun: str) -> pl.DataFrame | SpilledFrame:
         return where[0].keep(f"{noun}-{where[1]}", frame) if where and len(frame) else frame
 
     steps, others = checked.steps, checked.other_moves
     states = steps["state"].unique().to_list()
-    return Runs(kind, kept(steps, "steps"), kept(others, "moves"), checked.runs, checked.findings, len(steps), states)
+    return CheckedRuns(
+        kind, kept(steps, "steps"), kept(others, "moves"), checked.runs, checked.findings, len(steps), states
+    )
 
 
-def _without_twins(activities: dict[Kind, pl.DataFrame], plan: Plan, ledger: Ledger) -> dict[Kind, pl.DataFrame]:
-    if plan.twins is None or plan.twins[1] not in activities:
+def _without_duplicate_sources(
+    activities: dict[Kind, pl.DataFrame], plan: Plan, diagnostics: ReadDiagnostics
+) -> dict[Kind, pl.DataFrame]:
+    if plan.duplicate_sources is None or plan.duplicate_sources[1] not in activities:
         return activities
-    winner, loser = plan.twins
+    winner, loser = plan.duplicate_sources
     runs = activities[loser]["run"]
     theirs = activities[winner]["run"].unique() if winner in activities else runs.clear()
-    dropped = runs.is_not_null() if plan.drops_all_twins else runs.is_in(theirs.implode()).fill_null(False)
+    dropped = runs.is_not_null() if plan.drops_all_duplicates else runs.is_in(theirs.implode()).fill_null(False)
     why = f"of {loser}, since the {winner} beside them suit the rules better"
-    ledger.skip(runs.filter(dropped).n_unique(), "run", why)
+    diagnostics.skip(runs.filter(dropped).n_unique(), "run", why)
     return activities | {loser: only(activities[loser], ~dropped)}
 
 
-def _within(activities: pl.DataFrame, period: Period, ledger: Ledger) -> pl.DataFrame:
+def _within(activities: pl.DataFrame, period: Period, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """A run is kept whole or not at all, by when it began."""
     if period == Period():
         return activities
     runs, began = activities["run"], activities.select(pl.col("start").min().over("run")).to_series()
     inside = began.is_between(period.since or 0, 2**63 - 1 if period.until is None else period.until, closed="left")
     for left_out, why in ((~inside, OUTSIDE), (began.is_null(), TIMELESS)):
-        ledger.skip(runs.filter(left_out).drop_nulls().n_unique(), "run", why)
+        diagnostics.skip(runs.filter(left_out).drop_nulls().n_unique(), "run", why)
     return only(activities, inside.fill_null(False) | runs.is_null())

@@ -14,7 +14,7 @@ from tracekit.steps.levels import Survey, choose_level, scores
 KINDS: tuple[Kind, ...] = ("spans", "events", "steps")
 
 
-class Seen(NamedTuple):
+class InputSummary(NamedTuple):
     """What a part of the input shows."""
 
     surveys: Mapping[Kind, Survey]
@@ -26,9 +26,9 @@ class Seen(NamedTuple):
 class Plan(NamedTuple):
     levels: Mapping[Kind, str]
     window: Window
-    twins: tuple[Kind, Kind] | None
+    duplicate_sources: tuple[Kind, Kind] | None
     """A trace may carry transition events beside its spans. It is checked by the first kind, and not the second."""
-    drops_all_twins: bool
+    drops_all_duplicates: bool
     has_roles: bool
     inner: Mapping[Nest, str]
 
@@ -43,7 +43,7 @@ def needs_window(rules: Machine) -> bool:
     return any(each.trace.edge is not None or each.having("max_silence") for each in rules.family)
 
 
-def together(parts: Iterable[Seen]) -> Seen:
+def combined(parts: Iterable[InputSummary]) -> InputSummary:
     surveys: dict[Kind, Survey] = {}
     inner: dict[Nest, Survey] = {}
     times: list[int] = []
@@ -56,7 +56,7 @@ def together(parts: Iterable[Seen]) -> Seen:
     for kind, survey in [*surveys.items(), *((nest.kind, survey) for nest, survey in inner.items())]:
         if kind == "events":
             survey.join_levels("events", "nodes")
-    return Seen(
+    return InputSummary(
         {kind: _in_order(surveys[kind]) for kind in KINDS if kind in surveys},
         Window(min(times, default=None), max(times, default=None)),
         inner,
@@ -72,7 +72,7 @@ def _in_order(survey: Survey) -> Survey:
     return replace(survey, states=states)
 
 
-def plan_for(seen: Seen, rules: Machine) -> Plan:
+def plan_for(seen: InputSummary, rules: Machine) -> Plan:
     levels = {kind: choose_level(survey, kind, rules) for kind, survey in seen.surveys.items()}
     has_roles = "spans" in levels and seen.surveys["spans"].has_roles
     inner = {
@@ -84,5 +84,7 @@ def plan_for(seen: Seen, rules: Machine) -> Plan:
         return plan
     in_spans, in_events = (scores(seen.surveys[kind], rules).get(levels[kind], 0) for kind in KINDS[:2])
     if in_events > in_spans or (in_events == in_spans and levels["spans"] == "spans"):
-        return plan._replace(twins=("events", "spans"), drops_all_twins=not in_spans and not rules.is_policy)
-    return plan._replace(twins=("spans", "events"))
+        return plan._replace(
+            duplicate_sources=("events", "spans"), drops_all_duplicates=not in_spans and not rules.is_policy
+        )
+    return plan._replace(duplicate_sources=("spans", "events"))

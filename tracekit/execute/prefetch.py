@@ -8,7 +8,7 @@ from typing import TypeVar
 _Item = TypeVar("_Item")
 
 
-def ahead(items: Iterator[_Item], depth: int = 2) -> Iterator[_Item]:
+def prefetch(items: Iterator[_Item], depth: int = 2) -> Iterator[_Item]:
     """The same items, made by another thread. It pays where the work is in Polars or I/O, which let go of the GIL."""
     ready: Queue[tuple[_Item] | BaseException | None] = Queue(depth)
     unwanted = Event()

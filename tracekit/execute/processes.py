@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import IO, Any, TypeVar, cast
 
-from tracekit.execute.prefetch import ahead
+from tracekit.execute.prefetch import prefetch
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -65,6 +65,6 @@ def _results(process: subprocess.Popen[bytes], number: int) -> Iterator[Any]:
 
 if __name__ == "__main__":
     task, given = pickle.loads(sys.stdin.buffer.read())
-    for result in ahead(map(task, given)):
+    for result in prefetch(map(task, given)):
         pickle.dump(result, sys.stdout.buffer)
         sys.stdout.buffer.flush()

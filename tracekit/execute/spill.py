@@ -16,7 +16,7 @@ from tracekit.read.io import remote
 from tracekit.steps.activities import NAME, RUN
 
 
-class Shelf(NamedTuple):
+class SpillStore(NamedTuple):
     """Only an address, so that it can be sent to other processes."""
 
     folder: str
@@ -39,32 +39,32 @@ class Shelf(NamedTuple):
             file.seek(start)
             return file.read(-1 if end is None else end - start)
 
-    def keep(self, name: str, frame: pl.DataFrame) -> "Kept":
-        self.put(name, packed(stored := self.stored(frame)))
-        return Kept(self, name, stored.schema, frame.schema)
+    def keep(self, name: str, frame: pl.DataFrame) -> "SpilledFrame":
+        self.put(name, to_ipc(stored := self.stored(frame)))
+        return SpilledFrame(self, name, stored.schema, frame.schema)
 
     def stored(self, frame: pl.DataFrame) -> pl.DataFrame:
         frame = without_empty_columns(frame)
         return frame.with_columns(pl.selectors.categorical().to_physical()) if self.private else frame
 
 
-class Kept(NamedTuple):
+class SpilledFrame(NamedTuple):
     """A frame on a shelf."""
 
-    shelf: Shelf
+    store: SpillStore
     name: str
     stored: pl.Schema
     schema: pl.Schema
 
     def scan(self) -> pl.LazyFrame:
-        if remote.is_remote(self.shelf.folder):
-            frame = pl.defer(lambda: pl.read_ipc(self.shelf.get(self.name)), schema=self.stored)
+        if remote.is_remote(self.store.folder):
+            frame = pl.defer(lambda: pl.read_ipc(self.store.get(self.name)), schema=self.stored)
         else:
-            frame = pl.scan_ipc(f"{self.shelf.folder}/{self.name}", glob=False)
+            frame = pl.scan_ipc(f"{self.store.folder}/{self.name}", glob=False)
         return frame.select(all_columns(self.stored, self.schema))
 
 
-class Rented:
+class TempSpillDir:
     """A shelf that is removed when nothing refers to this any more, or the process ends."""
 
     def __init__(self, place: str | None, private: bool) -> None:
@@ -72,11 +72,11 @@ class Rented:
         self._names = [pl.Series([], dtype=kind) for kind in (RUN, NAME)]
         if place and remote.is_remote(place):
             remote.require(place)
-            self.shelf = Shelf(f"{place.rstrip('/')}/tracekit-{os.urandom(8).hex()}", private)
+            self.store = SpillStore(f"{place.rstrip('/')}/tracekit-{os.urandom(8).hex()}", private)
         else:
             with _explained(place or tempfile.gettempdir()):
-                self.shelf = Shelf(os.path.abspath(tempfile.mkdtemp(prefix="tracekit-", dir=place)), private)
-        self.remove = weakref.finalize(self, _remove, self.shelf.folder, os.getpid())
+                self.store = SpillStore(os.path.abspath(tempfile.mkdtemp(prefix="tracekit-", dir=place)), private)
+        self.remove = weakref.finalize(self, _remove, self.store.folder, os.getpid())
 
 
 def _remove(folder: str, owner: int) -> None:
@@ -89,7 +89,7 @@ def _remove(folder: str, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def packed(frame: pl.DataFrame) -> bytes:
+def to_ipc(frame: pl.DataFrame) -> bytes:
     return frame.write_ipc(None, compression="lz4").getvalue()
 
 

@@ -2,29 +2,31 @@
 
 from collections.abc import Container, Iterable
 
-from tracekit.live.instance import Course
-from tracekit.live.run import Call, Run, holds
+from tracekit.live.instance import MachineInstance
+from tracekit.live.run import Call, LiveRun, holds
 from tracekit.live.step import Verdict
 
 
-def allowed_states(run: Run, now: int, actor: str | None, blocked: Container[str]) -> list[str]:
+def allowed_states(run: LiveRun, now: int, actor: str | None, blocked: Container[str]) -> list[str]:
     return [
         state
-        for holder, course in run.courses()
-        for state in course.rules.states
-        if state not in blocked and _may_enter(run, _trial(state, now, actor), state, holder, course)
+        for holder, instance in run.instances()
+        for state in instance.rules.states
+        if state not in blocked and _may_enter(run, _trial(state, now, actor), state, holder, instance)
     ]
 
 
-def may_call(run: Run, name: str, now: int, actor: str | None, around: Call | None, blocked: Container[str]) -> bool:
+def may_call(
+    run: LiveRun, name: str, now: int, actor: str | None, around: Call | None, blocked: Container[str]
+) -> bool:
     """Whether a tool is allowed by its name, or as a state that its arguments may yet `match`."""
     call = _trial(name, now, actor)
     if _passes(run, run.judge(call, {}, around)) and call.state not in blocked:
         return True
     return any(
-        holds(condition, call) is None and _may_enter(run, _trial(name, now, actor), state, holder, course)
-        for holder, course in run.courses()
-        for state, condition in course.rules.matches.items()
+        holds(condition, call) is None and _may_enter(run, _trial(name, now, actor), state, holder, instance)
+        for holder, instance in run.instances()
+        for state, condition in instance.rules.matches.items()
         if state not in blocked
     )
 
@@ -35,10 +37,10 @@ def _trial(name: str, now: int, actor: str | None) -> Call:
     return call
 
 
-def _may_enter(run: Run, call: Call, state: str, holder: Call | None, course: Course) -> bool:
+def _may_enter(run: LiveRun, call: Call, state: str, holder: Call | None, instance: MachineInstance) -> bool:
     call.state, call.holder, call.values = state, holder, run.carried
-    return _passes(run, course.judge(call))
+    return _passes(run, instance.judge(call))
 
 
-def _passes(run: Run, verdicts: Iterable[Verdict]) -> bool:
+def _passes(run: LiveRun, verdicts: Iterable[Verdict]) -> bool:
     return run.first_error(verdict for verdict in verdicts if verdict.check != "not-recorded") is None

@@ -7,13 +7,13 @@ from tracekit.checks import budgets, data
 from tracekit.conditions.names import OF_THE_STEP, PAYLOADS, reference
 from tracekit.conditions.parse import Condition
 from tracekit.live.history import Successes
-from tracekit.live.step import Key, Step, Verdict, Watch, names_result
+from tracekit.live.step import Key, Monitor, RunStep, Verdict, names_result
 from tracekit.rules.keys import Move, State
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import moves_behind
+from tracekit.rules.transitions import candidate_moves
 
 
-class _Terms(Watch):
+class _Terms(Monitor):
     """What states and moves share: `by` and `when`."""
 
     def __init__(self, rules: Machine, conditions: list[Condition]) -> None:
@@ -21,16 +21,16 @@ class _Terms(Watch):
         self._references = {name: reference(name, rules.states) for each in conditions for name in each.names}
         self.sources = {state: Successes(rules, [state]) for _, state, _ in self._references.values() if state}
 
-    def _value(self, step: Step, name: str) -> str | None:
+    def _value(self, step: RunStep, name: str) -> str | None:
         path, state, state_path = self._references[name]
         latest = self.sources[state].latest((), step.began) if state else None
         theirs = latest.step.value(state_path) if latest and state_path else None
         return step.value(path) if theirs is None and path else theirs
 
-    def values(self, step: Step, condition: Condition) -> Key:
+    def values(self, step: RunStep, condition: Condition) -> Key:
         return tuple(self._value(step, name) for name in condition.names)
 
-    def holds(self, step: Step, condition: Condition) -> bool | None:
+    def holds(self, step: RunStep, condition: Condition) -> bool | None:
         values = self.values(step, condition)
         if step.trial and any(
             value is None and name.partition(".")[0] in (*PAYLOADS, *OF_THE_STEP)
@@ -39,13 +39,13 @@ class _Terms(Watch):
             return None
         return condition.holds(*values)
 
-    def by(self, step: Step, rule: State | Move, visit: Hashable) -> Iterator[Verdict]:
+    def by(self, step: RunStep, rule: State | Move, visit: Hashable) -> Iterator[Verdict]:
         if rule.by and step.actor is None:
             yield from self.lacking(step, "by", rule.places["by"], ["actor"])
         elif rule.by:
             yield from self.said(data.wrong_actor, step, visit, step.state, step.actor, rule)
 
-    def when(self, step: Step, rule: State | Move) -> Iterator[Verdict]:
+    def when(self, step: RunStep, rule: State | Move) -> Iterator[Verdict]:
         if rule.when and (verdict := self.holds(step, rule.when)) is not True:
             values, place = self.values(step, rule.when), rule.places["when"]
             if verdict is None:
@@ -61,7 +61,7 @@ class When(_Terms):
         self.follows, self.waits = [name], names_result(entry.when.names)
         self._name, self._entry = name, entry
 
-    def judge(self, step: Step) -> Iterator[Verdict]:
+    def judge(self, step: RunStep) -> Iterator[Verdict]:
         if step.enters(self._name):
             yield from self.when(step, self._entry)
 
@@ -72,7 +72,7 @@ class By(_Terms):
         self.follows = [name]
         self._name, self._entry = name, entry
 
-    def judge(self, step: Step) -> Iterator[Verdict]:
+    def judge(self, step: RunStep) -> Iterator[Verdict]:
         return self.by(step, self._entry, step.visit(self._name))
 
 
@@ -85,43 +85,43 @@ class MoveTerms(_Terms):
         self._made: Counter[Move] = Counter()
         self._visits: set[tuple[Move, int]] = set()
 
-    def _candidates(self, step: Step) -> list[Move]:
+    def _candidates(self, step: RunStep) -> list[Move]:
         source, failed = step.source or (None, False)
-        return [] if step.repeats else moves_behind(self.rules, source, failed, step.state, step.event)
+        return [] if step.repeats else candidate_moves(self.rules, source, failed, step.state, step.event)
 
-    def _waits_for(self, step: Step) -> bool:
+    def _waits_for(self, step: RunStep) -> bool:
         return not step.lasts_on and any(each.when and names_result(each.when.names) for each in self._candidates(step))
 
-    def _move(self, step: Step) -> Move | None:
+    def _move(self, step: RunStep) -> Move | None:
         move = data.best_move(self._candidates(step), step.event, step.actor, lambda each: self.holds(step, each))
         # Members of a group that start together come by one move.
         return None if move is None or (move, step.visit(move.to)) in self._visits else move
 
-    def judge(self, step: Step) -> Iterator[Verdict]:
+    def judge(self, step: RunStep) -> Iterator[Verdict]:
         if step.trial and any(self._may_fit(step, move) for move in self._candidates(step)):
             return
         if not self._waits_for(step):
             yield from self._terms(step, self._move(step))
 
-    def _may_fit(self, step: Step, move: Move) -> bool:
+    def _may_fit(self, step: RunStep, move: Move) -> bool:
         return all(verdict.check == data.not_recorded.name for verdict in self._terms(step, move))
 
-    def began(self, step: Step) -> None:
+    def began(self, step: RunStep) -> None:
         if not self._waits_for(step):
             self._count(step)
 
-    def ended(self, step: Step) -> Iterator[Verdict]:
+    def ended(self, step: RunStep) -> Iterator[Verdict]:
         if self._waits_for(step):
             yield from self._terms(step, self._move(step))
             self._count(step)
 
-    def _count(self, step: Step) -> None:
+    def _count(self, step: RunStep) -> None:
         if move := self._move(step):
             self._made[move] += 1
             if move.to in step.stays:
                 self._visits.add((move, step.visit(move.to)))
 
-    def _terms(self, step: Step, move: Move | None) -> Iterator[Verdict]:
+    def _terms(self, step: RunStep, move: Move | None) -> Iterator[Verdict]:
         if move is None:
             return
         if move.on and step.event is None:
@@ -133,22 +133,22 @@ class MoveTerms(_Terms):
             yield from self.said(budgets.visit_limit, step, move, what, move.max, move.places["max"])
 
 
-class Independence(Watch):
+class Independence(Monitor):
     """It holds in both directions: whichever of the two steps comes second is refused."""
 
     def __init__(self, rules: Machine, name: str, entry: State) -> None:
         super().__init__(rules)
         self.follows = [name, *entry.independent_of]
         self._name, self._entry = name, entry
-        self._own: dict[str | None, list[Step]] = {}
+        self._own: dict[str | None, list[RunStep]] = {}
         """By actor, the steps that no finding is about yet."""
-        self._others: dict[str | None, Step] = {}
-        self._nameless: Step | None = None
+        self._others: dict[str | None, RunStep] = {}
+        self._nameless: RunStep | None = None
 
-    def _sides(self, step: Step) -> tuple[bool, bool]:
+    def _sides(self, step: RunStep) -> tuple[bool, bool]:
         return self.rules.is_any(step.state, [self._name]), self.rules.is_any(step.state, self._entry.independent_of)
 
-    def judge(self, step: Step) -> Iterator[Verdict]:
+    def judge(self, step: RunStep) -> Iterator[Verdict]:
         (is_own, is_other), entry = self._sides(step), self._entry
         nameless = self._nameless or (step if step.actor is None else None)
         if nameless and (is_own or self._own) and (is_other or self._others):
@@ -161,7 +161,7 @@ class Independence(Watch):
             also_did = (first or step).state
             yield from self.said(data.wrong_actor, own, own.visit(self._name), own.state, own.actor, entry, also_did)
 
-    def began(self, step: Step) -> None:
+    def began(self, step: RunStep) -> None:
         is_own, is_other = self._sides(step)
         if step.actor is None:
             self._nameless = self._nameless or step
@@ -172,29 +172,29 @@ class Independence(Watch):
             self._own.setdefault(step.actor, []).append(step)
 
 
-class Fields(Watch):
+class Fields(Monitor):
     def __init__(self, rules: Machine, name: str, entry: State) -> None:
         super().__init__(rules)
         self.follows = [name]
         self._name, self._entry = name, entry
         self._of_result = names_result(entry.fields)
 
-    def judge(self, step: Step) -> Iterator[Verdict]:
+    def judge(self, step: RunStep) -> Iterator[Verdict]:
         early = self._of_result and not step.lasts_on
         if not step.trial:
             paths = [path for path in self._entry.fields if not (early and names_result([path]))]
             yield from (verdict._replace(provisional=early) for verdict in self._missing(step, paths))
 
-    def ended(self, step: Step) -> Iterator[Verdict]:
+    def ended(self, step: RunStep) -> Iterator[Verdict]:
         if self._of_result and not step.lasts_on:
             yield from self._missing(step, list(self._entry.fields))
 
-    def _missing(self, step: Step, paths: list[str]) -> Iterator[Verdict]:
+    def _missing(self, step: RunStep, paths: list[str]) -> Iterator[Verdict]:
         missing = [path for path in paths if (step.value(path) or "").strip() in data.EMPTY]
         return self.said(data.missing_field, step, step.visit(self._name), step.state, self._entry, missing)
 
 
-def watches(rules: Machine) -> Iterator[Watch]:
+def watches(rules: Machine) -> Iterator[Monitor]:
     terms: list[_Terms] = [When(rules, name, entry) for name, entry in rules.having("when")]
     terms += [By(rules, name, entry) for name, entry in rules.having("by")]
     if moves := [move for move in rules.all_moves if len(move.places) > 1]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tracekit.live.step import Step
+from tracekit.live.step import RunStep
 from tracekit.wording import listing
 
 
@@ -37,7 +37,7 @@ def unwritten(run: str, record: str, error: OSError) -> Finding:
     )
 
 
-def unsettled(run: str, step: Step, severity: Literal["error", "warning"]) -> Finding:
+def unsettled(run: str, step: RunStep, severity: Literal["error", "warning"]) -> Finding:
     return Finding(
         check="not-recorded",
         severity=severity,

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from tracekit.checks import history
 from tracekit.checks.history import Unmet
-from tracekit.live.step import Key, Stay, Step, Verdict, Watch, names_result
+from tracekit.live.step import GroupVisit, Key, Monitor, RunStep, Verdict, names_result
 from tracekit.rules.keys import Prerequisite, Related, State
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import Passage
+from tracekit.rules.transitions import TransitionKind
 
 
 class Success(NamedTuple):
     ended: int
     newest: int
     """The latest beginning of this success and those that ended before it."""
-    step: Step
+    step: RunStep
 
 
-class Successes(Watch):
+class Successes(Monitor):
     """The successful steps of some states, by their values for the fields in `same`."""
 
     def __init__(self, rules: Machine, states: Sequence[str], same: Sequence[str] = ()) -> None:
@@ -29,7 +29,7 @@ class Successes(Watch):
         self.newest = 0
         self._by_key: dict[Key, list[Success]] = {}
 
-    def ended(self, step: Step) -> Iterable[Verdict]:
+    def ended(self, step: RunStep) -> Iterable[Verdict]:
         if step.succeeded:
             self._first_end, self.newest = self._first_end or step.ended, max(self.newest, step.began)
             if None not in (key := step.key(self._same)):
@@ -46,7 +46,7 @@ class Successes(Watch):
         return found[place - 1] if place else None
 
 
-class Prerequisites(Watch):
+class Prerequisites(Monitor):
     """All that a step lacks is one finding, so one watch has every `requires` and `all_of`."""
 
     def __init__(self, rules: Machine, needs: Sequence[tuple[str, Prerequisite]], waits: bool) -> None:
@@ -57,12 +57,12 @@ class Prerequisites(Watch):
         self._needs = [
             (name, need, Successes(rules, need.state, need.same), Successes(rules, need.since)) for name, need in needs
         ]
-        self._told: set[Stay] = set()
+        self._told: set[GroupVisit] = set()
         self.sources = [source for *_, successes, resets in self._needs for source in (successes, resets)]
 
-    def judge(self, step: Step) -> Iterator[Verdict]:
+    def judge(self, step: RunStep) -> Iterator[Verdict]:
         rules, unmet = self.rules, []
-        if step.passage in (Passage.ILLEGAL, Passage.PAST_FAILURE):
+        if step.passage in (TransitionKind.ILLEGAL, TransitionKind.PAST_FAILURE):
             fault = "ignored-failure" if step.passage else "illegal-transition" if step.source else "illegal-start"
             if history.stands_in(rules, fault):
                 return
@@ -81,10 +81,10 @@ class Prerequisites(Watch):
         if unmet:
             yield from self.said(history.missing_prerequisite, step, step.number, step.state, unmet)
 
-    def began(self, step: Step) -> None:
+    def began(self, step: RunStep) -> None:
         self._told.update(stay for _, stay in list(self._left_early(step)))
 
-    def _left_early(self, step: Step) -> Iterator[tuple[str, Stay]]:
+    def _left_early(self, step: RunStep) -> Iterator[tuple[str, GroupVisit]]:
         """Of the steps that leave one stay, only the first answers for it."""
         for group in self._joins:
             stay = step.leaves.get(group)
@@ -92,14 +92,14 @@ class Prerequisites(Watch):
                 yield group, stay
 
 
-class Bar(Watch):
+class Bar(Monitor):
     def __init__(self, rules: Machine, name: str, bar: Related) -> None:
         super().__init__(rules)
         self.follows, self.waits = [name], names_result(bar.same)
         self._name, self._bar = name, bar
         self.successes = Successes(rules, bar.state, bar.same)
 
-    def judge(self, step: Step) -> Iterator[Verdict]:
+    def judge(self, step: RunStep) -> Iterator[Verdict]:
         bar = self._bar
         if step.enters(self._name) and self.successes.any_before(step.began):
             if None in (key := step.key(bar.same)):
@@ -108,18 +108,18 @@ class Bar(Watch):
                 yield from self.said(history.forbidden_after, step, None, step.state, bar, key)
 
 
-class FollowUp(Watch):
+class FollowUp(Monitor):
     def __init__(self, rules: Machine, name: str, need: Related) -> None:
         super().__init__(rules)
         self.follows = [name]
         self._name, self._need = name, need
-        self._last_of_visit: dict[int, Step] = {}
+        self._last_of_visit: dict[int, RunStep] = {}
         self.successes = Successes(rules, need.state, need.same)
 
-    def began(self, step: Step) -> None:
+    def began(self, step: RunStep) -> None:
         self._last_of_visit[step.visit(self._name)] = step
 
-    def finished(self, last: Step | None, length: int) -> Iterator[Verdict]:
+    def finished(self, last: RunStep | None, length: int) -> Iterator[Verdict]:
         need = self._need
         for step in () if last and last.paused else self._last_of_visit.values():
             key = step.key(need.same)
@@ -129,7 +129,7 @@ class FollowUp(Watch):
                 yield from self.said(history.missing_follow_up, step, None, step.state, need, key)
 
 
-class OnceOnly(Watch):
+class OnceOnly(Monitor):
     def __init__(self, rules: Machine, name: str, entry: State) -> None:
         super().__init__(rules)
         self.follows = [name]
@@ -137,14 +137,14 @@ class OnceOnly(Watch):
         self._by_result = names_result(entry.once_per)
         self._claims: dict[Key, dict[int, int]] = {}
         """For each value, the visits that are at it or have done it, and with how many steps."""
-        self._first: dict[Key, Step] = {}
-        self._unknown: dict[int, Step | None] = {}
+        self._first: dict[Key, RunStep] = {}
+        self._unknown: dict[int, RunStep | None] = {}
         """For each stay, a success without the value, unless another has it."""
 
-    def _key(self, step: Step) -> Key:
+    def _key(self, step: RunStep) -> Key:
         return ("" if self._entry.members else step.state, *step.key(self._entry.once_per))
 
-    def judge(self, step: Step) -> Iterator[Verdict]:
+    def judge(self, step: RunStep) -> Iterator[Verdict]:
         key, visit = self._key(step), step.visit(self._name)
         if self._by_result or (step.repeats and step.lasts_on):
             return
@@ -156,17 +156,17 @@ class OnceOnly(Watch):
             return
         yield from (verdict._replace(provisional=True) for verdict in verdicts)
 
-    def began(self, step: Step) -> None:
+    def began(self, step: RunStep) -> None:
         self._claim(step, 1)
 
-    def _claim(self, step: Step, change: int) -> None:
+    def _claim(self, step: RunStep, change: int) -> None:
         if not self._by_result:
             claims, visit = self._claims.setdefault(self._key(step), {}), step.visit(self._name)
             claims[visit] = claims.get(visit, 0) + change
             if not claims[visit]:
                 del claims[visit]
 
-    def ended(self, step: Step) -> Iterator[Verdict]:
+    def ended(self, step: RunStep) -> Iterator[Verdict]:
         key, visit = self._key(step), step.visit(self._name)
         if not step.succeeded:
             self._claim(step, -1)
@@ -181,30 +181,30 @@ class OnceOnly(Watch):
         else:
             yield from self._unrecorded(step)
 
-    def finished(self, last: Step | None, length: int) -> Iterator[Verdict]:
+    def finished(self, last: RunStep | None, length: int) -> Iterator[Verdict]:
         for step in filter(None, self._unknown.values()):
             yield from self._unrecorded(step)
 
-    def _twice(self, step: Step) -> Iterator[Verdict]:
+    def _twice(self, step: RunStep) -> Iterator[Verdict]:
         key = step.key(self._entry.once_per)
         return self.said(history.duplicate_effect, step, step.visit(self._name), step.state, self._entry, key)
 
-    def _unrecorded(self, step: Step) -> Iterator[Verdict]:
+    def _unrecorded(self, step: RunStep) -> Iterator[Verdict]:
         entry = self._entry
         return self.lacking(step, "once_per", entry.places["once_per"], entry.once_per, step.key(entry.once_per))
 
 
-class Exclusive(Watch):
+class Exclusive(Monitor):
     def __init__(self, rules: Machine, name: str, entry: State) -> None:
         super().__init__(rules)
         self._name, self._entry = name, entry
-        self._own: dict[Step, None] = {}
-        self._others: dict[Step, None] = {}
+        self._own: dict[RunStep, None] = {}
+        self._others: dict[RunStep, None] = {}
 
-    def _is_own(self, step: Step) -> bool:
+    def _is_own(self, step: RunStep) -> bool:
         return self._name in self.rules.profile(step.state).names
 
-    def judge(self, step: Step) -> Iterator[Verdict]:
+    def judge(self, step: RunStep) -> Iterator[Verdict]:
         is_own, apart = self._is_own(step), bool(self._entry.members)  # A group's members may overlap each other.
         pairs = [(running, step) for running in self._own if not (is_own and apart)]
         if is_own and (other := next(iter(self._others or ({} if apart else self._own)), None)):
@@ -213,15 +213,15 @@ class Exclusive(Watch):
             place = self._entry.places["exclusive"]
             yield from self.said(history.overlap, own, own.visit(self._name), own.state, other.state, place)
 
-    def began(self, step: Step) -> None:
+    def began(self, step: RunStep) -> None:
         (self._own if self._is_own(step) else self._others)[step] = None
 
-    def ended(self, step: Step) -> Iterable[Verdict]:
+    def ended(self, step: RunStep) -> Iterable[Verdict]:
         del (self._own if self._is_own(step) else self._others)[step]
         return ()
 
 
-def watches(rules: Machine) -> Iterator[Watch]:
+def watches(rules: Machine) -> Iterator[Monitor]:
     needs = [(name, need) for name, entry in rules.having("requires") for need in entry.requires]
     for waits in (False, True):
         own = [(str(name), need) for name, need in needs if names_result(need.same) == waits]

@@ -5,47 +5,47 @@ from collections.abc import Iterator
 from tracekit.checks import endings, moves
 from tracekit.checks.registry import Check
 from tracekit.live import budgets, data, history
-from tracekit.live.groups import Stays
-from tracekit.live.step import Step, Verdict, Watch
+from tracekit.live.groups import GroupVisits
+from tracekit.live.step import Monitor, RunStep, Verdict
 from tracekit.model import OUTCOMES, Outcome
-from tracekit.rules.frontier import End, Entry, OpenEnds
+from tracekit.rules.frontier import Arrival, Frontier, Predecessor
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import Passage, passage
+from tracekit.rules.transitions import TransitionKind, transition_kind
 
-_LEGAL, _RETRY = Passage.LEGAL, Passage.RETRY
+_LEGAL, _RETRY = TransitionKind.LEGAL, TransitionKind.RETRY
 
 
-class _Passages(dict[End | None, Passage]):
+class _Passages(dict[Predecessor | None, TransitionKind]):
     """How a step in one state follows each kind of predecessor, worked out when first asked."""
 
     def __init__(self, rules: Machine, state: str, event: str | None) -> None:
         self._facts = rules, state, event
 
-    def __missing__(self, source: End | None) -> Passage:
+    def __missing__(self, source: Predecessor | None) -> TransitionKind:
         rules, state, event = self._facts
         before, failed = source or (None, False)
-        self[source] = found = passage(rules, before, failed, state, event)
+        self[source] = found = transition_kind(rules, before, failed, state, event)
         return found
 
 
 class _Known:
     """What a state needs at every step, looked up once."""
 
-    def __init__(self, rules: Machine, state: str, watches: list[Watch]) -> None:
+    def __init__(self, rules: Machine, state: str, watches: list[Monitor]) -> None:
         profile = rules.profile(state)
         own = [each for each in watches if each.follows is None or not profile.names.isdisjoint(each.follows)]
         self.judged = profile.declared or rules.is_policy
         self.failure = profile.failure
-        self.ends = End(state, False), End(state, True)
+        self.ends = Predecessor(state, False), Predecessor(state, True)
         self.passages = _Passages(rules, state, None)
         self.judges, self.at_begin, self.at_end, self.at_length = (
-            [each for each in own if getattr(type(each), hook) is not getattr(Watch, hook)]
+            [each for each in own if getattr(type(each), hook) is not getattr(Monitor, hook)]
             for hook in ("judge", "began", "ended", "lasted")
         )
         self.waiting = [each for each in own if each.waits]
 
 
-class Course:
+class MachineInstance:
     def __init__(self, rules: Machine, start: int) -> None:
         self.rules = rules
         self._start = start
@@ -54,15 +54,15 @@ class Course:
         self._known: dict[str, _Known] = {}
         self._by_event = any(move.on for move in rules.all_moves)
         self._merges = rules.trace.repeats == "merge"
-        self._open_ends = OpenEnds()
-        self._stays = Stays(rules) if rules.groups else None
+        self._frontier = Frontier()
+        self._stays = GroupVisits(rules) if rules.groups else None
         self._visited: set[str] = set()
-        self._running: dict[Step, None] = {}
-        self._latest: dict[End, tuple[int, Step]] = {}
+        self._running: dict[RunStep, None] = {}
+        self._latest: dict[Predecessor, tuple[int, RunStep]] = {}
         """The step of each kind that ended last, with its number among them."""
-        self.previous: Step | None = None
+        self.previous: RunStep | None = None
 
-    def judge(self, step: Step) -> list[Verdict]:
+    def judge(self, step: RunStep) -> list[Verdict]:
         """Place the step, and say what speaks against it. The run stays as it was."""
         state, previous = step.state, self.previous
         known = self._known.get(state) or self._known.setdefault(state, _Known(self.rules, state, self._watches))
@@ -73,10 +73,10 @@ class Course:
             return [] if step.repeats else self._said(step, moves.unknown_state, state)
         passages = _Passages(self.rules, state, step.event) if self._by_event and step.event else known.passages
         if step.repeats:
-            own = self._open_ends.approach(lambda end: _LEGAL if end == known.ends[0] else Passage.ILLEGAL)
-            step.entry = Entry(step.source, _LEGAL, own.succeeds if own.passage else {})
+            own = self._frontier.approach(lambda end: _LEGAL if end == known.ends[0] else TransitionKind.ILLEGAL)
+            step.entry = Arrival(step.source, _LEGAL, own.succeeds if own.passage else {})
         else:
-            step.entry = source, step.passage, _ = self._open_ends.approach(passages.__getitem__)
+            step.entry = source, step.passage, _ = self._frontier.approach(passages.__getitem__)
             if source is not None:
                 step.source = source
                 if step.passage is _RETRY or (self._known[source.state].failure and state in self._visited):
@@ -89,12 +89,12 @@ class Course:
                 verdicts += watch.judge(step)
         return verdicts
 
-    def begin(self, step: Step, now: int) -> list[Verdict]:
+    def begin(self, step: RunStep, now: int) -> list[Verdict]:
         """Take a step that was just judged. The verdicts are on the step that lasted until it."""
         previous, self.previous, known = self.previous, step, self._known[step.state]
         verdicts = self._lasted(previous, now) if previous and previous.lasts_on else []
         if known.judged:
-            self._open_ends.begin(step.entry)
+            self._frontier.begin(step.entry)
             self._visited.add(step.state)
             self._running[step] = None
             if self._stays:
@@ -103,13 +103,13 @@ class Course:
                 watch.began(step)
         return verdicts
 
-    def end(self, step: Step, complete: bool = True) -> list[Verdict]:
+    def end(self, step: RunStep, complete: bool = True) -> list[Verdict]:
         known, verdicts = self._known[step.state], list[Verdict]()
         if not known.judged:
             return verdicts
         del self._running[step]
         end = known.ends[step.failed]
-        self._latest[end] = self._open_ends.end(step.entry, end), step
+        self._latest[end] = self._frontier.end(step.entry, end), step
         step.succeeded = complete and not step.failed
         if self._stays and step.succeeded:
             self._stays.succeeded(step)
@@ -123,7 +123,7 @@ class Course:
         for step in list(self._running):
             step.ended = now
             yield from self.end(step, complete=False)
-        lasts = [step for end, (number, step) in self._latest.items() if self._open_ends.is_last(end, number)]
+        lasts = [step for end, (number, step) in self._latest.items() if self._frontier.is_last(end, number)]
         last = min(
             lasts, key=lambda step: (OUTCOMES.index(self._outcome(step)), -step.ended, -step.number), default=None
         )
@@ -135,37 +135,39 @@ class Course:
         elif outcome == "failed":
             yield from self._said(last, endings.failed_run, state, "error" if last and last.failed else "ok")
 
-    def _owed(self, step: Step | None) -> list[str] | None:
+    def _owed(self, step: RunStep | None) -> list[str] | None:
         return self._stays.owed(step) if self._stays and step else None
 
-    def _outcome(self, last: Step | None) -> Outcome:
+    def _outcome(self, last: RunStep | None) -> Outcome:
         if last is None:
             return endings.ending(self.rules, None, None, True)
         complete = last.succeeded and not self._owed(last)
         status = "interrupted" if last.paused else "error" if last.failed else "ok"
         return endings.ending(self.rules, last.state, status, complete)
 
-    def _lasted(self, step: Step, until: int) -> list[Verdict]:
+    def _lasted(self, step: RunStep, until: int) -> list[Verdict]:
         known = self._known[step.state]
         if not (known.at_length and known.judged):
             return []
         return [verdict for watch in known.at_length for verdict in watch.lasted(step, until)]
 
-    def _misplaced(self, step: Step) -> list[Verdict]:
+    def _misplaced(self, step: RunStep) -> list[Verdict]:
         state, event = step.state, step.event if self._by_event else None
         if step.source and step.passage:
             return self._said(step, moves.ignored_failure, *step.source, state, event)
-        beside = next((each.state for each in self._running if passage(self.rules, each.state, False, state)), None)
+        beside = next(
+            (each.state for each in self._running if transition_kind(self.rules, each.state, False, state)), None
+        )
         if step.source:
             return self._said(step, moves.illegal_transition, *step.source, state, event, beside)
         return self._said(step, moves.illegal_start, state, event, beside)
 
-    def _said(self, step: Step | None, check: Check[...], *facts: object) -> list[Verdict]:
+    def _said(self, step: RunStep | None, check: Check[...], *facts: object) -> list[Verdict]:
         breach = check(self.rules, *facts)
         return [Verdict(check.name, breach, step)] if breach else []
 
 
-def _prolong(previous: Step, step: Step) -> None:
+def _prolong(previous: RunStep, step: RunStep) -> None:
     step.repeats = head = previous.repeats or previous
     step.number, step.began, step.actor, step.event = head.number, head.began, head.actor, head.event
     step.source, step.passage, step.stays = head.source, head.passage, head.stays

@@ -29,7 +29,7 @@ _TIME = re.compile(r"(.{19})(?:\.(\d{1,9}))?(Z|[+-][\d:]+)?")  # `datetime` woul
 _QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*+"')
 
 
-class Line(msgspec.Struct):
+class RecordLine(msgspec.Struct):
     """A line as it is read back."""
 
     ts: str
@@ -90,7 +90,7 @@ class Record:
             if sync and os.path.isfile(self._path):
                 os.fsync(file.fileno())
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[RecordLine]:
         """The run's lines, in the order of their times."""
         try:
             return sorted(self._lines(), key=lambda line: line.time)
@@ -99,7 +99,7 @@ class Record:
                 f"{self.shown}: cannot read the record: {error.strerror}; name the file that the run was recorded to"
             ) from None
 
-    def _lines(self) -> Iterator[Line]:
+    def _lines(self) -> Iterator[RecordLine]:
         with open(self._path, "rb") as file:
             for number, text in enumerate(file, 1):
                 try:
@@ -121,12 +121,12 @@ class Record:
     def _foreign(self, number: int, error: ValueError) -> TracekitError:
         return TracekitError(f"{self.shown}:{number}: not a line that a guard wrote: {error}; restore it from a copy")
 
-    def _line(self, keys: dict[str, Any], number: int) -> Line:
+    def _line(self, keys: dict[str, Any], number: int) -> RecordLine:
         if str(keys[RECORD_KEY]).removesuffix(".0") != str(RECORD_VERSION):
             cause = f"this record is of format {keys[RECORD_KEY]}, and this tracekit reads {RECORD_VERSION}"
             raise TracekitError(f"{self.shown}:{number}: {cause}; upgrade tracekit")
         try:
-            line = msgspec.convert(keys, Line, strict=False)
+            line = msgspec.convert(keys, RecordLine, strict=False)
             _ = line.time
         except ValueError as error:
             raise self._foreign(number, error) from None

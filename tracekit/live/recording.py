@@ -11,7 +11,7 @@ from tracekit.conditions.names import PAYLOADS
 from tracekit.rules.paths import field_of
 
 Json = dict[str, "Json"] | list["Json"] | str | int | float | bool | None
-Wish = dict[str, "Wish"] | None
+FieldMask = dict[str, "FieldMask"] | None
 """The keys to keep, and what to keep of each. None is all of it."""
 _DEEPEST = 40
 
@@ -22,11 +22,11 @@ def address(path: str) -> list[str]:
     return keys if keys[0] in PAYLOADS else ["data", *keys]
 
 
-def wish_for(addresses: Iterable[list[str]]) -> dict[str, Wish]:
+def mask_for(addresses: Iterable[list[str]]) -> dict[str, FieldMask]:
     by_head: dict[str, list[list[str]]] = {}
     for head, *rest in addresses:
         by_head.setdefault(head, []).append(rest)
-    return {head: wish_for(rests) if all(rests) else None for head, rests in by_head.items()}
+    return {head: mask_for(rests) if all(rests) else None for head, rests in by_head.items()}
 
 
 def whole_text(text: str) -> str:
@@ -34,10 +34,10 @@ def whole_text(text: str) -> str:
     return text if type(text) is str and text.isascii() else text.encode("utf-8", "replace").decode()
 
 
-def recorded(value: object, wish: Wish) -> Json:
+def recorded(value: object, mask: FieldMask) -> Json:
     """An argument or result. Tools often take and give JSON as text."""
     try:
-        return _plain(_parsed(value) if wish else value, wish, ())
+        return _plain(_parsed(value) if mask else value, mask, ())
     except Exception:  # An object's own methods can raise anything. The value is then one that was not recorded.
         return None
 
@@ -81,35 +81,35 @@ def _parsed(value: object) -> object:
     return value
 
 
-def _plain(value: object, wish: Wish, within: tuple[int, ...]) -> Json:
+def _plain(value: object, mask: FieldMask, within: tuple[int, ...]) -> Json:
     if value is None or id(value) in within or len(within) > _DEEPEST:
         return None
     within = (*within, id(value))
     if isinstance(value, enum.Enum):
-        return _plain(value.value, wish, within)
+        return _plain(value.value, mask, within)
     if isinstance(value, str | int | float):
-        if wish or (isinstance(value, float) and not math.isfinite(value)):
+        if mask or (isinstance(value, float) and not math.isfinite(value)):
             return None
         return whole_text(value) if isinstance(value, str) else value
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
-    if isinstance(value, list | tuple) and not (wish and hasattr(value, "_fields")):
+    if isinstance(value, list | tuple) and not (mask and hasattr(value, "_fields")):
         return [
-            _plain(item, wish and wish[str(index)], within) if not wish or str(index) in wish else None
+            _plain(item, mask and mask[str(index)], within) if not mask or str(index) in mask else None
             for index, item in enumerate(value)
         ]
-    if (members := _members(value, wish)) is None:
+    if (members := _members(value, mask)) is None:
         return whole_text(str(value))
     # Sorted, so that two objects with the same members are the same value.
-    keys = sorted(key for key in members if not wish or key in wish)
-    return {whole_text(key): _plain(members[key], wish and wish[key], within) for key in keys}
+    keys = sorted(key for key in members if not mask or key in mask)
+    return {whole_text(key): _plain(members[key], mask and mask[key], within) for key in keys}
 
 
-def _members(value: object, wish: Wish) -> dict[str, object] | None:
+def _members(value: object, mask: FieldMask) -> dict[str, object] | None:
     if isinstance(value, Mapping):
         return {str(key): member for key, member in value.items()}
-    if wish:
-        return {key: getattr(value, key) for key in wish if not key.startswith("_") and hasattr(value, key)}
+    if mask:
+        return {key: getattr(value, key) for key in mask if not key.startswith("_") and hasattr(value, key)}
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return _members(value.model_dump(), None) if hasattr(value, "model_dump") else None

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from tracekit.errors import TracekitError
 from tracekit.live.record import Record
-from tracekit.live.run import Call, Run
+from tracekit.live.run import Call, LiveRun
 from tracekit.rules.machine import Machine
 
 
 class Replayed(NamedTuple):
-    run: Run
+    run: LiveRun
     last_time: int
     last_id: int
     lost: list[Call]
@@ -19,7 +19,7 @@ class Replayed(NamedTuple):
 def replay(rules: Machine, record: Record, name: str) -> Replayed:
     if not (lines := record.lines()):
         raise TracekitError(f"{record.shown}: no run is called `{name}`; check the id, or start the run with Guard()")
-    run, lost = Run(rules, name, lines[0].time), []
+    run, lost = LiveRun(rules, name, lines[0].time), []
     last_end = {line.step_id: line for line in lines if line.type in ("node.completed", "node.failed")}
     holders: dict[str, Call] = {}
     seen: set[int] = set()

@@ -7,39 +7,39 @@ from tracekit.checks.registry import SAID_ONCE
 from tracekit.conditions.names import LATEST, reference
 from tracekit.conditions.parse import Condition
 from tracekit.live.finding import Finding
-from tracekit.live.instance import Course
+from tracekit.live.instance import MachineInstance
 from tracekit.live.recording import Json, address, text_at
-from tracekit.live.step import Step, Verdict
+from tracekit.live.step import RunStep, Verdict
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import data_paths
 from tracekit.rules.patterns import fits_any
 
 
-class Call(Step):
+class Call(RunStep):
     """What the agent does: a step of a machine, a tool call inside a step, or something that the rules ignore."""
 
-    course: Course | None = None
+    instance: MachineInstance | None = None
     holder: "Call | None" = None
     """The step that it is inside."""
     is_tool = False
-    inner: Course | None = None
+    inner: MachineInstance | None = None
     latest_inside: "Call | None" = None
     given: dict[str, str | None] | None = None
     """The values that it began with, of those that the rules name."""
 
 
-def holds(condition: Condition, step: Step) -> bool | None:
+def holds(condition: Condition, step: RunStep) -> bool | None:
     return condition.holds(*(step.value(str(reference(name).path)) for name in condition.names))
 
 
-class Run:
+class LiveRun:
     def __init__(self, rules: Machine, name: str, start: int) -> None:
         self.rules, self.name = rules, name
         self.findings: list[Finding] = []
         self.running: dict[int, Call] = {}
         self._addresses = {path: address(path) for path in data_paths(rules)}
         self.carried: dict[str, str | None] = {}
-        self._course = Course(rules, start)
+        self._instance = MachineInstance(rules, start)
         self._is_plain = not (rules.matches or rules.inner or rules.having("tools"))
         self._states: dict[str, str | None] = {}
         self._latest: Call | None = None
@@ -56,39 +56,39 @@ class Run:
         if self._is_plain and around is None:
             if call.name not in self._states:
                 self._states[call.name] = self.rules.state_named(call.name)
-            return self._as_step(call, self._states[call.name], self._course)
-        course, holder = self._course, None
-        state = _state_of(call, course.rules)
+            return self._as_step(call, self._states[call.name], self._instance)
+        instance, holder = self._instance, None
+        state = _state_of(call, instance.rules)
         while (latest := holder.latest_inside if holder else self._latest) and latest.inner:
-            if state is not None and course.rules.profile(state).declared:
+            if state is not None and instance.rules.profile(state).declared:
                 break
-            course, holder = latest.inner, latest
-            state = _state_of(call, course.rules)
+            instance, holder = latest.inner, latest
+            state = _state_of(call, instance.rules)
         call.holder = holder
-        verdicts = [] if call.is_tool else self._as_step(call, state, course)
+        verdicts = [] if call.is_tool else self._as_step(call, state, instance)
         around = around.holder if around and around.is_tool else around
-        caller = around if around and around.course else next(reversed(self._with_tools), None)
+        caller = around if around and around.instance else next(reversed(self._with_tools), None)
         if caller and (call.is_tool or _is_tool_call(call, caller)):
-            call.is_tool, call.holder, call.course = True, caller, None
+            call.is_tool, call.holder, call.instance = True, caller, None
             return list(_forbidden(call))
         return verdicts
 
     def named_in(self, data: Mapping[str, Json]) -> dict[str, str | None]:
         return {path: text for path, keys in self._addresses.items() if (text := text_at(data, keys)) is not None}
 
-    def _as_step(self, call: Call, state: str | None, course: Course) -> list[Verdict]:
+    def _as_step(self, call: Call, state: str | None, instance: MachineInstance) -> list[Verdict]:
         if state is None:
             return []
-        call.state, call.course = state, course
-        return course.judge(call)
+        call.state, call.instance = state, instance
+        return instance.judge(call)
 
     def begin(self, call: Call, verdicts: list[Verdict], now: int) -> None:
         if call.values:
             self.carried = {path: text for path, text in call.values.items() if path.startswith(LATEST)}
         self.running[call.id] = call
-        if (course := call.course) is not None:
-            previous = course.previous
-            verdicts = course.begin(call, now) + verdicts
+        if (instance := call.instance) is not None:
+            previous = instance.previous
+            verdicts = instance.begin(call, now) + verdicts
             if not self._is_plain:
                 self._note_holder(call, previous)
         if verdicts:
@@ -96,9 +96,9 @@ class Run:
         if call.lasts_on:
             self.end(call, now + 1, {})
 
-    def _note_holder(self, call: Call, previous: Step | None) -> None:
-        assert call.course
-        rules = call.course.rules
+    def _note_holder(self, call: Call, previous: RunStep | None) -> None:
+        assert call.instance
+        rules = call.instance.rules
         profile = rules.profile(call.state)
         if isinstance(previous, Call) and previous.lasts_on:
             self._with_tools.pop(previous, None)
@@ -107,7 +107,7 @@ class Run:
         if not profile.declared or call.repeats:
             return
         if inner := next((machine for name, machine in rules.inner.items() if name in profile.names), None):
-            call.inner = Course(inner, call.began)
+            call.inner = MachineInstance(inner, call.began)
             self._machines.append(call)
         if call.holder:
             call.holder.latest_inside = call
@@ -123,10 +123,10 @@ class Run:
             call.failed = bool(holds(hidden, call))
         if not call.lasts_on:
             self._with_tools.pop(call, None)
-            for course in filter(None, [self._course, *(holder.inner for holder in _holders(call))]):
-                for spending in course.spending:
+            for instance in filter(None, [self._instance, *(holder.inner for holder in _holders(call))]):
+                for spending in instance.spending:
                     spending.spend(call)
-        if call.course and (verdicts := call.course.end(call)):
+        if call.instance and (verdicts := call.instance.end(call)):
             self._report(verdicts)
 
     def finish(self, now: int) -> None:
@@ -136,7 +136,7 @@ class Run:
             endings = ("failed-run", "unfinished-run") if holder.failed else ()
             verdicts = holder.inner.finish(now if holder.lasts_on else holder.ended or now)
             self._report((verdict for verdict in verdicts if verdict.check not in endings), holder)
-        self._report(self._course.finish(now))
+        self._report(self._instance.finish(now))
 
     def finding(self, verdict: Verdict, holder: Call | None = None) -> Finding | None:
         """None if the check is off. What is found inside a step is placed at that step."""
@@ -173,9 +173,9 @@ class Run:
                     self._said.add(said)
                     self.findings.append(finding)
 
-    def courses(self) -> Iterator[tuple[Call | None, Course]]:
+    def instances(self) -> Iterator[tuple[Call | None, MachineInstance]]:
         """The run's own machine, and those that it is now inside, each with the step that holds it."""
-        yield None, self._course
+        yield None, self._instance
         latest = self._latest
         while latest and latest.inner:
             yield latest, latest.inner
@@ -196,18 +196,18 @@ def _state_of(call: Call, rules: Machine) -> str | None:
 
 def _is_tool_call(call: Call, caller: Call) -> bool:
     """A declared name is a step, unless it cannot come next and the step around it lists it as a tool."""
-    if call.lasts_on or call.course is None or caller.course is None:
+    if call.lasts_on or call.instance is None or caller.instance is None:
         return False
-    entries = caller.course.rules.profile(caller.state).entries.values()
+    entries = caller.instance.rules.profile(caller.state).entries.values()
     lists = [entry.tools for entry in entries if entry.tools is not None]
-    if not call.course.rules.profile(call.state).declared:
+    if not call.instance.rules.profile(call.state).declared:
         return bool(lists) or caller.inner is None
     return not call.passage and any(fits_any(call.state, tools) for tools in lists)
 
 
 def _forbidden(call: Call) -> Iterator[Verdict]:
     for holder in _holders(call):
-        if holder.course and (tool := (rules := holder.course.rules).state_named(call.name)):
+        if holder.instance and (tool := (rules := holder.instance.rules).state_named(call.name)):
             for entry in rules.profile(holder.state).entries.values():
                 if breach := forbidden_tool(rules, holder.state, tool, entry):
                     yield Verdict(forbidden_tool.name, breach, holder)

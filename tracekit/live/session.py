@@ -11,7 +11,7 @@ from tracekit.live.finding import Finding, Refused, unsettled, unwritten
 from tracekit.live.record import Kind, Record
 from tracekit.live.recording import Json
 from tracekit.live.replay import replay
-from tracekit.live.run import Call, Run
+from tracekit.live.run import Call, LiveRun
 from tracekit.live.spans import Spans, has_provider
 from tracekit.live.step import Verdict
 from tracekit.live.tools import is_pause
@@ -22,12 +22,12 @@ _GAP = 2  # Nanoseconds between times. The one between is kept for a move's end,
 _UNNAMED = "\0"  # Stands for the tools that a policy says nothing of.
 
 
-class Keeper:
+class GuardSession:
     def __init__(self, rules: Machine, name: str, record: Record | None, enforce: bool) -> None:
         self.rules, self.name = rules, name
         self._record, self._enforce = record, enforce
         self._lock = Lock()
-        self._run: Run | None = None
+        self._run: LiveRun | None = None
         self._time = self._id = self._told = 0
         self._finished = False
         self._lost: list[Call] = []
@@ -41,9 +41,9 @@ class Keeper:
         self._time = now = now if now > self._time + _GAP else self._time + _GAP
         return now
 
-    def _started(self, now: int) -> Run:
+    def _started(self, now: int) -> LiveRun:
         """A run's time counts from its first line."""
-        self._run = Run(self.rules, self.name, now)
+        self._run = LiveRun(self.rules, self.name, now)
         return self._run
 
     def begin(self, call: Call, data: Mapping[str, Json], around: int | None = None) -> None:
@@ -160,15 +160,15 @@ class Keeper:
             ]
 
     @contextlib.contextmanager
-    def _trial(self) -> Iterator[tuple[Run, int]]:
+    def _trial(self) -> Iterator[tuple[LiveRun, int]]:
         with self._lock:
             now = self._now()
-            yield self._run or Run(self.rules, self.name, now), now
+            yield self._run or LiveRun(self.rules, self.name, now), now
 
-    def _allowed(self, run: Run, now: int, actor: str | None) -> list[str]:
+    def _allowed(self, run: LiveRun, now: int, actor: str | None) -> list[str]:
         if self._finished:
             return []
-        paused = [call.state for call in self._paused() if call.course]
+        paused = [call.state for call in self._paused() if call.instance]
         return list(dict.fromkeys([*paused, *allowed_states(run, now, actor, self._blocked())]))
 
     def resume(self) -> None:
@@ -211,11 +211,11 @@ class Keeper:
         """The once-only states that a lost step may have done."""
         return {call.state: call for call in self._in_doubt() if _is_once_only(call)}
 
-    def _objection(self, run: Run, call: Call, verdicts: list[Verdict]) -> Finding | None:
-        lost = self._blocked().get(call.state) if call.course else None
+    def _objection(self, run: LiveRun, call: Call, verdicts: list[Verdict]) -> Finding | None:
+        lost = self._blocked().get(call.state) if call.instance else None
         return unsettled(self.name, lost, "error") if lost else run.first_error(verdicts)
 
-    def _refusal(self, run: Run, call: Call, finding: Finding, now: int) -> Refused:
+    def _refusal(self, run: LiveRun, call: Call, finding: Finding, now: int) -> Refused:
         keys = {"node": call.name, "actor": call.actor, "refused_by": finding.check, "message": finding.message}
         self._write("step.refused", now, keys)
         if self.spans:
@@ -256,7 +256,7 @@ class Keeper:
             finding = unwritten(self.name, self._record.shown, error)
             raise TracekitError(f"{finding.message}; {finding.help}") from None
 
-    def _tell(self, run: Run) -> None:
+    def _tell(self, run: LiveRun) -> None:
         assert self.spans
         for finding in run.findings[self._told :]:
             self.spans.remark(finding)
@@ -264,5 +264,5 @@ class Keeper:
 
 
 def _is_once_only(call: Call) -> bool:
-    entries = call.course.rules.profile(call.state).entries.values() if call.course else ()
+    entries = call.instance.rules.profile(call.state).entries.values() if call.instance else ()
     return any(entry.once_per for entry in entries)

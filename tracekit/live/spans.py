@@ -26,13 +26,13 @@ class Spans:
     def begin(self, call: Call) -> None:
         if call.id in self._open:  # It goes on after an interrupt.
             return
-        if call.course is not None:
-            for each in [each for each in self._lasting.values() if each.course is call.course]:
+        if call.instance is not None:
+            for each in [each for each in self._lasting.values() if each.instance is call.instance]:
                 self.end(self._lasting.pop(each.id))
         own = {
             "tracekit.state": call.state or call.name,
             "tracekit.from": call.source.state if call.source else None,
-            "tracekit.step": call.number if call.course else None,
+            "tracekit.step": call.number if call.instance else None,
             "actor": call.actor,
             "event": call.event,
         }

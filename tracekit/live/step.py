@@ -7,25 +7,25 @@ from tracekit.checks.data import not_recorded
 from tracekit.checks.registry import Breach, Check
 from tracekit.conditions.names import OF_THE_STEP
 from tracekit.model import Place
-from tracekit.rules.frontier import End, Entry
+from tracekit.rules.frontier import Arrival, Predecessor
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import Passage
+from tracekit.rules.transitions import TransitionKind
 
 Key = tuple[str | None, ...]
 
 
-class Stay:
+class GroupVisit:
     """One stay of a run in a group."""
 
-    def __init__(self, first: "Step") -> None:
+    def __init__(self, first: "RunStep") -> None:
         self.first = first
         self.done: set[str] = set()
         """The names and patterns that its successful steps fit."""
-        self.latest: dict[str, Step] = {}
+        self.latest: dict[str, RunStep] = {}
         """The step of each state that began last."""
 
 
-class Step:
+class RunStep:
     """Times are nanoseconds, and no two in a run are equal. Defaults are on the class, where they cost nothing."""
 
     id = 0
@@ -41,7 +41,7 @@ class Step:
     """It is done as it begins, and lasts until the next step."""
     trial = False
     """It is only asked about, and its own data is not known yet."""
-    repeats: "Step | None" = None
+    repeats: "RunStep | None" = None
     """The step that this one merely prolongs."""
     ended = 0
     paused = False
@@ -49,12 +49,12 @@ class Step:
     failed = False
     succeeded = False
 
-    entry: Entry
-    source: End | None = None
-    passage = Passage.LEGAL
+    entry: Arrival
+    source: Predecessor | None = None
+    passage = TransitionKind.LEGAL
     retried: str | None = None
-    stays: Mapping[str, Stay] = {}
-    leaves: Mapping[str, Stay] = {}
+    stays: Mapping[str, GroupVisit] = {}
+    leaves: Mapping[str, GroupVisit] = {}
 
     def __init__(self, name: str, began: int) -> None:
         self.name = name
@@ -77,7 +77,7 @@ class Step:
 class Verdict(NamedTuple):
     check: str
     breach: Breach
-    step: Step | None
+    step: RunStep | None
     once: Hashable = None
     """Verdicts that share this are reported once."""
     provisional: bool = False
@@ -88,7 +88,7 @@ def names_result(paths: Iterable[str]) -> bool:
     return any(path.partition(".")[0] == "result" for path in paths)
 
 
-class Watch:
+class Monitor:
     """The facts that one rule needs of one run. It is told only of steps in the states that it `follows`."""
 
     follows: Collection[str] | None = None
@@ -98,27 +98,27 @@ class Watch:
     def __init__(self, rules: Machine) -> None:
         self.rules = rules
 
-    def judge(self, step: Step) -> Iterable[Verdict]:
+    def judge(self, step: RunStep) -> Iterable[Verdict]:
         """Changes nothing, since the step may yet be refused."""
         return ()
 
-    def began(self, step: Step) -> None:
+    def began(self, step: RunStep) -> None:
         pass
 
-    def ended(self, step: Step) -> Iterable[Verdict]:
+    def ended(self, step: RunStep) -> Iterable[Verdict]:
         return ()
 
-    def lasted(self, step: Step, until: int) -> Iterable[Verdict]:
+    def lasted(self, step: RunStep, until: int) -> Iterable[Verdict]:
         return ()
 
-    def finished(self, last: Step | None, length: int) -> Iterable[Verdict]:
+    def finished(self, last: RunStep | None, length: int) -> Iterable[Verdict]:
         return ()
 
-    def said(self, check: Check[...], step: Step | None, once: Hashable, *facts: object) -> Iterator[Verdict]:
+    def said(self, check: Check[...], step: RunStep | None, once: Hashable, *facts: object) -> Iterator[Verdict]:
         if breach := check(self.rules, *facts):
             yield Verdict(check.name, breach, step, None if once is None else (self, check.name, once))
 
     def lacking(
-        self, step: Step, key: str, place: Place, names: Sequence[str], values: Key | None = None
+        self, step: RunStep, key: str, place: Place, names: Sequence[str], values: Key | None = None
     ) -> Iterator[Verdict]:
         return self.said(not_recorded, step, (key, id(place)), step.state, key, names, place, values)

@@ -9,10 +9,10 @@ from tracekit.errors import TracekitError
 from tracekit.wording import inert
 
 if TYPE_CHECKING:
-    from tracekit.pytest_plugin.observer import Watch
+    from tracekit.pytest_plugin.observer import Observer
     from tracekit.pytest_plugin.recorded import Traces
 
-_WATCH = pytest.StashKey["Watch"]()
+_WATCH = pytest.StashKey["Observer"]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -98,13 +98,13 @@ def _asks_for_traces(item: pytest.Item) -> bool:
     return any(each.func.__module__ == __name__ for each in fixtures[-1:])
 
 
-def _watch(item: pytest.Item) -> "Watch":
+def _watch(item: pytest.Item) -> "Observer":
     stash = item.config.stash
     if _WATCH not in stash:
-        from tracekit.pytest_plugin.observer import Watch
+        from tracekit.pytest_plugin.observer import Observer
 
         try:
-            stash[_WATCH] = Watch(item)
+            stash[_WATCH] = Observer(item)
         except TracekitError as error:
             raise pytest.fail.Exception(inert(f"tracekit: {error}"), pytrace=False) from None
         stash[_WATCH].capture.start()

@@ -14,7 +14,7 @@ _MOST_TIMELINES = 3
 _EARLIER = pytest.StashKey[set[int]]()
 
 
-class Watch:
+class Observer:
     def __init__(self, item: pytest.Item) -> None:
         self.capture = Capture(item.config.stash.setdefault(_EARLIER, set()))
         self.traces = Traces(item, self.capture)

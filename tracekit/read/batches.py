@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from tracekit.read.diagnostics import Ledger, Unreadable
+from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.event_lines import text_table
 from tracekit.read.items import Event, EventTable, Span, SpanTable, encode
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.span_events import unpacked
 from tracekit.read.span_frames import SpanFrame
 
@@ -25,9 +25,9 @@ class Batch(NamedTuple):
 
 
 class Batcher:
-    def __init__(self, wanted: Wanted, ledger: Ledger) -> None:
+    def __init__(self, wanted: Projection, diagnostics: ReadDiagnostics) -> None:
         self._wanted = wanted
-        self._ledger = ledger
+        self._ledger = diagnostics
         self._spans = SpanFrame(wanted)
         self._events: list[tuple[int, int | None, bytes]] = []
         self._event_keys: dict[str, None] = {}

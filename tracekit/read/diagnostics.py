@@ -14,7 +14,7 @@ class Unreadable(NamedTuple):
 
 
 @dataclass
-class Ledger:
+class ReadDiagnostics:
     files: list[str] = field(default_factory=list)
     """Rows name their file by its position here."""
     formats: Counter[str] = field(default_factory=Counter)
@@ -30,11 +30,11 @@ class Ledger:
         if number:
             self.skipped[noun, why] += number
 
-    def branch(self) -> "Ledger":
+    def branch(self) -> "ReadDiagnostics":
         """A ledger for what depends on one set of rules. It names files as this one does."""
-        return Ledger(self.files)
+        return ReadDiagnostics(self.files)
 
-    def add(self, other: "Ledger") -> None:
+    def add(self, other: "ReadDiagnostics") -> None:
         """Take in the account of a further part of the input."""
         self.formats += other.formats
         self.faults += other.faults

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from tracekit.read.io.blocks import mended
+from tracekit.read.io.blocks import to_utf8
 from tracekit.read.items import Fault, Skipped
 
 _check = msgspec.json.Decoder(msgspec.Raw).decode
@@ -72,7 +72,7 @@ def opens_record(line: bytes) -> bool:
 
 def relaxed(data: bytes) -> bytes:
     """Strict JSON for what programs really write: NaN, half an emoji, or text that is not UTF-8."""
-    data = mended(data)
+    data = to_utf8(data)
     if b"NaN" in data or b"Infinity" in data:
         data = _NOT_A_NUMBER.sub(lambda found: found[1] or b"null", data)
     if b"\\ud" in data or b"\\uD" in data:

@@ -11,7 +11,7 @@ from functools import lru_cache
 import polars as pl
 
 from tracekit.read.io.blocks import Block
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 
 def text_table(lines: bytes, keys: Iterable[str]) -> pl.DataFrame | None:
@@ -24,7 +24,7 @@ def text_table(lines: bytes, keys: Iterable[str]) -> pl.DataFrame | None:
     return table
 
 
-def block_table(block: Block, seen: set[str], wanted: Wanted) -> pl.DataFrame | None:
+def block_table(block: Block, seen: set[str], wanted: Projection) -> pl.DataFrame | None:
     """The block with a row for each line, or None. `seen` has the wanted keys met so far, and gains the block's."""
     escapable = {key for key in wanted.named if not key.isascii() or "/" in key}
     table = text_table(block.data, sorted(seen | escapable))

@@ -16,7 +16,7 @@ from tracekit.read.io.compression import Unpacker, is_packed
 from tracekit.read.io.limits import LimitError, joined
 from tracekit.read.io.sources import File
 from tracekit.read.items import Fault, Item, Skipped
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.tables.delimited import find_header, read_delimited
 from tracekit.read.tables.frames import read_parquet
 from tracekit.read.text import TextReader
@@ -30,17 +30,17 @@ _PROTOBUF = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12]")
 
 
 def read_file(
-    file: File, wanted: Wanted, formats: dict[str, None], progress: Callable[[int], None] | None
+    file: File, wanted: Projection, formats: dict[str, None], progress: Callable[[int], None] | None
 ) -> Iterator[Item]:
     """Adds the names of the formats that it meets to `formats`."""
     try:
         with file.open() as stream:
-            if stretch := file.stretch:
-                stream.seek(stretch.start)
+            if byte_range := file.byte_range:
+                stream.seek(byte_range.start)
                 # The offset keeps its lists of states apart from those of other stretches.
-                reader = TextReader(wanted, _is_data(file), lists=stretch.start)
-                yield from reader.by_line(blocks(chunks(stream, progress, stretch.end), stretch.line))
-                formats |= {name: None for name in reader.formats if not stretch.start or name != stretch.format}
+                reader = TextReader(wanted, _is_data(file), lists=byte_range.start)
+                yield from reader.by_line(blocks(chunks(stream, progress, byte_range.end), byte_range.line))
+                formats |= {name: None for name in reader.formats if not byte_range.start or name != byte_range.format}
                 return
             pieces = chunks(_at_once_if_small(stream), progress)
             head = next(pieces, b"")
@@ -67,7 +67,7 @@ def _at_once_if_small(stream: BinaryIO) -> BinaryIO:
 
 
 def _read_packed(
-    head: bytes, pieces: Iterator[bytes], file: File, wanted: Wanted, formats: dict[str, None]
+    head: bytes, pieces: Iterator[bytes], file: File, wanted: Projection, formats: dict[str, None]
 ) -> Iterator[Item]:
     unpacker = Unpacker()
     for item in _read_content(unpacker.unpack(head, pieces), file, wanted, formats):
@@ -78,7 +78,7 @@ def _read_packed(
         yield unpacker.fault
 
 
-def _read_content(pieces: Iterator[bytes], file: File, wanted: Wanted, formats: dict[str, None]) -> Iterator[Item]:
+def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, formats: dict[str, None]) -> Iterator[Item]:
     head = next(pieces, b"")
     pieces = chain([head], pieces)
     encoding = wide_encoding(head)
@@ -104,7 +104,7 @@ def _read_content(pieces: Iterator[bytes], file: File, wanted: Wanted, formats: 
         yield from _read_text(blocks(as_utf8(pieces, encoding)), file, wanted, formats)
 
 
-def _read_text(lines: Iterator[Block], file: File, wanted: Wanted, formats: dict[str, None]) -> Iterator[Item]:
+def _read_text(lines: Iterator[Block], file: File, wanted: Projection, formats: dict[str, None]) -> Iterator[Item]:
     if (first := next(lines, None)) is None:
         return
     lines = chain([first], lines)

@@ -9,13 +9,13 @@ import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.read.batches import Batch, Batcher
-from tracekit.read.diagnostics import Ledger, Unreadable
+from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.files import read_file
 from tracekit.read.formats.sdk import finished_span
-from tracekit.read.io.byte_ranges import stretches
+from tracekit.read.io.byte_ranges import byte_ranges
 from tracekit.read.io.sources import File, find_files
 from tracekit.read.items import Event, Fault, Item, Skipped
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.tables.frames import read_frame
 from tracekit.wording import listing
 
@@ -57,7 +57,7 @@ class Inputs:
                 yield Inputs(self.files[start:position], first=start)
                 start, held = position, 0
             if is_large:
-                yield from (Inputs([each], first=position) for each in stretches(file, size))
+                yield from (Inputs([each], first=position) for each in byte_ranges(file, size))
                 start = position + 1
             else:
                 held += file.size or 0
@@ -67,19 +67,21 @@ class Inputs:
     @property
     def label(self) -> str:
         """What tells it from the other shares."""
-        stretch = self.files[0].stretch if self.files else None
-        return f"{self.first}-{stretch.start if stretch else 0}"
+        byte_range = self.files[0].byte_range if self.files else None
+        return f"{self.first}-{byte_range.start if byte_range else 0}"
 
-    def read(self, wanted: Wanted, ledger: Ledger, progress: Callable[[int], None] | None = None) -> Iterator[Batch]:
+    def read(
+        self, wanted: Projection, diagnostics: ReadDiagnostics, progress: Callable[[int], None] | None = None
+    ) -> Iterator[Batch]:
         """The ledger's `files` are the `names` of the whole input."""
-        batcher = Batcher(wanted, ledger)
+        batcher = Batcher(wanted, diagnostics)
         for index, file in enumerate(self.files, self.first):
             formats: dict[str, None] = {}
-            yield from _account(file, index, read_file(file, wanted, formats, progress), batcher, ledger)
-            ledger.formats.update(formats.keys())
+            yield from _account(file, index, read_file(file, wanted, formats, progress), batcher, diagnostics)
+            diagnostics.formats.update(formats.keys())
         if self.objects:
             items = _in_memory(self.objects, wanted)
-            yield from _account(File(MEMORY, named=True), len(self.files), items, batcher, ledger)
+            yield from _account(File(MEMORY, named=True), len(self.files), items, batcher, diagnostics)
         yield from batcher.flush()
 
 
@@ -97,7 +99,7 @@ def _is_frame(given: object) -> bool:
     return isinstance(given, pl.LazyFrame) or hasattr(given, "columns")
 
 
-def _in_memory(objects: Sequence[Any], wanted: Wanted) -> Iterator[Item]:
+def _in_memory(objects: Sequence[Any], wanted: Projection) -> Iterator[Item]:
     for number, each in enumerate(objects, 1):
         if _is_frame(each):
             yield from read_frame(each, wanted, MEMORY)
@@ -111,9 +113,11 @@ def _in_memory(objects: Sequence[Any], wanted: Wanted) -> Iterator[Item]:
             )
 
 
-def _account(file: File, index: int, items: Iterator[Item], batcher: Batcher, ledger: Ledger) -> Iterator[Batch]:
+def _account(
+    file: File, index: int, items: Iterator[Item], batcher: Batcher, diagnostics: ReadDiagnostics
+) -> Iterator[Batch]:
     """Pass on a file's records. If it has none, it is no trace, and its lines are not held against it."""
-    own, has_records = Ledger(), file.stretch is not None
+    own, has_records = ReadDiagnostics(), file.byte_range is not None
     for item in items:
         if isinstance(item, Fault):
             own.faults.append(Unreadable(index, item.line, item.cause))
@@ -127,17 +131,19 @@ def _account(file: File, index: int, items: Iterator[Item], batcher: Batcher, le
                 item = Event({**item.record, "run": f"{file.path}#{item.record['run']}"}, item.line)
             yield from batcher.add(item, index)
     if has_records or (own.faults and (file.named or file.path.endswith(_TRACE_SUFFIXES))):
-        ledger.faults += own.faults
-        ledger.skipped += own.skipped
+        diagnostics.faults += own.faults
+        diagnostics.skipped += own.skipped
     elif file.named and own.skipped:
         raise TracekitError(f"{file.path}: no trace here, only {listing(own.skips(), 'and')}; {state_advice(own)}")
     else:
-        ledger.skip(1, "file", "with no trace" if own.skipped or own.faults else "with nothing in it")
-    if len(ledger.keys_without_state) < _MOST_KEYS:
-        ledger.keys_without_state |= own.keys_without_state
+        diagnostics.skip(1, "file", "with no trace" if own.skipped or own.faults else "with nothing in it")
+    if len(diagnostics.keys_without_state) < _MOST_KEYS:
+        diagnostics.keys_without_state |= own.keys_without_state
 
 
-def state_advice(ledger: Ledger) -> str:
-    if not ledger.keys_without_state:
+def state_advice(diagnostics: ReadDiagnostics) -> str:
+    if not diagnostics.keys_without_state:
         return "give events, spans or transcripts; `tracekit inspect FILE` tells what a file holds"
-    return f"their fields are {listing(ledger.keys_without_state)}; name the one with the state: --fields state=NAME"
+    return (
+        f"their fields are {listing(diagnostics.keys_without_state)}; name the one with the state: --fields state=NAME"
+    )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.wording import without_lone_surrogates
 
 EXCEPTION_TYPE = "exception.type"
@@ -92,7 +92,7 @@ class SpanTable:
     def __len__(self) -> int:
         return len(self.columns["trace"])
 
-    def add(self, span: Span, wanted: Wanted) -> None:
+    def add(self, span: Span, wanted: Projection) -> None:
         row = len(self)
         for name, column in self.columns.items():
             column.append(getattr(span, name))

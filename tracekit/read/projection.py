@@ -14,7 +14,7 @@ def roots(paths: Iterable[str]) -> frozenset[str]:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Projection:
     attributes: frozenset[str]
     """The attributes that dialects read."""
     named: frozenset[str]

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from tracekit.read.fields import spellings
 from tracekit.read.items import EXCEPTION_TYPE, IS_SPAN_EVENT, Event, Span, SpanEvent
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 
-def unpacked(span: Span, wanted: Wanted) -> Iterator[Span | Event]:
+def unpacked(span: Span, wanted: Projection) -> Iterator[Span | Event]:
     """The span, a child of no length for each event that a dialect reads, and the transitions."""
     raised = [
         (EXCEPTION_TYPE, each.attributes[EXCEPTION_TYPE]) for each in span.events if EXCEPTION_TYPE in each.attributes
@@ -33,13 +33,13 @@ def unpacked(span: Span, wanted: Wanted) -> Iterator[Span | Event]:
             yield Event(transition, span.line)
 
 
-def may_be_step(name: str, keys: Collection[str], wanted: Wanted) -> bool:
+def may_be_step(name: str, keys: Collection[str], wanted: Projection) -> bool:
     """Whether an event may stand for more than an exception, as far as its name and its attributes' keys tell."""
     is_typed = any(key in keys for key in spellings("type"))
     return is_typed or wanted.reads_span_event(name) or wanted.is_event({"type": name, **dict.fromkeys(keys)})
 
 
-def carried_event(event: SpanEvent, trace: str, wanted: Wanted) -> Mapping[str, Any] | None:
+def carried_event(event: SpanEvent, trace: str, wanted: Projection) -> Mapping[str, Any] | None:
     """A span event or log record as a transition event, if it is one. Its run is its trace, unless it names another."""
     record = {"type": event.name, **event.attributes}
     if not wanted.is_event(record):

@@ -7,14 +7,14 @@ import polars as pl
 
 from tracekit.frames import Dtype, places_of
 from tracekit.read.items import SPAN_COLUMNS, Span, SpanTable, well_formed
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 # Python's objects are copied and freed much faster while they are still in the processor's cache.
 _MOST_PENDING = 2000
 
 
 class SpanFrame:
-    def __init__(self, wanted: Wanted) -> None:
+    def __init__(self, wanted: Projection) -> None:
         self._wanted = wanted
         self._pending = SpanTable()
         self._pending_files: list[int] = []

@@ -26,7 +26,7 @@ from tracekit.read.io.blocks import Block
 from tracekit.read.io.limits import joined
 from tracekit.read.items import Event, EventTable, Fault, Item, Skipped
 from tracekit.read.logfmt import paired_event
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 _BULK_BYTES = 1 << 16
 _LOG_HEAD_BYTES, _LOG_HEAD_LINES = 1 << 20, 30
@@ -36,7 +36,7 @@ _LIST_OF_NAMES = re.compile(rb'\[\s*"')
 class TextReader:
     """Reads one file. `formats` names those that it met."""
 
-    def __init__(self, wanted: Wanted, pairs: bool = True, lists: int = 0) -> None:
+    def __init__(self, wanted: Projection, pairs: bool = True, lists: int = 0) -> None:
         self._pairs = pairs
         self.formats: dict[str, None] = {}
         self._wanted = wanted

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from tracekit.analyses.changes import FALSE_ALARMS, Changes, MeasureChange, RateChange
 from tracekit.analyses.significance import Sample
-from tracekit.analyses.tallies import Tally
+from tracekit.analyses.tallies import SideCounts
 from tracekit.render import markdown
 from tracekit.render.diagram import compared, mermaid
-from tracekit.render.diff_words import Section, conclusion, sections, title
+from tracekit.render.diff_words import DiffSection, conclusion, sections, title
 from tracekit.render.json_output import document
-from tracekit.render.style import Paint, table
+from tracekit.render.style import Style, table
 from tracekit.wording import count
 
 _STYLES = {"regression": "error", "cannot tell": "warning", "no regression": "good"}
@@ -17,7 +17,7 @@ _STYLES = {"regression": "error", "cannot tell": "warning", "no regression": "go
 _LONGEST_DIAGRAM = 20_000
 
 
-def diff_text(changes: Changes, paint: Paint) -> str:
+def diff_text(changes: Changes, paint: Style) -> str:
     lines = [paint(title(changes), "bold")]
     for section in sections(changes):
         lines += ["", *table(paint, section.heads, section.rows, section.left), *_left_out(section)]
@@ -57,11 +57,11 @@ def diff_json(changes: Changes, notes: Sequence[str]) -> str:
     )
 
 
-def _left_out(section: Section) -> list[str]:
+def _left_out(section: DiffSection) -> list[str]:
     return [f"and {count(section.left_out, 'more row')}; --format json has them all"] if section.left_out else []
 
 
-def _side(side: Tally) -> dict[str, object]:
+def _side(side: SideCounts) -> dict[str, object]:
     return {"runs": side.runs, "level": side.level, "unreadable": side.unreadable}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from tracekit.analyses.changes import REAL, Changes, MeasureChange, RateChange
-from tracekit.analyses.significance import Rate, Sample
+from tracekit.analyses.significance import Proportion, Sample
 from tracekit.wording import clipped, count, duration, money, percent
 
 _MOST_ROWS = 40
@@ -13,7 +13,7 @@ _MEASURES = {"time_ms": "median time", "retries": "mean retries", "cost": "mean 
 _Change = TypeVar("_Change", RateChange, MeasureChange)
 
 
-class Section(NamedTuple):
+class DiffSection(NamedTuple):
     heads: Sequence[str]
     rows: Sequence[Sequence[str]]
     left: Sequence[int]
@@ -42,7 +42,7 @@ def conclusion(changes: Changes) -> list[str]:
     return lines
 
 
-def sections(changes: Changes) -> list[Section]:
+def sections(changes: Changes) -> list[DiffSection]:
     paths = [each for each in (*changes.visits, *changes.moves) if each.presence or each.verdict in REAL]
     found = [_rates("runs with", changes.rates), _rates("runs that take", paths), _measures(changes.measures)]
     return [section for section in found if section.rows]
@@ -58,12 +58,12 @@ def measure_words(change: MeasureChange) -> tuple[str, str, str]:
     return _MEASURES[change.measure], _typical(change.measure, change.old), _typical(change.measure, change.new)
 
 
-def _rates(head: str, changes: Sequence[RateChange]) -> Section:
+def _rates(head: str, changes: Sequence[RateChange]) -> DiffSection:
     rows = [[_name(each), _rate(each.old), _rate(each.new), verdict_words(each)] for each in _foremost(changes)]
-    return Section([head, "old", "new", "verdict"], rows, (0, 3), len(changes) - len(rows))
+    return DiffSection([head, "old", "new", "verdict"], rows, (0, 3), len(changes) - len(rows))
 
 
-def _measures(changes: Sequence[MeasureChange]) -> Section:
+def _measures(changes: Sequence[MeasureChange]) -> DiffSection:
     rows = [
         [
             "(whole run)" if each.state is None else clipped(each.state),
@@ -74,7 +74,7 @@ def _measures(changes: Sequence[MeasureChange]) -> Section:
         for each in _foremost(changes)
     ]
     heads = ["state", "per run", "old", "new", "verdict", "share of runs"]
-    return Section(heads, rows, (0, 1, 4, 5), len(changes) - len(rows))
+    return DiffSection(heads, rows, (0, 1, 4, 5), len(changes) - len(rows))
 
 
 def _foremost(changes: Sequence[_Change]) -> list[_Change]:
@@ -96,7 +96,7 @@ def _name(change: RateChange) -> str:
     return _RATES.get(change.what, change.what) + place + (f" ({', '.join(remarks)})" if remarks else "")
 
 
-def _rate(rate: Rate) -> str:
+def _rate(rate: Proportion) -> str:
     return f"{percent(rate.share)} ({rate.hits:,})"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracekit.model import Place
-from tracekit.render.groups import Group, grouped, the_rest
+from tracekit.render.groups import FindingGroup, grouped, the_rest
 from tracekit.render.lint_text import verdict
 from tracekit.results.results import Results
 from tracekit.wording import clipped, count, visible
@@ -48,7 +48,7 @@ def in_repository(places: Iterable[Place | None]) -> Place | None:
     return None
 
 
-def _annotations(results: Results, groups: list[Group]) -> Iterator[_Annotation]:
+def _annotations(results: Results, groups: list[FindingGroup]) -> Iterator[_Annotation]:
     for alarm in results.alarms:
         lines = [alarm.message, f"help: {alarm.help}"]
         yield _Annotation(alarm.severity, alarm.name, lines, in_repository([alarm.place]))

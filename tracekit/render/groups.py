@@ -23,7 +23,7 @@ KIND = [
 
 
 @dataclass(frozen=True)
-class Group:
+class FindingGroup:
     check: str
     severity: str
     accepted: str | None
@@ -58,7 +58,7 @@ class Group:
         return f"{times}in {self.runs:,} of {all_runs:,} runs ({percent(self.runs / all_runs)}){also}"
 
 
-def grouped(results: Results, most: int) -> tuple[list[Group], int]:
+def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
     """The commonest kinds of finding, errors first, and the number of kinds that are left out."""
     place = pl.concat_str("file", "line", separator=":", ignore_nulls=True)
     kinds = results.findings.group_by(KIND, maintain_order=True).agg(
@@ -81,8 +81,8 @@ def the_rest(left_out: int) -> str:
     return f"... and {count(left_out, 'rarer kind')} of finding; --format json lists them all"
 
 
-def _group(row: dict[str, Any], steps: pl.DataFrame) -> Group:
-    return Group(
+def _group(row: dict[str, Any], steps: pl.DataFrame) -> FindingGroup:
+    return FindingGroup(
         **{
             name: row[name]
             for name in ("check", "severity", "accepted", "message", "help", "rule", "run", "step", "findings", "runs")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tracekit.render.style import Paint
+from tracekit.render.style import Style
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import Survey, choose_level, declared_among
@@ -21,9 +21,9 @@ def inspection(results: Results, rules: Machine) -> dict[str, Any]:
     level = layer.level if rules.is_blank or kind == "steps" else choose_level(first, kind, rules)
     found = declared_among(seen.states.get(level, shown.get("events", ())), rules)
     return {
-        "files": len(results.ledger.files),
-        "formats": dict(results.ledger.formats),
-        "frameworks": sorted(layer.ledger.dialects),
+        "files": len(results.diagnostics.files),
+        "formats": dict(results.diagnostics.formats),
+        "frameworks": sorted(layer.diagnostics.dialects),
         "runs": len(layer.runs),
         "level": level,
         "levels": {level: dict(sorted(states.items(), key=lambda each: -each[1])) for level, states in shown.items()}
@@ -34,7 +34,7 @@ def inspection(results: Results, rules: Machine) -> dict[str, Any]:
     }
 
 
-def inspection_text(found: dict[str, Any], paint: Paint) -> str:
+def inspection_text(found: dict[str, Any], paint: Style) -> str:
     many = found["files"] > 1
     formats = [name + (f" ({count(files, 'file')})" if many else "") for name, files in found["formats"].items()]
     lines = [

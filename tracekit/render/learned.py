@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from tracekit.analyses.learning.draft import Draft, Group, Stage, Way
+from tracekit.analyses.learning.draft import Draft, LearntGroup, LearntMove, LearntState
 from tracekit.rules.keys import FORMAT_VERSION, Trace
 from tracekit.wording import count, percent
 
@@ -82,25 +82,25 @@ def _time(nanoseconds: int) -> str:
     return f"{Decimal(nanoseconds) / 10**9:f}s"
 
 
-def _ways(depth: int, ways: Sequence[Way], noun: str) -> Iterator[_Line]:
+def _ways(depth: int, ways: Sequence[LearntMove], noun: str) -> Iterator[_Line]:
     for way in ways:
         remark = f"{count(way.count, noun)}, {percent(way.count / way.total)}"
         yield _Line(depth, f"- {_quoted(way.state)}", f"{remark}; {way.why}" if way.why else remark, way.kept)
 
 
-def _ending(way: Way) -> _Line:
+def _ending(way: LearntMove) -> _Line:
     seen = f"{count(way.count, 'run')}, {percent(way.count / way.total)} of its ways out" if way.count else ""
     return _Line(1, f"- {_quoted(way.state)}", "; ".join(filter(None, [seen, way.why])), way.kept)
 
 
-def _row(stage: Stage) -> Iterator[_Line]:
+def _row(stage: LearntState) -> Iterator[_Line]:
     remark = "a group; see `states`" if stage.group else count(stage.visits, "visit")
     remark += "" if stage.kept else "; only rare moves lead here"
     yield _Line(1, f"{_quoted(stage.name)}:{'' if stage.moves else ' []'}", remark, stage.kept)
     yield from _ways(2, stage.moves, "time")
 
 
-def _entries(stage: Stage, draft: Draft) -> Iterator[_Line]:
+def _entries(stage: LearntState, draft: Draft) -> Iterator[_Line]:
     if stage.group:
         yield from _entry(stage.name, list(_group(stage.group)), stage.kept)
     for state in stage.group.members if stage.group else [stage.name]:
@@ -124,7 +124,7 @@ def _entry(name: str, lines: list[_Line], kept: bool) -> Iterator[_Line]:
     yield from (line._replace(kept=kept and line.kept) for line in lines)
 
 
-def _group(group: Group) -> Iterator[_Line]:
+def _group(group: LearntGroup) -> Iterator[_Line]:
     how = "at the same time" if group.overlaps else "in any order"
     remark = f"seen {how}; all succeeded in {group.complete:,} of {count(group.stays, 'stay')}"
     yield _Line(2, "all_of:" if group.needs_all else "any_of:", remark)

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tracekit.render.style import Paint
+from tracekit.render.style import Style
 
 if TYPE_CHECKING:
     from tracekit.results.results import Results
@@ -13,7 +13,7 @@ _HOMES = {"json": "json_output", "junit": "junit", "sarif": "sarif", "github": "
 FORMATS = ("text", *_HOMES)
 
 
-def lint_output(results: "Results", form: str, paint: Paint) -> str:
+def lint_output(results: "Results", form: str, paint: Style) -> str:
     if form == "text":
         from tracekit.render.lint_text import lint_text
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tracekit.render.diagram import build, mermaid
 from tracekit.render.gate_text import coverage_lines, rate_rows
-from tracekit.render.groups import Group, grouped, the_rest
+from tracekit.render.groups import FindingGroup, grouped, the_rest
 from tracekit.render.lint_text import verdict
 from tracekit.render.markdown import fenced, table, text
 from tracekit.render.style import short_id
@@ -42,7 +42,7 @@ def _findings(results: Results) -> str:
     return "\n\n".join(blocks)
 
 
-def _block(group: Group, all_runs: int) -> str:
+def _block(group: FindingGroup, all_runs: int) -> str:
     standing = f"accepted by the {group.accepted}" if group.accepted else group.severity
     where = f"at {group.place}"
     if group.run is not None:

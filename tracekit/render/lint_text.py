@@ -2,8 +2,8 @@
 
 from tracekit.render.diagnostic import heading, located, remarks
 from tracekit.render.gate_text import coverage_lines, rate_rows
-from tracekit.render.groups import Group, grouped, the_rest
-from tracekit.render.style import Paint, table, width
+from tracekit.render.groups import FindingGroup, grouped, the_rest
+from tracekit.render.style import Style, table, width
 from tracekit.results.gate import Alarm
 from tracekit.results.results import Results
 from tracekit.wording import count, listing, percent
@@ -11,7 +11,7 @@ from tracekit.wording import count, listing, percent
 _MOST_BLOCKS = 50
 
 
-def lint_text(results: Results, paint: Paint) -> str:
+def lint_text(results: Results, paint: Style) -> str:
     groups, left_out = grouped(results, _MOST_BLOCKS)
     blocks = ["\n".join(_block(group, len(results.run_names), paint)) for group in groups]
     if left_out:
@@ -44,12 +44,12 @@ def verdict(results: Results) -> str:
     return f"{text}; {'passed' if results.passed else 'failed'}"
 
 
-def _alarm(alarm: Alarm, paint: Paint) -> list[str]:
+def _alarm(alarm: Alarm, paint: Style) -> list[str]:
     lines = heading(paint, f"{alarm.severity}[{alarm.name}]", alarm.severity, alarm.message, str(alarm.place))
     return lines + remarks(paint, [f"help: {alarm.help}"])
 
 
-def _block(group: Group, all_runs: int, paint: Paint) -> list[str]:
+def _block(group: FindingGroup, all_runs: int, paint: Style) -> list[str]:
     label, style = ("accepted", "warning") if group.accepted else (group.severity, group.severity)
     lines = heading(paint, f"{label}[{group.check}]", style, group.message, located(group.place, group.run, group.step))
     if group.around:

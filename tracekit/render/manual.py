@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Collection
 
 from tracekit.checks.manual import Page
-from tracekit.render.style import Paint, table
+from tracekit.render.style import Style, table
 
 _INTRODUCTION = """\
 <!-- Made by `make docs` from the docstrings in tracekit/checks. Edit those. -->
@@ -16,11 +16,11 @@ To change a severity, give the check `error`, `warning` or `off` under `checks` 
 to a [gate](ci.md), and have none to set."""
 
 
-def index_text(pages: Collection[Page], paint: Paint) -> str:
+def index_text(pages: Collection[Page], paint: Style) -> str:
     return "\n".join(table(paint, ("check", "meaning"), [(page.name, page.meaning) for page in pages], left=(0, 1)))
 
 
-def page_text(page: Page, paint: Paint) -> str:
+def page_text(page: Page, paint: Style) -> str:
     parts = [paint(page.name, "bold")]
     parts += [textwrap.fill(text, 80, break_on_hyphens=False) for text in (page.meaning, *page.paragraphs)]
     if page.example:

@@ -2,16 +2,16 @@
 
 import json
 
-from tracekit.checks.soundness import Fault
+from tracekit.checks.soundness import TableFault
 from tracekit.render.diagnostic import heading, remarks
-from tracekit.render.style import Paint
+from tracekit.render.style import Style
 from tracekit.rules.machine import Machine
 from tracekit.wording import count, listing
 
 _MOST_BLOCKS = 50
 
 
-def faults_text(faults: list[Fault], machines: list[Machine], paint: Paint) -> str:
+def faults_text(faults: list[TableFault], machines: list[Machine], paint: Style) -> str:
     errors_first = sorted(faults, key=lambda fault: fault.severity != "error")
     blocks = [_block(fault, paint) for fault in errors_first[:_MOST_BLOCKS]]
     if len(faults) > _MOST_BLOCKS:
@@ -24,7 +24,7 @@ def faults_text(faults: list[Fault], machines: list[Machine], paint: Paint) -> s
     return "\n\n".join([*blocks, paint(verdict, "error" if errors else "good")])
 
 
-def faults_json(faults: list[Fault]) -> str:
+def faults_json(faults: list[TableFault]) -> str:
     findings = [
         {
             "check": fault.check,
@@ -45,7 +45,7 @@ def _named(rules: Machine) -> str:
     return f"{rules.name} ({'a policy' if rules.is_policy else count(len(rules.states), 'state')})"
 
 
-def _block(fault: Fault, paint: Paint) -> str:
+def _block(fault: TableFault, paint: Style) -> str:
     breach = fault.breach
     lines = heading(paint, f"{fault.severity}[{fault.check}]", fault.severity, breach.message, str(fault.place))
     return "\n".join(lines + remarks(paint, [breach.rule, f"help: {breach.help}"]))

@@ -4,12 +4,12 @@ import polars as pl
 
 from tracekit.analyses.paths import NO_STEP
 from tracekit.render.stats_words import cell
-from tracekit.render.style import OUTCOME_STYLES, Paint, short_id, table
+from tracekit.render.style import OUTCOME_STYLES, Style, short_id, table
 from tracekit.rules.machine import Machine
 from tracekit.wording import duration
 
 
-def one_lines(runs: pl.DataFrame, steps: pl.DataFrame, rules: Machine, paint: Paint) -> str:
+def one_lines(runs: pl.DataFrame, steps: pl.DataFrame, rules: Machine, paint: Style) -> str:
     """`a > (b | c) > d! > [e]`: steps at the same time share brackets, `!` failed, and an open run is at `[e]`."""
     failures = [state for state in steps["state"].unique() if rules.profile(state).failure]
     word = pl.col("state") + pl.when((pl.col("status") == "error") | pl.col("state").is_in(failures)).then(
@@ -36,7 +36,7 @@ def one_lines(runs: pl.DataFrame, steps: pl.DataFrame, rules: Machine, paint: Pa
     )
 
 
-def board_text(board: pl.DataFrame, paint: Paint) -> str:
+def board_text(board: pl.DataFrame, paint: Style) -> str:
     rows = [
         [short_id(run), outcome, state or NO_STEP, owner or "", cell(silent_ms, duration)]
         for run, outcome, state, owner, silent_ms in board.rows()

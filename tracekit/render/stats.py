@@ -5,11 +5,11 @@ from tracekit.analyses.views import analyse, overview
 from tracekit.render.csv_output import csv_text
 from tracekit.render.json_output import document, with_iso_times
 from tracekit.render.stats_text import refusals_text, stats_text
-from tracekit.render.style import Paint
+from tracekit.render.style import Style
 from tracekit.results.results import Results
 
 
-def stats_output(results: Results, view: str | None, by: str | None, form: str, paint: Paint) -> str:
+def stats_output(results: Results, view: str | None, by: str | None, form: str, paint: Style) -> str:
     if form == "csv":
         return csv_text(with_iso_times(analyse(results, view or "states", by)))
     summary, views = overview(results, view, by)

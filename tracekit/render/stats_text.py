@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from tracekit.render.stats_words import cell, commonest, main_states, path_lines
-from tracekit.render.style import Paint, short_id, table
+from tracekit.render.style import Style, short_id, table
 from tracekit.wording import count, duration, money, percent
 
 Totals = Mapping[str, Any]
@@ -18,7 +18,7 @@ _PATH_WIDTH = 66
 
 
 def stats_text(
-    summary: Totals, views: Mapping[str, pl.DataFrame], groups: Sequence[Totals], by: str | None, paint: Paint
+    summary: Totals, views: Mapping[str, pl.DataFrame], groups: Sequence[Totals], by: str | None, paint: Style
 ) -> str:
     """The views under the totals, a group at a time if they are split."""
     parts = [[paint(f"{_totals(summary)}; level {summary['level']}", "bold")]]
@@ -54,9 +54,9 @@ def _more(rows: int, shown: int, noun: str) -> list[str]:
     return [f"... and {count(rows - shown, 'more ' + noun)}; --format json lists them all"] if rows > shown else []
 
 
-def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, paint: Paint) -> list[list[str]]:
+def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, paint: Style) -> list[list[str]]:
     alone = len(views) == 1
-    writers: dict[str, Callable[[pl.DataFrame, Paint], list[str]]] = {
+    writers: dict[str, Callable[[pl.DataFrame, Style], list[str]]] = {
         "states": lambda states, paint: _states(states, summary, paint, spread=alone),
         "transitions": lambda moves, paint: _moves(moves, paint, usage=alone),
         "paths": _paths,
@@ -70,7 +70,7 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, paint: Paint) ->
     ]
 
 
-def _states(states: pl.DataFrame, summary: Totals, paint: Paint, spread: bool) -> list[str]:
+def _states(states: pl.DataFrame, summary: Totals, paint: Style, spread: bool) -> list[str]:
     rows = [
         [
             row["state"],
@@ -99,7 +99,7 @@ def _in_no_step(summary: Totals, states: pl.DataFrame) -> list[list[str]]:
     return [row] if between or tokens else []
 
 
-def _moves(moves: pl.DataFrame, paint: Paint, usage: bool) -> list[str]:
+def _moves(moves: pl.DataFrame, paint: Style, usage: bool) -> list[str]:
     rows = [
         [
             f"{row['from']} -> {row['to']}",
@@ -113,13 +113,13 @@ def _moves(moves: pl.DataFrame, paint: Paint, usage: bool) -> list[str]:
     return [*table(paint, heads, rows), *_more(len(moves), _MOST_ROWS, "move")]
 
 
-def refusals_text(refusals: pl.DataFrame, paint: Paint) -> str:
+def refusals_text(refusals: pl.DataFrame, paint: Style) -> str:
     rows = [[state, check, cell(times)] for state, check, times in refusals.head(_MOST_ROWS).rows()]
     lines = table(paint, ["refused", "by", "count"], rows, left=(0, 1))
     return "\n".join([*lines, *_more(len(refusals), _MOST_ROWS, "refusal")])
 
 
-def _paths(paths: pl.DataFrame, paint: Paint) -> list[str]:
+def _paths(paths: pl.DataFrame, paint: Style) -> list[str]:
     rows = []
     for row in paths.head(_MOST_ROWS // 2).rows(named=True):
         first, *rest = path_lines(row["path"], _PATH_WIDTH, 4)
@@ -130,7 +130,7 @@ def _paths(paths: pl.DataFrame, paint: Paint) -> list[str]:
     return [*table(paint, heads, rows, left=(5, 6)), *_more(len(paths), _MOST_ROWS // 2, "path")]
 
 
-def _failures(failures: pl.DataFrame, paint: Paint) -> list[str]:
+def _failures(failures: pl.DataFrame, paint: Style) -> list[str]:
     goods = commonest(failures, "last_good", "runs")[:_MOST_ROWS]
     failings = commonest(failures, "first_failing", "runs")[:_MOST_COLUMNS]
     shown = failures.filter(pl.col("last_good").is_in(goods), pl.col("first_failing").is_in(failings))
@@ -152,13 +152,13 @@ def _failures(failures: pl.DataFrame, paint: Paint) -> list[str]:
     ]
 
 
-def _outliers(outliers: pl.DataFrame, paint: Paint) -> list[str]:
+def _outliers(outliers: pl.DataFrame, paint: Style) -> list[str]:
     shown = outliers.filter(pl.int_range(pl.len()).over("measure") < _MOST_OF_A_MEASURE)
     rows = [[short_id(run), reason] for run, reason in shown.select("run", "reason").rows()]
     return [*table(paint, ["run", "reason"], rows, left=(0, 1)), *_more(len(outliers), len(shown), "outlier")]
 
 
-def _runs(runs: pl.DataFrame, paint: Paint) -> list[str]:
+def _runs(runs: pl.DataFrame, paint: Style) -> list[str]:
     rows = [
         [
             short_id(row["run"]),

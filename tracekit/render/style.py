@@ -11,7 +11,7 @@ OUTCOME_STYLES = {"succeeded": "good", "failed": "error", "unfinished": "warning
 
 
 @dataclass(frozen=True)
-class Paint:
+class Style:
     colour: bool = False
 
     def __call__(self, text: str, style: str = "") -> str:
@@ -35,7 +35,7 @@ def short_id(run: str) -> str:
     return run[:12] if len(run) == 32 and not run.strip("0123456789abcdef") and run[:6].strip("0") else run
 
 
-def table(paint: Paint, heads: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
+def table(paint: Style, heads: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
     """Columns are aligned to the right, but for those in `left`. A column with no value at all is left out."""
     kept = [index for index in range(len(heads)) if any(row[index] for row in rows)]
     widths = {index: max(width(row[index]) for row in (heads, *rows)) for index in kept}

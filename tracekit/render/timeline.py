@@ -9,7 +9,7 @@ import polars as pl
 
 from tracekit.conditions.names import PAYLOADS
 from tracekit.render.stats_words import cell
-from tracekit.render.style import OUTCOME_STYLES, Paint, width
+from tracekit.render.style import OUTCOME_STYLES, Style, width
 from tracekit.wording import clipped, count, duration, money
 
 Row = Mapping[str, Any]
@@ -19,7 +19,7 @@ _ENDS = 40  # The steps shown at each end of a long run, and at most that many a
 _LONG_PAUSE = 0.2  # The share of a run from which time in no step gets a line of its own.
 
 
-def timeline(run: Row, steps: pl.DataFrame, findings: pl.DataFrame, paint: Paint, whole: bool = True) -> str:
+def timeline(run: Row, steps: pl.DataFrame, findings: pl.DataFrame, paint: Style, whole: bool = True) -> str:
     """Unless `whole`, the uneventful middle of a long run is left out."""
     found: defaultdict[int | None, list[Row]] = defaultdict(list)
     for finding in findings.rows(named=True):
@@ -34,7 +34,7 @@ def timeline(run: Row, steps: pl.DataFrame, findings: pl.DataFrame, paint: Paint
     return "\n".join([*lines, *(_finding(each, 2, paint) for each in found[None])])
 
 
-def _head(run: Row, paint: Paint) -> str:
+def _head(run: Row, paint: Style) -> str:
     facts = [
         count(run["steps"], "step"),
         cell(run["duration_ms"], duration),
@@ -61,7 +61,7 @@ def _placed(steps: pl.DataFrame, run: Row) -> pl.DataFrame:
     )  # fmt: skip
 
 
-def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]], paint: Paint) -> Iterator[str]:
+def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]], paint: Style) -> Iterator[str]:
     if not steps:
         return
     length = max(run["duration_ms"] or 0, *((step["offset"] or 0) + (step["duration_ms"] or 0) for step in steps))
@@ -115,7 +115,7 @@ def _remarks(step: Row) -> str:
     return ", ".join(filter(None, remarks))
 
 
-def _finding(finding: Row, indent: int, paint: Paint) -> str:
+def _finding(finding: Row, indent: int, paint: Style) -> str:
     return (
         " " * indent
         + paint(f"^ {finding['severity']}[{finding['check']}]", finding["severity"])

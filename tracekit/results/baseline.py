@@ -53,7 +53,7 @@ class _Head(msgspec.Struct):
     tracekit_baseline: int
 
 
-class _File(_Head):
+class _BaselineFile(_Head):
     accepted: list[_Entry]
 
 
@@ -97,7 +97,7 @@ class Baseline:
                     f"{path}: this baseline is of format {version}, and this tracekit reads up to {FORMAT_VERSION}; "
                     "upgrade tracekit"
                 )
-            entries = msgspec.json.decode(text, type=_File).accepted
+            entries = msgspec.json.decode(text, type=_BaselineFile).accepted
         except (msgspec.DecodeError, RecursionError) as error:
             raise TracekitError(f"{_refusal(os.fspath(path), text, error)}; mend it, or {fix}") from None
         for entry in entries:

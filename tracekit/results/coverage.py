@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import Passage
+from tracekit.rules.transitions import TransitionKind
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Coverage:
 
 def coverage_of(rules: Machine, steps: pl.LazyFrame, other_moves: pl.LazyFrame) -> Coverage:
     made = pl.concat([frame.select("from", "state", "passage") for frame in (steps, other_moves)])
-    made_counts = made.group_by("from", "state").agg(legal=(pl.col("passage") == Passage.LEGAL.value).sum())
+    made_counts = made.group_by("from", "state").agg(legal=(pl.col("passage") == TransitionKind.LEGAL.value).sum())
     counts = {(str(source), str(move.to)): 0 for source, moves in rules.table.items() for move in moves}
     visited: set[str] = set()
     for source, target, legal in made_counts.collect().rows():

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 USUAL_CONFIDENCE = 0.95
 
 
-class Rate(NamedTuple):
+class GateRate(NamedTuple):
     name: Name
     layer: int
     runs: int
@@ -49,13 +49,13 @@ def interval(hits: int, runs: int, confidence: float) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class Gate:
+class GateResult:
     layers: Sequence["Layer"]
     with_coverage: bool = False
     """Measure the coverage of every table, and not only where the gate asks for it."""
 
     @cached_property
-    def rates(self) -> list[Rate]:
+    def rates(self) -> list[GateRate]:
         return [
             _rate(name, at, layer) for at, layer in enumerate(self.layers) for name in layer.rules.keys.gate.max_rate
         ]
@@ -107,7 +107,7 @@ def asked(share: float) -> str:
     return f"{share * 100:.10g}%"
 
 
-def _rate(name: Name, position: int, layer: "Layer") -> Rate:
+def _rate(name: Name, position: int, layer: "Layer") -> GateRate:
     rules, runs = layer.rules, len(layer.runs)
     if name in RUN_CHECKS:
         hits = layer.findings.filter(pl.col("check") == str(name))["run"].n_unique()
@@ -120,10 +120,10 @@ def _rate(name: Name, position: int, layer: "Layer") -> Rate:
     verdict: Literal["within", "unsure", "over"] = "within"
     if hits / runs > allowed:
         verdict = "unsure" if confidence and low <= allowed else "over"
-    return Rate(name, position, hits, hits / runs, low, high, confidence or USUAL_CONFIDENCE, allowed, verdict)
+    return GateRate(name, position, hits, hits / runs, low, high, confidence or USUAL_CONFIDENCE, allowed, verdict)
 
 
-def _over(rate: Rate) -> Alarm:
+def _over(rate: GateRate) -> Alarm:
     is_check = rate.name in RUN_CHECKS
     what = f"{'have' if is_check else 'visit'} {rate.name}"
     message = f"{percent(rate.share)} of runs ({rate.runs:,}) {what}; the gate allows {asked(rate.allowed)}"

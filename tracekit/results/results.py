@@ -12,9 +12,9 @@ from tracekit.checks.records import unreadable_record
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.read.batches import Kind
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.results.baseline import Baseline
-from tracekit.results.gate import Alarm, Gate
+from tracekit.results.gate import Alarm, GateResult
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import Survey
 from tracekit.wording import count, listing
@@ -49,7 +49,7 @@ class Layer:
     """The states that a policy names and that no run visits."""
     unpriced: dict[str, int]
     surveys: Mapping[Kind, Survey]
-    ledger: Ledger
+    diagnostics: ReadDiagnostics
     holds: object = None
     """Whatever must live as long as the parts are read."""
 
@@ -74,7 +74,7 @@ class Layer:
 @dataclass(frozen=True)
 class Results:
     layers: Sequence[Layer]
-    ledger: Ledger
+    diagnostics: ReadDiagnostics
     baseline: Baseline | None = None
     with_coverage: bool = False
     gaps: Sequence[Alarm] = ()
@@ -107,8 +107,8 @@ class Results:
         return findings.with_columns(accepted=accepted)
 
     @cached_property
-    def gate(self) -> Gate:
-        return Gate(self.layers, self.with_coverage)
+    def gate(self) -> GateResult:
+        return GateResult(self.layers, self.with_coverage)
 
     @property
     def alarms(self) -> list[Alarm]:
@@ -134,14 +134,14 @@ class Results:
         return self.baseline.absent_from(self.findings) if self.baseline else []
 
     def file_names(self, positions: pl.Series) -> pl.Series:
-        return pl.Series(self.ledger.files, dtype=pl.String).gather(positions)
+        return pl.Series(self.diagnostics.files, dtype=pl.String).gather(positions)
 
     @cached_property
     def faults(self) -> pl.DataFrame:
         """The `file`, `line` and `cause` of each record that could not be read."""
-        in_layers = dict.fromkeys(fault for layer in self.layers for fault in layer.ledger.faults)
+        in_layers = dict.fromkeys(fault for layer in self.layers for fault in layer.diagnostics.faults)
         columns = {"file": pl.UInt32, "line": pl.UInt32, "cause": pl.String}
-        faults = pl.DataFrame([*self.ledger.faults, *in_layers], columns, orient="row").sort(
+        faults = pl.DataFrame([*self.diagnostics.faults, *in_layers], columns, orient="row").sort(
             "file", "line", maintain_order=True
         )
         return faults.with_columns(file=self.file_names(faults["file"]))
@@ -166,13 +166,13 @@ class Results:
     @cached_property
     def notes(self) -> list[str]:
         """All that was read and not judged, and what the rules could not see."""
-        skips = [*self.ledger.skips(), *(skip for layer in self.layers for skip in layer.ledger.skips())]
+        skips = [*self.diagnostics.skips(), *(skip for layer in self.layers for skip in layer.diagnostics.skips())]
         notes = [f"skipped {skip}" for skip in dict.fromkeys(skips)]
         faults = len(self.faults)
         if faults and unreadable_record.name not in self.findings["check"]:
             notes.append(f"skipped {count(faults, 'record')} that could not be read")
         for layer in self.layers:
-            notes += [*layer.rules.notes, *layer.ledger.notes]
+            notes += [*layer.rules.notes, *layer.diagnostics.notes]
             stepless = layer.runs["last_step"].null_count()
             if stepless and not layer.rules.final:
                 notes.append(f"no step at level {layer.level} in {count(stepless, 'run')}")

@@ -9,7 +9,7 @@ from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.rulefiles.extends import extended
 from tracekit.rulefiles.importers import imported
-from tracekit.rulefiles.locate import Located
+from tracekit.rulefiles.locate import RuleFilePath
 from tracekit.rulefiles.validate import find_mistakes, idle_keys
 from tracekit.rules.document import Name, Node, Problems, from_python, from_yaml, read_text
 from tracekit.rules.keys import RuleFile
@@ -23,7 +23,7 @@ _DEEPEST = 16
 
 def load_machine(source: RulesSource) -> Machine:
     loader = _Loader()
-    machine = loader.machine(source if isinstance(source, Mapping) else Located.find(os.fspath(source)), ())
+    machine = loader.machine(source if isinstance(source, Mapping) else RuleFilePath.find(os.fspath(source)), ())
     loader.problems.raise_any()
     return machine
 
@@ -35,8 +35,8 @@ class _Loader:
         self.problems = Problems()
         self._machines: dict[Path, Machine] = {}
 
-    def machine(self, source: Located | Mapping[str, object], within: tuple[Located, ...]) -> Machine:
-        if isinstance(source, Located) and source.path in self._machines:
+    def machine(self, source: RuleFilePath | Mapping[str, object], within: tuple[RuleFilePath, ...]) -> Machine:
+        if isinstance(source, RuleFilePath) and source.path in self._machines:
             return self._machines[source.path]
         root, notes, chain = self._document(source, within)
         keys: RuleFile = _KEYS.parse(root, "rules", self.problems)
@@ -47,15 +47,15 @@ class _Loader:
                 notes += inner[name].notes
         machine = Machine(keys, inner, list(dict.fromkeys([*notes, *idle_keys(keys)])))
         find_mistakes(machine, self.problems)
-        if isinstance(source, Located):
+        if isinstance(source, RuleFilePath):
             self._machines[source.path] = machine
         return machine
 
     def _document(
-        self, source: Located | Mapping[str, object], within: tuple[Located, ...]
-    ) -> tuple[Node, list[str], tuple[Located, ...]]:
+        self, source: RuleFilePath | Mapping[str, object], within: tuple[RuleFilePath, ...]
+    ) -> tuple[Node, list[str], tuple[RuleFilePath, ...]]:
         """The file over all that it extends, the notes on them, and `within` with those files."""
-        if isinstance(source, Located):
+        if isinstance(source, RuleFilePath):
             text = read_text(source.path, source.shown)
             parse = functools.cache(lambda: from_yaml(text, source.shown, self.problems))
             root, notes = imported(text, source.shown, parse) or (parse(), [])
@@ -73,9 +73,9 @@ class _Loader:
             return extended(below, Node(keys, root.place)), [*more, *notes], within
         return Node(keys, root.place), notes, within
 
-    def _linked(self, name: Name, within: tuple[Located, ...]) -> Located | None:
+    def _linked(self, name: Name, within: tuple[RuleFilePath, ...]) -> RuleFilePath | None:
         try:
-            file = Located.find(name, os.path.dirname(name.place.file), name.place)
+            file = RuleFilePath.find(name, os.path.dirname(name.place.file), name.place)
         except TracekitError as error:
             self.problems.add(name.place, str(error).removeprefix(f"{name.place}: "))
             return None

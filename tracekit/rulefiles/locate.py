@@ -38,12 +38,12 @@ def configured() -> list[str]:
     return names
 
 
-class Located(NamedTuple):
+class RuleFilePath(NamedTuple):
     path: Path
     shown: str
 
     @classmethod
-    def find(cls, name: str, folder: str = "", at: Place | None = None) -> "Located":
+    def find(cls, name: str, folder: str = "", at: Place | None = None) -> "RuleFilePath":
         path = os.path.normpath(os.path.join(folder, name)) if folder else name
         if os.path.exists(path) and not os.path.isdir(path):
             return cls(Path(path).resolve(), path)

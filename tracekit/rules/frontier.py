@@ -3,27 +3,27 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tracekit.rules.transitions import Passage
+from tracekit.rules.transitions import TransitionKind
 
 
-class End(NamedTuple):
+class Predecessor(NamedTuple):
     """What matters about a step to the steps after it."""
 
     state: str
     failed: bool
 
 
-class Entry(NamedTuple):
+class Arrival(NamedTuple):
     """How a step came in."""
 
-    source: End | None
+    source: Predecessor | None
     """The predecessor that it is judged by."""
-    passage: Passage
-    succeeds: dict[End, int]
+    passage: TransitionKind
+    succeeds: dict[Predecessor, int]
     """Its predecessors: of each kind, those up to this number."""
 
 
-class OpenEnds:
+class Frontier:
     """The steps that have ended, less those with a successor that has ended too.
 
     Steps of one kind are numbered as they end and are succeeded in that order, so a few counters per kind stand for
@@ -31,13 +31,13 @@ class OpenEnds:
     """
 
     def __init__(self) -> None:
-        self._ended: dict[End, int] = {}
-        self._succeeded: dict[End, int] = {}
-        self._open: dict[End, int] = {}  # In the order in which they last ended.
+        self._ended: dict[Predecessor, int] = {}
+        self._succeeded: dict[Predecessor, int] = {}
+        self._open: dict[Predecessor, int] = {}  # In the order in which they last ended.
 
-    def approach(self, passage_from: Callable[[End | None], Passage]) -> Entry:
+    def approach(self, passage_from: Callable[[Predecessor | None], TransitionKind]) -> Arrival:
         """How a step would come in now."""
-        source, best, leading = None, Passage.ILLEGAL, {}
+        source, best, leading = None, TransitionKind.ILLEGAL, {}
         for end, number in self._open.items():
             found = passage_from(end)
             if found >= best:
@@ -45,13 +45,13 @@ class OpenEnds:
             if found:
                 leading[end] = number
         if source is None:
-            return Entry(None, passage_from(None), leading)
-        return Entry(source, best, leading or dict(self._open))
+            return Arrival(None, passage_from(None), leading)
+        return Arrival(source, best, leading or dict(self._open))
 
-    def begin(self, entry: Entry) -> None:
+    def begin(self, entry: Arrival) -> None:
         self._succeeded.update(entry.succeeds)
 
-    def end(self, entry: Entry, step: End) -> int:
+    def end(self, entry: Arrival, step: Predecessor) -> int:
         """Close the step's predecessors, and return its number among its kind."""
         for end, number in entry.succeeds.items():
             if self._open.get(end) == number:
@@ -60,5 +60,5 @@ class OpenEnds:
         self._open[step] = self._ended[step] = number = self._ended.get(step, 0) + 1
         return number
 
-    def is_last(self, step: End, number: int) -> bool:
+    def is_last(self, step: Predecessor, number: int) -> bool:
         return number > self._succeeded.get(step, 0)

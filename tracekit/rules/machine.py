@@ -17,7 +17,7 @@ FAILURE_NAMES = ("failed", "failure", "error")
 
 
 @dataclass(frozen=True)
-class Profile:
+class StateProfile:
     """All that the rules say of one state."""
 
     names: frozenset[str]
@@ -62,7 +62,7 @@ class Machine:
         self.all_moves = [move for moves in table.values() for move in moves]
         self.initial = tuple(self.table)[:1] if keys.initial is None else keys.initial
         self.groups: dict[str, State] = {name: entry for name, entry in keys.states.items() if entry.members}
-        self._profiles: dict[str, Profile] = {}
+        self._profiles: dict[str, StateProfile] = {}
 
     @cached_property
     def states(self) -> dict[str, Name]:
@@ -160,7 +160,7 @@ class Machine:
         name = trace.rename.get(label) or next(patterned, label)
         return None if fits_any(label, trace.ignore) or fits_any(name, trace.ignore) else str(name)
 
-    def profile(self, state: str) -> Profile:
+    def profile(self, state: str) -> StateProfile:
         if state not in self._profiles:
             self._profiles[state] = self._profile(state)
         return self._profiles[state]
@@ -224,7 +224,7 @@ class Machine:
                 found.setdefault(member, []).append(str(group))
         return found
 
-    def _profile(self, state: str) -> Profile:
+    def _profile(self, state: str) -> StateProfile:
         keys = self.keys
         ordered = list(dict.fromkeys([state, *(pattern for pattern in self._patterns if fits(state, pattern))]))
         mentions = [self.states[name] for name in ordered if name in self.states]
@@ -242,7 +242,7 @@ class Machine:
         else:
             final = not names.isdisjoint(keys.final)
             failure &= keys.failure is not None or not final
-        return Profile(
+        return StateProfile(
             names=names,
             groups=tuple(groups),
             declared=bool(mentions),

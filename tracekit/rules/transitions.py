@@ -7,7 +7,7 @@ from tracekit.rules.machine import Machine
 from tracekit.rules.patterns import fits_any
 
 
-class Passage(IntEnum):
+class TransitionKind(IntEnum):
     """Of several predecessors, the one with the highest passage is the one that a step is judged by."""
 
     ILLEGAL = 0
@@ -17,22 +17,24 @@ class Passage(IntEnum):
     """The table has the move, but the step before it failed."""
 
 
-def passage(rules: Machine, source: str | None, failed: bool, state: str, event: str | None = None) -> Passage:
+def transition_kind(
+    rules: Machine, source: str | None, failed: bool, state: str, event: str | None = None
+) -> TransitionKind:
     """How a step in `state` follows one in `source`, or starts the run. An event that is not known fits any move."""
     if source is not None and failed and source == state:
-        return Passage.RETRY
+        return TransitionKind.RETRY
     if _needs_no_move(rules, source, failed, state):
-        return Passage.LEGAL
+        return TransitionKind.LEGAL
     if _fitting(rules.escapes_to(source, state), event):
-        return Passage.LEGAL
+        return TransitionKind.LEGAL
     if source is None or not _fitting(rules.moves(source, state), event):
-        return Passage.ILLEGAL
+        return TransitionKind.ILLEGAL
     before = rules.profile(source)
     handled = not failed or before.failure or before.groups or rules.profile(state).failure
-    return Passage.LEGAL if handled else Passage.PAST_FAILURE
+    return TransitionKind.LEGAL if handled else TransitionKind.PAST_FAILURE
 
 
-def moves_behind(rules: Machine, source: str | None, failed: bool, state: str, event: str | None) -> list[Move]:
+def candidate_moves(rules: Machine, source: str | None, failed: bool, state: str, event: str | None) -> list[Move]:
     """The moves of the table that a step may have come by. It must meet the terms of one of them."""
     if (failed and source == state) or _needs_no_move(rules, source, failed, state):
         return []

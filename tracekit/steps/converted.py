@@ -12,7 +12,7 @@ import polars as pl
 from tracekit.errors import TracekitError
 from tracekit.frames import Dtype, total
 from tracekit.model import MILLISECOND
-from tracekit.read.diagnostics import Ledger, Unreadable
+from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.fields import CONVERTED
 from tracekit.read.times import parse_times
 from tracekit.rules.paths import field_of
@@ -48,11 +48,11 @@ DETAIL: dict[str, Dtype] = _ANY | {
 }
 
 
-def describe_converted(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def describe_converted(rows: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """One batch, typed, with each detail as a column."""
     newer = rows.filter(column(VERSION_COLUMN).cast(pl.Float64, strict=False).ne_missing(FORMAT_VERSION))
     if len(newer):
-        file, version = ledger.files[newer["file"][0]], newer["@" + VERSION_COLUMN][0]
+        file, version = diagnostics.files[newer["file"][0]], newer["@" + VERSION_COLUMN][0]
         raise TracekitError(
             f"{file}: this table is of format {version}, and this tracekit reads {FORMAT_VERSION}; upgrade tracekit"
         )
@@ -60,7 +60,7 @@ def describe_converted(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     rows = rows.with_columns(
         pl.lit(None, pl.String).alias("@" + name) for name in shown if "@" + name not in rows.columns
     )
-    rows = _with_details(rows, ledger)
+    rows = _with_details(rows, diagnostics)
     exact = pl.col("exact").struct
     return rows.select(
         pl.col(name for name in DETAIL if name != "exact"),
@@ -77,7 +77,7 @@ def describe_converted(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     )
 
 
-def _with_details(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def _with_details(rows: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     def decoded(frame: pl.DataFrame) -> pl.DataFrame:
         return frame.with_columns(column("detail").fill_null("").str.json_decode(pl.Struct(DETAIL)).struct.unnest())
 
@@ -85,17 +85,23 @@ def _with_details(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
         return decoded(rows)
     except pl.exceptions.PolarsError:
         if len(rows) > 1:
-            return pl.concat(_with_details(half, ledger) for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]))
-    ledger.faults.append(Unreadable(rows["file"][0], rows["line"][0], "the `detail` of this converted step is damaged"))
+            return pl.concat(
+                _with_details(half, diagnostics) for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :])
+            )
+    diagnostics.faults.append(
+        Unreadable(rows["file"][0], rows["line"][0], "the `detail` of this converted step is damaged")
+    )
     return decoded(rows.clear())
 
 
-def converted_activities(rows: pl.DataFrame, data: Collection[str], ledger: Ledger) -> tuple[pl.DataFrame, str]:
+def converted_activities(
+    rows: pl.DataFrame, data: Collection[str], diagnostics: ReadDiagnostics
+) -> tuple[pl.DataFrame, str]:
     """The activities, which point at the files that were converted, and the level at which that was done."""
     again = rows.select(
         pl.col("source") != pl.col("source").min().over("run", "step", "state", "t0", "start", "file", "line")
     ).to_series()
-    ledger.skip(int(again.sum()), "converted row", "delivered again")
+    diagnostics.skip(int(again.sum()), "converted row", "delivered again")
     rows = rows.filter(~again).sort("source", "step", maintain_order=True)
     steps = rows.drop_nulls(["run", "state"]).with_columns(converted=pl.col("state").cast(NAME))
     steps = steps.with_columns(label=pl.coalesce("label", "state"), role=pl.col("role").fill_null("state"))
@@ -113,14 +119,14 @@ def converted_activities(rows: pl.DataFrame, data: Collection[str], ledger: Ledg
     )["row"]
     frame = _own_usage(frame.with_columns(parent=without_cycles(parent)))
     faults = rows.drop_nulls("fault")
-    for file, line, cause in faults.select(_file_positions(faults, ledger), "line", "fault").rows():
-        ledger.faults.append(Unreadable(file, line, cause))
+    for file, line, cause in faults.select(_file_positions(faults, diagnostics), "line", "fault").rows():
+        diagnostics.faults.append(Unreadable(file, line, cause))
     frame = frame.with_columns(
         *(_value(path).alias(DATA + path) for path in data),
         pl.col("role").cast(COLUMNS["role"], strict=False),
         pl.col("status", "run_status").cast(STATUS, strict=False),
         run=pl.col("run").cast(RUN),
-        file=_file_positions(frame, ledger),
+        file=_file_positions(frame, diagnostics),
         t0=pl.coalesce("t0", "start", 0),
         t1=pl.coalesce("t1", "t0", "start", 0),
     )
@@ -143,8 +149,8 @@ def files_named(rows: pl.DataFrame) -> list[str]:
     return pl.concat([rows["file"], inner]).drop_nulls().unique(maintain_order=True).to_list()
 
 
-def _file_positions(frame: pl.DataFrame, ledger: Ledger) -> pl.Series:
-    known = {name: position for position, name in enumerate(ledger.files)}
+def _file_positions(frame: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Series:
+    known = {name: position for position, name in enumerate(diagnostics.files)}
     return frame["file"].replace_strict(known, default=None, return_dtype=pl.UInt32).fill_null(frame["source"])
 
 

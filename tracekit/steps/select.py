@@ -6,7 +6,7 @@ import polars as pl
 
 from tracekit.frames import has_any, total
 from tracekit.read.batches import Kind
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE
 from tracekit.steps.activities import USAGE, per_name
@@ -28,7 +28,12 @@ class Steps:
 
 
 def select_steps(
-    activities: pl.DataFrame, kind: Kind, level: str, rules: Machine, ledger: Ledger, has_roles: bool = False
+    activities: pl.DataFrame,
+    kind: Kind,
+    level: str,
+    rules: Machine,
+    diagnostics: ReadDiagnostics,
+    has_roles: bool = False,
 ) -> Steps:
     """With `has_roles`, some span of the whole input is known to a dialect."""
     if level == "loop":
@@ -45,7 +50,7 @@ def select_steps(
             holds=holding(frame["parent"], chosen), nested=nearest(frame["parent"], chosen).is_not_null()
         )
     if kind == "spans":
-        frame = frame.with_columns(run=pl.when(_is_in_run(frame, level, rules, ledger, has_roles)).then("run"))
+        frame = frame.with_columns(run=pl.when(_is_in_run(frame, level, rules, diagnostics, has_roles)).then("run"))
     runs = _runs(frame.drop_nulls("run"))
     if has_any(frame, "parent") or not chosen.all():
         frame = _with_usage(frame)
@@ -78,9 +83,11 @@ def _outermost(parent: pl.Series, candidate: pl.Series, declared: pl.Series, lev
     return outermost | declared if level == "nodes" else kept
 
 
-def _is_in_run(frame: pl.DataFrame, level: str, rules: Machine, ledger: Ledger, has_roles: bool) -> pl.Series:
+def _is_in_run(
+    frame: pl.DataFrame, level: str, rules: Machine, diagnostics: ReadDiagnostics, has_roles: bool
+) -> pl.Series:
     """Health checks and the like are no runs, and nor is what lacks the field that makes a run."""
-    ledger.skip(
+    diagnostics.skip(
         frame.select((pl.col("chosen") & pl.col("run").is_null()).sum()).item(), "step", f"with no `{rules.trace.run}`"
     )
     any_span = level == "spans" and bool(rules.states)
@@ -93,7 +100,7 @@ def _is_in_run(frame: pl.DataFrame, level: str, rules: Machine, ledger: Ledger, 
         if level.startswith(ATTRIBUTE)
         else "with no model, agent, tool or step"
     )
-    ledger.skip(frame["run"].filter(~kept).drop_nulls().n_unique(), "trace", why)
+    diagnostics.skip(frame["run"].filter(~kept).drop_nulls().n_unique(), "trace", why)
     return kept
 
 

@@ -7,7 +7,7 @@ from tracekit.rules.keys import Trace
 
 
 @dataclass(frozen=True)
-class Way:
+class LearntMove:
     """A move, a start or an ending, or a prerequisite: seen `count` times, out of `total`."""
 
     state: str
@@ -19,7 +19,7 @@ class Way:
 
 
 @dataclass(frozen=True)
-class Group:
+class LearntGroup:
     members: tuple[str, ...]
     overlaps: bool
     complete: int = 0
@@ -29,30 +29,30 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Retries:
+class LearntRetries:
     runs: int
     usual: int
     most: int
 
 
 @dataclass(frozen=True)
-class Stage:
+class LearntState:
     """A state, or a group of them."""
 
     name: str
     visits: int
     kept: bool = True
-    moves: Sequence[Way] = ()
-    on_error: Sequence[Way] = ()
-    requires: Sequence[Way] = ()
-    group: Group | None = None
+    moves: Sequence[LearntMove] = ()
+    on_error: Sequence[LearntMove] = ()
+    requires: Sequence[LearntMove] = ()
+    group: LearntGroup | None = None
 
 
 @dataclass(frozen=True)
 class Flow:
-    stages: Sequence[Stage]
-    initial: Sequence[Way] = ()
-    final: Sequence[Way] = ()
+    stages: Sequence[LearntState]
+    initial: Sequence[LearntMove] = ()
+    final: Sequence[LearntMove] = ()
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Draft:
     steps: int
     longest: int
     """The most steps in one run."""
-    retries: Mapping[str, Retries]
+    retries: Mapping[str, LearntRetries]
     aliases: Mapping[str, str]
     """The name in the trace, for each state that a rule file cannot call by it."""
     warnings: Mapping[str, int] = field(default_factory=dict)

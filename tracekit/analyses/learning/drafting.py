@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tracekit.analyses.learning.draft import Draft, Retries, is_common
+from tracekit.analyses.learning.draft import Draft, LearntRetries, is_common
 from tracekit.analyses.learning.groups import find_groups
 from tracekit.analyses.learning.moves import count_moves
 from tracekit.analyses.learning.order import BEGINS_EARLY, links, numbered
@@ -83,8 +83,8 @@ def _writable(states: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def _retries(steps: pl.LazyFrame) -> dict[str, Retries]:
+def _retries(steps: pl.LazyFrame) -> dict[str, LearntRetries]:
     in_run = steps.drop_nulls("retried").group_by("run", "retried").len("tries")
     tries = pl.col("tries")
     found = in_run.group_by("retried").agg(pl.len(), usual=tries.quantile(0.5, "lower"), most=tries.max())
-    return {state: Retries(runs, int(usual), most) for state, runs, usual, most in found.collect().rows()}
+    return {state: LearntRetries(runs, int(usual), most) for state, runs, usual, most in found.collect().rows()}

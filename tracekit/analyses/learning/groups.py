@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tracekit.analyses.learning.draft import Group, is_common
+from tracekit.analyses.learning.draft import LearntGroup, is_common
 from tracekit.analyses.learning.order import BEGINS_EARLY, firsts, precedes
 
 _LEAST_OVERLAP = 0.1
@@ -17,16 +17,16 @@ Pair = tuple[str, str]
 
 def find_groups(
     steps: pl.LazyFrame, links: pl.LazyFrame, visits: Mapping[str, int], failures: Sequence[str], min_share: float
-) -> dict[str, Group]:
+) -> dict[str, LearntGroup]:
     at_once = _overlapping(steps, visits, max(min_share, _LEAST_OVERLAP))
     sets: list[set[str]] = []
     for pair in [*at_once, *_unordered(steps, max(min_share, _LEAST_EACH_WAY))]:
         if set(pair).isdisjoint(failures):
             touched = [each for each in sets if not each.isdisjoint(pair)]
             sets = [*(each for each in sets if each not in touched), set(pair).union(*touched)]
-    found: dict[str, Group] = {}
+    found: dict[str, LearntGroup] = {}
     for members in sorted(map(sorted, sets)):
-        group = Group(tuple(members), overlaps=any(first in members for first, _ in at_once))
+        group = LearntGroup(tuple(members), overlaps=any(first in members for first, _ in at_once))
         stem = "Parallel" if group.overlaps else "AnyOrder"
         names = (f"{stem}{number if number > 1 else ''}" for number in range(1, len(visits) * 2 + 2))
         name = next(name for name in names if name not in visits and name not in found)
@@ -76,8 +76,8 @@ def _unordered(steps: pl.LazyFrame, least: float) -> list[Pair]:
 
 
 def _with_stays(
-    group: Group, steps: pl.LazyFrame, links: pl.LazyFrame, failures: Sequence[str], min_share: float
-) -> Group:
+    group: LearntGroup, steps: pl.LazyFrame, links: pl.LazyFrame, failures: Sequence[str], min_share: float
+) -> LearntGroup:
     """It is an `all_of` if the stays that missed a member are as rare as a move that would be left out."""
     member = pl.col("state").is_in(group.members)
     after = links.join(steps.filter(member).select(source="id"), on="source").select("id", leaves=True).unique()

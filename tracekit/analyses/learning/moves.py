@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.analyses.learning.draft import Group
+from tracekit.analyses.learning.draft import LearntGroup
 
 
-class Edge(NamedTuple):
+class CountedMove(NamedTuple):
     source: str | None
     """None at the start of a run."""
     target: str | None
@@ -18,15 +18,15 @@ class Edge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Traffic:
-    edges: Mapping[Edge, int]
+class MoveCounts:
+    edges: Mapping[CountedMove, int]
     stops: Mapping[str, int]
     """Where runs ended, whether well or not."""
 
 
 def count_moves(
-    steps: pl.LazyFrame, links: pl.LazyFrame, groups: Mapping[str, Group], failures: Sequence[str]
-) -> Traffic:
+    steps: pl.LazyFrame, links: pl.LazyFrame, groups: Mapping[str, LearntGroup], failures: Sequence[str]
+) -> MoveCounts:
     """A group stands for its members. A fork or a join is one move, however many steps it has on its wide side."""
     owners = {member: name for name, group in groups.items() for member in group.members}
     stage, was = pl.col("stage"), pl.col("was")
@@ -54,7 +54,7 @@ def count_moves(
         ]
     )
     moved, started, ended, stopped = (sorted(frame.rows()) for frame in found)
-    edges = {Edge(None, name): count for name, count in started}
-    edges |= {Edge(source, target, failed): count for source, target, failed, count in moved}
-    edges |= {Edge(name, None): count for name, count in ended}
-    return Traffic(edges, dict(stopped))
+    edges = {CountedMove(None, name): count for name, count in started}
+    edges |= {CountedMove(source, target, failed): count for source, target, failed, count in moved}
+    edges |= {CountedMove(name, None): count for name, count in ended}
+    return MoveCounts(edges, dict(stopped))

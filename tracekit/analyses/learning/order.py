@@ -36,10 +36,10 @@ def links(steps: pl.LazyFrame, overlapping: bool) -> pl.LazyFrame:
     """
     tangled = BEGINS_EARLY.any().over("run") if overlapping else pl.lit(False)
     plain = steps.filter(~tangled, pl.col("step") > 1).select("id", source=_ID - 1)
-    return pl.concat([plain, _open_ends(steps.filter(tangled))]) if overlapping else plain
+    return pl.concat([plain, _frontier(steps.filter(tangled))]) if overlapping else plain
 
 
-def _open_ends(steps: pl.LazyFrame) -> pl.LazyFrame:
+def _frontier(steps: pl.LazyFrame) -> pl.LazyFrame:
     """Numbered as they end, a step's predecessors are a range: those that no step which has ended came after."""
     marks = pl.concat(steps.select("run", "id", time=time, ends=time == "t1") for time in ("t0", "t1"))
     marks = marks.sort("run", "time", "id", "ends").with_columns(ended=pl.col("ends").cum_sum().cast(pl.Int64))

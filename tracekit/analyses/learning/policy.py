@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from tracekit.analyses.learning.draft import Flow, Stage, Way, is_common
+from tracekit.analyses.learning.draft import Flow, LearntMove, LearntState, is_common
 from tracekit.analyses.learning.order import firsts, precedes
 
 # In one or two runs, everything that came earlier looks like a prerequisite.
@@ -36,9 +36,9 @@ def learn_policy(steps: pl.LazyFrame, visits: Mapping[str, int], failures: Seque
         implied = {further for needed in needs[state] for further in needs[needed]}
         enough = runs[state] >= _LEAST_RUNS
         requires = [
-            Way(needed, count, runs[state], enough, "" if enough else "too few to tell")
+            LearntMove(needed, count, runs[state], enough, "" if enough else "too few to tell")
             for needed, count in needs[state].items()
             if needed not in implied
         ]
-        stages.append(Stage(state, visits[state], requires=requires))
+        stages.append(LearntState(state, visits[state], requires=requires))
     return Flow(stages)

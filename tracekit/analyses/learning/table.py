@@ -3,13 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from tracekit.analyses.learning.draft import Flow, Group, Stage, Way, is_common
-from tracekit.analyses.learning.moves import Edge, Traffic
+from tracekit.analyses.learning.draft import Flow, LearntGroup, LearntMove, LearntState, is_common
+from tracekit.analyses.learning.moves import CountedMove, MoveCounts
 from tracekit.rules.graphs import search
 
 
 def learn_table(
-    traffic: Traffic, visits: Mapping[str, int], groups: Mapping[str, Group], failures: Sequence[str], min_share: float
+    traffic: MoveCounts,
+    visits: Mapping[str, int],
+    groups: Mapping[str, LearntGroup],
+    failures: Sequence[str],
+    min_share: float,
 ) -> Flow:
     edges = dict(sorted(traffic.edges.items(), key=lambda each: -each[1]))
     totals = Counter[str | None]()
@@ -26,15 +30,15 @@ def learn_table(
         edges.setdefault(mend, 0)
     reached = _reached(kept)
 
-    ways: dict[tuple[str | None, bool], list[Way]] = defaultdict(list)
-    final: list[Way] = []
+    ways: dict[tuple[str | None, bool], list[LearntMove]] = defaultdict(list)
+    final: list[LearntMove] = []
     for edge, count in edges.items():
         live = edge in kept and (edge.source is None or edge.source in reached)
         name = edge.source if edge.target is None else edge.target
-        way = Way(name or "", count, totals[edge.source], live, kept[edge] if live else "")
+        way = LearntMove(name or "", count, totals[edge.source], live, kept[edge] if live else "")
         (final if edge.target is None else ways[edge.source, edge.on_error]).append(way)
     stages = [
-        Stage(
+        LearntState(
             name,
             groups[name].stays if name in groups else visits[name],
             kept=name in reached,
@@ -48,8 +52,8 @@ def learn_table(
 
 
 def _way_out(
-    edges: Mapping[Edge, int], kept: Mapping[Edge, str], stops: Mapping[str, int], failures: Sequence[str]
-) -> Edge | None:
+    edges: Mapping[CountedMove, int], kept: Mapping[CountedMove, str], stops: Mapping[str, int], failures: Sequence[str]
+) -> CountedMove | None:
     """One more edge for states that lead to no ending, such as the rare exit of a long loop. The commonest is first."""
     reached, hopeful = _reached(kept) - set(failures), _leading_to([None], edges)
     stuck, trapped = reached - _leading_to([None], kept), reached - _leading_to([None, *failures], kept)
@@ -60,14 +64,14 @@ def _way_out(
         return found
     # The state that is furthest on, so that those before it need not be final too.
     last = [name for name in _flow_order(kept) if name in trapped and name in stops][-1:]
-    return Edge(last[0], None) if last else None
+    return CountedMove(last[0], None) if last else None
 
 
-def _reached(edges: Iterable[Edge]) -> set[str]:
+def _reached(edges: Iterable[CountedMove]) -> set[str]:
     return _closure([None], ((edge.source, edge.target) for edge in edges))
 
 
-def _leading_to(goals: list[str | None], edges: Iterable[Edge]) -> set[str]:
+def _leading_to(goals: list[str | None], edges: Iterable[CountedMove]) -> set[str]:
     return _closure(goals, ((edge.target, edge.source) for edge in edges))
 
 
@@ -79,7 +83,7 @@ def _closure(roots: list[str | None], pairs: Iterable[tuple[str | None, str | No
     return {name for name in search(roots, after.__getitem__) if name is not None}
 
 
-def _flow_order(edges: Iterable[Edge]) -> list[str]:
+def _flow_order(edges: Iterable[CountedMove]) -> list[str]:
     """Each state after those that lead to it, loops aside. Of two branches, that of the earlier edge is first."""
     after: dict[str | None, list[str]] = defaultdict(list)
     for edge in edges:

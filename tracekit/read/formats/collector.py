@@ -13,7 +13,7 @@ from tracekit.read.formats.format import MISSHAPEN, misshapen
 from tracekit.read.io.compression import ZSTD_FRAME
 from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
 from tracekit.read.items import Fault, Item
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 _JSON = b'{"'
 # A big-endian length whose first byte no text begins with, then zstd, JSON, or the first field of a request.
@@ -25,7 +25,7 @@ def is_length_prefixed(head: bytes) -> bool:
     return _OPENING.match(head) is not None
 
 
-def read_messages(pieces: Iterator[bytes], wanted: Wanted) -> Iterator[Item]:
+def read_messages(pieces: Iterator[bytes], wanted: Projection) -> Iterator[Item]:
     held = bytearray()
 
     def take(size: int) -> bytes:
@@ -52,7 +52,7 @@ def read_messages(pieces: Iterator[bytes], wanted: Wanted) -> Iterator[Item]:
         yield from _message(message, number, wanted)
 
 
-def _message(data: bytes, number: int, wanted: Wanted) -> Iterator[Item]:
+def _message(data: bytes, number: int, wanted: Projection) -> Iterator[Item]:
     if data.startswith(ZSTD_FRAME):
         data = _decompressed(data)
         if not 0 < len(data) <= MAX_RECORD_BYTES:

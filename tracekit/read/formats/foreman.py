@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format
 from tracekit.read.items import Event, Item, Skipped
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 _KEYS = {"event_id", "run_id", "timestamp", "event_type", "payload"}
 _SUBJECTS = (b'"FACTORY_', b'"WORKER_', b'"VERIFICATION_', b'"FOREMAN_', b'"TEST_RESULT"')
@@ -27,7 +27,7 @@ def _claims(value: Json) -> bool:
     return value.members.keys() == _KEYS and bytes(value.members["event_type"]).startswith(_SUBJECTS)
 
 
-def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
     record = value.value
     kind, payload = _LIFECYCLE.get(record["event_type"]), record["payload"] or {}
     if kind is None:

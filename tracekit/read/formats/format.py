@@ -6,7 +6,7 @@ from typing import Any
 
 from tracekit.read.documents import Json
 from tracekit.read.items import Fault, Item
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 # What reading a record of the wrong shape raises.
 MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
@@ -18,7 +18,7 @@ class Format:
 
     name: str
     claims: Callable[[Json], bool]
-    read: Callable[[Json, Wanted], Iterator[Item]]
+    read: Callable[[Json, Projection], Iterator[Item]]
 
 
 @dataclass(frozen=True)

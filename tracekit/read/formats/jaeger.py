@@ -9,7 +9,7 @@ from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, attempt
 from tracekit.read.formats.shapes import first_in
 from tracekit.read.items import Fault, Item, Span, SpanEvent
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 
 _WORD = b'"operationName"'
@@ -23,7 +23,7 @@ def _claims(value: Json) -> bool:
     return _is_trace(value) or {"traceID", "spans"} <= first_in(value, "data", _WORD).members.keys()
 
 
-def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
     for trace in [value] if "spans" in value.members else value.each("data"):
         if not bytes(trace.members.get("spans", b"")).startswith(b"["):
             yield Fault("this trace has no list of spans", trace.line)

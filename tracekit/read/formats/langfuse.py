@@ -11,7 +11,7 @@ from tracekit.read.formats.format import Format, attempt
 from tracekit.read.formats.otlp_values import camel_keys
 from tracekit.read.formats.shapes import first_in, has_no_state
 from tracekit.read.items import Item, Skipped, Span
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 
 _ROLES = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
@@ -42,7 +42,7 @@ def _claims(value: Json) -> bool:
     return _is_observation(first) or _is_trace(first)
 
 
-def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
     is_page = not _is_observation(value) and "observations" not in value.members
     for entry in value.each("data") if is_page else [value]:
         if "observations" not in entry.members:

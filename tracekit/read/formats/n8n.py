@@ -10,7 +10,7 @@ from tracekit.model import MILLISECOND
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, attempt
 from tracekit.read.items import Item, Skipped, Span
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 
 Record = Mapping[str, Any]
@@ -38,7 +38,7 @@ def _is_execution(value: Json) -> bool:
     return "resultData" in holder.members
 
 
-def _read(value: Json, wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, wanted: Projection) -> Iterator[Item]:
     for each in value.each("data") if "nextCursor" in value.members else [value]:
         data = each.value.get("data", each.value)
         if isinstance(data, dict) and "resultData" in data:

@@ -13,7 +13,7 @@ from tracekit.read.formats.otlp_logs import OTHER_SIGNALS, other_signals, resour
 from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, is_error, unix_nano
 from tracekit.read.formats.shapes import first_in
 from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable, as_text
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.span_events import may_be_step
 from tracekit.read.times import nanoseconds
 
@@ -85,7 +85,7 @@ def _claims(value: Json) -> bool:
     return not first_in(value, "batches", b'"spans"').members.keys().isdisjoint(_SCOPES)
 
 
-def _read(request: Json, wanted: Wanted) -> Iterator[Item]:
+def _read(request: Json, wanted: Projection) -> Iterator[Item]:
     if envelope := _ENVELOPE.match(request.data):
         request = request.member(envelope[1].decode())
     if b"\n" not in request.data:
@@ -120,7 +120,7 @@ def _listed(holder: Json, keys: tuple[str, ...]) -> Iterator[Json | Fault]:
     yield from holder.each(*keys)
 
 
-def _by_type(request: Json, wanted: Wanted) -> SpanTable:
+def _by_type(request: Json, wanted: Projection) -> SpanTable:
     spans: list[_Span] = []
     rows: defaultdict[str, list[int]] = defaultdict(list)
     values: defaultdict[str, list[msgspec.Raw]] = defaultdict(list)

@@ -10,7 +10,7 @@ from tracekit.read.documents import BROKEN, Json
 from tracekit.read.formats.format import attempt
 from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, unix_nano
 from tracekit.read.items import Event, Item, Skipped, SpanEvent
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.span_events import carried_event
 
 _LOGS = ("resourceLogs", "resource_logs")
@@ -18,7 +18,7 @@ _METRICS = ("resourceMetrics", "resource_metrics")
 OTHER_SIGNALS = (*_LOGS, *_METRICS)
 
 
-def other_signals(request: Json, wanted: Wanted) -> Iterator[Item]:
+def other_signals(request: Json, wanted: Projection) -> Iterator[Item]:
     for group in request.each(*_LOGS):
         resource = resource_of(group)
         for scope in group.each("scopeLogs", "scope_logs", "instrumentationLibraryLogs"):
@@ -39,7 +39,7 @@ def skipped_metrics(number: int) -> Skipped:
     return Skipped("metric", "of OpenTelemetry", number)
 
 
-def _record(record: Mapping[str, Any], resource: Mapping[str, Any], line: int, wanted: Wanted) -> Item:
+def _record(record: Mapping[str, Any], resource: Mapping[str, Any], line: int, wanted: Projection) -> Item:
     fields = camel_keys(record)
     time = unix_nano(fields.get("timeUnixNano")) or unix_nano(fields.get("observedTimeUnixNano"))
     event = SpanEvent(str(fields.get("eventName") or ""), time, attribute_values(fields.get("attributes")))
@@ -47,7 +47,7 @@ def _record(record: Mapping[str, Any], resource: Mapping[str, Any], line: int, w
 
 
 def log_item(
-    event: SpanEvent, body: Any, trace: str, resource: Mapping[str, Any], line: int | None, wanted: Wanted
+    event: SpanEvent, body: Any, trace: str, resource: Mapping[str, Any], line: int | None, wanted: Projection
 ) -> Item:
     """The transition may be in the attributes, in a structured body, or in a body that is a line of JSON."""
     if isinstance(body, str) and body.startswith("{"):

@@ -11,11 +11,11 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
 from tracekit.read.formats.otlp_logs import log_item, skipped_metrics
 from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable, as_text
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.span_events import may_be_step
 
 
-def read_message(data: bytes, wanted: Wanted, line: int | None = None) -> Iterator[Item]:
+def read_message(data: bytes, wanted: Projection, line: int | None = None) -> Iterator[Item]:
     """A message does not name its signal. But each keeps its times in fields that the others do not use that way."""
     traces, logs, metrics = TracesData(), LogsData(), MetricsData()
     is_traces = _parsed(traces, data)
@@ -50,7 +50,7 @@ def _count(message: MetricsData) -> int:
     return sum(each.WhichOneof("data") is not None for each in metrics)
 
 
-def _logs(message: LogsData, wanted: Wanted, line: int | None) -> Iterator[Item]:
+def _logs(message: LogsData, wanted: Projection, line: int | None) -> Iterator[Item]:
     for group in message.resource_logs:
         resource = _attributes(group.resource.attributes)
         for record in (record for scope in group.scope_logs for record in scope.log_records):
@@ -59,7 +59,7 @@ def _logs(message: LogsData, wanted: Wanted, line: int | None) -> Iterator[Item]
             yield log_item(event, _value(record.body), record.trace_id.hex(), resource, line, wanted)
 
 
-def _table(message: TracesData, wanted: Wanted, line: int | None) -> SpanTable | None:
+def _table(message: TracesData, wanted: Projection, line: int | None) -> SpanTable | None:
     """The spans by column, with only the wanted attributes decoded, unless one needs a closer look."""
     table, keys = SpanTable(), wanted.span_keys
     spans: list[Any] = []

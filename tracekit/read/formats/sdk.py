@@ -8,7 +8,7 @@ from tracekit.read.formats.format import Format, attempt
 from tracekit.read.formats.otlp_values import attribute_values, camel_keys, is_error
 from tracekit.read.formats.shapes import first_in, has_no_state
 from tracekit.read.items import Item, Span, SpanEvent
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _claims(value: Json) -> bool:
     return _is_span(value) or (_is_span(first_in(value, "spans", b'"name"')) and has_no_state(value.members))
 
 
-def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
     for span in [value] if _is_span(value) else value.each("spans"):
         yield attempt("span", span.line, _dumped, span.value, span.line)
 

@@ -9,7 +9,7 @@ import msgspec
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
 from tracekit.read.items import Item, Span
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 
 _SUFFIX = "EventAttributes"
@@ -32,7 +32,7 @@ def _claims(value: Json) -> bool:
     return holds_events and b'"workflowExecutionStartedEventAttributes"' in value.data
 
 
-def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
     if "events" not in value.members:
         value = value.member("history")
     history = _History(f"#{value.line}")

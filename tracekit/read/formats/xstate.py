@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format
 from tracekit.read.items import Event, Item, Skipped
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 
 def _claims(value: Json) -> bool:
@@ -13,7 +13,7 @@ def _claims(value: Json) -> bool:
     return "sessionId" in members and "type" in members and bytes(members["type"]).startswith(b'"@xstate.')
 
 
-def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
     record = value.value
     if record["type"] != "@xstate.snapshot":
         yield Skipped("record", "of XState's inspector with no snapshot")

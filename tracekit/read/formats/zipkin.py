@@ -11,7 +11,7 @@ from tracekit.read.documents import BROKEN, Json
 from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
 from tracekit.read.formats.shapes import has_no_state
 from tracekit.read.items import Item, Skipped, Span, SpanEvent
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 
 _KEYS = frozenset({
@@ -44,7 +44,7 @@ def _claims(value: Json) -> bool:
     return _is_span(value)
 
 
-def _read(value: Json, _wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
     sides = []
     for each in value.each() if value.is_list else [value]:
         try:

@@ -89,7 +89,7 @@ def blocks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Block]:
         yield Block(b"".join(waiting), line, 1)
 
 
-def mended(data: bytes) -> bytes:
+def to_utf8(data: bytes) -> bytes:
     """Valid UTF-8. Text that is not UTF-8 is taken to be Windows-1252."""
     if data.isascii():
         return data

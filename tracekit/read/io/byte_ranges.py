@@ -5,23 +5,23 @@ from contextlib import suppress
 
 from tracekit.read.io import remote
 from tracekit.read.io.blocks import BLOCK_BYTES, Block, newlines
-from tracekit.read.io.sources import File, Stretch
+from tracekit.read.io.sources import ByteRange, File
 from tracekit.read.text import format_of_lines
 
 
-def stretches(file: File, size: int) -> Iterator[File]:
+def byte_ranges(file: File, size: int) -> Iterator[File]:
     """Each has about `size` bytes. Line numbers take a pass over the file, which is too slow in object storage."""
-    cuts: list[Stretch] = []
+    cuts: list[ByteRange] = []
     if (whole := file.size or 0) > size * 1.5 and not remote.is_remote(file.path):
         with suppress(OSError):  # Reading it will say why.
             cuts = list(_cuts(file, whole, size))
     if not cuts:
         yield file
     for cut in cuts:
-        yield file._replace(size=(cut.end or whole) - cut.start, stretch=cut)
+        yield file._replace(size=(cut.end or whole) - cut.start, byte_range=cut)
 
 
-def _cuts(file: File, whole: int, size: int) -> Iterator[Stretch]:
+def _cuts(file: File, whole: int, size: int) -> Iterator[ByteRange]:
     with file.open() as stream:
         head = stream.read(BLOCK_BYTES)
         if (name := format_of_lines(Block(head[: head.rfind(b"\n") + 1], 1, 0))) is None:
@@ -35,6 +35,6 @@ def _cuts(file: File, whole: int, size: int) -> Iterator[Stretch]:
                 pass
             if not rest:
                 break
-            yield Stretch(start, stream.tell(), line, name)
+            yield ByteRange(start, stream.tell(), line, name)
             start, line = stream.tell(), line + lines + 1
-        yield Stretch(start, None, line, name)
+        yield ByteRange(start, None, line, name)

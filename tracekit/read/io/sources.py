@@ -19,7 +19,7 @@ _NEVER_TRACES = ("node_modules", "__pycache__")
 _BESIDE_A_LOG = ("tool-results",)
 
 
-class Stretch(NamedTuple):
+class ByteRange(NamedTuple):
     """Some whole lines of a file."""
 
     start: int
@@ -35,7 +35,7 @@ class File(NamedTuple):
     """The user named this very file, and not a folder or pattern that holds it."""
     size: int | None = None
     """Not known for a pipe."""
-    stretch: Stretch | None = None
+    byte_range: ByteRange | None = None
 
     def open(self) -> AbstractContextManager[BinaryIO]:
         if remote.is_remote(self.path):

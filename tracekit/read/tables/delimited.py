@@ -12,10 +12,10 @@ from typing import NamedTuple
 import polars as pl
 
 from tracekit.read.documents import opens_record
-from tracekit.read.io.blocks import Block, mended
+from tracekit.read.io.blocks import Block, to_utf8
 from tracekit.read.io.limits import MAX_RECORD_BYTES
 from tracekit.read.items import Fault, Item, Skipped
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, places
 from tracekit.wording import count
 
@@ -31,10 +31,10 @@ class Header(NamedTuple):
     score: int
 
 
-def find_header(first: Block, wanted: Wanted, is_table: bool) -> Header | None:
+def find_header(first: Block, wanted: Projection, is_table: bool) -> Header | None:
     """`is_table` says that the file's name calls it one. Other text needs a state and one more known field."""
     options = []
-    for number, line in enumerate(mended(first.data[:_HEAD_BYTES]).decode().split("\n")[:HEAD_ROWS], 1):
+    for number, line in enumerate(to_utf8(first.data[:_HEAD_BYTES]).decode().split("\n")[:HEAD_ROWS], 1):
         if opens_record(line.lstrip().encode()):
             break
         for separator in _SEPARATORS if line.strip() else "":
@@ -51,12 +51,12 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line.replace("\r", "")], delimiter=separator, skipinitialspace=True), [])
 
 
-def read_delimited(header: Header, blocks: Iterator[Block], wanted: Wanted, source: str) -> Iterator[Item]:
+def read_delimited(header: Header, blocks: Iterator[Block], wanted: Projection, source: str) -> Iterator[Item]:
     first = next(blocks)
     *above, body = (first.data + b"\n").split(b"\n", header.line)
     if titles := sum(bool(line.strip(b' \r\t,;|"')) for line in above[:-1]):
         yield Skipped("line", "above the header", titles)
-    texts = (mended(data).decode() for data in chain([body[:-1]], (block.data for block in blocks)))
+    texts = (to_utf8(data).decode() for data in chain([body[:-1]], (block.data for block in blocks)))
     if not header.score:
         rows = sum(len(text.splitlines()) for text in texts)
         yield Skipped("row", "with no state", rows, tuple(cell.strip() for cell in header.cells))

@@ -7,14 +7,14 @@ import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.read.items import EventTable, Fault, Item, Skipped, as_text
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.tables.headers import places
 
 _BATCH_ROWS = 250_000
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
-def read_frame(frame: Any, wanted: Wanted, source: str) -> Iterator[Item]:
+def read_frame(frame: Any, wanted: Projection, source: str) -> Iterator[Item]:
     """A row's line is its position, from 1."""
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         frame = _from_pandas(frame, wanted, source)
@@ -24,7 +24,7 @@ def read_frame(frame: Any, wanted: Wanted, source: str) -> Iterator[Item]:
         raise TracekitError(f"cannot read the data frame: {_cause(error)}; mend the query that makes it") from None
 
 
-def read_parquet(content: str | bytes, wanted: Wanted, source: str) -> Iterator[Item]:
+def read_parquet(content: str | bytes, wanted: Projection, source: str) -> Iterator[Item]:
     try:
         yield from _read(pl.scan_parquet(content, glob=False, hive_partitioning=False), wanted, source)
     except (*_FAILURES, OSError) as error:
@@ -35,7 +35,7 @@ def _cause(error: BaseException) -> str:
     return str(error).partition("\n")[0][:120]
 
 
-def _read(frame: pl.LazyFrame, wanted: Wanted, source: str) -> Iterator[Item]:
+def _read(frame: pl.LazyFrame, wanted: Projection, source: str) -> Iterator[Item]:
     names = frame.collect_schema().names()
     keys = places(names, wanted, source)
     if wanted.event_marks.isdisjoint(keys):
@@ -74,7 +74,7 @@ def _decoded(data: bytes) -> str:
         return data.hex()
 
 
-def _from_pandas(frame: Any, wanted: Wanted, source: str) -> pl.DataFrame:
+def _from_pandas(frame: Any, wanted: Projection, source: str) -> pl.DataFrame:
     """Column by column, since Polars' own conversion needs pyarrow and refuses mixed types."""
     if not hasattr(frame, "iloc"):
         raise TracekitError(f"cannot read a value of type {type(frame).__name__}; give a Polars or pandas frame")

@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.errors import TracekitError
 from tracekit.read.fields import SYNONYMS, spellings
 from tracekit.read.items import EventTable, Item, Skipped
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 HEAD_ROWS = 50
 """A header is looked for among this many rows."""
@@ -22,7 +22,7 @@ _USUAL = {_plain(name): name for names in SYNONYMS.values() for name in reversed
 _SPELLED = frozenset[str]().union(*map(spellings, SYNONYMS))
 
 
-def keys_of(cell: str, wanted: Wanted) -> list[str]:
+def keys_of(cell: str, wanted: Projection) -> list[str]:
     """The wanted keys that a header's cell names, in any letter case and spacing."""
     plain = _plain(cell := cell.strip())
     keys = sorted(key for key in wanted.named | wanted.state_keys if _plain(key) == plain)
@@ -31,13 +31,13 @@ def keys_of(cell: str, wanted: Wanted) -> list[str]:
     return keys or ([cell] if cell in wanted.event_keys else [])
 
 
-def header_score(cells: Sequence[str], wanted: Wanted) -> int:
+def header_score(cells: Sequence[str], wanted: Projection) -> int:
     """The number of known fields, or 0 if the state is not one of them."""
     known = {keys[-1]: keys for cell in cells if len(cell) < 200 and (keys := keys_of(cell, wanted))}
     return len(known) if any(not wanted.event_marks.isdisjoint(keys) for keys in known.values()) else 0
 
 
-def places(header: Sequence[str], wanted: Wanted, source: str) -> dict[str, int]:
+def places(header: Sequence[str], wanted: Projection, source: str) -> dict[str, int]:
     """The position of each key. Of two columns that fit one key, the one spelled just like it has it."""
     names = [cell.strip() for cell in header]
     found: dict[str, int] = {}

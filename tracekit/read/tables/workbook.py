@@ -13,7 +13,7 @@ from tracekit.read.fields import spellings
 from tracekit.read.io.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, LimitError, megabytes
 from tracekit.read.items import EventTable, Fault, Item, Skipped
 from tracekit.read.local_times import from_days
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, places
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, fastexcel.FastExcelError)
@@ -22,7 +22,7 @@ _ROW = re.compile(rb"""\br=["'][A-Za-z]*(\d{1,18})""")
 _DAYS_TO_1904 = 1462
 
 
-def read_workbook(data: bytes, wanted: Wanted, source: str) -> Iterator[Item]:
+def read_workbook(data: bytes, wanted: Projection, source: str) -> Iterator[Item]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if "xl/workbook.xml" not in archive.namelist():
@@ -69,7 +69,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))
 
 
-def _sheet(cells: pl.DataFrame, wanted: Wanted, source: str, shift: int) -> Iterator[Item]:
+def _sheet(cells: pl.DataFrame, wanted: Projection, source: str, shift: int) -> Iterator[Item]:
     if cells.is_empty():
         return
     head = [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).rows()]

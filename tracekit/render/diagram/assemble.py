@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tracekit.render.diagram.model import ANY, END, START, Box, Diagram, Move, State
+from tracekit.render.diagram.model import ANY, END, START, Box, DiagramModel, DiagramMove, DiagramState
 from tracekit.rules.keys import ANYWHERE
 from tracekit.wording import count
 
@@ -15,12 +15,12 @@ _READABLE = (60, 120)
 
 def assemble(
     title: str,
-    states: Sequence[State],
-    moves: Sequence[Move],
+    states: Sequence[DiagramState],
+    moves: Sequence[DiagramMove],
     boxes: Sequence[Box] = (),
-    nested: Mapping[str, Diagram] | None = None,
+    nested: Mapping[str, DiagramModel] | None = None,
     notes: Sequence[str] = (),
-) -> Diagram:
+) -> DiagramModel:
     states, moves, thinned = _thin(states, moves)
     states = [replace(state, id=f"s{number}") for number, state in enumerate(states)]
     parents = {box.name: box.group for box in boxes}
@@ -32,7 +32,7 @@ def assemble(
     boxes = [replace(box, id=f"g{number}") for number, box in enumerate(boxes) if box.name in filled]
     state_ids = {ANYWHERE: ANY} | {state.name: state.id for state in states}
     box_ids = {box.name: box.id for box in boxes}
-    linked: list[Move] = []
+    linked: list[DiagramMove] = []
     for move in moves:
         # A group may have a member's name. The table then means the group, and a run the member.
         ids = box_ids | state_ids if move.count else state_ids | box_ids
@@ -41,14 +41,16 @@ def assemble(
         if tail and head:
             linked.append(replace(move, id=f"m{len(linked)}", tail=tail, head=head))
     inside = [(state, nested[state.name]) for state in states if nested and state.name in nested]
-    return Diagram(title, states, linked, boxes, inside, [*notes, *thinned])
+    return DiagramModel(title, states, linked, boxes, inside, [*notes, *thinned])
 
 
-def _thin(states: Sequence[State], moves: Sequence[Move]) -> tuple[Sequence[State], Sequence[Move], list[str]]:
+def _thin(
+    states: Sequence[DiagramState], moves: Sequence[DiagramMove]
+) -> tuple[Sequence[DiagramState], Sequence[DiagramMove], list[str]]:
     """Moves at fault are the last to go, and then the commonest."""
     known = {state.name for state in states}
     names: set[str] = set()
-    chosen: set[Move] = set()
+    chosen: set[DiagramMove] = set()
     for move in sorted(moves, key=lambda move: (not move.at_fault, -(move.count or 0))):
         most_states, most_moves = _DRAWABLE if move.count is None or move.at_fault else _READABLE
         added = {name for name in (move.source, move.target) if name is not None and name in known} - names

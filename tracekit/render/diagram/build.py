@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tracekit.errors import TracekitError
 from tracekit.render.diagram.assemble import assemble
 from tracekit.render.diagram.declared import Declared
-from tracekit.render.diagram.model import Diagram, Move
+from tracekit.render.diagram.model import DiagramModel, DiagramMove
 from tracekit.rules.keys import ANYWHERE
 from tracekit.rules.machine import Machine
 from tracekit.rules.patterns import is_pattern
@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from tracekit.results.results import Results
 
 
-def of_rules(machine: Machine) -> Diagram:
+def of_rules(machine: Machine) -> DiagramModel:
     declared = Declared(machine)
     states = [replace(declared.state(name), captions=declared.terms(name)) for name in machine.states]
     notes = ["a policy has no table: any move is legal"] if machine.is_policy else []
     return assemble(str(machine.name), states, declared.moves, declared.boxes, _nested(machine, machine.states), notes)
 
 
-def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.0) -> Diagram:
+def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.0) -> DiagramModel:
     """All runs, or the one whose id begins with `run`. Legal moves of less than `min_share` of runs are left out."""
     from tracekit.render.diagram import observed
     from tracekit.results.selection import run_named
@@ -62,7 +62,7 @@ def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.
     return assemble(title, states, moves, declared.boxes, _nested(rules, (state.name for state in states)), notes)
 
 
-def _untaken(declared: Declared, taken: Sequence[Move]) -> list[Move]:
+def _untaken(declared: Declared, taken: Sequence[DiagramMove]) -> list[DiagramMove]:
     """The declared moves that no move of a run fits."""
 
     def names(state: str | None) -> Iterable[str | None]:
@@ -76,10 +76,10 @@ def _untaken(declared: Declared, taken: Sequence[Move]) -> list[Move]:
     ]
 
 
-def _ends(moves: Iterable[Move]) -> set[str | None]:
+def _ends(moves: Iterable[DiagramMove]) -> set[str | None]:
     return {name for move in moves for name in (move.source, move.target)}
 
 
-def _nested(machine: Machine, states: Iterable[str]) -> dict[str, Diagram]:
+def _nested(machine: Machine, states: Iterable[str]) -> dict[str, DiagramModel]:
     inner = {name: of_rules(each) for name, each in machine.inner.items()}
     return {state: each for state in states for name, each in inner.items() if machine.is_any(state, [name])}

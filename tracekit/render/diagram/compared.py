@@ -5,14 +5,14 @@ from collections import defaultdict
 from tracekit.analyses.changes import REAL, Changes, RateChange
 from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition
 from tracekit.render.diagram.assemble import assemble
-from tracekit.render.diagram.model import Diagram, Mark, Move, State
+from tracekit.render.diagram.model import DiagramModel, DiagramMove, DiagramState, Mark
 from tracekit.render.diff_words import measure_words, title, verdict_words
 from tracekit.wording import percent
 
 _ABOUT_MOVES = (illegal_start.name, illegal_transition.name, ignored_failure.name)
 
 
-def of_changes(changes: Changes) -> Diagram:
+def of_changes(changes: Changes) -> DiagramModel:
     remarks: defaultdict[str | None, list[str]] = defaultdict(list)
     broken: defaultdict[tuple[str | None, str | None], list[RateChange]] = defaultdict(list)
     for rate in changes.rates:
@@ -34,15 +34,15 @@ def of_changes(changes: Changes) -> Diagram:
     return assemble(changes.verdict.capitalize(), states, moves, notes=notes)
 
 
-def _state(visits: RateChange, remarks: list[str], declared: bool) -> State:
+def _state(visits: RateChange, remarks: list[str], declared: bool) -> DiagramState:
     marks: tuple[Mark, ...] = ("findings",) if any(each.startswith("!") for each in remarks) else ()
     captions = [_caption(visits)] if visits.presence or visits.verdict in REAL else []
     if not declared:  # It is passed over, so no arrow has its figures.
         captions, marks = [_caption(visits), "not declared"], (*marks, "unknown")
-    return State(visits.state or "", (*captions, *remarks), (*_presence(visits), *marks))
+    return DiagramState(visits.state or "", (*captions, *remarks), (*_presence(visits), *marks))
 
 
-def _move(move: RateChange, findings: list[RateChange]) -> Move:
+def _move(move: RateChange, findings: list[RateChange]) -> DiagramMove:
     captions, marks = [_caption(move)], _presence(move)
     for each in findings:
         # A finding that every such move has needs no figures of its own.
@@ -50,7 +50,7 @@ def _move(move: RateChange, findings: list[RateChange]) -> Move:
         captions = [_shares(move)] if same and len(findings) == 1 else captions
         captions.append(f"{each.what}{'' if same else ' ' + _shares(each)}: {verdict_words(each)}")
         marks += ("illegal",) if each.verdict == "worse" else ()
-    return Move(move.source, move.state, tuple(captions), marks, max(move.old.hits, move.new.hits))
+    return DiagramMove(move.source, move.state, tuple(captions), marks, max(move.old.hits, move.new.hits))
 
 
 def _presence(change: RateChange) -> tuple[Mark, ...]:

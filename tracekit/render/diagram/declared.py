@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from tracekit.model import MILLISECOND
-from tracekit.render.diagram.model import Box, Mark, Move, State
+from tracekit.render.diagram.model import Box, DiagramMove, DiagramState, Mark
 from tracekit.rulefiles.importers.markers import ONLY_AFTER_FAILURE
 from tracekit.rules import keys
 from tracekit.rules.machine import Machine
@@ -30,12 +30,12 @@ class Declared:
             for name in self._boxed
         ]
 
-    def state(self, name: str) -> State:
+    def state(self, name: str) -> DiagramState:
         """A declared state or pattern, or a state of a run."""
         profile = self.rules.profile(name)
         marks: tuple[Mark, ...] = ("failure",) if profile.failure else ("final",) if profile.final else ()
         home = self._homes.get(name) or next((group for group in profile.groups if group in self._boxed), None)
-        return State(name, marks=marks, group=home)
+        return DiagramState(name, marks=marks, group=home)
 
     def forbids(self, name: str) -> bool:
         return any(entry.max_visits == 0 for entry in self.rules.profile(name).entries.values())
@@ -57,18 +57,18 @@ class Declared:
         return tuple(clipped(term, 48) for term in terms)
 
     @cached_property
-    def moves(self) -> list[Move]:
+    def moves(self) -> list[DiagramMove]:
         rules = self.rules
-        moves = [Move(None, target) for name in rules.initial for target in self._ends(name)]
+        moves = [DiagramMove(None, target) for name in rules.initial for target in self._ends(name)]
         for source, row in [*rules.table.items(), (keys.ANYWHERE, rules.escapes)]:
-            moves += [Move(*pair, _conditions(move)) for move in row for pair in self._pairs(source, move.to)]
+            moves += [DiagramMove(*pair, _conditions(move)) for move in row for pair in self._pairs(source, move.to)]
         for group in rules.groups:
             if group not in self._boxed:
-                moves += [Move(*pair) for pair in self._pairs(group, group)]
+                moves += [DiagramMove(*pair) for pair in self._pairs(group, group)]
         for name, entry in rules.having("on_error"):
             pairs = (pair for target in entry.on_error for pair in self._pairs(name, target))
-            moves += [Move(*pair, (ONLY_AFTER_FAILURE,), ("recovery",)) for pair in pairs]
-        moves += [Move(source, None) for name in rules.final for source in self._ends(name)]
+            moves += [DiagramMove(*pair, (ONLY_AFTER_FAILURE,), ("recovery",)) for pair in pairs]
+        moves += [DiagramMove(source, None) for name in rules.final for source in self._ends(name)]
         return list(dict.fromkeys(moves))
 
     def _pairs(self, source: str, target: str) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import graphviz
 
-from tracekit.render.diagram.model import ANY, END, START, Diagram, Mark, Move, State
+from tracekit.render.diagram.model import ANY, END, START, DiagramModel, DiagramMove, DiagramState, Mark
 from tracekit.rulefiles.importers.markers import ANY_STATE, GROUP_WORDS
 from tracekit.wording import clipped, visible
 
@@ -47,7 +47,7 @@ _CROWDED = 130
 _FAN = 10
 
 
-def source(diagram: Diagram) -> str:
+def source(diagram: DiagramModel) -> str:
     graph = graphviz.Digraph(
         graph_attr={"fontname": _FONT, "fontcolor": _QUIET, "pad": "0.25", "nodesep": "0.4", "ranksep": "0.35"},
         node_attr={"fontname": _FONT, "fontsize": "13", "fontcolor": _INK, "shape": "box", "margin": "0.18,0.08"},
@@ -68,7 +68,7 @@ def source(diagram: Diagram) -> str:
     return str(graph.source)
 
 
-def picture(diagram: Diagram, form: Literal["svg", "png", "pdf"]) -> bytes:
+def picture(diagram: DiagramModel, form: Literal["svg", "png", "pdf"]) -> bytes:
     import pygraphviz
 
     graph = pygraphviz.AGraph(string=source(diagram))
@@ -94,7 +94,7 @@ def _quiet_stderr() -> Iterator[None]:
         os.close(kept)
 
 
-def _draw(graph: Any, diagram: Diagram, prefix: str) -> None:
+def _draw(graph: Any, diagram: DiagramModel, prefix: str) -> None:
     for each in diagram.terminals:
         graph.node(prefix + each, id=prefix + each, **_TERMINALS[each])
     anchors = _fill(graph, diagram, None, prefix)
@@ -118,7 +118,7 @@ def _draw(graph: Any, diagram: Diagram, prefix: str) -> None:
             graph.edge(prefix + state.id, within + first, **tie)
 
 
-def _fill(graph: Any, diagram: Diagram, group: str | None, prefix: str) -> dict[str, str]:
+def _fill(graph: Any, diagram: DiagramModel, group: str | None, prefix: str) -> dict[str, str]:
     """Draw what is in a group. DOT has no arrow to a box, so this returns a state inside each to aim at."""
     anchors: dict[str, str] = {}
     for state in diagram.states:
@@ -135,12 +135,12 @@ def _fill(graph: Any, diagram: Diagram, group: str | None, prefix: str) -> dict[
     return anchors
 
 
-def _identity(kind: str, item: State | Move, prefix: str) -> dict[str, str]:
+def _identity(kind: str, item: DiagramState | DiagramMove, prefix: str) -> dict[str, str]:
     """For a page to find it by. What is in a nested machine is not among the diagram's own states and moves."""
     return {"id": prefix + item.id, "class": " ".join(["nested" if prefix else kind, *item.marks])}
 
 
-def _move_style(move: Move, busiest: int) -> dict[str, str]:
+def _move_style(move: DiagramMove, busiest: int) -> dict[str, str]:
     share = (move.count or 0) / (busiest or 1)
     # The busiest path is the thickest and the straightest.
     style = {"penwidth": f"{1 + 1.6 * math.sqrt(share) * (busiest > 1):.1f}", "weight": str(1 + round(9 * share))}
@@ -149,7 +149,7 @@ def _move_style(move: Move, busiest: int) -> dict[str, str]:
     return style | {key: value for mark in move.marks for key, value in _MOVES.get(mark, {}).items()}
 
 
-def _state_label(state: State) -> str:
+def _state_label(state: DiagramState) -> str:
     name = clipped(visible(state.name), 8 * _LINE) or " "
     lines = [_text(name[at : at + _LINE]) for at in range(0, len(name), _LINE)]
     return _lines([*lines, *(_small(each, _AMBER if each.startswith("!") else _QUIET) for each in state.captions)])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tracekit.render.diagram.model import ANY, END, START, Diagram, Mark
+from tracekit.render.diagram.model import ANY, END, START, DiagramModel, Mark
 from tracekit.rulefiles.importers.markers import ANY_ID, ANY_STATE, GROUP_WORDS, MACHINE_WORDS
 from tracekit.wording import visible
 
@@ -30,13 +30,13 @@ _SPECIAL = re.compile(
 )
 
 
-def source(diagram: Diagram) -> str:
+def source(diagram: DiagramModel) -> str:
     lines = ["stateDiagram-v2", *(f"    %% {visible(note)}" for note in diagram.notes)]
     lines += [f"    {line}" for line in _body(diagram, "")]
     return "\n".join(lines) + "\n"
 
 
-def _body(diagram: Diagram, prefix: str) -> Iterator[str]:
+def _body(diagram: DiagramModel, prefix: str) -> Iterator[str]:
     names = {state.id: state.name for state in diagram.states} | {box.id: box.name for box in diagram.boxes}
     plain = all(_PLAIN.fullmatch(name) and not _TAKEN.fullmatch(name) for name in names.values())
     # All or none: only when every id is a number does a reader take the labels for the names.
@@ -65,7 +65,7 @@ def _body(diagram: Diagram, prefix: str) -> Iterator[str]:
             yield f"class {','.join(marked)} {mark}"
 
 
-def _members(diagram: Diagram, group: str | None, ids: dict[str, str]) -> Iterator[str]:
+def _members(diagram: DiagramModel, group: str | None, ids: dict[str, str]) -> Iterator[str]:
     linked = {end for move in diagram.moves for end in (move.tail, move.head)}
     for state in diagram.states:
         if state.group != group:

@@ -12,7 +12,7 @@ Mark = Literal["final", "failure", "untaken", "recovery", "findings", "unknown",
 
 
 @dataclass(frozen=True)
-class State:
+class DiagramState:
     name: str
     captions: tuple[str, ...] = ()
     marks: tuple[Mark, ...] = ()
@@ -22,7 +22,7 @@ class State:
 
 
 @dataclass(frozen=True)
-class Move:
+class DiagramMove:
     source: str | None
     """None for the start. A declared move may also name a group, a pattern or `*`."""
     target: str | None
@@ -50,14 +50,14 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Diagram:
+class DiagramModel:
     """Make one with `assemble`, which gives out the ids."""
 
     title: str
-    states: Sequence[State]
-    moves: Sequence[Move]
+    states: Sequence[DiagramState]
+    moves: Sequence[DiagramMove]
     boxes: Sequence[Box] = ()
-    nested: Sequence[tuple[State, "Diagram"]] = ()
+    nested: Sequence[tuple[DiagramState, "DiagramModel"]] = ()
     """Each state that has a machine of its own, and that machine."""
     notes: Sequence[str] = ()
     """What was left out."""

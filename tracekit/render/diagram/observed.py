@@ -9,9 +9,9 @@ from tracekit.analyses.metrics import state_figures
 from tracekit.checks.budgets import visit_limit
 from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition, unknown_state
 from tracekit.render.diagram.declared import Declared
-from tracekit.render.diagram.model import Mark, Move, State
+from tracekit.render.diagram.model import DiagramMove, DiagramState, Mark
 from tracekit.results.results import Layer, Part
-from tracekit.rules.transitions import Passage
+from tracekit.rules.transitions import TransitionKind
 from tracekit.wording import count, duration, listing
 
 _ABOUT_MOVES = [illegal_start.name, illegal_transition.name, ignored_failure.name]
@@ -24,7 +24,7 @@ def only(layer: Layer, run: str) -> Layer:
     return replace(layer, parts=[part for part in parts if len(part.runs)], findings=layer.findings.filter(mine))
 
 
-def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[State]:
+def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramState]:
     found = _counts(layer.findings.filter(~pl.col("check").is_in(_ABOUT_MOVES)), "state", "check")
     stopped = _counts(layer.runs.filter(pl.col("outcome") != "succeeded"), "last_state", "outcome")
     remarks: dict[str | None, list[str]] = {}
@@ -53,7 +53,7 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[State]:
     return states
 
 
-def moves_of(layer: Layer, one_run: bool) -> dict[Move, float]:
+def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
     """Each move, the commonest first, and the share of runs that took it."""
     # An undeclared step is passed over, so it has no `from`. It is hung on the step before, to show where it was.
     passed_over = pl.col("passage").is_null()
@@ -66,7 +66,7 @@ def moves_of(layer: Layer, one_run: bool) -> dict[Move, float]:
         return made.group_by("from", "state", unknown=passed_over).agg(
             count=pl.len(),
             runs=pl.col("run").n_unique(),
-            odd=pl.col("passage").is_in([Passage.ILLEGAL.value, Passage.PAST_FAILURE.value]).sum(),
+            odd=pl.col("passage").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value]).sum(),
             steps=pl.col("step").sort().head(_STEPS_SHOWN) if one_run else pl.lit(None),
         )
 
@@ -94,10 +94,10 @@ def moves_of(layer: Layer, one_run: bool) -> dict[Move, float]:
         elif faulty := min(number, blamed[source, target]):
             words += " at fault" if faulty == number else f" ({faulty:,} at fault)"
             marks = ("findings",)
-        moves[Move(source, target, (words,), marks, number)] = runs / len(layer.runs)
+        moves[DiagramMove(source, target, (words,), marks, number)] = runs / len(layer.runs)
     ended = layer.runs.filter(pl.col("outcome") == "succeeded").drop_nulls("last_state")
     for (name, _), number in _counts(ended, "last_state", "outcome").items():
-        moves[Move(name, None, () if one_run else (f"{number:,}",), count=number)] = number / len(layer.runs)
+        moves[DiagramMove(name, None, () if one_run else (f"{number:,}",), count=number)] = number / len(layer.runs)
     return moves
 
 

@@ -24,7 +24,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     heads: dict[str, str]
     numbers: Sequence[str]
     bar: str | None
@@ -45,7 +45,7 @@ class Matrix:
     """The runs that fall in no cell that is shown."""
 
 
-def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MOST_ROWS) -> Table:
+def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MOST_ROWS) -> ReportTable:
     """A column with no value is left out. `measure` is the column that ranks the rows, and gets a bar."""
     names = [name for name in frame.columns if frame[name].count() and name not in _LEFT_OUT]
     shown = frame.head(most)
@@ -65,7 +65,7 @@ def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MOST_ROW
     ]
     heads = {name: _HEADS.get(name, name.removesuffix("_ms").replace("_", " ")) for name in names}
     numbers = [name for name in names if frame[name].dtype.is_numeric()]
-    return Table(heads, numbers, measure, rows, len(frame) - len(shown))
+    return ReportTable(heads, numbers, measure, rows, len(frame) - len(shown))
 
 
 def of_every_measure(outliers: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 from tracekit.wording import count, duration, money, percent
 
 
-class Rate(NamedTuple):
+class HeadlineRate(NamedTuple):
     label: str
     value: str
     detail: str
@@ -18,24 +18,26 @@ def outcomes(runs: pl.DataFrame) -> dict[str, int]:
     return {name: counts[name] for name in ("succeeded", "failed", "paused", "unfinished") if name in counts}
 
 
-def rates(runs: pl.DataFrame, checked: bool) -> list[Rate]:
+def rates(runs: pl.DataFrame, checked: bool) -> list[HeadlineRate]:
     """What the traces do not record is left out, not shown as zero."""
     size = len(runs)
-    shown = [Rate("Runs", f"{size:,}", count(int(runs["steps"].sum()), "step"))]
+    shown = [HeadlineRate("Runs", f"{size:,}", count(int(runs["steps"].sum()), "step"))]
     if not size:
         return shown
     if checked:
         bad = int((runs["errors"] > 0).sum())
-        shown.append(Rate("Break the rules", percent(bad / size), count(bad, "run")))
+        shown.append(HeadlineRate("Break the rules", percent(bad / size), count(bad, "run")))
     retried = int((runs["retries"] > 0).sum())
-    shown.append(Rate("Need a retry", percent(retried / size), count(int(runs["retries"].sum()), "retry", "retries")))
+    shown.append(
+        HeadlineRate("Need a retry", percent(retried / size), count(int(runs["retries"].sum()), "retry", "retries"))
+    )
     median, slow = (runs["duration_ms"].quantile(share, "linear") for share in (0.5, 0.95))
     if median is not None and slow is not None:
-        shown.append(Rate("Median time", duration(median), f"p95 {duration(slow)}"))
+        shown.append(HeadlineRate("Median time", duration(median), f"p95 {duration(slow)}"))
     if known := runs["tokens"].count():
         tokens = int(runs["tokens"].sum())
-        shown.append(Rate("Tokens", f"{tokens:,}", f"{tokens / known:,.0f} a run"))
+        shown.append(HeadlineRate("Tokens", f"{tokens:,}", f"{tokens / known:,.0f} a run"))
     if known := runs["cost"].count():
         cost = float(runs["cost"].sum())
-        shown.append(Rate("Cost", money(cost), f"{money(cost / known)} a run"))
+        shown.append(HeadlineRate("Cost", money(cost), f"{money(cost / known)} a run"))
     return shown

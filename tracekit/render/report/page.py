@@ -44,7 +44,7 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
         title=wording.listing((layer.rules.name for layer in results.layers), "and") if checked else "Agent runs",
         verdict=verdict(results) if checked else None,
         summary=results.summary,
-        files=wording.listing(results.ledger.files, most=3),
+        files=wording.listing(results.diagnostics.files, most=3),
         rates=headline.rates(runs, checked),
         outcomes=headline.outcomes(runs),
         notes=figure_notes(results),

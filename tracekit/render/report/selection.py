@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tracekit.render.groups import KIND, Group
+from tracekit.render.groups import KIND, FindingGroup
 
 _MOST_RUNS = 5000
 _MOST_STEPS = 1_000_000
@@ -12,7 +12,7 @@ _EXAMPLES = 10
 _SOUND_EXAMPLES = 100
 
 
-def with_kinds(findings: pl.DataFrame, groups: Sequence[Group]) -> pl.DataFrame:
+def with_kinds(findings: pl.DataFrame, groups: Sequence[FindingGroup]) -> pl.DataFrame:
     """Add `kind`, the position of each finding's group, or null if that group is not shown."""
     example = ("check", "severity", "message", "rule", "run", "step")
     positions = {tuple(getattr(group, name) for name in example): index for index, group in enumerate(groups)}

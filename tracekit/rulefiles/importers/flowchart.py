@@ -31,7 +31,7 @@ _ROUND = ("([", "((", "(((", "stadium", "terminal", "pill", "circle", "circ", "d
 
 
 def draw(graph: Graph, lines: list[Line]) -> None:
-    chart = _Chart(graph)
+    chart = _Flowchart(graph)
     for text, place in _joined(lines):
         while text:
             rest = chart.statement(text, place)
@@ -63,7 +63,7 @@ def _joined(lines: list[Line]) -> list[Line]:
     return joined
 
 
-class _Chart:
+class _Flowchart:
     def __init__(self, graph: Graph) -> None:
         self.around = [ROOT]
         self.dotted: set[tuple[str, str]] = set()

@@ -17,7 +17,7 @@ def read(root: Node) -> tuple[Node, list[str]]:
     graph.sinks_are_final = False
     # A log of states alone can still be checked against the moves.
     graph.checks["not-recorded"] = "warning"
-    chart = _Chart(graph)
+    chart = _Statechart(graph)
     chart.declare(ROOT, root)
     for path, node in chart.nodes.items():
         chart.connect(path, node)
@@ -32,7 +32,7 @@ def _inside(path: str, key: str) -> str:
     return f"{path}.{key}" if path else str(key)
 
 
-class _Chart:
+class _Statechart:
     def __init__(self, graph: Graph) -> None:
         self.nodes: dict[str, Node] = {}
         self._graph = graph

@@ -35,7 +35,7 @@ def is_loopback(host: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Door:
+class AccessPolicy:
     host: str = "127.0.0.1"
     port: int = 0
     token: str | None = None

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.results.gate import Alarm
-from tracekit.servers.otlp.access import Door
+from tracekit.servers.otlp.access import AccessPolicy
 from tracekit.servers.otlp.server import Receiver
 from tracekit.servers.otlp.signals import caught
 from tracekit.servers.otlp.store import Store
@@ -48,15 +48,15 @@ def _said(gaps: list[Alarm]) -> list[str]:
 
 @contextmanager
 def recorded(command: Sequence[str], folder: str | None, note: Callable[[list[str]], None]) -> Iterator[Recording]:
-    door = Door()
+    access = AccessPolicy()
     with (
         tempfile.TemporaryDirectory(prefix="tracekit-") as scratch,
-        door.open() as listener,
+        access.open() as listener,
         closing(Store(folder or scratch)) as store,
     ):
         note(store.notes)
-        receiver = Receiver(store, door, note)
-        problems = asyncio.run(_run(command, environment(door.url(listener), os.environ), receiver, listener))
+        receiver = Receiver(store, access, note)
+        problems = asyncio.run(_run(command, environment(access.url(listener), os.environ), receiver, listener))
         note(receiver.account())
         problems += [
             f"the runs may be incomplete, since the receiver refused {count(number, 'request')}: {cause}"

@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.execute.decode import wanted_by
-from tracekit.execute.options import Extras
-from tracekit.read.diagnostics import Ledger
+from tracekit.execute.decode import projection_for
+from tracekit.execute.options import OutputNeeds
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import DATA
 from tracekit.steps.dialects import DIALECTS
 from tracekit.steps.dialects.dialect import At, Source
 from tracekit.steps.events.fields import describe_events
-from tracekit.steps.spans.correlation import ties_of
+from tracekit.steps.spans.correlation import correlation_keys
 from tracekit.steps.spans.describe import describe_spans
 
 
-class Ties(NamedTuple):
+class Correlations(NamedTuple):
     shared: list[tuple[str, str, str]]
     """A trace, a kind of tie, and a value that the trace may have in common with others."""
     binding: list[tuple[str, str]]
@@ -27,13 +27,13 @@ class Ties(NamedTuple):
     """A run of transition events, and the line of a message that has some of them."""
 
 
-class TieFinder:
+class Correlator:
     def __init__(self, machines: Sequence[Machine]) -> None:
         self.has_met_binding = False
         """Until some trace may be resumed, the ids of calls and conversations tie nothing."""
         self._traces = [rules.trace for rules in machines]
-        self._wanted = wanted_by(machines, Extras())
-        self._kinds = {kind: tie for trace in self._traces for kind, tie in ties_of(trace, "trace").items()}
+        self._wanted = projection_for(machines, OutputNeeds())
+        self._kinds = {kind: tie for trace in self._traces for kind, tie in correlation_keys(trace, "trace").items()}
         self._fields = [kind.removeprefix(DATA) for kind in self._kinds if kind.startswith(DATA)]
         self._of_binding = _signs(tie.binds for tie in self._kinds.values())
         self._of_values = _signs(tie.value for tie in self._kinds.values())
@@ -45,12 +45,12 @@ class TieFinder:
         signs = self._of_binding + (self._of_values if self.has_met_binding else [])
         return pl.Series([each.decode("latin-1") for each in messages]).str.contains_any(signs).to_list()
 
-    def find(self, path: str) -> Ties:
-        ties, ledger = Ties([], [], []), Ledger([path])
-        for batch in Inputs.of(path).read(self._wanted, ledger):
+    def find(self, path: str) -> Correlations:
+        ties, diagnostics = Correlations([], [], []), ReadDiagnostics([path])
+        for batch in Inputs.of(path).read(self._wanted, diagnostics):
             if batch.kind == "events":
                 for trace in self._traces:
-                    events = describe_events(batch.rows, trace, [], ledger)
+                    events = describe_events(batch.rows, trace, [], diagnostics)
                     run = pl.col("run").cast(pl.String).fill_null(path) if "run" in events.columns else pl.lit(path)
                     ties.events.extend(events.select(run.alias("run"), "line").unique().rows())
                 continue

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from tracekit.model import Place
 from tracekit.render.diagnostic import heading, located, remarks
-from tracekit.render.style import Paint
+from tracekit.render.style import Style
 from tracekit.wording import count, percent
 
 
-class Finding(NamedTuple):
+class ReceivedFinding(NamedTuple):
     place: Place
     severity: str
     check: str
@@ -18,19 +18,19 @@ class Finding(NamedTuple):
     run: str | None
     step: int | None
 
-    def text(self, paint: Paint) -> str:
+    def text(self, paint: Style) -> str:
         where = located(self.place, self.run, self.step)
         lines = heading(paint, f"{self.severity}[{self.check}]", self.severity, self.message, where)
         return "\n".join(lines + remarks(paint, [self.rule, f"help: {self.help}"])) + "\n"
 
 
-class Tally(NamedTuple):
+class LintCounts(NamedTuple):
     runs: int
     runs_with_errors: int
     errors: int
     skipped: int
     """Traces that made no run, or came with no declared state."""
 
-    def text(self, paint: Paint) -> str:
+    def text(self, paint: Style) -> str:
         bad = f"{self.runs_with_errors:,} with errors ({percent(self.runs_with_errors / self.runs)})"
         return paint(f"Checked {count(self.runs, 'run')}: {bad}", "error" if self.errors else "good")

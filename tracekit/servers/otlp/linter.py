@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tracekit.errors import TracekitError
-from tracekit.execute.options import Extras
+from tracekit.execute.options import OutputNeeds
 from tracekit.execute.pipeline import check
 from tracekit.model import Place
 from tracekit.read.inputs import Inputs
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
-from tracekit.servers.otlp.correlation import TieFinder
-from tracekit.servers.otlp.findings import Finding, Tally
+from tracekit.servers.otlp.correlation import Correlator
+from tracekit.servers.otlp.findings import LintCounts, ReceivedFinding
 from tracekit.servers.otlp.index import Index
 from tracekit.servers.otlp.messages import narrowed, outline
 from tracekit.servers.otlp.store import Address, Extent, Store, framed
@@ -41,12 +41,12 @@ class Linter:
         store: Store,
         machines: Sequence[Machine],
         quiet: float,
-        tell: Callable[[list[Finding]], None],
+        tell: Callable[[list[ReceivedFinding]], None],
         note: Callable[[list[str]], None],
     ) -> None:
         self._store, self._machines, self._quiet, self._tell, self._note = store, machines, quiet, tell, note
         self._index = Index(min(SETTLE_SECONDS, quiet), quiet)
-        self._ties = TieFinder(machines)
+        self._ties = Correlator(machines)
         self._spool = store.folder / ".linting"
         self._last: Address | None = None
         self._counts = Counter[str]()
@@ -56,8 +56,8 @@ class Linter:
         self._index.close()
         self._spool.unlink(missing_ok=True)
 
-    def tally(self) -> Tally:
-        return Tally(*self._index.totals(), self._counts["error"], self._counts["skipped"])
+    def tally(self) -> LintCounts:
+        return LintCounts(*self._index.totals(), self._counts["error"], self._counts["skipped"])
 
     def advance(self, now: float, stored: Extent, last: bool = False) -> None:
         """`stored` is all that had arrived by `now`, so being behind never makes a run seem quiet."""
@@ -140,22 +140,22 @@ class Linter:
 
     def _check(self, spool: str, machines: Sequence[Machine]) -> Results | None:
         try:
-            return check(Inputs.of(spool), machines, Extras())
+            return check(Inputs.of(spool), machines, OutputNeeds())
         except TracekitError as error:
             if len(machines) > 1:
                 # One layer may have nothing to say of a few runs, and the others still must.
                 fitting = [rules for rules in machines if self._check(spool, [rules])]
-                return check(Inputs.of(spool), fitting, Extras()) if fitting else None
+                return check(Inputs.of(spool), fitting, OutputNeeds()) if fitting else None
             lines = str(error).replace(spool, "the latest traces").splitlines()
             if (kind := (machines[0].name, *lines[0].split()[:2])) not in self._explained:
                 self._explained.add(kind)
                 self._note(lines)
             return None
 
-    def _findings(self, results: Results, addresses: list[Address]) -> Iterable[tuple[str, Finding]]:
+    def _findings(self, results: Results, addresses: list[Address]) -> Iterable[tuple[str, ReceivedFinding]]:
         for layer, line, *words in results.findings.select(_COLUMNS).rows():
             address = addresses[(line or 1) - 1]
-            finding = Finding(Place(str(self._store.files[address.file]), address.number), *words)
+            finding = ReceivedFinding(Place(str(self._store.files[address.file]), address.number), *words)
             rules = results.layers[layer].rules.keys.place.file
             yield repr((rules, finding.run or finding.place, finding.check, finding.step, finding.message)), finding
 

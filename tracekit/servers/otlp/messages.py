@@ -15,7 +15,7 @@ from tracekit.read.documents import Json
 from tracekit.read.formats import otlp
 from tracekit.read.formats.format import MISSHAPEN
 from tracekit.read.items import Fault
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 SIGNALS = {"traces": "span", "logs": "log record", "metrics": "metric"}
 _KEYS = {
@@ -25,7 +25,7 @@ _KEYS = {
 }
 _TRACE_ID = re.compile(r"(?!0+$)[0-9a-fA-F]{32}")
 _NO_TRACE = bytes(16)
-_NOTHING = Wanted(frozenset(), frozenset(), frozenset(), "")
+_NOTHING = Projection(frozenset(), frozenset(), frozenset(), "")
 
 
 class BrokenError(Exception):

@@ -17,7 +17,7 @@ from google.protobuf.wrappers_pb2 import StringValue
 
 from tracekit.errors import TracekitError
 from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
-from tracekit.servers.otlp.access import Door, RefusedError
+from tracekit.servers.otlp.access import AccessPolicy, RefusedError
 from tracekit.servers.otlp.messages import SIGNALS, BrokenError, from_json, from_protobuf
 from tracekit.servers.otlp.store import Store
 from tracekit.wording import count, listing
@@ -33,9 +33,13 @@ _SILENT = logging.Logger(__name__, logging.CRITICAL)  # aiohttp logs a traceback
 
 class Receiver:
     def __init__(
-        self, store: Store, door: Door, note: Callable[[list[str]], None], page: Callable[[], str] | None = None
+        self,
+        store: Store,
+        access: AccessPolicy,
+        note: Callable[[list[str]], None],
+        page: Callable[[], str] | None = None,
     ) -> None:
-        self._store, self._door, self._note, self._page = store, door, note, page
+        self._store, self._access, self._note, self._page = store, access, note, page
         self._one_page = asyncio.Lock()
         self.received = Counter[str]()
         self.refused = Counter[str]()
@@ -62,7 +66,7 @@ class Receiver:
     async def _answer(self, request: web.BaseRequest) -> web.Response:
         signal = _PATHS.get(request.path)
         try:
-            self._door.admit(request.headers)
+            self._access.admit(request.headers)
             if signal and request.method == "POST":
                 return await self._export(request, signal)
             if self._page and request.path == "/" and request.method in ("GET", "HEAD"):

@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 
 from tracekit.errors import TracekitError
-from tracekit.execute.options import Extras
+from tracekit.execute.options import OutputNeeds
 from tracekit.execute.pipeline import check
 from tracekit.read.inputs import Inputs
 from tracekit.rules.machine import Machine
-from tracekit.servers.otlp.access import Door
-from tracekit.servers.otlp.findings import Finding, Tally
+from tracekit.servers.otlp.access import AccessPolicy
+from tracekit.servers.otlp.findings import LintCounts, ReceivedFinding
 from tracekit.servers.otlp.linter import Linter
 from tracekit.servers.otlp.server import Receiver
 from tracekit.servers.otlp.signals import caught
@@ -25,21 +25,21 @@ Note = Callable[[list[str]], None]
 
 
 def serve_until_stopped(
-    door: Door,
+    access: AccessPolicy,
     folder: str,
     machines: Sequence[Machine],
     quiet: float,
-    tell: Callable[[list[Finding]], None],
+    tell: Callable[[list[ReceivedFinding]], None],
     note: Note,
-) -> Tally:
+) -> LintCounts:
     with (
-        door.open() as listener,
+        access.open() as listener,
         closing(Store(folder)) as store,
         closing(Linter(store, machines, quiet, tell, note)) as linter,
     ):
-        receiver = Receiver(store, door, note, _Report(store, machines).html)
+        receiver = Receiver(store, access, note, _Report(store, machines).html)
         note(store.notes)
-        asyncio.run(_serve(receiver, listener, door.url(listener), store, linter, note))
+        asyncio.run(_serve(receiver, listener, access.url(listener), store, linter, note))
         note(receiver.account())
         if trouble := _advance(linter, store, last=True):
             raise TracekitError(trouble)
@@ -93,9 +93,9 @@ class _Report:
         if not files:
             raise TracekitError("nothing has arrived; point the agent's OTEL_EXPORTER_OTLP_ENDPOINT at this address")
         if self._made is None or self._made[0] != whole:
-            results = check(Inputs.of(files), self._machines, Extras(cost=True))
+            results = check(Inputs.of(files), self._machines, OutputNeeds(cost=True))
             # A message that was being written as it was read is no fault.
-            faults, newest = results.ledger.faults, len(store.files) - 1
+            faults, newest = results.diagnostics.faults, len(store.files) - 1
             faults[:] = [each for each in faults if each.file != newest or (each.line or 0) <= whole]
             self._made = whole, report_html(results, False)
         return self._made[1]

@@ -3,14 +3,14 @@
 import polars as pl
 
 from tracekit.read import numbers
-from tracekit.read.diagnostics import Ledger, Unreadable
+from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.steps.activities import number
 from tracekit.wording import clipped
 
 _MISSING = ["", "-", "na", "n/a", "nan", "nat", "none", "null", "nil"]
 
 
-def amounts(rows: pl.DataFrame, text: pl.Expr, field: str, ledger: Ledger, unit: int = 1) -> pl.Series:
+def amounts(rows: pl.DataFrame, text: pl.Expr, field: str, diagnostics: ReadDiagnostics, unit: int = 1) -> pl.Series:
     """`unit` is a duration's, in nanoseconds."""
     cells, text = rows.select("file", "line", text=text), pl.col("text")
     counts = field.endswith("tokens")
@@ -30,5 +30,5 @@ def amounts(rows: pl.DataFrame, text: pl.Expr, field: str, ledger: Ledger, unit:
     bad = cells.filter(pl.col("value").is_null(), meant, ~text.str.strip_chars().str.to_lowercase().is_in(_MISSING))
     for file, line, written, unclear in bad.select("file", "line", text, either.alias("either")).rows():
         why = "may be a fraction or thousands; write it with no separator" if unclear else "is not a number from 0 up"
-        ledger.faults.append(Unreadable(file, line, f"its {field}, `{clipped(written, 40)}`, {why}"))
+        diagnostics.faults.append(Unreadable(file, line, f"its {field}, `{clipped(written, 40)}`, {why}"))
     return cells["value"]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from tracekit.model import MILLISECOND, SECOND
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import field_of, own_path
@@ -54,7 +54,7 @@ class _Fields:
     def run(self) -> pl.Expr | None:
         return first([self.get("run")] if self._run_field == "run" else [self.usual(self._run_field), self.get("run")])
 
-    def duration(self, ledger: Ledger) -> pl.Expr | None:
+    def duration(self, diagnostics: ReadDiagnostics) -> pl.Expr | None:
         """In nanoseconds. The unit is milliseconds, unless the field's name ends in another."""
 
         def scaled(key: str, text: pl.Expr | None) -> pl.Expr | None:
@@ -62,7 +62,7 @@ class _Fields:
             seconds = name.endswith(("_s", "_sec", "durations")) or (name.endswith("seconds") and "milli" not in name)
             if text is None:
                 return None
-            lengths = amounts(self._rows, text, "duration", ledger, SECOND if seconds else MILLISECOND)
+            lengths = amounts(self._rows, text, "duration", diagnostics, SECOND if seconds else MILLISECOND)
             return pl.lit(lengths).round().clip(0, 2**60)
 
         if self.is_named("duration"):
@@ -79,7 +79,9 @@ def _word(text: pl.Expr | None) -> pl.Expr | None:
     return None if text is None else pl.when(~(text.str.starts_with("{") | text.str.starts_with("["))).then(text)
 
 
-def describe_events(rows: pl.DataFrame, trace: Trace, data: Collection[str], ledger: Ledger) -> pl.DataFrame:
+def describe_events(
+    rows: pl.DataFrame, trace: Trace, data: Collection[str], diagnostics: ReadDiagnostics
+) -> pl.DataFrame:
     """One batch with our own columns for the fields that it has. Rows that are no event are counted and left out."""
     for field in ("args", "result"):
         if (value := first(column(key) for key in spellings(field) if "@" + key in rows.columns)) is not None:
@@ -90,7 +92,7 @@ def describe_events(rows: pl.DataFrame, trace: Trace, data: Collection[str], led
         "status": _status(fields),
         "start": fields.get("time"),
         "end": fields.get("end"),
-        "duration": fields.duration(ledger),
+        "duration": fields.duration(diagnostics),
     }
     for name, text in {
         "run": fields.run(),
@@ -99,16 +101,16 @@ def describe_events(rows: pl.DataFrame, trace: Trace, data: Collection[str], led
     }.items():
         columns[name] = None if text is None else text.cast(RUN if name == "run" else NAME)
     for name in ("seq", "tokens", "input_tokens", "output_tokens", "cost"):
-        columns[name] = None if (text := fields.get(name)) is None else pl.lit(amounts(rows, text, name, ledger))
+        columns[name] = None if (text := fields.get(name)) is None else pl.lit(amounts(rows, text, name, diagnostics))
     columns["snapshot"] = None if (text := fields.usual("snapshot")) is None else text == "true"
     for path in data:
         places = (field_of(path), *(f"{bag}.{field_of(path)}" for bag in fields.keys("data")))
         columns[DATA + path] = first([*(lookup(rows.columns, place) for place in places), pl.lit(None, pl.String)])
     events = rows.select("file", "line", **{name: value for name, value in columns.items() if value is not None})
     if events["kind"].has_nulls():
-        ledger.skip(events["kind"].null_count(), "record", "with no state")
+        diagnostics.skip(events["kind"].null_count(), "record", "with no state")
         events = events.drop_nulls("kind")
-    return with_times(events, trace.time_format, ledger)
+    return with_times(events, trace.time_format, diagnostics)
 
 
 def _what_happened(fields: _Fields) -> dict[str, pl.Expr | None]:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import polars as pl
 
 from tracekit.errors import TracekitError
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.keys import Trace
 from tracekit.steps.activities import RUN
 from tracekit.steps.events.times import TIME_FIELDS
 from tracekit.wording import clipped
 
 
-class Evidence:
+class FileEvidence:
     """What the batches so far say of their files."""
 
     def __init__(self) -> None:
@@ -34,23 +34,23 @@ class Evidence:
             firsts = dates.filter(pl.col("by_day") != pl.col("by_month")).unique("file", keep="first")
             self.unclear = {file: (line, text) for file, line, text, *_ in firsts.rows()} | self.unclear
 
-    def add(self, other: "Evidence") -> None:
+    def add(self, other: "FileEvidence") -> None:
         self.with_run_ids |= other.with_run_ids
         self.day_first |= other.day_first
         self.month_first |= other.month_first
         self.unclear = other.unclear | self.unclear
 
-    def answers(self, files: Sequence[str]) -> "Answers":
+    def answers(self, files: Sequence[str]) -> "FileConventions":
         for file, (line, text) in sorted(self.unclear.items()):
             if (file in self.day_first) == (file in self.month_first):
                 raise TracekitError(
                     f"{files[file]}:{line}: cannot tell the day from the month in `{clipped(text, 40)}`; "
                     "say how times are written, as in --time-format '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %I:%M %p'"
                 )
-        return Answers(sorted(self.with_run_ids), sorted(self.day_first))
+        return FileConventions(sorted(self.with_run_ids), sorted(self.day_first))
 
 
-class Answers(NamedTuple):
+class FileConventions(NamedTuple):
     with_run_ids: list[int]
     day_first: list[int]
 
@@ -59,7 +59,7 @@ def _undecided(events: pl.DataFrame) -> list[str]:
     return [name for name in TIME_FIELDS if f"{name}?" in events.columns]
 
 
-def with_days_settled(events: pl.DataFrame, answers: Answers) -> pl.DataFrame:
+def with_days_settled(events: pl.DataFrame, answers: FileConventions) -> pl.DataFrame:
     for name in _undecided(events):
         by_day, by_month = (pl.col(f"{name}?").struct[reading] for reading in ("by_day", "by_month"))
         settled = pl.coalesce(name, pl.when(pl.col("file").is_in(answers.day_first)).then(by_day), by_month, by_day)
@@ -67,7 +67,9 @@ def with_days_settled(events: pl.DataFrame, answers: Answers) -> pl.DataFrame:
     return events
 
 
-def with_runs(events: pl.DataFrame, trace: Trace, answers: Answers, ledger: Ledger) -> pl.DataFrame:
+def with_runs(
+    events: pl.DataFrame, trace: Trace, answers: FileConventions, diagnostics: ReadDiagnostics
+) -> pl.DataFrame:
     """A file with no run ids is one run. In a file with some, an event without one belongs to no run."""
     if "run" not in events.columns:
         events = events.with_columns(run=pl.lit(None, RUN))
@@ -75,9 +77,9 @@ def with_runs(events: pl.DataFrame, trace: Trace, answers: Answers, ledger: Ledg
         return events
     field = trace.fields.get("run") or (None if trace.run in ("trace", "conversation") else trace.run)
     if field is None:
-        whole_file = pl.Series(ledger.files, dtype=pl.String).cast(RUN).gather(events["file"])
+        whole_file = pl.Series(diagnostics.files, dtype=pl.String).cast(RUN).gather(events["file"])
         events = events.with_columns(
             run=pl.when(pl.col("file").is_in(answers.with_run_ids)).then("run").otherwise(whole_file)
         )
-    ledger.skip(events["run"].null_count(), "event", f"with no `{field}`" if field else "with no run id")
+    diagnostics.skip(events["run"].null_count(), "event", f"with no `{field}`" if field else "with no run id")
     return events.drop_nulls("run")

@@ -4,7 +4,7 @@ import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.model import SECOND
-from tracekit.read.diagnostics import Ledger, Unreadable
+from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.local_times import DAY_FIRST, MONTH_FIRST, local_time
 from tracekit.read.times import parse_times
 from tracekit.wording import clipped
@@ -13,7 +13,7 @@ TIME_FIELDS = ("start", "end")
 _DAY_COUNTS = (36_526 * SECOND, 54_789 * SECOND)  # As a spreadsheet counts the years 2000 to 2049.
 
 
-def with_times(events: pl.DataFrame, spelling: str | None, ledger: Ledger) -> pl.DataFrame:
+def with_times(events: pl.DataFrame, spelling: str | None, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """An event whose time cannot be read is a fault, and keeps its place in the file.
 
     A date in numbers keeps its text and both of its readings, until `with_days_settled` has seen all of its file.
@@ -22,7 +22,7 @@ def with_times(events: pl.DataFrame, spelling: str | None, ledger: Ledger) -> pl
         texts = events[name]
         events = events.with_columns(times := parse_times(texts, spelling).alias(name))
         if spelling is None:
-            _refuse_day_counts(events, name, ledger)
+            _refuse_day_counts(events, name, diagnostics)
         if times.null_count() == texts.null_count():
             continue
         unread = times.is_null() & texts.is_not_null()
@@ -32,16 +32,16 @@ def with_times(events: pl.DataFrame, spelling: str | None, ledger: Ledger) -> pl
                 both = pl.when(undecided).then(pl.struct(text=texts, by_day=by_day, by_month=by_month))
                 events, unread = events.with_columns(both.alias(f"{name}?")), unread & ~undecided
         why = f"does not fit the time format {spelling}" if spelling else "is not a time"
-        ledger.faults += [
+        diagnostics.faults += [
             Unreadable(file, line, f"`{clipped(text, 40)}` {why}")
             for file, line, text in events.select("file", "line", texts).filter(unread).rows()
         ]
     return events
 
 
-def _refuse_day_counts(events: pl.DataFrame, name: str, ledger: Ledger) -> None:
+def _refuse_day_counts(events: pl.DataFrame, name: str, diagnostics: ReadDiagnostics) -> None:
     """In a CSV, 46106.5 is a spreadsheet's date, or seconds since something began. Its batches have one file each."""
-    if len(events) and (path := ledger.files[events["file"][0]]).lower().endswith((".csv", ".tsv")):
+    if len(events) and (path := diagnostics.files[events["file"][0]]).lower().endswith((".csv", ".tsv")):
         timed = events.select("line", name).drop_nulls()
         if len(timed) and timed[name].is_between(*_DAY_COUNTS).all():
             raise TracekitError(

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.steps.activities import DATA, STATUS, USAGE
 
 # A counter costs its writer a few bytes and us a row for each unit, so the steps share a budget.
@@ -10,7 +10,7 @@ _MOST_EACH, _LEAST_EACH, _BUDGET = 10_000, 20, 1_000_000
 _OF_THE_LAST = ("id", "cache_read_tokens", "cache_write_tokens", "asked", *USAGE)
 
 
-def with_earlier_attempts(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def with_earlier_attempts(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """Each is a failed span of no length, just before the span of the last attempt. `parent` is still an id."""
     spans = spans.with_columns(last_attempt="id")
     if not spans.select(((pl.col("attempt") > 1) | pl.col("failed_attempt")).any()).item():
@@ -18,7 +18,7 @@ def with_earlier_attempts(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     earlier = _earlier(spans)
     kept = earlier.clip(0, min(_MOST_EACH, max(_LEAST_EACH, _BUDGET // max(1, int((earlier > 0).sum())))))
     if beyond := int((earlier - kept).sum()):
-        ledger.skip(beyond, "attempt", "beyond the most that are read for one step")
+        diagnostics.skip(beyond, "attempt", "beyond the most that are read for one step")
     rows = pl.DataFrame({"left": kept, "earlier": kept}).with_row_index("row")
     rows = rows.with_columns(left=pl.int_ranges("left", -1, -1)).explode("left")
     # For ordering, the attempts share the span's time. Else a branch that began with it would follow a failure.

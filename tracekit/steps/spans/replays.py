@@ -3,13 +3,13 @@
 import polars as pl
 
 from tracekit.frames import has_any
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 
 _EXECUTION = "replayed_in"
 _PASS = (_EXECUTION, "trace", "pass")
 
 
-def without_replays(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def without_replays(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """A recovery joins the trace that crashed, less the steps that it repeats. `parent` is still an id."""
     if not has_any(spans, _EXECUTION):
         return spans
@@ -27,7 +27,7 @@ def without_replays(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     steps = steps.with_columns(nth=pl.col("row").cum_count().over(*_PASS, "label"))
     again = steps.filter(~pl.struct(_EXECUTION, "life", "label", "nth").is_first_distinct())["row"]
     if len(again):
-        ledger.skip(len(again), "span", "replayed on recovery")
+        diagnostics.skip(len(again), "span", "replayed on recovery")
     moves = passes.select("trace", crashed=pl.col("trace").first().over(_EXECUTION, "life"))
     moves = moves.filter(pl.col("trace") != pl.col("crashed")).unique("trace", keep="first")
     spans = (

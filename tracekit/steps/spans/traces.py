@@ -3,7 +3,7 @@
 import polars as pl
 
 from tracekit.frames import has_any
-from tracekit.read.diagnostics import Ledger
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.keys import Trace
 from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold
 from tracekit.steps.events.record import count_refusals
@@ -17,18 +17,18 @@ from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, witho
 _ROLE = pl.col("role")
 
 
-def span_activities(spans: pl.DataFrame, trace: Trace, ledger: Ledger) -> pl.DataFrame:
-    spans = without_replays(_each_once(spans, ledger), ledger)
-    spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), ledger)))
+def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnostics) -> pl.DataFrame:
+    spans = without_replays(_each_once(spans, diagnostics), diagnostics)
+    spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics)))
     spans = _without_wrappers(_with_nodes(spans))
-    spans = resumed(with_runs(_without_refused(spans, ledger), trace))
+    spans = resumed(with_runs(_without_refused(spans, diagnostics), trace))
     spans = _with_actors(_after_handoffs(spans))
     return completed(_counted_once(_with_run_status(_with_cohorts(spans))))
 
 
-def _each_once(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def _each_once(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """The spans in an order that does not depend on the files, without those that were delivered again."""
-    files = pl.Series(ledger.files, dtype=pl.String)
+    files = pl.Series(diagnostics.files, dtype=pl.String)
     own = pl.col("trace")
     if spans.select((own.is_null() | own.str.starts_with("#")).any()).item():
         file = files.gather(spans["file"])
@@ -38,7 +38,7 @@ def _each_once(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     if spans.select(key.drop_nulls().is_duplicated().any()).item():
         spans = spans.sort(pl.col("end").is_null(), maintain_order=True)
         again = spans.select(key.is_not_null() & ~key.is_first_distinct()).to_series()
-        ledger.skip(int(again.sum()), "span", "delivered again")
+        diagnostics.skip(int(again.sum()), "span", "delivered again")
         spans = spans.filter(~again)
     length = pl.col("end") - pl.col("start")
     spans = spans.with_columns(t0="start", t1=pl.coalesce("end", "start"), duration=length, incomplete=length.is_null())
@@ -96,11 +96,11 @@ def _without_wrappers(spans: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _without_refused(spans: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def _without_refused(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """A framework opens a tool's span before a guard can refuse the call."""
     if not has_any(spans, "refused"):
         return spans
-    count_refusals(spans.drop_nulls("refused"), "refused", ledger)
+    count_refusals(spans.drop_nulls("refused"), "refused", diagnostics)
     around = nearest(spans["parent"], spans["role"].is_not_null())
     is_own = (_ROLE.gather(around) == "tool") & (pl.col("label").gather(around) == pl.col("refused"))
     never_ran = marked(around.filter(spans.select(is_own).to_series()), len(spans))

@@ -7,16 +7,16 @@ from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format
 from tracekit.read.formats.transcripts.messages import read_user, result_of, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, Call, Record, Transcript, plain_values
+from tracekit.read.formats.transcripts.transcript import Agent, Record, ToolCall, Transcript, plain_values
 from tracekit.read.items import Item
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 
 def _claims(value: Json) -> bool:
     return "steps" in value.members and bytes(value.members.get("schema_version", b"")).startswith(b'"ATIF')
 
 
-def _read(value: Json, wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, wanted: Projection) -> Iterator[Item]:
     record = value.value
     # The trajectories of one session share its id.
     run = "/".join(str(record[key]) for key in ("session_id", "trajectory_id") if record.get(key))
@@ -26,7 +26,7 @@ def _read(value: Json, wanted: Wanted) -> Iterator[Item]:
     yield from spans_of(transcript)
 
 
-def _trajectory(transcript: Transcript, value: Json, parent: Call | None) -> None:
+def _trajectory(transcript: Transcript, value: Json, parent: ToolCall | None) -> None:
     def read(record: Record) -> None:
         if not isinstance(record["steps"], list):
             raise TypeError("its steps are not a list")
@@ -73,7 +73,7 @@ def _step(agent: Agent, embedded: list[Json], value: Json, step: Record) -> None
             agent.answer(call, result_of(own[0].get("content")) if own else None)
 
 
-def _subagent(transcript: Transcript, embedded: list[Json], reference: Record, call: Call) -> None:
+def _subagent(transcript: Transcript, embedded: list[Json], reference: Record, call: ToolCall) -> None:
     found = next((each for each in embedded if each.value.get("trajectory_id") == reference.get("trajectory_id")), None)
     if found is None:
         transcript.skip("sub-agent", "whose trajectory is in another file")

@@ -11,7 +11,7 @@ from tracekit.read.formats.transcripts.messages import ROLES, read_message, read
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript, plain_values
 from tracekit.read.items import Event, Item
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 _LISTS = ("messages", "input", "output", "items")
 _IDS = ("conversation_id", "session_id", "thread_id", "run_id")
@@ -53,7 +53,7 @@ def _claims(value: Json) -> bool:
     return _is_conversation(value)
 
 
-def _read(value: Json, wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, wanted: Projection) -> Iterator[Item]:
     if _is_conversation(value):
         yield from _conversation(value, value.line, wanted)
         return
@@ -62,7 +62,7 @@ def _read(value: Json, wanted: Wanted) -> Iterator[Item]:
         yield from _conversation(each, number if value.line == 1 else f"{value.line}.{number}", wanted)
 
 
-def _conversation(value: Json, place: int | str, wanted: Wanted) -> Iterator[Item]:
+def _conversation(value: Json, place: int | str, wanted: Projection) -> Iterator[Item]:
     record = value.value if value.members else {}
     if wanted.is_event(record):
         yield Event(record, value.line)

@@ -6,7 +6,7 @@ from tracekit.read.documents import Json
 from tracekit.read.formats.format import Log
 from tracekit.read.formats.transcripts.messages import read_reply, read_user
 from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, Call, Record, Transcript
+from tracekit.read.formats.transcripts.transcript import Agent, Record, ToolCall, Transcript
 from tracekit.read.items import Item
 
 _FACTS = {"cwd": "cwd", "gitBranch": "git_branch", "version": "version"}
@@ -19,18 +19,18 @@ def _claims(value: Json) -> bool:
 
 
 def _read(lines: Iterator[Json]) -> Iterator[Item]:
-    sessions: dict[str, _Session] = {}
+    sessions: dict[str, _ClaudeSession] = {}
     run = ""
     for line in lines:
         run = str(line.value.get("sessionId") or line.value.get("session_id") or run)
         if run not in sessions:
-            sessions[run] = _Session(run)
+            sessions[run] = _ClaudeSession(run)
         sessions[run].transcript.take("record", line, sessions[run].read)
     for session in sessions.values():
         yield from spans_of(session.transcript)
 
 
-class _Session:
+class _ClaudeSession:
     def __init__(self, run: str) -> None:
         self.transcript = Transcript(run)
         self._agents: dict[str, Agent] = {}
@@ -67,7 +67,7 @@ class _Session:
         inherited = self._chains.get(record.get("parentUuid") or record.get("logicalParentUuid") or "")
         return record.get("agentId") or inherited or record.get("uuid") or "sidechain"
 
-    def _pending(self, call_id: object) -> Call | None:
+    def _pending(self, call_id: object) -> ToolCall | None:
         return next((call for agent in self._agents.values() for call in agent.pending if call.id == call_id), None)
 
     def _subagent(self, record: Record) -> Agent:
@@ -77,7 +77,7 @@ class _Session:
         kind = call.args.get("subagent_type") if isinstance(call.args, dict) else None
         return Agent(self.transcript, str(kind or "subagent"), call)
 
-    def _delegation(self, prompt: object) -> Call | None:
+    def _delegation(self, prompt: object) -> ToolCall | None:
         """Within one file no id ties a sub-agent to its call, but its first message is that call's prompt."""
         agents = self._agents.values()
         taken = [agent.parent for agent in agents]
@@ -85,7 +85,7 @@ class _Session:
         same = [call for call in free if isinstance(call.args, dict) and call.args.get("prompt") == prompt]
         return next(iter(same or free), None)
 
-    def _link(self, call: Call | None, agent_id: str | None) -> None:
+    def _link(self, call: ToolCall | None, agent_id: str | None) -> None:
         """An agent that is resumed stays inside the call that first started it."""
         if call and agent_id and agent_id not in self._linked:
             self._linked.add(agent_id)

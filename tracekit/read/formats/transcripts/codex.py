@@ -31,12 +31,12 @@ def _read(lines: Iterator[Json]) -> Iterator[Item]:
         # A forked session repeats its parent's header right after its own.
         if session is None or (run and str(run) != session.transcript.run and session.agent.replies):
             yield from spans_of(session.transcript) if session else ()
-            session = _Session(str(run or ""), line)
+            session = _CodexSession(str(run or ""), line)
         session.transcript.take("record", line, session.read)
     yield from spans_of(session.transcript) if session else ()
 
 
-class _Session:
+class _CodexSession:
     def __init__(self, run: str, first: Json) -> None:
         self.transcript = Transcript(run)
         self.transcript.move_to(first, first.value.get("timestamp"))

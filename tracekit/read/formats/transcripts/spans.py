@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 
-from tracekit.read.formats.transcripts.transcript import Agent, Call, Mark, Record, Reply, Transcript
+from tracekit.read.formats.transcripts.transcript import Agent, Position, Record, Reply, ToolCall, Transcript
 from tracekit.read.items import Item, Skipped, Span
 
 _TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
@@ -32,10 +32,10 @@ class _Builder:
         else:
             self._times = [_UNTIMED_GAP * (position + 1) for position in range(len(transcript.times))]
         self._uses: Counter[str] = Counter()
-        self._call_ids: dict[Mark, str] = {}
+        self._call_ids: dict[Position, str] = {}
 
     def agent(self, agent: Agent) -> Iterator[Span]:
-        parent = self._call_ids.get(agent.parent.asked) if isinstance(agent.parent, Call) else agent.parent
+        parent = self._call_ids.get(agent.parent.asked) if isinstance(agent.parent, ToolCall) else agent.parent
         facts = self._transcript.facts if agent.parent is None else {}
         root = self._span("agent", agent.name, parent, agent.start, agent.start, agent.end, facts)
         yield root
@@ -57,7 +57,7 @@ class _Builder:
         span.failed = reply.failed
         return span
 
-    def _tool(self, call: Call, answered: Mark, reply: Reply, parent: str, batch: str) -> Span:
+    def _tool(self, call: ToolCall, answered: Position, reply: Reply, parent: str, batch: str) -> Span:
         attributes = {
             "tracekit.args": call.args,
             "tracekit.result": call.result,
@@ -70,7 +70,7 @@ class _Builder:
         return span
 
     def _span(
-        self, role: str, name: str, parent: str | None, at: Mark, start: Mark, end: Mark, attributes: Record
+        self, role: str, name: str, parent: str | None, at: Position, start: Position, end: Position, attributes: Record
     ) -> Span:
         key = f"{role}:{at.key}"
         self._uses[key] += 1

@@ -10,7 +10,7 @@ from tracekit.read.formats.transcripts.messages import read_message
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript, plain_values
 from tracekit.read.items import Item
-from tracekit.read.projection import Wanted
+from tracekit.read.projection import Projection
 
 
 def _claims(value: Json) -> bool:
@@ -20,7 +20,7 @@ def _claims(value: Json) -> bool:
     return "task_id" in keys and ("traj" in keys or {"messages", "reward_info"} <= keys)
 
 
-def _read(value: Json, wanted: Wanted) -> Iterator[Item]:
+def _read(value: Json, wanted: Projection) -> Iterator[Item]:
     is_set = "simulations" in value.members
     model = _model(Json(bytes(value.members.get("info", b"null")), value.line).value) if is_set else None
     names: Counter[str] = Counter()

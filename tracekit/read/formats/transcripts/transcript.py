@@ -16,7 +16,7 @@ Record = Mapping[str, Any]
 _EARLIEST = 10**18  # 2001. What lies before it is a placeholder.
 
 
-class Mark(NamedTuple):
+class Position(NamedTuple):
     """A point in a transcript."""
 
     position: int
@@ -26,12 +26,12 @@ class Mark(NamedTuple):
 
 
 @dataclass
-class Call:
+class ToolCall:
     id: str
     name: str
     args: object
-    asked: Mark
-    answered: Mark | None = None
+    asked: Position
+    answered: Position | None = None
     result: object = None
     failed: bool = False
     span_id: str | None = None
@@ -42,11 +42,11 @@ class Call:
 class Reply:
     """One model call."""
 
-    start: Mark
-    first: Mark
-    end: Mark
+    start: Position
+    first: Position
+    end: Position
     user_text: str | None
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
     usage: dict[str, float] = field(default_factory=dict)
     model: str | None = None
     failed: bool = False
@@ -77,10 +77,10 @@ class Transcript:
     def move_to(self, value: Json, time: object = None) -> None:
         self._record, self._time = value, _time(time)
 
-    def mark(self) -> Mark:
+    def mark(self) -> Position:
         self.times.append(self._time)
         position = len(self.times) - 1
-        return Mark(position, self._record.line, blake2b(self._record.data, digest_size=8).hexdigest())
+        return Position(position, self._record.line, blake2b(self._record.data, digest_size=8).hexdigest())
 
     def skip(self, noun: str, why: str, number: int = 1) -> None:
         self.skipped[noun, why] += number
@@ -93,20 +93,20 @@ class Transcript:
 class Agent:
     """One side of one conversation. A sub-agent's `parent` is the call that started it, or that call's span id."""
 
-    def __init__(self, transcript: Transcript, name: str, parent: Call | str | None = None) -> None:
+    def __init__(self, transcript: Transcript, name: str, parent: ToolCall | str | None = None) -> None:
         self.transcript = transcript
         self.name = name
         self.parent = parent
         self.model: str | None = None
         self.replies: list[Reply] = []
-        self.pending: list[Call] = []
+        self.pending: list[ToolCall] = []
         self.start = self.end = transcript.mark()
         self._user_text: str | None = None
         self._open: Reply | None = None
         self._by_id: dict[str, Reply] = {}
         transcript.agents.append(self)
 
-    def _mark(self) -> Mark:
+    def _mark(self) -> Position:
         self.end = self.transcript.mark()
         return self.end
 
@@ -135,15 +135,15 @@ class Agent:
             self._open.end = now
         return self._open
 
-    def ask(self, reply: Reply, call_id: object, name: object, args: object) -> Call:
+    def ask(self, reply: Reply, call_id: object, name: object, args: object) -> ToolCall:
         if not isinstance(name, str) or not name:
             raise TypeError("a tool call has no name")
-        call = Call(str(call_id or ""), name, args, self._mark())
+        call = ToolCall(str(call_id or ""), name, args, self._mark())
         reply.calls.append(call)
         self.pending.append(call)
         return call
 
-    def awaiting(self, call_id: object, name: object = None) -> Call | None:
+    def awaiting(self, call_id: object, name: object = None) -> ToolCall | None:
         """Ids are reused and may be missing, so a result is for the first call that fits in the latest reply."""
         if call_id:
             fitting = [call for call in self.pending if call.id == str(call_id)]
@@ -152,7 +152,7 @@ class Agent:
         latest = self.replies[-1].first.position if self.replies else 0
         return next((call for call in fitting if call.asked.position > latest), fitting[-1] if fitting else None)
 
-    def answer(self, call: Call | None, result: object, failed: bool = False) -> None:
+    def answer(self, call: ToolCall | None, result: object, failed: bool = False) -> None:
         now, self._open = self._mark(), None
         if call is None:
             self.transcript.skip("tool result", "with no call before it")

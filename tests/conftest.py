@@ -2,10 +2,10 @@ import json
 import os
 
 import pytest
-from cases import ALL
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from tests.support.cases import ALL
 from tracekit.cli import main
 
 os.environ["TRACEKIT_DEBUG"] = "1"  # A fault in tracekit must fail a test, and not pass for an exit 2.

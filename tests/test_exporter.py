@@ -11,7 +11,6 @@ from base64 import b64encode
 from pathlib import Path
 
 import pytest
-from cases import ABC
 from google.protobuf.json_format import MessageToDict, ParseDict
 from opentelemetry import trace
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
@@ -21,6 +20,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import tracekit
+from tests.support.cases import ABC
 
 AGENT = """
 import os, sys, threading, tracekit

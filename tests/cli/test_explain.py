@@ -1,0 +1,30 @@
+import runpy
+
+import pytest
+
+from tests.support.cases import ROOT
+from tracekit.checks.manual import pages
+from tracekit.model import CHECK_NAMES
+
+
+def test_every_check_has_a_whole_page():
+    assert tuple(pages()) == (*CHECK_NAMES, "max-rate", "min-coverage", "min-runs")
+    assert [page.name for page in pages().values() if not (page.meaning and page.paragraphs and page.example)] == []
+
+
+def test_generated_files_are_fresh():
+    for name, text in runpy.run_path(str(ROOT / "scripts" / "make_docs.py"))["generated"]().items():
+        assert (ROOT / name).read_text(encoding="utf-8") == text, f"{name} is stale; run `make docs`"
+
+
+def test_explain_lists_prints_and_suggests(cli):
+    assert all(name in cli("explain").stdout for name in pages())
+    assert "Example:\n    transitions:" in cli("explain", "bypass").stdout
+    wrong = cli("explain", "deadend")
+    assert wrong.exit_code == 2
+    assert "did you mean `dead-end`?" in wrong.stderr
+
+
+@pytest.mark.parametrize("name", ["unreachable-state", "dead-end", "unbounded-loop", "bypass"])
+def test_an_example_of_unsound_rules_has_that_fault(cli, folder, name):
+    assert f"[{name}]" in cli("check", folder("rules.yaml", pages()[name].example)).stdout

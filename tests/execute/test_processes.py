@@ -1,0 +1,97 @@
+"""Decoding in several processes gives what one process does."""
+
+import json
+import os
+import sys
+
+import polars as pl
+import pytest
+
+from tests.support.cases import RECORDINGS, calls, spans
+from tests.support.layouts import assert_same, random_events, random_spans, told
+from tracekit.execute import decode, pipeline
+from tracekit.execute.processes import done_elsewhere
+from tracekit.frames import per_distinct
+from tracekit.read.inputs import Inputs
+from tracekit.read.io.blocks import newlines
+
+
+@pytest.fixture
+def in_shares(monkeypatch):
+    def told_in_shares(*given, share=2000, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(decode, "_SHARE", share)
+            patch.setattr(decode, "_WORTH_A_PROCESS", 1)
+            patch.setattr(pl, "thread_pool_size", lambda: 2)
+            return told(*given, **options)
+
+    return told_in_shares
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_spans_come_out_alike(seed, tmp_path, in_shares):
+    traces, rules, options = random_spans(seed, tmp_path)
+    assert_same(in_shares(traces, rules, **options), told(traces, rules, **options))
+
+
+def test_every_recording_comes_out_alike(in_shares):
+    assert_same(in_shares(RECORDINGS, share=20_000), told(RECORDINGS))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_line_numbers_and_skips_survive_the_cuts(ending, tmp_path, in_shares):
+    tree = "\n".join(f"agent main {at}-{at + 9}\n  tool b {at}-{at + 5}" for at in range(0, 200, 10))
+    lines = [json.dumps(each) for each in spans(tree)]
+    lines[20:20] = ["", *["some log line"] * 400, lines[3][:50], ""]
+    path = tmp_path / "spans.jsonl"
+    path.write_bytes(ending.join(lines).encode())
+    assert len(list(Inputs.of(path).shares(2000))) > 5
+    found = in_shares(path, {"a": ["b"]})
+    assert found["findings"].filter(check="unreadable-record")["line"].to_list() == [422]
+    assert_same(found, told(path, {"a": ["b"]}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [json.dumps(calls("a 0-1") * 40, indent=1), '{"state": "a"}\n' * 400, "state,run\n" + "a,1\n" * 900],
+    ids=["spread", "events", "csv"],
+)
+def test_other_files_are_not_cut(text, tmp_path):
+    (path := tmp_path / "trace").write_text(text)
+    assert [share.files[0].byte_range for share in Inputs.of(path).shares(500)] == [None]
+
+
+def test_the_caller_keeps_its_turns_and_what_it_did_not_offer():
+    assert list(done_elsewhere(abs, [-1, -2, None, -3, -4], 2)) == [None, 2, None, None, 4]
+
+
+@pytest.mark.parametrize("work", [int, os._exit])
+def test_work_that_fails_elsewhere_comes_back(work):
+    assert list(done_elsewhere(work, [1, "x" if work is int else 1, 1, 1], 2)) == [None] * 4
+
+
+def test_without_an_interpreter_all_work_comes_back(monkeypatch):
+    monkeypatch.setattr(sys, "executable", "/no/such/python")
+    assert list(done_elsewhere(abs, [1, 2], 2)) == [None, None]
+
+
+@pytest.mark.parametrize("line", [b"", b"short", b"long" * 2000])
+def test_newlines_are_counted(line):
+    assert newlines((line + b"\n") * 50 + line) == 50
+
+
+def test_a_fact_of_many_rows_tells_null_from_every_value():
+    rows = [("a", True), ("a", None), (None, False), ("b", False), (None, None)] * 20_000
+    frame = pl.DataFrame(rows, {"name": pl.Categorical("test"), "flag": pl.Boolean}, orient="row")
+    assert per_distinct(frame, lambda *row: repr(row), pl.String, "name", "flag").to_list() == list(map(repr, rows))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_events_that_are_parted_among_threads_come_out_alike(seed, tmp_path, monkeypatch):
+    traces, rules, _ = random_events(seed, tmp_path)
+    (traces / "no-run.jsonl").write_text('{"state": "a"}\n{"state": "b"}\n')
+    (traces / "some-runs.jsonl").write_text('{"state": "a", "run": "x"}\n{"state": "b"}\n')
+    expected = told(traces, rules)
+    monkeypatch.setattr(pipeline, "_ROWS_WORTH_A_THREAD", 10)
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: 3)
+    assert_same(told(traces, rules), expected)

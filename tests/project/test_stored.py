@@ -1,0 +1,57 @@
+"""A file of each released format opens, whole. The files in stored/ are never edited or made again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tracekit
+from tests.support.cases import found, trail
+
+STORED = Path(__file__).parents[1] / "stored"
+IN_THE_BAD_RUN = [
+    "forbidden-tool write",
+    "guard-failed ship",
+    "illegal-start save",
+    "missing-field plan",
+    "missing-prerequisite write",
+    "over-budget plan",
+    "retry-limit test",
+    "timeout test",
+    "unknown-state delete",
+    "unknown-state nap",
+    "wrong-actor review",
+    "wrong-actor ship",
+]
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+
+
+@pytest.mark.parametrize("traces", ["events.jsonl", "converted-1.parquet", "converted-1.csv", "converted-1.jsonl"])
+def test_rules_and_converted_tables(traces):
+    runs = tracekit.load(traces, "rules-1.yaml")
+    assert trail(runs["good"]) == "plan read write test lint review ship"
+    assert sorted(found(runs)) == sorted(found(runs["bad"])) == IN_THE_BAD_RUN
+    assert runs.runs.select("steps", "retries", "tokens", "cost").rows() == [(7, 0, 10, 0.5), (10, 2, 2000, 0.5)]
+
+
+def test_a_baseline(cli):
+    done = cli("lint", "events.jsonl", "--rules", "rules-1.yaml", "--baseline", "baseline-1.json", "--format", "json")
+    printed = json.loads(done.stdout)
+    assert (done.exit_code, printed["summary"]["accepted"], printed["stale_baseline"]) == (0, 12, [])
+
+
+def test_a_guards_record():
+    runs = tracekit.load("record-1.jsonl", "record-rules.json")
+    assert (trail(runs["whole"]), found(runs)) == ("find pay pay close", ["unfinished-run pay"])
+    assert "skipped 1 step that a guard refused" in runs.notes
+    assert tracekit.Guard.resume("record-rules.json", "record-1.jsonl", run="crashed").unsettled == ["pay"]
+
+
+@pytest.mark.parametrize("traces", ["received-1.otlp", "exported-1.jsonl"])
+def test_what_the_receiver_and_the_exporter_wrote(traces):
+    assert found(tracekit.load(traces, "loan")) == ["illegal-transition pull_credit>run_risk_rules"]

@@ -48,7 +48,7 @@ browser-tools:
 actionlint:
 	command -v actionlint || $(TOOLS)
 
-# For tests/test_cluster.py: Ray, an S3 client and an S3 server.
+# For tests/execute/test_cluster.py: Ray, an S3 client and an S3 server.
 cluster-tools: .venv/installed-dev
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group cluster
 	command -v weed || $(TOOLS)

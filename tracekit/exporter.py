@@ -16,7 +16,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExporter, SpanExportResult
 
-from tracekit.wording import without_lone_surrogates
+from tracekit.values import well_formed
 
 _log = logging.getLogger("tracekit")
 _Message = dict[str, object]
@@ -135,7 +135,7 @@ def _line(spans: Iterable[ReadableSpan]) -> bytes:
     try:
         return f"{text}\n".encode()
     except UnicodeEncodeError:  # OTLP's strings are UTF-8, which has no lone surrogates.
-        return without_lone_surrogates(f"{text}\n").encode()
+        return well_formed(f"{text}\n").encode()
 
 
 def _resource_spans(scopes: Sequence[Sequence[ReadableSpan]]) -> _Message:

@@ -10,11 +10,6 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 _COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\r\n]*:(:)|#(#)(?=\w*\[)", re.MULTILINE)
 
 
-def without_lone_surrogates(text: str) -> str:
-    """Python's text may hold half a surrogate pair, which UTF-8 cannot. Pairs are joined, and a half becomes U+FFFD."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def inert(text: str) -> str:
     """The text with no command for a CI runner. The escape is JSON's, so JSON keeps its meaning."""
     if "::" not in text and "##" not in text:

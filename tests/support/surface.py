@@ -1,4 +1,4 @@
-"""All that programs may rely on, a line for each thing. `python tests/surface.py` adds new ones to surface.txt."""
+"""All that programs may rely on, a line each. `python -m tests.support.surface` adds new ones to surface.txt."""
 
 import dataclasses
 import inspect

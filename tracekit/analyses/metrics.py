@@ -74,7 +74,7 @@ def move_figures(layer: Layer) -> pl.DataFrame:
         lambda part: pl.concat([part.steps, part.other_moves], how="diagonal"),
         layer,
         [*split, "from", "state"],
-        illegal=pl.col("passage").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value]),
+        illegal=pl.col("transition_kind").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value]),
         retries=pl.col("retried").is_not_null(),
     )
     return (

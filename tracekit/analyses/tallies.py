@@ -120,9 +120,11 @@ def _samples(layer: Layer, rows: Callable[[Part], pl.LazyFrame]) -> dict[tuple[s
 
 def _moves(layer: Layer) -> Counter[Pair]:
     def counted(part: Part) -> pl.LazyFrame:
-        made = pl.concat(each.select("run", "from", "state", "passage") for each in (part.steps, part.other_moves))
+        made = pl.concat(
+            each.select("run", "from", "state", "transition_kind") for each in (part.steps, part.other_moves)
+        )
         # An undeclared step is passed over: it has no `from`, and yet is no start.
-        return made.drop_nulls("passage").unique(["run", "from", "state"]).group_by("from", "state").len()
+        return made.drop_nulls("transition_kind").unique(["run", "from", "state"]).group_by("from", "state").len()
 
     moves = layer.each(counted).group_by("from", "state").sum()
     return Counter({(source, state): runs for source, state, runs in moves.rows()})

@@ -13,13 +13,14 @@ from tracekit.api.rules import Rules, machine_of
 from tracekit.errors import TracekitError
 from tracekit.live.finding import Finding
 from tracekit.live.record import Record
-from tracekit.live.recording import FieldMask, Json, address, amount, mask_for, nested, recorded, whole_text
+from tracekit.live.recording import FieldMask, Json, address, amount, mask_for, nested, recorded
 from tracekit.live.run import Call
 from tracekit.live.session import GuardSession
 from tracekit.live.step import names_result
 from tracekit.live.tools import named_arguments, tool_name
 from tracekit.rulefiles.load import RulesSource
 from tracekit.rules.paths import data_paths
+from tracekit.values import well_formed
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Tool = TypeVar("_Tool")
@@ -43,7 +44,7 @@ class Guard:
         enforce: bool = True,
         content: bool = False,
     ) -> None:
-        machine, name = machine_of(rules), os.urandom(8).hex() if run is None else whole_text(str(run))
+        machine, name = machine_of(rules), os.urandom(8).hex() if run is None else well_formed(str(run))
         for each in machine.family:
             for state, condition in each.matches.items():
                 if names_result(condition.names):
@@ -186,11 +187,11 @@ class Guard:
 def _call(name: str, actor: str | None, event: str | None) -> Call:
     if not isinstance(name, str) or not name:
         raise TracekitError(f"a step's name is text, and {name!r} is none; pass the name of a state or tool")
-    call = Call(whole_text(name), 0)
+    call = Call(well_formed(name), 0)
     if actor:
-        call.actor = whole_text(str(actor))
+        call.actor = well_formed(str(actor))
     if event:
-        call.event = whole_text(str(event))
+        call.event = well_formed(str(event))
     return call
 
 

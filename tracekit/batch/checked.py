@@ -42,7 +42,7 @@ _KEPT = (
     "line",
 )
 _HISTORY_KEYS = ("requires", "followed_by", "never_after", "exclusive")
-_LINKS = ("from", "passage", "retried")
+_LINKS = ("from", "transition_kind", "retried")
 
 
 class Window(NamedTuple):

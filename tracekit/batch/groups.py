@@ -44,7 +44,7 @@ def with_recoveries(subjects: Subjects, rules: Machine) -> pl.DataFrame:
     steps = subjects.steps
     for group in rules.groups:
         rows = subjects.stays(group)
-        leavers = rows.filter(~pl.col("member"), pl.col("passage") == TransitionKind.ILLEGAL.value)
+        leavers = rows.filter(~pl.col("member"), pl.col("transition_kind") == TransitionKind.ILLEGAL.value)
         if leavers.is_empty():
             continue
         failures = rows.filter("member").unique(["visit", "state"], keep="last").filter("failed")

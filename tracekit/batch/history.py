@@ -61,9 +61,10 @@ def _prerequisites(judge: Judge, subjects: Subjects) -> None:
     rules, needs, found = judge.rules, list[Prerequisite](), []
     # A step whose move is at fault has its finding already.
     faults = {
-        "illegal-start": (pl.col("passage") == TransitionKind.ILLEGAL.value) & pl.col("from").is_null(),
-        "illegal-transition": (pl.col("passage") == TransitionKind.ILLEGAL.value) & pl.col("from").is_not_null(),
-        "ignored-failure": pl.col("passage") == TransitionKind.PAST_FAILURE.value,
+        "illegal-start": (pl.col("transition_kind") == TransitionKind.ILLEGAL.value) & pl.col("from").is_null(),
+        "illegal-transition": (pl.col("transition_kind") == TransitionKind.ILLEGAL.value)
+        & pl.col("from").is_not_null(),
+        "ignored-failure": pl.col("transition_kind") == TransitionKind.PAST_FAILURE.value,
     }
     blamed = pl.any_horizontal(False, *(fault for name, fault in faults.items() if history.stands_in(rules, name)))
 

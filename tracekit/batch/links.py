@@ -18,7 +18,7 @@ _FROM = pl.col("from")
 @dataclass(frozen=True)
 class Linked:
     steps: pl.DataFrame
-    """With `from` and `from_failed` (the predecessor that it is judged by), `passage`, `last` and `retried`."""
+    """With `from` and `from_failed` (the predecessor that it is judged by), `transition_kind`, `last` and `retried`."""
     other_sources: pl.DataFrame
     """A `position` in the steps and a `from`, for each further state that a step succeeds."""
 
@@ -44,7 +44,7 @@ def link(steps: pl.DataFrame, rules: Machine) -> Linked:
         links, others = walked(tangled, rules)
         steps = steps.update(links, on="position", include_nulls=True)
     steps = _across_gaps(steps, rules)
-    passages = per_distinct(
+    kinds = per_distinct(
         steps,
         lambda *facts: transition_kind(rules, *facts),
         pl.UInt8,
@@ -53,7 +53,7 @@ def link(steps: pl.DataFrame, rules: Machine) -> Linked:
         "state",
         *(["cause"] if has_any(steps, "cause") else []),
     )
-    return Linked(_with_retries(steps.with_columns(transition_kind=passages), rules), others)
+    return Linked(_with_retries(steps.with_columns(transition_kind=kinds), rules), others)
 
 
 def _across_gaps(steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:

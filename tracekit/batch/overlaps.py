@@ -67,7 +67,7 @@ def _walk(
         frontier.begin(entry)
         for state in [state for state in misplaced if follows(state, Predecessor(step.state, False))]:
             beside |= {index: step.state for index in misplaced.pop(state) if index not in numbers}
-        if not entry.passage:
+        if not entry.transition_kind:
             awaited = (
                 state for state, many in running.items() if many and follows(step.state, Predecessor(state, False))
             )
@@ -85,6 +85,6 @@ def _walk(
 
 
 def _others(entry: Arrival) -> list[str] | None:
-    if len(entry.succeeds) < 2 or entry.source is None or not entry.passage:
+    if len(entry.succeeds) < 2 or entry.source is None or not entry.transition_kind:
         return None
     return list({end.state for end in entry.succeeds} - {entry.source.state}) or None

@@ -40,11 +40,11 @@ def diagram(reading: Reading, output: str | None, run_id: str | None, min_share:
     Example:
       tracekit diagram traces/ --rules agent-loop -o runs.svg
     """
-    from tracekit.api.diagram import DiagramModel, form_of
+    from tracekit.api.diagram import Diagram, form_of
 
     if output is not None:
         form_of(output)
-    drawn = DiagramModel(_drawn(reading, run_id, min_share))
+    drawn = Diagram(_drawn(reading, run_id, min_share))
     note(drawn.notes)
     if output is None:
         say(drawn.mermaid().rstrip())

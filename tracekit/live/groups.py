@@ -17,8 +17,8 @@ class GroupVisits:
         groups = self._rules.profile(step.state).groups
         step.stays = {group: self._latest[group] if group in self._inside else GroupVisit(step) for group in groups}
         step.leaves = self._left(step)
-        if not step.passage and self._rules.having("on_error") and (failure := self._recovered(step)):
-            step.source, step.passage = Predecessor(failure, True), TransitionKind.LEGAL
+        if not step.transition_kind and self._rules.having("on_error") and (failure := self._recovered(step)):
+            step.source, step.transition_kind = Predecessor(failure, True), TransitionKind.LEGAL
             step.leaves = self._left(step)
 
     def began(self, step: RunStep) -> None:
@@ -38,7 +38,7 @@ class GroupVisits:
         return next(filter(None, debts), None)
 
     def _left(self, step: RunStep) -> dict[str, GroupVisit]:
-        sources = [*filter(None, [step.source]), *(step.entry.succeeds if step.entry.passage else ())]
+        sources = [*filter(None, [step.source]), *(step.entry.succeeds if step.entry.transition_kind else ())]
         groups = {group for source in sources for group in self._rules.profile(source.state).groups}
         return {group: self._latest[group] for group in self._rules.groups if group in groups - step.stays.keys()}
 

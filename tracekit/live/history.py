@@ -62,8 +62,10 @@ class Prerequisites(Monitor):
 
     def judge(self, step: RunStep) -> Iterator[Verdict]:
         rules, unmet = self.rules, []
-        if step.passage in (TransitionKind.ILLEGAL, TransitionKind.PAST_FAILURE):
-            fault = "ignored-failure" if step.passage else "illegal-transition" if step.source else "illegal-start"
+        if step.transition_kind in (TransitionKind.ILLEGAL, TransitionKind.PAST_FAILURE):
+            fault = (
+                "ignored-failure" if step.transition_kind else "illegal-transition" if step.source else "illegal-start"
+            )
             if history.stands_in(rules, fault):
                 return
         for name, need, successes, resets in self._needs:

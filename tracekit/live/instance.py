@@ -15,7 +15,7 @@ from tracekit.rules.transitions import TransitionKind, transition_kind
 _LEGAL, _RETRY = TransitionKind.LEGAL, TransitionKind.RETRY
 
 
-class _Passages(dict[Predecessor | None, TransitionKind]):
+class _TransitionKinds(dict[Predecessor | None, TransitionKind]):
     """How a step in one state follows each kind of predecessor, worked out when first asked."""
 
     def __init__(self, rules: Machine, state: str, event: str | None) -> None:
@@ -37,7 +37,7 @@ class _Known:
         self.judged = profile.declared or rules.is_policy
         self.failure = profile.failure
         self.ends = Predecessor(state, False), Predecessor(state, True)
-        self.passages = _Passages(rules, state, None)
+        self.kinds = _TransitionKinds(rules, state, None)
         self.judges, self.at_begin, self.at_end, self.at_length = (
             [each for each in own if getattr(type(each), hook) is not getattr(Monitor, hook)]
             for hook in ("judge", "began", "ended", "lasted")
@@ -71,19 +71,23 @@ class MachineInstance:
             _prolong(previous, step)
         if not known.judged:
             return [] if step.repeats else self._said(step, moves.unknown_state, state)
-        passages = _Passages(self.rules, state, step.event) if self._by_event and step.event else known.passages
+        kinds = _TransitionKinds(self.rules, state, step.event) if self._by_event and step.event else known.kinds
         if step.repeats:
             own = self._frontier.approach(lambda end: _LEGAL if end == known.ends[0] else TransitionKind.ILLEGAL)
-            step.entry = Arrival(step.source, _LEGAL, own.succeeds if own.passage else {})
+            step.entry = Arrival(step.source, _LEGAL, own.succeeds if own.transition_kind else {})
         else:
-            step.entry = source, step.passage, _ = self._frontier.approach(passages.__getitem__)
+            step.entry = source, step.transition_kind, _ = self._frontier.approach(kinds.__getitem__)
             if source is not None:
                 step.source = source
-                if step.passage is _RETRY or (self._known[source.state].failure and state in self._visited):
+                if step.transition_kind is _RETRY or (self._known[source.state].failure and state in self._visited):
                     step.retried = source.state
             if self._stays:
                 self._stays.place(step)
-        verdicts = [] if step.repeats or step.passage is _LEGAL or step.passage is _RETRY else self._misplaced(step)
+        verdicts = (
+            []
+            if step.repeats or step.transition_kind is _LEGAL or step.transition_kind is _RETRY
+            else self._misplaced(step)
+        )
         for watch in known.judges:
             if step.lasts_on or not watch.waits:
                 verdicts += watch.judge(step)
@@ -153,7 +157,7 @@ class MachineInstance:
 
     def _misplaced(self, step: RunStep) -> list[Verdict]:
         state, event = step.state, step.event if self._by_event else None
-        if step.source and step.passage:
+        if step.source and step.transition_kind:
             return self._said(step, moves.ignored_failure, *step.source, state, event)
         beside = next(
             (each.state for each in self._running if transition_kind(self.rules, each.state, False, state)), None
@@ -170,5 +174,5 @@ class MachineInstance:
 def _prolong(previous: RunStep, step: RunStep) -> None:
     step.repeats = head = previous.repeats or previous
     step.number, step.began, step.actor, step.event = head.number, head.began, head.actor, head.event
-    step.source, step.passage, step.stays = head.source, head.passage, head.stays
+    step.source, step.transition_kind, step.stays = head.source, head.transition_kind, head.stays
     step.values = {**previous.values, **{path: text for path, text in step.values.items() if text is not None}}

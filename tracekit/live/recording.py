@@ -9,6 +9,7 @@ from typing import SupportsFloat
 
 from tracekit.conditions.names import PAYLOADS
 from tracekit.rules.paths import field_of
+from tracekit.values import well_formed
 
 Json = dict[str, "Json"] | list["Json"] | str | int | float | bool | None
 FieldMask = dict[str, "FieldMask"] | None
@@ -27,11 +28,6 @@ def mask_for(addresses: Iterable[list[str]]) -> dict[str, FieldMask]:
     for head, *rest in addresses:
         by_head.setdefault(head, []).append(rest)
     return {head: mask_for(rests) if all(rests) else None for head, rests in by_head.items()}
-
-
-def whole_text(text: str) -> str:
-    """Half a surrogate pair cannot be written as UTF-8."""
-    return text if type(text) is str and text.isascii() else text.encode("utf-8", "replace").decode()
 
 
 def recorded(value: object, mask: FieldMask) -> Json:
@@ -90,7 +86,7 @@ def _plain(value: object, mask: FieldMask, within: tuple[int, ...]) -> Json:
     if isinstance(value, str | int | float):
         if mask or (isinstance(value, float) and not math.isfinite(value)):
             return None
-        return whole_text(value) if isinstance(value, str) else value
+        return well_formed(value) if isinstance(value, str) else value
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
     if isinstance(value, list | tuple) and not (mask and hasattr(value, "_fields")):
@@ -99,10 +95,10 @@ def _plain(value: object, mask: FieldMask, within: tuple[int, ...]) -> Json:
             for index, item in enumerate(value)
         ]
     if (members := _members(value, mask)) is None:
-        return whole_text(str(value))
+        return well_formed(str(value))
     # Sorted, so that two objects with the same members are the same value.
     keys = sorted(key for key in members if not mask or key in mask)
-    return {whole_text(key): _plain(members[key], mask and mask[key], within) for key in keys}
+    return {well_formed(key): _plain(members[key], mask and mask[key], within) for key in keys}
 
 
 def _members(value: object, mask: FieldMask) -> dict[str, object] | None:

@@ -202,7 +202,7 @@ def _is_tool_call(call: Call, caller: Call) -> bool:
     lists = [entry.tools for entry in entries if entry.tools is not None]
     if not call.instance.rules.profile(call.state).declared:
         return bool(lists) or caller.inner is None
-    return not call.passage and any(fits_any(call.state, tools) for tools in lists)
+    return not call.transition_kind and any(fits_any(call.state, tools) for tools in lists)
 
 
 def _forbidden(call: Call) -> Iterator[Verdict]:

@@ -51,7 +51,7 @@ class RunStep:
 
     entry: Arrival
     source: Predecessor | None = None
-    passage = TransitionKind.LEGAL
+    transition_kind = TransitionKind.LEGAL
     retried: str | None = None
     stays: Mapping[str, GroupVisit] = {}
     leaves: Mapping[str, GroupVisit] = {}

@@ -7,10 +7,11 @@ import polars as pl
 
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.event_lines import text_table
-from tracekit.read.items import Event, EventTable, Span, SpanTable, encode
+from tracekit.read.items import Event, EventTable, Span, SpanTable
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import unpacked
 from tracekit.read.span_frames import SpanFrame
+from tracekit.values import encode
 
 Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and told apart later.
 _BATCH_ROWS = 50_000

@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from tracekit.read.projection import Projection
-from tracekit.wording import without_lone_surrogates
+from tracekit.values import as_text
 
 EXCEPTION_TYPE = "exception.type"
 IS_SPAN_EVENT = "tracekit.span_event"
@@ -113,25 +113,3 @@ class SpanTable:
 
 
 Item = Span | SpanTable | Event | EventTable | Fault | Skipped
-_encode = msgspec.json.Encoder(enc_hook=str).encode
-
-
-def as_text(value: object) -> str | None:
-    """Text as it is, and anything else as JSON."""
-    return value if value is None or isinstance(value, str) else encode(value).decode()
-
-
-def encode(value: object) -> bytes:
-    try:
-        return _encode(value)
-    except UnicodeEncodeError:
-        return _encode(well_formed(value))
-
-
-def well_formed(value: Any) -> Any:
-    """The value with all its text fit for UTF-8, as it would be in a file."""
-    if isinstance(value, str):
-        return without_lone_surrogates(value)
-    if isinstance(value, Mapping):
-        return {well_formed(key): well_formed(each) for key, each in value.items()}
-    return [well_formed(each) for each in value] if isinstance(value, list | tuple) else value

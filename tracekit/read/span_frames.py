@@ -6,8 +6,9 @@ from typing import Any
 import polars as pl
 
 from tracekit.frames import Dtype, places_of
-from tracekit.read.items import SPAN_COLUMNS, Span, SpanTable, well_formed
+from tracekit.read.items import SPAN_COLUMNS, Span, SpanTable
 from tracekit.read.projection import Projection
+from tracekit.values import well_formed
 
 # Python's objects are copied and freed much faster while they are still in the processor's cache.
 _MOST_PENDING = 2000

@@ -31,8 +31,10 @@ class Coverage:
 
 
 def coverage_of(rules: Machine, steps: pl.LazyFrame, other_moves: pl.LazyFrame) -> Coverage:
-    made = pl.concat([frame.select("from", "state", "passage") for frame in (steps, other_moves)])
-    made_counts = made.group_by("from", "state").agg(legal=(pl.col("passage") == TransitionKind.LEGAL.value).sum())
+    made = pl.concat([frame.select("from", "state", "transition_kind") for frame in (steps, other_moves)])
+    made_counts = made.group_by("from", "state").agg(
+        legal=(pl.col("transition_kind") == TransitionKind.LEGAL.value).sum()
+    )
     counts = {(str(source), str(move.to)): 0 for source, moves in rules.table.items() for move in moves}
     visited: set[str] = set()
     for source, target, legal in made_counts.collect().rows():

@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 
 from tracekit.errors import TracekitError
 from tracekit.model import Place
-from tracekit.wording import without_lone_surrogates
+from tracekit.values import well_formed
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000
@@ -120,9 +120,7 @@ class _Tree:
             raise TracekitError(f"{place}: the rules expand to over {MAX_VALUES:,} values; use fewer nested aliases")
         if isinstance(source, ScalarNode):
             # JSON writes an emoji as two escapes, which the YAML parser leaves apart.
-            return Node(
-                None if source.value in _NULLS and not source.style else without_lone_surrogates(source.value), place
-            )
+            return Node(None if source.value in _NULLS and not source.style else well_formed(source.value), place)
         if isinstance(source, MappingNode):
             return Node(self._mapping(source), place)
         return Node([self.node(item) for item in source.value], place)
@@ -137,7 +135,7 @@ class _Tree:
                 self._problems.add(place, "a key must be a single name; give each name a line of its own")
             elif key.value == "<<" and isinstance(node.value, dict):
                 merged |= node.value
-            elif (name := Name(without_lone_surrogates(key.value), place)) in entries:
+            elif (name := Name(well_formed(key.value), place)) in entries:
                 self._problems.add(place, f"`{name}` is already given on line {lines[name]}; join the two entries")
             else:
                 entries[name], lines[name] = (Node(None, place) if node.value is None else node), place.line

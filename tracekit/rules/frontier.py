@@ -18,7 +18,7 @@ class Arrival(NamedTuple):
 
     source: Predecessor | None
     """The predecessor that it is judged by."""
-    passage: TransitionKind
+    transition_kind: TransitionKind
     succeeds: dict[Predecessor, int]
     """Its predecessors: of each kind, those up to this number."""
 
@@ -35,17 +35,17 @@ class Frontier:
         self._succeeded: dict[Predecessor, int] = {}
         self._open: dict[Predecessor, int] = {}  # In the order in which they last ended.
 
-    def approach(self, passage_from: Callable[[Predecessor | None], TransitionKind]) -> Arrival:
+    def approach(self, kind_from: Callable[[Predecessor | None], TransitionKind]) -> Arrival:
         """How a step would come in now."""
         source, best, leading = None, TransitionKind.ILLEGAL, {}
         for end, number in self._open.items():
-            found = passage_from(end)
+            found = kind_from(end)
             if found >= best:
                 source, best = end, found
             if found:
                 leading[end] = number
         if source is None:
-            return Arrival(None, passage_from(None), leading)
+            return Arrival(None, kind_from(None), leading)
         return Arrival(source, best, leading or dict(self._open))
 
     def begin(self, entry: Arrival) -> None:

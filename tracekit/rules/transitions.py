@@ -8,7 +8,7 @@ from tracekit.rules.patterns import fits_any
 
 
 class TransitionKind(IntEnum):
-    """Of several predecessors, the one with the highest passage is the one that a step is judged by."""
+    """A step with several predecessors is judged by the one whose kind is highest."""
 
     ILLEGAL = 0
     LEGAL = 1

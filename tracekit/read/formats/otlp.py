@@ -12,10 +12,11 @@ from tracekit.read.formats.format import Format, attempt
 from tracekit.read.formats.otlp_logs import OTHER_SIGNALS, other_signals, resource_of
 from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, is_error, unix_nano
 from tracekit.read.formats.shapes import first_in
-from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable, as_text
+from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import may_be_step
 from tracekit.read.times import nanoseconds
+from tracekit.values import as_text
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")

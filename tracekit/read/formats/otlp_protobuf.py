@@ -10,9 +10,10 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
 from tracekit.read.formats.otlp_logs import log_item, skipped_metrics
-from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable, as_text
+from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import may_be_step
+from tracekit.values import as_text
 
 
 def read_message(data: bytes, wanted: Projection, line: int | None = None) -> Iterator[Item]:

@@ -6,9 +6,10 @@ from typing import Any
 import polars as pl
 
 from tracekit.errors import TracekitError
-from tracekit.read.items import EventTable, Fault, Item, Skipped, as_text
+from tracekit.read.items import EventTable, Fault, Item, Skipped
 from tracekit.read.projection import Projection
 from tracekit.read.tables.headers import places
+from tracekit.values import as_text
 
 _BATCH_ROWS = 250_000
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)

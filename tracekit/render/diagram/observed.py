@@ -56,9 +56,9 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
 def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
     """Each move, the commonest first, and the share of runs that took it."""
     # An undeclared step is passed over, so it has no `from`. It is hung on the step before, to show where it was.
-    passed_over = pl.col("passage").is_null()
+    passed_over = pl.col("transition_kind").is_null()
     before = pl.when(pl.col("step") > 1).then(pl.col("state").shift())
-    columns = ["run", "step", "state", "passage"]
+    columns = ["run", "step", "state", "transition_kind"]
 
     def counted(part: Part) -> pl.LazyFrame:
         steps = part.steps.select(*columns, pl.when(passed_over).then(before).otherwise("from").alias("from"))
@@ -66,7 +66,9 @@ def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
         return made.group_by("from", "state", unknown=passed_over).agg(
             count=pl.len(),
             runs=pl.col("run").n_unique(),
-            odd=pl.col("passage").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value]).sum(),
+            odd=pl.col("transition_kind")
+            .is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value])
+            .sum(),
             steps=pl.col("step").sort().head(_STEPS_SHOWN) if one_run else pl.lit(None),
         )
 

@@ -8,7 +8,8 @@ from tracekit.read.formats.format import Log
 from tracekit.read.formats.transcripts.messages import read_message, read_user, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript
-from tracekit.read.items import Item, as_text
+from tracekit.read.items import Item
+from tracekit.values import as_text
 
 _TYPES = (b'"session_meta"', b'"response_item"', b'"turn_context"')
 # An output has no flag. Its head or its metadata gives the exit code, and what a command printed must not match.

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
-from tracekit.read.event_lines import text_table
+from tracekit.read.event_lines import text_table, with_exact_values
 from tracekit.read.items import Event, EventTable, Span, SpanTable
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import unpacked
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 class Batcher:
     def __init__(self, wanted: Projection, diagnostics: ReadDiagnostics) -> None:
         self._wanted = wanted
-        self._ledger = diagnostics
+        self._diagnostics = diagnostics
         self._spans = SpanFrame(wanted)
         self._events: list[tuple[int, int | None, bytes]] = []
         self._event_keys: dict[str, None] = {}
@@ -61,14 +61,16 @@ class Batcher:
     def _event_batches(self, events: list[tuple[int, int | None, bytes]]) -> Iterator[Batch]:
         files, lines, records = zip(*events, strict=True)
         # Events take the same reader as large files do, so that values are spelled alike in both.
-        table = text_table(b"\n".join(records), self._event_keys)
+        table = text_table(with_exact_values(b"\n".join(records)), self._event_keys)
         if table is not None:
             yield Batch(
                 "events",
                 table.with_columns(file=pl.Series(files, dtype=pl.UInt32), line=pl.Series(lines, dtype=pl.UInt32)),
             )
         elif len(events) == 1:
-            self._ledger.faults.append(Unreadable(files[0], lines[0], "it holds a value that is too large or too deep"))
+            self._diagnostics.faults.append(
+                Unreadable(files[0], lines[0], "it holds a value that is too large or too deep")
+            )
         else:
             yield from self._event_batches(events[: len(events) // 2])
             yield from self._event_batches(events[len(events) // 2 :])

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from decimal import Context, Decimal
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,31 @@ import msgspec
 
 from tracekit.read.io.blocks import to_utf8
 from tracekit.read.items import Fault, Skipped
+from tracekit.values import as_text
 
+
+class _LongFloat(float):
+    """A number with more digits than a float holds. Readers compute with the float, and its text has every digit."""
+
+    digits: str
+
+    def __str__(self) -> str:
+        return self.digits
+
+
+def _exact_float(text: str) -> float:
+    number = float(text)
+    if (len(text) < 16 and "e" not in text.lower()) or repr(number) == text:
+        return number
+    exact = Decimal(text, Context(traps=[]))
+    if exact == Decimal(repr(number)):
+        return number
+    long = _LongFloat(number)
+    long.digits = as_text(exact) or text
+    return long
+
+
+decode_json = msgspec.json.Decoder(float_hook=_exact_float).decode
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -37,7 +62,7 @@ class Json:
 
     @cached_property
     def value(self) -> Any:
-        return msgspec.json.decode(self.data)
+        return decode_json(self.data)
 
     @cached_property
     def members(self) -> dict[str, msgspec.Raw]:

@@ -12,6 +12,32 @@ import polars as pl
 
 from tracekit.read.io.blocks import Block
 from tracekit.read.projection import Projection
+from tracekit.values import as_text, encode, parsed
+
+# Polars rounds long numbers, does not escape the keys of an inner object, and turns half a surrogate pair into NUL.
+_LONG_NUMBER = r"[0-9][0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9][eE][-+]?[0-9]{3,}[,\]}]"
+_ODD_ESCAPE = r'\\(?:["\\][^"\\\n]*"[ \t]*:|u[dD][89abAB]..(?:[^\\]|\\[^u]))'
+
+
+def with_exact_values(lines: bytes) -> bytes:
+    """The lines, with the values that Polars would misread written as strings, which it leaves alone."""
+    text = pl.Series([lines]).cast(pl.String)
+    numbers = text.str.extract_all(_LONG_NUMBER).explode().drop_nulls()
+    as_float, as_integer = (numbers.cast(kind, strict=False) for kind in (pl.Float64, pl.Int128))
+    rounded = numbers.filter(as_integer.is_null() & as_float.cast(pl.String).ne_missing(numbers))
+    if rounded.is_empty() and not (b"\\" in lines and text.str.contains(_ODD_ESCAPE).item()):
+        return lines
+    each, rewritten = text.str.split("\n").explode(), lines.split(b"\n")
+    for row in (each.str.contains_any(rounded.to_list()) | each.str.contains(_ODD_ESCAPE)).arg_true():
+        if isinstance(record := parsed(each[row]), dict):
+            rewritten[row] = encode(
+                {key: as_text(value) if _is_at_risk(value) else value for key, value in record.items()}
+            )
+    return b"\n".join(rewritten)
+
+
+def _is_at_risk(value: object) -> bool:
+    return isinstance(value, dict | list) or len(as_text(value) or "") > 16
 
 
 def text_table(lines: bytes, keys: Iterable[str]) -> pl.DataFrame | None:
@@ -26,8 +52,8 @@ def text_table(lines: bytes, keys: Iterable[str]) -> pl.DataFrame | None:
 
 def block_table(block: Block, seen: set[str], wanted: Projection) -> pl.DataFrame | None:
     """The block with a row for each line, or None. `seen` has the wanted keys met so far, and gains the block's."""
-    escapable = {key for key in wanted.named if not key.isascii() or "/" in key}
-    table = text_table(block.data, sorted(seen | escapable))
+    escapable = {key for key in wanted.named if not key.isascii() or re.search(r'["/\\]', key)}
+    table = text_table(with_exact_values(block.data) if wanted.named else block.data, sorted(seen | escapable))
     if table is None or len(table) != block.lines:
         return None
     # An absent column costs as much as a full one, so other keys are looked for, and not read on the off chance.

@@ -1,8 +1,21 @@
-"""Finding a named value among text columns."""
+"""Finding a named value among text columns. Polars finds most, and `values.value_at` those that it would get wrong."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from itertools import pairwise
 
 import polars as pl
+
+from tracekit.values import as_text, value_at, well_formed
+
+ARGS_GAP = "?args"
+"""The data path that says why a tool's arguments cannot be judged: `absent`, `cut`, or null if they can."""
+
+_INDEX = re.compile("-?[0-9]{1,9}")
+# Polars' JSONPath has no escapes, and takes the first element for an index before the start of a list.
+_BEYOND_JSON_PATH = re.compile(r"""^$|['"\\\x00-\x1f]|^-(?!1$)[0-9]+$""")
+_MAY_BE_ROUNDED = r"[:,\[]\s*-?(?:[0-9.]{17}|[0-9.]+[eE]|0\.0000)"
 
 
 def column(key: str) -> pl.Expr:
@@ -15,14 +28,49 @@ def first(options: Iterable[pl.Expr | None]) -> pl.Expr | None:
     return None if not found else found[0] if len(found) == 1 else pl.coalesce(found)
 
 
-def inside(text: pl.Expr, path: str) -> pl.Expr:
-    """The value at a dotted path in JSON text."""
-    parts = (part.replace("\\", "").replace("'", "") for part in path.split("."))
-    return text.str.json_path_match("$" + "".join(f"[{part}]" if part.isdigit() else f"['{part}']" for part in parts))
+def inside(text: pl.Expr, keys: Sequence[str]) -> pl.Expr:
+    """The value at a path in JSON text, as text."""
+    return text.map_batches(partial(_values_at, keys=keys), pl.String, is_elementwise=True)
 
 
 def lookup(columns: Collection[str], path: str) -> pl.Expr | None:
     """The value of `a.b.c`: a key of that name, or inside the JSON of `a.b` or of `a`."""
-    cuts = [index for index, letter in enumerate(path) if letter == "."]
-    nested = (inside(column(path[:cut]), path[cut + 1 :]) for cut in reversed(cuts) if "@" + path[:cut] in columns)
+    nested = (inside(column(key), rest) for key, rest in splits(path) if "@" + key in columns)
     return first([column(path) if "@" + path in columns else None, *nested])
+
+
+def splits(path: str) -> list[tuple[str, list[str]]]:
+    """Each way to read a path as a key and the keys inside it, with the longest key first."""
+    keys = path.split(".")
+    return [(".".join(keys[:cut]), keys[cut:]) for cut in range(len(keys) - 1, 0, -1)]
+
+
+def _values_at(texts: pl.Series, keys: Sequence[str]) -> pl.Series:
+    if texts.null_count() == len(texts):
+        return texts
+    if any(map(_BEYOND_JSON_PATH.search, keys)):
+        found, rows = texts.clear(len(texts)), texts.is_not_null().arg_true()
+    else:
+        path = "".join(f"[{int(key)}]" if _INDEX.fullmatch(key) else f"['{key}']" for key in keys)
+        found = texts.str.json_path_match("$" + path)
+        rows = pl.DataFrame({"text": texts, "found": found}).select(_is_doubtful(keys)).to_series().arg_true()
+    if rows.is_empty():
+        return found
+    exact = [well_formed(as_text(value_at(text, keys))) for text in texts.gather(rows)]
+    return found.scatter(rows, pl.Series(exact, dtype=pl.String))
+
+
+def _is_doubtful(keys: Sequence[str]) -> pl.Expr:
+    """JSONPath rounds numbers, and misses keys with dots, JSON inside strings, and JSON that is not strict."""
+    text, found = pl.col("text"), pl.col("found")
+    name = next((key for key in reversed(keys) if not _INDEX.fullmatch(key)), None)
+    has_value = r"^\s*[\[{]" if name is None else pl.escape_regex(name) + r'\\*"\s*:\s*[^n\s]'
+    if name and (not name.isascii() or "/" in name):
+        has_value += r"|\\[u/]"
+    may_hold_float = found.str.contains(r"^(?:[\[{]|-?[0-9]+[.e])")
+    dotted_keys = (text.str.contains(f"{key}.{after}", literal=True) for key, after in pairwise(keys))
+    return pl.any_horizontal(
+        pl.when(found.is_null()).then(text).str.contains(has_value),
+        pl.when(may_hold_float).then(text).str.contains(_MAY_BE_ROUNDED),
+        *dotted_keys,
+    )

@@ -6,7 +6,6 @@ that has none, or for a record that could not be read.
 
 from collections.abc import Collection
 
-import msgspec
 import polars as pl
 
 from tracekit.errors import TracekitError
@@ -17,7 +16,7 @@ from tracekit.read.fields import CONVERTED
 from tracekit.read.times import parse_times
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, number
-from tracekit.steps.columns import column, inside
+from tracekit.steps.columns import column, inside, splits
 from tracekit.steps.tree import nearest, without_cycles
 
 FORMAT_VERSION = 1
@@ -144,7 +143,7 @@ def _own_usage(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def files_named(rows: pl.DataFrame) -> list[str]:
-    """The files that were converted. They join the ledger's before any activity points at them."""
+    """The files that were converted. They join `diagnostics.files` before any activity points at them."""
     inner = rows["inside"].explode().struct["file"]
     return pl.concat([rows["file"], inner]).drop_nulls().unique(maintain_order=True).to_list()
 
@@ -155,10 +154,6 @@ def _file_positions(frame: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Ser
 
 
 def _value(path: str) -> pl.Expr:
-    def member(source: str, key: str) -> pl.Expr:
-        return pl.col(source).str.json_path_match(f"$[{msgspec.json.encode(key).decode()}]")
-
-    field = field_of(path)
-    cuts = [index for index, letter in enumerate(field) if letter == "."]
-    within = (inside(member("data", field[:cut]), field[cut + 1 :]) for cut in reversed(cuts))
-    return pl.coalesce(member("values", path), member("data", field), *within)
+    field, data = field_of(path), pl.col("data")
+    nested = (inside(inside(data, [key]), rest) for key, rest in splits(field))
+    return pl.coalesce(inside(pl.col("values"), [path]), inside(data, [field]), *nested)

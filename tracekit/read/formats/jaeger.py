@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import msgspec
-
-from tracekit.read.documents import Json
+from tracekit.read.documents import Json, decode_json
 from tracekit.read.formats.format import Format, attempt
 from tracekit.read.formats.shapes import first_in
 from tracekit.read.items import Fault, Item, Span, SpanEvent
@@ -27,7 +25,7 @@ def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
     for trace in [value] if "spans" in value.members else value.each("data"):
         if not bytes(trace.members.get("spans", b"")).startswith(b"["):
             yield Fault("this trace has no list of spans", trace.line)
-        processes = msgspec.json.decode(trace.members.get("processes", b"{}")) or {}
+        processes = decode_json(trace.members.get("processes", b"{}")) or {}
         for span in trace.each("spans"):
             yield attempt("span", span.line, _span, span.value, processes, span.line)
 

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
-from tracekit.read.documents import BROKEN, Json
+from tracekit.read.documents import BROKEN, Json, decode_json
 from tracekit.read.formats.format import Format, attempt
 from tracekit.read.formats.otlp_values import camel_keys
 from tracekit.read.formats.shapes import first_in, has_no_state
@@ -48,7 +46,7 @@ def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
         if "observations" not in entry.members:
             yield attempt("observation", entry.line, _span, entry.value, {}, entry.line)
             continue
-        trace = msgspec.json.decode(entry.members["trace"]) if "trace" in entry.members else entry.value
+        trace = decode_json(entry.members["trace"]) if "trace" in entry.members else entry.value
         observations = list(entry.each("observations"))
         if not observations:
             yield Skipped("trace", "with no observations")
@@ -111,7 +109,7 @@ def _decoded(value: Any) -> Any:
     with suppress(*BROKEN):
         for _ in range(2):
             if isinstance(value, str) and value.startswith(("{", "[", '"')):
-                value = msgspec.json.decode(value)
+                value = decode_json(value)
     return value
 
 

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
-from tracekit.read.documents import BROKEN, Json
+from tracekit.read.documents import BROKEN, Json, decode_json
 from tracekit.read.formats.format import attempt
 from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, unix_nano
 from tracekit.read.items import Event, Item, Skipped, SpanEvent
@@ -31,7 +29,7 @@ def other_signals(request: Json, wanted: Projection) -> Iterator[Item]:
 
 
 def resource_of(group: Json) -> dict[str, Any]:
-    resource = msgspec.json.decode(group.members.get("resource", b"{}")) or {}
+    resource = decode_json(group.members.get("resource", b"{}")) or {}
     return attribute_values(resource.get("attributes"))
 
 
@@ -52,7 +50,7 @@ def log_item(
     """The transition may be in the attributes, in a structured body, or in a body that is a line of JSON."""
     if isinstance(body, str) and body.startswith("{"):
         with suppress(*BROKEN):
-            body = msgspec.json.decode(body)
+            body = decode_json(body)
     attributes = {**(body if isinstance(body, dict) else {}), **event.attributes}
     name = event.name or attributes.get("event.name") or (body if isinstance(body, str) else "")
     record = carried_event(SpanEvent(str(name), event.time, attributes), trace, wanted)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from tracekit.read.documents import Json
+from tracekit.read.documents import Json, decode_json
 from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
 from tracekit.read.items import Item, Span
 from tracekit.read.projection import Projection
@@ -104,7 +104,7 @@ class _History:
 def _decoded(held: Any) -> Any:
     """One payload's value, or a list of several. Payloads that are encrypted or not JSON have none."""
     try:
-        values = [msgspec.json.decode(base64.b64decode(each["data"])) for each in held["payloads"]]
+        values = [decode_json(base64.b64decode(each["data"])) for each in held["payloads"]]
     except MISSHAPEN:
         return None
     return values[0] if len(values) == 1 else values

@@ -7,10 +7,11 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class At:
-    """A part of an attribute: at a JSONPath, or the first group of a regular expression."""
+    """A part of an attribute: at a path, or the first group of a regular expression."""
 
     key: str
     path: str = ""
+    """Keys with dots between them, or a JSONPath, which begins with `$` and may round numbers."""
     pattern: str = ""
     beside: str = ""
     """It is read only on spans that have this attribute too."""
@@ -103,6 +104,10 @@ class Dialect:
     conversation: Sequence[Source] = ()
     actor: Sequence[Source] = ()
     args: Sequence[Source] = ()
+    without_args: Sequence[Marks] = ()
+    """Calls that are known to have had no arguments."""
+    redacted: Sequence[str] = ()
+    """What is written in place of arguments that are not recorded."""
     result: Sequence[Source] = ()
     bags: Sequence[str] = ()
     """Attributes whose JSON holds the user's own values, or prefixes, ending in a dot, that their keys get."""

@@ -38,7 +38,7 @@ LANGCHAIN = Dialect(
     call_id=[*_metadata("lc_tool_call_id"), At("output.value", path="$.data.tool_call_id", beside="tool.name")],
     conversation=_metadata("thread_id"),
     actor=_metadata("lc_agent_name"),
-    result=[At("output.value", path="$.data.content", beside="tool.name")],
+    result=[At("output.value", path="data.content", beside="tool.name")],
     model=[PROPERTIES + "ls_model_name"],
 )
 
@@ -58,7 +58,7 @@ SMOLAGENTS = Dialect(
     "smolagents",
     roles=[Role("agent", {"smolagents.max_steps": True}, [At(SPAN_NAME, pattern=r"^(.+)\.run$")])],
     plumbing=["final_answer"],
-    args=[At("input.value", path="$.kwargs", beside="tool.name")],
+    args=[At("input.value", path="kwargs", beside="tool.name")],
 )
 
 ADK = Dialect(

@@ -19,6 +19,7 @@ OPENINFERENCE = Dialect(
     conversation=["session.id"],
     actor=["agent.name"],
     args=["input.value"],
+    redacted=["__REDACTED__"],
     result=["output.value"],
     bags=["metadata"],
     model=["llm.model_name"],

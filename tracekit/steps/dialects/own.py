@@ -15,6 +15,7 @@ OWN = Dialect(
     call_id=["tracekit.visit"],
     batch=["tracekit.batch"],
     args=["tracekit.args"],
+    without_args=[{"tracekit.without_args": True}],
     result=["tracekit.result"],
     asked=["tracekit.asked"],
 )

@@ -1,6 +1,6 @@
 """Rows of events: which field is which, and what its text means."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import field_of, own_path
 from tracekit.steps.activities import DATA, NAME, RUN, STATUS
-from tracekit.steps.columns import column, first, lookup
+from tracekit.steps.columns import ARGS_GAP, column, first, lookup
 from tracekit.steps.events.amounts import amounts
 from tracekit.steps.events.times import with_times
 
@@ -105,12 +105,18 @@ def describe_events(
     columns["snapshot"] = None if (text := fields.usual("snapshot")) is None else text == "true"
     for path in data:
         places = (field_of(path), *(f"{bag}.{field_of(path)}" for bag in fields.keys("data")))
-        columns[DATA + path] = first([*(lookup(rows.columns, place) for place in places), pl.lit(None, pl.String)])
+        columns[DATA + path] = data_column(rows.columns, path, places)
     events = rows.select("file", "line", **{name: value for name, value in columns.items() if value is not None})
     if events["kind"].has_nulls():
         diagnostics.skip(events["kind"].null_count(), "record", "with no state")
         events = events.drop_nulls("kind")
     return with_times(events, trace.time_format, diagnostics)
+
+
+def data_column(columns: Collection[str], path: str, places: Iterable[str]) -> pl.Expr:
+    """The value in the first of the places that has one. An event's arguments are never absent or cut off."""
+    found = first(lookup(columns, place) for place in places if path != ARGS_GAP)
+    return pl.lit(None, pl.String) if found is None else found
 
 
 def _what_happened(fields: _Fields) -> dict[str, pl.Expr | None]:

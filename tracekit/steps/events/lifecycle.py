@@ -42,8 +42,7 @@ def _opened(frame: pl.DataFrame) -> pl.DataFrame:
     starts = frame.filter(opens).select(*_NODE, turn=pl.col("row").cum_count().over(_NODE), head="row")
     frame = frame.join(starts, on=[*_NODE, "turn"], how="left", maintain_order="left")
     if has_any(frame, "key"):
-        own = pl.when(_KIND.is_in(["start", "tool"])).then("row").forward_fill().over("run", "key")
-        frame = frame.with_columns(head=pl.when(_KEYED & _CLOSES).then(own).otherwise("head"))
+        frame = frame.with_columns(head=pl.when(_KEYED & _CLOSES).then(_start_by_key(frame)).otherwise("head"))
         frame = frame.with_columns(alone=pl.col("alone") | (_KEYED & _CLOSES & pl.col("head").is_null()))
     running = _KEYED & (_KIND == "start")
     lone_end = pl.col("alone") & _KIND.is_in(["end", "fail"]) & pl.col("label").is_not_null()
@@ -61,6 +60,17 @@ def _opened(frame: pl.DataFrame) -> pl.DataFrame:
         # Where a run logs no ends at all, a start is all there is to a step.
         incomplete=running | (opens & (_KIND.is_in(["end", "fail"]).any() & ~(_KIND == "finish").any()).over("run")),
     )  # fmt: skip
+
+
+def _start_by_key(frame: pl.DataFrame) -> pl.Series:
+    """Two processes may write the same step id. Their ends then go to the starts in turn, and any more to the last."""
+    step = (*_NODE, "key")
+    opens, ends = _KIND.is_in(["start", "tool"]), _KIND.is_in(["end", "fail"])
+    if not frame.filter(opens & _KEYED).select("run", "key").is_duplicated().any():
+        return frame.select(pl.when(opens).then("row").forward_fill().over("run", "key")).to_series()
+    turns = frame.select(*step, turn=pl.min_horizontal(ends.cum_sum() - ends + 1, opens.cum_sum()).over(step))
+    starts = frame.filter(opens).select(*step, "row", turn=pl.col("row").cum_count().over(step))
+    return turns.join(starts, on=[*step, "turn"], how="left", maintain_order="left")["row"]
 
 
 def _ended(frame: pl.DataFrame) -> pl.DataFrame:

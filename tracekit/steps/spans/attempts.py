@@ -4,6 +4,7 @@ import polars as pl
 
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.steps.activities import DATA, STATUS, USAGE
+from tracekit.steps.spans.replays import trace_ranks
 
 # A counter costs its writer a few bytes and us a row for each unit, so the steps share a budget.
 _MOST_EACH, _LEAST_EACH, _BUDGET = 10_000, 20, 1_000_000
@@ -37,7 +38,7 @@ def with_earlier_attempts(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> 
         *(pl.when(rows["left"] > 0).then(value).otherwise(name).alias(name) for name, value in changes.items()),
         t0=begins,
     )
-    return spans.sort(pl.col("trace").to_physical(), "t0", maintain_order=True)
+    return spans.sort(trace_ranks(spans), "t0", maintain_order=True)
 
 
 def _earlier(spans: pl.DataFrame) -> pl.Series:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from tracekit.steps.columns import column, first
+from tracekit.steps.columns import column, first, inside
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
 
 
@@ -22,7 +22,7 @@ class Attributes:
         if at.beside:
             text = pl.when(column(at.beside).is_not_null()).then(text)
         if at.path:
-            text = text.str.json_path_match(at.path)
+            text = text.str.json_path_match(at.path) if at.path[0] == "$" else inside(text, at.path.split("."))
         return text.str.extract(at.pattern) if at.pattern else text
 
     def first(self, sources: Iterable[Source]) -> pl.Expr:

@@ -8,13 +8,13 @@ from tracekit.conditions.names import LATEST, PAYLOADS
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
-from tracekit.steps.columns import column, inside, lookup
+from tracekit.steps.columns import ARGS_GAP, column, inside, lookup
 from tracekit.steps.dialects import DIALECTS
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
 from tracekit.steps.dialects.own import OWN
+from tracekit.steps.spans.arguments import argument_paths, completeness, requests_of
 from tracekit.steps.spans.attributes import Attributes
 from tracekit.steps.spans.journals import ENTRY
-from tracekit.steps.spans.requests import argument_paths, requests_of
 
 _ALWAYS = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
 _WHOLE_END = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
@@ -33,7 +33,7 @@ def _all(field: str) -> list:  # type: ignore[type-arg]
 
 def _payloads(data: Collection[str]) -> list[str]:
     """A bare name may be a key of a node's input or output."""
-    heads = {field_of(path).partition(".")[0] for path in data}
+    heads = {"args" if path == ARGS_GAP else field_of(path).partition(".")[0] for path in data}
     return ["args", "result"] if heads - {"args", "result"} else sorted(heads)
 
 
@@ -43,7 +43,7 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     fields += ["asked"] if loop else []
     fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
     marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
-    marks += [*_all("in_turn"), *_all("failed_attempts"), *_all("remarks")]
+    marks += [*_all("in_turn"), *_all("failed_attempts"), *_all("remarks"), *_all("without_args")]
     sources: list[Source] = [source for field in fields for source in _all(field)]
     for journal in _all("journals"):
         sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]
@@ -151,6 +151,9 @@ def _usage(attributes: Attributes) -> Iterator[tuple[str, pl.Expr]]:
 
 
 def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
+    if path == ARGS_GAP:
+        recorded = pl.when(pl.col("role") == "tool", ~column("args").is_in(_all("redacted"))).then(column("args"))
+        return pl.when(attributes.any(_all("without_args"))).then(pl.lit("whole")).otherwise(completeness(recorded))
     field = field_of(path)
     options = [lookup(columns, field)]
     if field == USER_TEXT:
@@ -162,13 +165,13 @@ def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
             pl.col("node").is_not_null() & pl.col("role").ne_missing("tool") & pl.col("role").ne_missing("model")
         ) | (pl.col("role") == "node")
         order = PAYLOADS if path.startswith(LATEST) else PAYLOADS[::-1]
-        options += [inside(pl.when(in_graph).then(column(payload)), field) for payload in order]
+        options += [inside(pl.when(in_graph).then(column(payload)), field.split(".")) for payload in order]
     return pl.coalesce(*(option for option in options if option is not None), pl.lit(None, pl.String))
 
 
 def _user_text(message: pl.Expr) -> pl.Expr:
-    from_user = pl.coalesce(inside(message, "role"), inside(message, "type")).is_in(["user", "human"])
-    plain = inside(message, "content")
+    from_user = pl.coalesce(inside(message, ["role"]), inside(message, ["type"])).is_in(["user", "human"])
+    plain = inside(message, ["content"])
     parts = [
         message.str.json_path_match(f"$.{key}[?(@.type == 'text')].{text}")
         for key, text in (("parts", "content"), ("content", "text"))

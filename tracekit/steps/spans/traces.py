@@ -7,10 +7,10 @@ from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.keys import Trace
 from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold
 from tracekit.steps.events.record import count_refusals
+from tracekit.steps.spans.arguments import with_argument_gaps, with_requested_arguments
 from tracekit.steps.spans.attempts import with_earlier_attempts
 from tracekit.steps.spans.journals import with_journal_steps
 from tracekit.steps.spans.replays import trace_ranks, without_replays
-from tracekit.steps.spans.requests import with_requested_arguments
 from tracekit.steps.spans.resumptions import resumed, with_runs
 from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, without_cycles
 
@@ -22,7 +22,7 @@ def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnost
     spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics)))
     spans = _without_wrappers(_with_nodes(spans))
     spans = resumed(with_runs(_without_refused(spans, diagnostics), trace))
-    spans = _with_actors(_after_handoffs(spans))
+    spans = with_argument_gaps(_with_actors(_after_handoffs(spans)))
     return completed(_counted_once(_with_run_status(_with_cohorts(spans))))
 
 

@@ -60,6 +60,7 @@ class _Builder:
     def _tool(self, call: ToolCall, answered: Position, reply: Reply, parent: str, batch: str) -> Span:
         attributes = {
             "tracekit.args": call.args,
+            "tracekit.without_args": call.args is None or None,
             "tracekit.result": call.result,
             "tracekit.batch": batch if len(reply.calls) > 1 else None,
             "user.text": reply.user_text,

@@ -18,7 +18,16 @@ from tracekit.values import as_text, canonical, value_at, well_formed
 
 NUMBERS = ["18446744073709551617", "1" + "0" * 50, "1e5", "1E-7", "0.0000001", "1e21", "1e400", "1e-400", "-0.0"]
 NUMBERS += ["0.1000000000000000000001", "0.30000000000000004", "9007199254740993.0", "1.2345678901234567891e-9"]
-TEXTS = ['"007"', '"1e5"', '"null"', r'"l\u00f6schen \"\\\n\u0001"', r'"half \ud83d"', r'"\ud83d\ude00"']
+TEXTS = [
+    r'"C:\\new\\x"',
+    r'"\t\r\b\f\/"',
+    '"007"',
+    '"1e5"',
+    '"null"',
+    r'"l\u00f6schen \"\\\n\u0001"',
+    r'"half \ud83d"',
+    r'"\ud83d\ude00"',
+]
 ARGUMENTS = [
     *(f'{{"a": {value}}}' for value in [*NUMBERS, *TEXTS, "true", "null"]),
     *(f'{{"a": [1, {{"b": {value}}}]}}' for value in NUMBERS),

@@ -14,9 +14,10 @@ from tracekit.read.io.blocks import Block
 from tracekit.read.projection import Projection
 from tracekit.values import as_text, encode, parsed
 
-# Polars rounds long numbers, does not escape the keys of an inner object, and turns half a surrogate pair into NUL.
+# Polars rounds long numbers, and turns half a surrogate pair into NUL. When it writes an inner object or list as text,
+# it escapes neither backslashes nor the quotes in keys.
 _LONG_NUMBER = r"[0-9][0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9][eE][-+]?[0-9]{3,}[,\]}]"
-_ODD_ESCAPE = r'\\(?:["\\][^"\\\n]*"[ \t]*:|u[dD][89abAB]..(?:[^\\]|\\[^u]))'
+_ODD_ESCAPE = r'\\(?:\\|"[^"\\\n]*"[ \t]*:|u005[cC]|u[dD][89abAB]..(?:[^\\]|\\[^u]))'
 
 
 def with_exact_values(lines: bytes) -> bytes:

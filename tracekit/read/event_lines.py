@@ -29,7 +29,10 @@ def with_exact_values(lines: bytes) -> bytes:
     if rounded.is_empty() and not (b"\\" in lines and text.str.contains(_ODD_ESCAPE).item()):
         return lines
     each, rewritten = text.str.split("\n").explode(), lines.split(b"\n")
-    for row in (each.str.contains_any(rounded.to_list()) | each.str.contains(_ODD_ESCAPE)).arg_true():
+    misread = each.str.contains(_ODD_ESCAPE)
+    if len(rounded):
+        misread |= each.str.contains_any(rounded.to_list())
+    for row in misread.arg_true():
         if isinstance(record := parsed(each[row]), dict):
             rewritten[row] = encode(
                 {key: as_text(value) if _is_at_risk(value) else value for key, value in record.items()}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 
 import polars as pl
@@ -10,7 +11,7 @@ import pytest
 from tests.support.cases import RECORDINGS, calls, spans
 from tests.support.layouts import assert_same, random_events, random_spans, told
 from tracekit.execute import decode, pipeline
-from tracekit.execute.processes import done_elsewhere
+from tracekit.execute.processes import map_in_processes
 from tracekit.frames import per_distinct
 from tracekit.read.inputs import Inputs
 from tracekit.read.io.blocks import newlines
@@ -62,17 +63,25 @@ def test_other_files_are_not_cut(text, tmp_path):
 
 
 def test_the_caller_keeps_its_turns_and_what_it_did_not_offer():
-    assert list(done_elsewhere(abs, [-1, -2, None, -3, -4], 2)) == [None, 2, None, None, 4]
+    assert list(map_in_processes(abs, [-1, -2, None, -3, -4], 2)) == [None, 2, None, None, 4]
 
 
-@pytest.mark.parametrize("work", [int, os._exit])
-def test_work_that_fails_elsewhere_comes_back(work):
-    assert list(done_elsewhere(work, [1, "x" if work is int else 1, 1, 1], 2)) == [None] * 4
+@pytest.mark.parametrize(("work", "item", "last"), [(int, "x", 1), (os._exit, 1, None)])
+def test_work_that_fails_elsewhere_comes_back(work, item, last):
+    assert list(map_in_processes(work, [1, item, 1, 1], 2)) == [None, None, None, last]
+
+
+def test_a_script_needs_no_main_guard_and_its_folder_is_not_imported(tmp_path):
+    (tmp_path / "random.py").write_text("print('imported')")
+    (script := tmp_path / "bin" / "script.py").parent.mkdir()
+    script.write_text("from tracekit.execute.processes import *\nprint(*map_in_processes(abs, [-1, -2], 2))")
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("None 2\n", "")
 
 
 def test_without_an_interpreter_all_work_comes_back(monkeypatch):
     monkeypatch.setattr(sys, "executable", "/no/such/python")
-    assert list(done_elsewhere(abs, [1, 2], 2)) == [None, None]
+    assert list(map_in_processes(abs, [1, 2], 2)) == [None, None]
 
 
 @pytest.mark.parametrize("line", [b"", b"short", b"long" * 2000])

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
@@ -172,3 +173,61 @@ def test_a_line_that_is_too_long_is_refused(folder, monkeypatch):
 def test_a_vast_sheet_is_refused(folder):
     with pytest.raises(tracekit.TracekitError, match="save it as CSV"):
         tracekit.load(folder("t.xlsx", workbook({1: ["state"] * 9000, 1_000_000: ["a"]})))
+
+
+def recorded_amounts(given, expected):
+    """The findings of a rule that each row's `amount` is spelled as expected."""
+    states = {f"s{row}": {"when": f"amount ~ '^{re.escape(text)}$'"} for row, text in enumerate(expected)}
+    return found(tracekit.load(given, {"states": states}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("12,5|-0,25|7|n/a", "12.5|-0.25|7|n/a"),
+        ("1.234,50|1,234|2.000|1 000,5", "1234.50|1.234|2000|1000.5"),
+        ("1,234|-2,500", "1,234|-2,500"),
+        ("1,550.00|007|1e5", "1,550.00|007|1e5"),
+        ("1,2|1,2,3", "1,2|1,2,3"),
+        ("1e-05|2.5E+3", "0.00001|2500"),
+        ("1,5E-03", "0.0015"),
+    ],
+)
+def test_numbers_in_text_become_plain_decimals_where_their_column_is_clear(folder, cells, expected):
+    rows = "".join(f"s{row};{cell}\n" for row, cell in enumerate(cells.split("|")))
+    assert recorded_amounts(folder("t.csv", "state;amount\n" + rows), expected.split("|")) == []
+
+
+@pytest.mark.parametrize("kind", ["polars", "pandas", "objects", "excel"])
+def test_floats_become_plain_decimals(folder, kind):
+    expected = ["0.000000000015", "123456789.1", "-0.1", "1" + "0" * 21]
+    columns = {"state": [f"s{row}" for row in range(4)], "amount": list(map(float, expected))}
+    sheet = dict(enumerate([list(columns), *zip(*columns.values(), strict=True)], 1))
+    given = {"polars": pl.DataFrame(columns), "pandas": pd.DataFrame(columns)}
+    given |= {"objects": pd.DataFrame(columns, dtype=object), "excel": folder("t.xlsx", workbook(sheet))}
+    assert recorded_amounts(given[kind], expected) == []
+
+
+def test_text_in_a_workbook_keeps_its_digits(folder):
+    texts = ["007", "9.50", "18446744073709551617", "0.1234567890123456789"]
+    sheet = {1: ["state", "amount"]} | {row + 2: [f"s{row}", text] for row, text in enumerate(texts)}
+    assert recorded_amounts(folder("t.xlsx", workbook(sheet)), texts) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("text", ["run;state\n1;a\n1;prêt €\n", '\n\n{"state": "a"}\n{"state": "prêt €"}'])
+def test_encodings(folder, text, encoding):
+    assert tracekit.load(folder("t.txt", text.encode(encoding))).steps["state"].to_list() == ["a", "prêt €"]
+
+
+@pytest.mark.parametrize(
+    ("content", "states"),
+    [
+        ("run,state\n1,prêt\n1,aé".encode()[:-1], ["prêt", "a"]),
+        ('{"state": "prêt"}\n'.encode() + b'{"state": "a\xff"}\n', ["prêt", "aÿ"]),
+        (b"run,state,note\n1,a," + b"x" * 300_000 + b"\n1,pr\xeat,\n", ["a", "prêt"]),
+    ],
+    ids=["cut", "damaged", "late"],
+)
+def test_a_byte_that_is_not_utf8_loses_no_row(folder, content, states):
+    assert tracekit.load(folder("t.txt", content)).steps["state"].to_list() == states

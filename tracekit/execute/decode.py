@@ -62,12 +62,12 @@ class Decoder(NamedTuple):
         if (workers := min(workers, size // _WORTH_A_PROCESS)) < 2:
             yield from self._here(inputs, progress)
             return
-        from tracekit.execute.processes import done_elsewhere
+        from tracekit.execute.processes import map_in_processes
 
         shares = list(inputs.shares(size // (workers * math.ceil(size / workers / _SHARE))))
         # A file that cannot be cut may not fit in memory, and only this process can spill.
         offered = [share if (share.size or 0) < 3 * _SHARE else None for share in shares]
-        with closing(done_elsewhere(self._at_once, offered, workers)) as results:
+        with closing(map_in_processes(self._at_once, offered, workers)) as results:
             for share, pieces in zip(shares, results, strict=True):
                 yield from pieces or self._here(share, progress)
                 if pieces and progress:

@@ -19,7 +19,7 @@ class Engine(Protocol):
 
 
 class Threads:
-    """Polars lets go of the GIL, and many of its operations use one core, so partitions go side by side."""
+    """Polars releases the GIL, and many of its operations use one core, so partitions run in parallel."""
 
     def __init__(self) -> None:
         self.workers = min(pl.thread_pool_size(), _MOST_THREADS)

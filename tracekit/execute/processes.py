@@ -1,70 +1,72 @@
-"""Decoding on every core. Python's own pools would import the user's main module again, or fork Polars' threads."""
+"""Decoding on every core, with loky. Python's own pools would import the main module again, or fork Polars' threads."""
 
-import contextlib
 import os
-import pickle
-import subprocess
+import signal
 import sys
-from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import IO, Any, TypeVar, cast
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from multiprocessing import resource_tracker
+from typing import TypeVar
 
-from tracekit.execute.prefetch import prefetch
+import loky
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+# loky would take a large share for a memory leak, and print a warning.
+_WORKER_ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 
-def done_elsewhere(
+def map_in_processes(
     work: Callable[[_Item], _Result], items: Sequence[_Item | None], workers: int
 ) -> Generator[_Result | None, None, None]:
-    """For each item its result, or None where the caller is to do the work itself.
+    """For each item its result, or None if the caller must do that work itself.
 
-    That is so for one item in every `workers`, for a None, and after any failure, which the caller then meets too.
+    The caller is one of the workers. It also gets each item that is None or that failed in another process.
     """
     offered = [position for position, item in enumerate(items) if item is not None]
-    with contextlib.ExitStack() as stack:
-        processes = [_started(stack) for _ in range(1, min(workers, len(offered)))]
-        streams: dict[int, Iterator[_Result]] = {}
-        for turn, process in enumerate(processes, 1):
-            own = offered[turn::workers]
-            if process:
-                streams |= dict.fromkeys(own, _results(process, len(own)))
-                _send(process, (work, [items[at] for at in own]))
+    unsent = [position for turn, position in enumerate(offered) if turn % workers and not hasattr(sys, "frozen")]
+    pool, futures = None, {}
+    with ExitStack() as stack:
         for position in range(len(items)):
-            yield next(streams[position], None) if position in streams else None
+            # This process may be unable to start others, or one of them may have been killed.
+            with suppress(OSError, RuntimeError, AssertionError):
+                while unsent and len(futures) < 2 * workers:  # Finished results wait in memory.
+                    pool, sent = pool or _start_pool(workers - 1, stack), unsent.pop(0)
+                    futures[sent] = pool.submit(work, items[sent])
+            future = futures.pop(position, None)
+            yield future.result() if future and not future.exception() else None
 
 
-def _started(stack: contextlib.ExitStack) -> subprocess.Popen[bytes] | None:
-    if not sys.executable or getattr(sys, "frozen", False):
-        return None
-    try:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "POLARS_MAX_THREADS": "1"},
-        )
-    except OSError:
-        return None
-    stack.enter_context(process)
-    stack.callback(process.kill)
-    return process
+def _start_pool(size: int, stack: ExitStack) -> loky.ProcessPoolExecutor:
+    """New processes inherit what is set here: they import nothing from the current folder, and ignore Ctrl-C."""
+    imports = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    with ExitStack() as undo:
+        for name, value in imports.items():
+            undo.callback(os.putenv, name, os.environ.get(name, ""))
+            os.putenv(name, value)
+        if sys.platform != "win32":
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, blocked)
+            resource_tracker.ensure_running()  # It unblocks SIGINT, so it must start first.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        set_up = partial(_set_up_worker, os.getpid())
+        pool = loky.ProcessPoolExecutor(size, initializer=set_up, env=_WORKER_ENVIRONMENT | imports)
+        stack.callback(pool.shutdown, kill_workers=True)
+        pool.submit(int)  # The first task starts the workers.
+        return pool
 
 
-def _send(process: subprocess.Popen[bytes], job: object) -> None:
-    with contextlib.suppress(OSError), cast(IO[bytes], process.stdin) as pipe:
-        pipe.write(pickle.dumps(job))
+def _set_up_worker(parent: int) -> None:
+    """A worker prints nothing, and ends if its parent is killed."""
 
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
 
-def _results(process: subprocess.Popen[bytes], number: int) -> Iterator[Any]:
-    with contextlib.suppress(EOFError, pickle.PickleError):
-        for _ in range(number):
-            yield pickle.load(cast(IO[bytes], process.stdout))
-
-
-if __name__ == "__main__":
-    task, given = pickle.loads(sys.stdin.buffer.read())
-    for result in prefetch(map(task, given)):
-        pickle.dump(result, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    if sys.platform != "win32":  # There the parent may be a launcher.
+        threading.Thread(target=exit_with_parent, daemon=True).start()

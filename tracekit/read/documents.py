@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from tracekit.read.io.blocks import to_utf8
+from tracekit.encoding import decode_text
 from tracekit.read.items import Fault, Skipped
 from tracekit.values import as_text
 
@@ -97,7 +97,7 @@ def opens_record(line: bytes) -> bool:
 
 def relaxed(data: bytes) -> bytes:
     """Strict JSON for what programs really write: NaN, half an emoji, or text that is not UTF-8."""
-    data = to_utf8(data)
+    data = decode_text(data).encode()
     if b"NaN" in data or b"Infinity" in data:
         data = _NOT_A_NUMBER.sub(lambda found: found[1] or b"null", data)
     if b"\\ud" in data or b"\\uD" in data:

@@ -1,5 +1,6 @@
 """One file's items, by what its first bytes say that it is."""
 
+import codecs
 import io
 import os
 import re
@@ -9,9 +10,10 @@ from contextlib import suppress
 from itertools import chain
 from typing import BinaryIO
 
+from tracekit.encoding import detect_encoding
 from tracekit.errors import TracekitError
 from tracekit.read.formats.collector import is_length_prefixed, read_messages
-from tracekit.read.io.blocks import Block, as_utf8, blocks, chunks, wide_encoding
+from tracekit.read.io.blocks import Block, blocks, chunks
 from tracekit.read.io.compression import Unpacker, is_packed
 from tracekit.read.io.limits import LimitError, joined
 from tracekit.read.io.sources import File
@@ -25,8 +27,8 @@ _SMALL_BYTES = 1 << 20
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 _DATA_NAME = re.compile(r"[^.]*|.*\.(?:[ctp]sv|tab|txt|dat|log|logfmt|out|err|\d+)")
 _BINARY = re.compile(rb"[\x00-\x06\x10-\x19]")
-# Field 1 with its length, then the resource or the first scope.
-_PROTOBUF = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12]")
+# Field 1 with its length, then the resource or the first scope. Two empty lines in UTF-16 would fit too.
+_PROTOBUF = re.compile(rb"(?!\n\0\n\0)\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12]")
 
 
 def read_file(
@@ -81,7 +83,6 @@ def _read_packed(
 def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, formats: dict[str, None]) -> Iterator[Item]:
     head = next(pieces, b"")
     pieces = chain([head], pieces)
-    encoding = wide_encoding(head)
     if head.startswith(_PARQUET):
         formats["Parquet"] = None
         yield from read_parquet(joined(pieces), wanted, file.path)
@@ -93,15 +94,19 @@ def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, forma
     elif is_length_prefixed(head):
         formats["Collector file"] = None
         yield from read_messages(pieces, wanted)
-    elif not encoding and _PROTOBUF.match(head) and _BINARY.search(head, 0, 65536):
+    elif _PROTOBUF.match(head) and _BINARY.search(head, 0, 65536):
         from tracekit.read.formats.otlp_protobuf import read_message
 
         formats["OTLP protobuf"] = None
         yield from read_message(joined(pieces), wanted)
-    elif not encoding and not head.lstrip().startswith((b"{", b"[")) and head.count(b"\0", 0, 512) > 1:
+    elif b"\0" in head[:512] and (encoding := detect_encoding(head[:16])).startswith(("utf-16", "utf-32")):
+        # These must be decoded before lines can be found. Other text is decoded only where it is not UTF-8.
+        utf8 = map(str.encode, codecs.iterdecode(pieces, encoding, "replace"))
+        yield from _read_text(blocks(utf8), file, wanted, formats)
+    elif not head.lstrip().startswith((b"{", b"[")) and head.count(b"\0", 0, 512) > 1:
         yield Skipped("file", "of an unknown binary format")
     else:
-        yield from _read_text(blocks(as_utf8(pieces, encoding)), file, wanted, formats)
+        yield from _read_text(blocks(pieces), file, wanted, formats)
 
 
 def _read_text(lines: Iterator[Block], file: File, wanted: Projection, formats: dict[str, None]) -> Iterator[Item]:

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import msgspec
 
+from tracekit.encoding import decode_text
 from tracekit.read.fields import spellings
-from tracekit.read.io.blocks import to_utf8
 from tracekit.read.items import Event, Fault
 from tracekit.read.projection import Projection
 
@@ -19,7 +19,7 @@ _PLACES = _TIMES.union(spellings("run"))
 
 def paired_event(line: bytes, number: int, wanted: Projection) -> Event | Fault | None:
     """None for other text. Prose has a `state=open` too, so an event also needs a run, a time or a named key."""
-    text = to_utf8(line).decode()
+    text = decode_text(line)
     pairs = {found[1]: found[2] for found in _PAIR.finditer(text) if found[1]}
     record = {key: _unquoted(value) for key, value in pairs.items()}
     if len(record) < 2 or not wanted.is_event(record):

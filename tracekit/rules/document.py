@@ -11,6 +11,7 @@ from ruamel.yaml import YAML, MappingNode, ScalarNode
 from ruamel.yaml import Node as YamlNode
 from ruamel.yaml.error import YAMLError
 
+from tracekit.encoding import decode_text
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.values import well_formed
@@ -63,12 +64,7 @@ def read_text(path: Path, shown: str, kind: str = "rule file", most: int = MAX_B
         raise TracekitError(f"{shown}: cannot read the {kind}: {error.strerror}; name one that you may read") from None
     if len(data) > most:
         raise TracekitError(f"{shown}: a {kind} may hold at most {most >> 20} MiB; check that this is not a trace")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return re.sub(r"\r\n?", "\n", text)
+    return re.sub(r"\r\n?", "\n", decode_text(data.removeprefix(codecs.BOM_UTF8), final=True))
 
 
 def from_python(value: object, place: Place) -> Node:

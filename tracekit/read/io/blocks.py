@@ -36,26 +36,6 @@ def _next_size(stream: BinaryIO, end: int | None) -> int:
     return size if end is None else min(size, end - stream.tell())
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16, as PowerShell and Excel write it, with its mark or without."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    for encoding, letters, zeros in (
-        ("utf-16-le", head[0:16:2], head[1:16:2]),
-        ("utf-16-be", head[1:16:2], head[:16:2]),
-    ):
-        if len(head) >= 16 and all(letters) and not any(zeros):
-            return encoding
-    return None
-
-
-def as_utf8(pieces: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
-    if encoding is None:
-        yield from pieces
-    else:
-        yield from (text.encode() for text in codecs.iterdecode(pieces, encoding, errors="replace"))
-
-
 def newlines(data: bytes) -> int:
     """`count` looks at each byte, while `find` jumps to the end of a long line."""
     if data.count(b"\n", 0, 4096) > 4:
@@ -87,14 +67,3 @@ def blocks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Block]:
             waiting.append(piece[cut:])
     if waiting:
         yield Block(b"".join(waiting), line, 1)
-
-
-def to_utf8(data: bytes) -> bytes:
-    """Valid UTF-8. Text that is not UTF-8 is taken to be Windows-1252."""
-    if data.isascii():
-        return data
-    try:
-        # A line that was cut inside a character is still UTF-8.
-        return codecs.getincrementaldecoder("utf-8")().decode(data).encode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace").encode()

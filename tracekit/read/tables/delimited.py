@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tracekit.encoding import decode_text
 from tracekit.read.documents import opens_record
-from tracekit.read.io.blocks import Block, to_utf8
+from tracekit.read.io.blocks import Block
 from tracekit.read.io.limits import MAX_RECORD_BYTES
 from tracekit.read.items import Fault, Item, Skipped
 from tracekit.read.projection import Projection
@@ -34,7 +35,7 @@ class Header(NamedTuple):
 def find_header(first: Block, wanted: Projection, is_table: bool) -> Header | None:
     """`is_table` says that the file's name calls it one. Other text needs a state and one more known field."""
     options = []
-    for number, line in enumerate(to_utf8(first.data[:_HEAD_BYTES]).decode().split("\n")[:HEAD_ROWS], 1):
+    for number, line in enumerate(decode_text(first.data[:_HEAD_BYTES]).split("\n")[:HEAD_ROWS], 1):
         if opens_record(line.lstrip().encode()):
             break
         for separator in _SEPARATORS if line.strip() else "":
@@ -56,7 +57,7 @@ def read_delimited(header: Header, blocks: Iterator[Block], wanted: Projection, 
     *above, body = (first.data + b"\n").split(b"\n", header.line)
     if titles := sum(bool(line.strip(b' \r\t,;|"')) for line in above[:-1]):
         yield Skipped("line", "above the header", titles)
-    texts = (to_utf8(data).decode() for data in chain([body[:-1]], (block.data for block in blocks)))
+    texts = map(decode_text, chain([body[:-1]], (block.data for block in blocks)))
     if not header.score:
         rows = sum(len(text.splitlines()) for text in texts)
         yield Skipped("row", "with no state", rows, tuple(cell.strip() for cell in header.cells))
@@ -66,12 +67,12 @@ def read_delimited(header: Header, blocks: Iterator[Block], wanted: Projection, 
     for text in texts:
         text = unfinished + text
         if (cells := _regular(text, header)) is not None:
-            yield from below_header(cells.with_row_index("line", line), header.cells, keys)
+            yield from below_header(cells.with_row_index("line", line), header.cells, keys, wanted)
         else:
             more = len(unfinished) < MAX_RECORD_BYTES // 4
-            unfinished = yield from _row_by_row(text, line, header, keys, more)
+            unfinished = yield from _row_by_row(text, line, header, keys, wanted, more)
         line += text.count("\n") - unfinished.count("\n")
-    yield from _row_by_row(unfinished, line, header, keys, more=False)
+    yield from _row_by_row(unfinished, line, header, keys, wanted, more=False)
 
 
 def _regular(text: str, header: Header) -> pl.DataFrame | None:
@@ -88,7 +89,9 @@ def _regular(text: str, header: Header) -> pl.DataFrame | None:
     return cells if len(cells) == len(lines) else None
 
 
-def _row_by_row(text: str, line: int, header: Header, keys: dict[str, int], more: bool) -> Generator[Item, None, str]:
+def _row_by_row(
+    text: str, line: int, header: Header, keys: dict[str, int], wanted: Projection, more: bool
+) -> Generator[Item, None, str]:
     """Returns the last row if its quote is still open and `more` text may close it."""
     width = len(header.cells)
     named = max(place for place, cell in enumerate(header.cells, 1) if cell.strip())
@@ -106,9 +109,9 @@ def _row_by_row(text: str, line: int, header: Header, keys: dict[str, int], more
         elif "".join(cells).strip():
             yield Fault(f"the row has {count(len(cells), 'cell')}, and the header has {named}", line + at)
         if len(rows) == _BATCH_ROWS:
-            yield from below_header(pl.DataFrame(rows, schema, orient="row"), header.cells, keys)
+            yield from below_header(pl.DataFrame(rows, schema, orient="row"), header.cells, keys, wanted)
             rows = []
-    yield from below_header(pl.DataFrame(rows, schema, orient="row"), header.cells, keys)
+    yield from below_header(pl.DataFrame(rows, schema, orient="row"), header.cells, keys, wanted)
     return unfinished
 
 

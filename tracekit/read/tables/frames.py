@@ -1,12 +1,14 @@
 """Tables with typed columns: Polars and pandas frames, and Parquet."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.read.items import EventTable, Fault, Item, Skipped
+from tracekit.read.numbers import plain_decimals
 from tracekit.read.projection import Projection
 from tracekit.read.tables.headers import places
 from tracekit.values import as_text
@@ -57,7 +59,7 @@ def _text(column: pl.Series) -> pl.Series:
         text = (value.dt.total_nanoseconds() / 1e6).cast(pl.String) + "ms"
     elif dtype.is_float():
         # One missing value turns a column of whole ids into floats.
-        text = value.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return plain_decimals(column.set(~column.is_finite(), None).cast(pl.String).str.strip_suffix(".0"))
     elif dtype.is_nested() or dtype == pl.Object:
         return pl.Series(column.name, [as_text(each) for each in column.to_list()], pl.String)
     elif dtype == pl.Binary:
@@ -106,4 +108,4 @@ def _cell(value: Any) -> str | None:
     if hasattr(value, "total_seconds"):
         return f"{value.total_seconds()}s"
     value = value.tolist() if hasattr(value, "tolist") else value
-    return as_text(value) if isinstance(value, dict | list | tuple | bool) else str(value)
+    return as_text(value) if isinstance(value, dict | list | tuple | bool | float | Decimal) else str(value)

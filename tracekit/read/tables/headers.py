@@ -8,6 +8,7 @@ import polars as pl
 from tracekit.errors import TracekitError
 from tracekit.read.fields import SYNONYMS, spellings
 from tracekit.read.items import EventTable, Item, Skipped
+from tracekit.read.numbers import plain_decimals
 from tracekit.read.projection import Projection
 
 HEAD_ROWS = 50
@@ -20,6 +21,7 @@ def _plain(name: str) -> str:
 
 _USUAL = {_plain(name): name for names in SYNONYMS.values() for name in reversed(names)}
 _SPELLED = frozenset[str]().union(*map(spellings, SYNONYMS))
+_NOT_DATA = _SPELLED.difference(*map(spellings, ("args", "result", "data")))
 
 
 def keys_of(cell: str, wanted: Projection) -> list[str]:
@@ -55,7 +57,14 @@ def places(header: Sequence[str], wanted: Projection, source: str) -> dict[str, 
     return found
 
 
-def below_header(cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int]) -> Iterator[Item]:
+def holds_data(key: str, wanted: Projection) -> bool:
+    """Whether a condition may read the column's numbers. States and times are read in their own ways."""
+    return (key in wanted.named or key not in _NOT_DATA) and key not in wanted.state_keys | wanted.time_keys
+
+
+def below_header(
+    cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int], wanted: Projection
+) -> Iterator[Item]:
     """`cells` has `line`, and a text column for each position, named by its number."""
     texts = [pl.col(str(place)) for place in range(len(header))]
     cells = cells.with_columns(text.str.strip_chars().replace("", None) for text in texts)
@@ -68,4 +77,5 @@ def below_header(cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int
     if len(rows) < len(cells):
         yield Skipped("row", "repeating the header", len(cells) - len(rows))
     if len(rows):
-        yield EventTable(rows.select("line", **{"@" + key: texts[place] for key, place in keys.items()}))
+        rows = rows.select("line", **{"@" + key: texts[place] for key, place in keys.items()})
+        yield EventTable(rows.with_columns(plain_decimals(rows["@" + key]) for key in keys if holds_data(key, wanted)))

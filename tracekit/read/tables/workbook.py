@@ -4,7 +4,9 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import partial
 
 import fastexcel
 import polars as pl
@@ -14,7 +16,8 @@ from tracekit.read.io.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, LimitEr
 from tracekit.read.items import EventTable, Fault, Item, Skipped
 from tracekit.read.local_times import from_days
 from tracekit.read.projection import Projection
-from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, places
+from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, holds_data, places
+from tracekit.values import as_text
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, fastexcel.FastExcelError)
 _COLUMN = re.compile(rb"""\br=["']([A-Za-z]+)\d""")
@@ -32,8 +35,8 @@ def read_workbook(data: bytes, wanted: Projection, source: str) -> Iterator[Item
             from_1904 = re.search(rb'date1904="(?:1|true)"', archive.read("xl/workbook.xml"))
         book = fastexcel.read_excel(data)
         for number, name in enumerate(book.sheet_names):
-            cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for item in _sheet(cells, wanted, f"{source}, sheet {name}", _DAYS_TO_1904 if from_1904 else 0):
+            load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
+            for item in _sheet(load, wanted, f"{source}, sheet {name}", _DAYS_TO_1904 if from_1904 else 0):
                 yield _after_earlier_sheets(item, number) if isinstance(item, EventTable) else item
     except _DAMAGE as error:
         yield Fault(f"the workbook is cut off or damaged ({str(error).partition(chr(10))[0][:80]})", None)
@@ -69,7 +72,18 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))
 
 
-def _sheet(cells: pl.DataFrame, wanted: Projection, source: str, shift: int) -> Iterator[Item]:
+def _with_exact_fractions(texts: pl.Series, floats: pl.Series) -> pl.Series:
+    """fastexcel spells a number with nine decimal places, which loses digits or invents them. Excel keeps 15 digits."""
+    rows = (floats != floats.floor()).arg_true()
+    exact = [
+        as_text(Decimal(f"{value:.15g}")) if text == f"{value:.9f}".rstrip("0").rstrip(".") else text
+        for text, value in zip(texts[rows], floats[rows], strict=True)
+    ]
+    return texts.scatter(rows, pl.Series(exact, dtype=pl.String))
+
+
+def _sheet(load: Callable[..., fastexcel.ExcelSheet], wanted: Projection, source: str, shift: int) -> Iterator[Item]:
+    cells = load(dtypes="string").to_polars()
     if cells.is_empty():
         return
     head = [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).rows()]
@@ -83,5 +97,8 @@ def _sheet(cells: pl.DataFrame, wanted: Projection, source: str, shift: int) -> 
     keys = places(header, wanted, source)
     times = {place for key, place in keys.items() if key in {*spellings("time"), *spellings("end"), *wanted.time_keys}}
     cells.columns = [str(place) for place in range(cells.width)]
+    if data := {place for key, place in keys.items() if holds_data(key, wanted)} - times:
+        floats = load(dtypes="float").to_polars()
+        cells = cells.with_columns(_with_exact_fractions(cells[:, place], floats[:, place]) for place in data)
     cells = cells.with_columns(from_days(pl.col(str(place)), shift) for place in times)
-    yield from below_header(cells.with_row_index("line", 1).slice(at + 1), header, keys)
+    yield from below_header(cells.with_row_index("line", 1).slice(at + 1), header, keys, wanted)

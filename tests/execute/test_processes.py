@@ -21,8 +21,8 @@ from tracekit.read.io.blocks import newlines
 def in_shares(monkeypatch):
     def told_in_shares(*given, share=2000, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(decode, "_SHARE", share)
-            patch.setattr(decode, "_WORTH_A_PROCESS", 1)
+            patch.setattr(decode, "_SHARE_BYTES", share)
+            patch.setattr(decode, "_MIN_BYTES_PER_PROCESS", 1)
             patch.setattr(pl, "thread_pool_size", lambda: 2)
             return told(*given, **options)
 
@@ -101,6 +101,6 @@ def test_events_that_are_parted_among_threads_come_out_alike(seed, tmp_path, mon
     (traces / "no-run.jsonl").write_text('{"state": "a"}\n{"state": "b"}\n')
     (traces / "some-runs.jsonl").write_text('{"state": "a", "run": "x"}\n{"state": "b"}\n')
     expected = told(traces, rules)
-    monkeypatch.setattr(pipeline, "_ROWS_WORTH_A_THREAD", 10)
+    monkeypatch.setattr(pipeline, "_MIN_ROWS_PER_THREAD", 10)
     monkeypatch.setattr(pl, "thread_pool_size", lambda: 3)
     assert_same(told(traces, rules), expected)

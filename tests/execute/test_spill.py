@@ -45,7 +45,7 @@ def parted(monkeypatch):
 def same(parted, monkeypatch):
     # As in a large input, there are several files on the shelf, each of several pieces.
     monkeypatch.setattr(batches, "_BATCH_ROWS", 40)
-    monkeypatch.setattr(buckets, "_ROWS_IN_A_PIECE", 16)
+    monkeypatch.setattr(buckets, "_ROWS_PER_PIECE", 16)
 
     def compare(traces, rules=None, memory="1KB", fewest=2, **options):
         expected = told(traces, rules, **options)

@@ -1,4 +1,4 @@
-"""Rows on a shelf, sorted into buckets by their run, so that any stretch of buckets can be read by itself."""
+"""Spilled rows, sorted into buckets by their run, so that any range of buckets can be read by itself."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -10,19 +10,19 @@ from tracekit.execute.spill import SpillStore, all_columns, to_ipc
 from tracekit.read.batches import Kind
 
 BUCKETS = 4096
-_ROWS_IN_A_PIECE = 8192
+_ROWS_PER_PIECE = 8192
 # What checking costs at its peak: bytes for each row, and a multiple of the rows' own size. Measured on the corpora.
 _ROW_BYTES, _COPIES = 80, 2
 
 Rows = dict[Kind, pl.DataFrame]
 
 
-def weight(rows: pl.DataFrame) -> int:
+def memory_needed(rows: pl.DataFrame) -> int:
     return len(rows) * _ROW_BYTES + int(rows.estimated_size()) * _COPIES
 
 
-def homes(rows: pl.DataFrame, kind: Kind, files: pl.Series) -> pl.Series:
-    """A hash of the name that each row's run has, unless its trace is tied to another."""
+def run_hashes(rows: pl.DataFrame, kind: Kind, files: pl.Series) -> pl.Series:
+    """A hash of each row's trace or run, or of its file if it has neither. It decides the row's bucket."""
     column = "trace" if kind == "spans" else "run"
     if kind != "spans" and column in rows.columns and not rows[column].has_nulls():
         return rows[column].cast(pl.String).hash()
@@ -43,25 +43,25 @@ class Chunk(NamedTuple):
     schema: pl.Schema
     pieces: list[tuple[int, int, int, int]]
     """The first and last bucket of each, and where its bytes start and end."""
-    weights: pl.DataFrame
-    """The `weight` of each `bucket`."""
+    sizes: pl.DataFrame
+    """The `bytes` of memory that checking each `bucket` needs."""
 
 
-def write_chunk(store: SpillStore, name: str, kind: Kind, rows: pl.DataFrame, home: pl.Series) -> Chunk:
+def write_chunk(store: SpillStore, name: str, kind: Kind, rows: pl.DataFrame, hashes: pl.Series) -> Chunk:
     """The rows of a bucket keep their order."""
-    buckets = (home % BUCKETS).cast(pl.UInt16).alias("bucket")
+    buckets = (hashes % BUCKETS).cast(pl.UInt16).alias("bucket")
     ordered = store.stored(rows).with_columns(buckets)[buckets.arg_sort()]
-    slices = list(ordered.iter_slices(_ROWS_IN_A_PIECE))
+    slices = list(ordered.iter_slices(_ROWS_PER_PIECE))
     blobs = list(map(to_ipc, slices))
     store.put(name, b"".join(blobs))
-    places = pairwise(accumulate(map(len, blobs), initial=0))
-    pieces = [(each["bucket"][0], each["bucket"][-1], *place) for each, place in zip(slices, places, strict=True)]
-    weights = buckets.value_counts().select("bucket", weight=pl.col("count") * (weight(rows) / len(rows)))
-    return Chunk(kind, name, rows.schema, pieces, weights)
+    offsets = pairwise(accumulate(map(len, blobs), initial=0))
+    pieces = [(each["bucket"][0], each["bucket"][-1], *offset) for each, offset in zip(slices, offsets, strict=True)]
+    sizes = buckets.value_counts().select("bucket", bytes=pl.col("count") * (memory_needed(rows) / len(rows)))
+    return Chunk(kind, name, rows.schema, pieces, sizes)
 
 
 class Partition(NamedTuple):
-    """A stretch of buckets, and the pieces that hold some of it."""
+    """A range of buckets, and the pieces of chunks that hold its rows."""
 
     store: SpillStore
     first: int
@@ -77,22 +77,22 @@ class Partition(NamedTuple):
             rows = rows.filter(pl.col("bucket").is_between(self.first, self.last))
             if len(rows):
                 found.setdefault(chunk.kind, []).append(rows.select(all_columns(rows.schema, chunk.schema)))
-        return {kind: joined(frames) for kind, frames in found.items()}
+        return {kind: concatenated(frames) for kind, frames in found.items()}
 
 
-def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def concatenated(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal", rechunk=True)
 
 
-def partitions(store: SpillStore, chunks: Sequence[Chunk], most: float, fewest: int = 1) -> Iterator[Partition]:
-    """Each weighs about `most` at most, unless one bucket is heavier by itself."""
+def partitions(store: SpillStore, chunks: Sequence[Chunk], max_bytes: float, min_count: int = 1) -> Iterator[Partition]:
+    """Each needs about `max_bytes` at most, unless one bucket needs more by itself."""
     if not chunks:
         return
-    weights = pl.concat(chunk.weights for chunk in chunks).group_by("bucket").sum().sort("bucket")
-    size = max(1.0, min(most, float(weights["weight"].sum()) / fewest))
-    nth = (pl.col("weight").cum_sum() - pl.col("weight")) // size
+    sizes = pl.concat(chunk.sizes for chunk in chunks).group_by("bucket").sum().sort("bucket")
+    size = max(1.0, min(max_bytes, float(sizes["bytes"].sum()) / min_count))
+    nth = (pl.col("bytes").cum_sum() - pl.col("bytes")) // size
     bucket = pl.col("bucket")
-    for _, first, last in weights.group_by(nth, maintain_order=True).agg(first=bucket.min(), last=bucket.max()).rows():
+    for _, first, last in sizes.group_by(nth, maintain_order=True).agg(first=bucket.min(), last=bucket.max()).rows():
         own = ((chunk, [each for each in chunk.pieces if each[0] <= last and each[1] >= first]) for chunk in chunks)
-        parts = [chunk._replace(pieces=pieces, weights=weights.clear()) for chunk, pieces in own if pieces]
+        parts = [chunk._replace(pieces=pieces, sizes=sizes.clear()) for chunk, pieces in own if pieces]
         yield Partition(store, first, last, parts)

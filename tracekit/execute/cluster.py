@@ -19,12 +19,12 @@ from tracekit.errors import TracekitError
 
 _Result = TypeVar("_Result")
 _RETRIES = 5
-_PATIENCE = 60
+_SHUTDOWN_SECONDS = 60
 _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
 def _task(work: Callable[[Any], _Result], item: object, folder: str, version: str) -> _Result | TracekitError:
-    if pl.__version__ != version:  # Buckets rest on Polars' hash, which is stable only within a version.
+    if pl.__version__ != version:  # Buckets depend on Polars' hash, which is stable only within a version.
         return TracekitError(f"a Ray worker has Polars {pl.__version__}, and this machine {version}; install the same")
     with contextlib.suppress(OSError):
         os.chdir(folder)
@@ -60,17 +60,17 @@ class Cluster:
                 "on each core"
             ) from None
         finally:
-            # What still runs would write to a shelf that is about to be removed. `ray.cancel` can crash the driver
+            # Running tasks would write to a folder that is about to be removed. `ray.cancel` can crash the driver
             # when a task ends at that moment, so few are sent at a time, and those are waited for.
             if running:
-                ray.wait(running, num_returns=len(running), timeout=_PATIENCE, fetch_local=False)
+                ray.wait(running, num_returns=len(running), timeout=_SHUTDOWN_SECONDS, fetch_local=False)
 
 
 @contextlib.contextmanager
 def cluster() -> Iterator[Cluster]:
     """The cluster that the program is connected to, else the one at RAY_ADDRESS, else a new one on this machine."""
     address = os.environ.get("RAY_ADDRESS")
-    # Without the second, a local Ray would listen on every interface.
+    # Without the second setting, a local Ray would listen on every interface.
     settings = {"RAY_USAGE_STATS_ENABLED": "0"} | ({} if address else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
     with patch.dict(os.environ, settings | dict(os.environ)):
         try:
@@ -79,21 +79,21 @@ def cluster() -> Iterator[Cluster]:
             raise TracekitError(
                 "the ray engine needs an extra; in a clone of tracekit, run: pip install '.[ray]'"
             ) from None
-        if is_ours := not ray.is_initialized():
-            # Older ones give tips on GPUs.
-            with _same_sigterm(), warnings.catch_warnings(action="ignore", category=FutureWarning):
+        if started_here := not ray.is_initialized():
+            # Older versions of Ray warn about GPU settings.
+            with _restoring_sigterm(), warnings.catch_warnings(action="ignore", category=FutureWarning):
                 _connect(ray, address)
     try:
         yield Cluster(ray)
     finally:
-        if is_ours:
+        if started_here:
             ray.shutdown()
 
 
 def _connect(ray: Any, address: str | None) -> None:
     try:
         if address:
-            _knock(address)
+            _check_reachable(address)
             ray.init(address, **_QUIET)
             return
         # Even with the dashboard and usage statistics off, this server asks the clouds' metadata addresses.
@@ -105,7 +105,7 @@ def _connect(ray: Any, address: str | None) -> None:
         raise TracekitError(f"cannot {where}: {cause}; check RAY_ADDRESS, or leave out --engine") from None
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Where nothing listens, Ray would go on trying for many minutes."""
     place = urlsplit(address if "://" in address else f"//{address}")
     if place.hostname and place.port:
@@ -113,7 +113,7 @@ def _knock(address: str) -> None:
 
 
 @contextlib.contextmanager
-def _same_sigterm() -> Iterator[None]:
+def _restoring_sigterm() -> Iterator[None]:
     """Ray puts in a handler of its own, and leaves it there."""
     before = signal.getsignal(signal.SIGTERM)
     yield

@@ -7,7 +7,7 @@ from tracekit.results.results import Results
 from tracekit.rulefiles.derived import with_trace
 from tracekit.rules.machine import Machine
 
-# Events name their own states, so they can stand beside spans at any level.
+# Events name their own states, so they can be compared with spans at any level.
 _EVENTS = "events"
 Check = Callable[[str, list[Machine]], Results]
 

@@ -1,4 +1,4 @@
-"""What the rules need from the input, and the rows that each set of them takes in."""
+"""What the rules need from the input, and the rows that are decoded for each set of them."""
 
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -25,8 +25,8 @@ from tracekit.steps.levels import may_be_loop
 from tracekit.steps.spans.describe import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in
 
 _CONVERTED_COLUMN, _RECORD_COLUMN = "@" + CONVERTED[0], "@" + RECORDED[0]
-_SHARE = 32 << 20
-_WORTH_A_PROCESS = 24 << 20  # As many bytes as are decoded while one starts.
+_SHARE_BYTES = 32 << 20
+_MIN_BYTES_PER_PROCESS = 24 << 20  # As many bytes as are decoded while one starts.
 
 
 class DecodedRows(NamedTuple):
@@ -43,7 +43,7 @@ def _restored(layer: int, kind: Kind, rows: pl.DataFrame, schema: pl.Schema) -> 
 
 
 class ShareDiagnostics(NamedTuple):
-    """Of one share of the input."""
+    """The diagnostics of one share, which is a group of files or a byte range of a large one."""
 
     shared: ReadDiagnostics
     layers: list[ReadDiagnostics]
@@ -54,34 +54,36 @@ class Decoder(NamedTuple):
     needs: OutputNeeds
     files: list[str]
 
-    def of(
+    def decode(
         self, inputs: Inputs, workers: int, progress: Callable[[int], None] | None
     ) -> Generator[DecodedRows | ShareDiagnostics, None, None]:
         """In the order of the input, however many processes decode it."""
         size = inputs.size or 0
-        if (workers := min(workers, size // _WORTH_A_PROCESS)) < 2:
-            yield from self._here(inputs, progress)
+        if (workers := min(workers, size // _MIN_BYTES_PER_PROCESS)) < 2:
+            yield from self._decode_share(inputs, progress)
             return
         from tracekit.execute.processes import map_in_processes
 
-        shares = list(inputs.shares(size // (workers * math.ceil(size / workers / _SHARE))))
+        shares = list(inputs.shares(size // (workers * math.ceil(size / workers / _SHARE_BYTES))))
         # A file that cannot be cut may not fit in memory, and only this process can spill.
-        offered = [share if (share.size or 0) < 3 * _SHARE else None for share in shares]
-        with closing(map_in_processes(self._at_once, offered, workers)) as results:
+        offered = [share if (share.size or 0) < 3 * _SHARE_BYTES else None for share in shares]
+        with closing(map_in_processes(self._decode_to_list, offered, workers)) as results:
             for share, pieces in zip(shares, results, strict=True):
-                yield from pieces or self._here(share, progress)
+                yield from pieces or self._decode_share(share, progress)
                 if pieces and progress:
                     progress(share.size or 0)
 
-    def _at_once(self, inputs: Inputs) -> list[DecodedRows | ShareDiagnostics]:
-        return list(self._here(inputs, None))
+    def _decode_to_list(self, inputs: Inputs) -> list[DecodedRows | ShareDiagnostics]:
+        return list(self._decode_share(inputs, None))
 
-    def _here(self, inputs: Inputs, progress: Callable[[int], None] | None) -> Iterator[DecodedRows | ShareDiagnostics]:
-        account = ShareDiagnostics(shared := ReadDiagnostics(self.files), [shared.branch() for _ in self.machines])
+    def _decode_share(
+        self, inputs: Inputs, progress: Callable[[int], None] | None
+    ) -> Iterator[DecodedRows | ShareDiagnostics]:
+        result = ShareDiagnostics(shared := ReadDiagnostics(self.files), [shared.branch() for _ in self.machines])
         for batch in prefetch(inputs.read(projection_for(self.machines, self.needs), shared, progress)):
-            for layer, (rules, diagnostics) in enumerate(zip(self.machines, account.layers, strict=True)):
-                yield from (DecodedRows(layer, *each) for each in described(batch, rules, self.needs, diagnostics))
-        yield account
+            for layer, (rules, diagnostics) in enumerate(zip(self.machines, result.layers, strict=True)):
+                yield from (DecodedRows(layer, *each) for each in describe_batch(batch, rules, self.needs, diagnostics))
+        yield result
 
 
 def paths_for(rules: Machine, needs: OutputNeeds) -> list[str]:
@@ -105,12 +107,12 @@ def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projectio
     )
 
 
-def _parted(rows: pl.DataFrame, column: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _split_by(rows: pl.DataFrame, column: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     marked = rows[column].is_not_null()
     return rows.filter(marked), rows.filter(~marked)
 
 
-def described(
+def describe_batch(
     batch: Batch, rules: Machine, needs: OutputNeeds, diagnostics: ReadDiagnostics
 ) -> Iterator[tuple[Kind, pl.DataFrame]]:
     """The batch's rows with our own columns in place of its text."""
@@ -120,10 +122,10 @@ def described(
         yield "spans", describe_spans(rows, data)
         return
     if has_any(rows, _CONVERTED_COLUMN):
-        converted, rows = _parted(rows, _CONVERTED_COLUMN)
+        converted, rows = _split_by(rows, _CONVERTED_COLUMN)
         yield "steps", describe_converted(converted, diagnostics)
     if has_any(rows, _RECORD_COLUMN):
-        recorded, rows = _parted(rows, _RECORD_COLUMN)
+        recorded, rows = _split_by(rows, _RECORD_COLUMN)
         yield "events", describe_record(recorded, dict.fromkeys([*data, *["data"] * needs.content]), diagnostics)
     if len(rows):
         others = other_keys(rows, rules.trace) if needs.content else []

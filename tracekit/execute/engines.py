@@ -8,7 +8,7 @@ import polars as pl
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 
 
 class Engine(Protocol):
@@ -22,7 +22,7 @@ class Threads:
     """Polars releases the GIL, and many of its operations use one core, so partitions run in parallel."""
 
     def __init__(self) -> None:
-        self.workers = min(pl.thread_pool_size(), _MOST_THREADS)
+        self.workers = min(pl.thread_pool_size(), _MAX_THREADS)
 
     def map(self, work: Callable[[Any], _Result], items: Sequence[Any]) -> Generator[_Result, None, None]:
         if len(items) < 2:

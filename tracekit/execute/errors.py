@@ -12,7 +12,7 @@ from tracekit.steps.levels import Survey, scores
 from tracekit.wording import count, listing, nearest
 
 
-def no_run(
+def no_run_error(
     diagnostics: ReadDiagnostics, own: ReadDiagnostics, rules: Machine, surveys: Mapping[Kind, Survey]
 ) -> TracekitError:
     where = diagnostics.files[0] if len(diagnostics.files) == 1 else count(len(diagnostics.files), "file")
@@ -26,22 +26,22 @@ def no_run(
     elif (field := rules.trace.fields.get("run") or rules.trace.run) and field != "trace" and own.skipped:
         lines.append(f"  help: check that the traces record `{field}`, or choose another field with --run")
     elif surveys:
-        lines += _seen(rules, surveys)
+        lines += _states_and_advice(rules, surveys)
     else:
         lines.append(f"  help: {state_advice(diagnostics)}")
     return TracekitError("\n".join(lines))
 
 
-def no_state(rules: Machine, level: str, surveys: Mapping[Kind, Survey]) -> TracekitError:
+def no_state_error(rules: Machine, level: str, surveys: Mapping[Kind, Survey]) -> TracekitError:
     at_level = f" at level {level}" if rules.trace.level else ""
     lines = [
         f"no state of {rules.keys.place.file} appears in any run{at_level}",
         f"  declared: {listing(rules.states)}",
     ]
-    return TracekitError("\n".join([*lines, *_seen(rules, surveys)]))
+    return TracekitError("\n".join([*lines, *_states_and_advice(rules, surveys)]))
 
 
-def _seen(rules: Machine, surveys: Mapping[Kind, Survey]) -> list[str]:
+def _states_and_advice(rules: Machine, surveys: Mapping[Kind, Survey]) -> list[str]:
     seen = Survey()
     for each in surveys.values():
         seen.add(each)

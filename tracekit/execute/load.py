@@ -1,4 +1,4 @@
-"""The first pass: read the input once for all the rules, and keep its rows in memory or on a shelf."""
+"""The first pass: read the input once for all the rules, and keep its rows in memory or spill them."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from tracekit.execute.buckets import Chunk, homes, joined, weight, write_chunk
+from tracekit.execute.buckets import Chunk, concatenated, memory_needed, run_hashes, write_chunk
 from tracekit.execute.decode import Decoder, ShareDiagnostics
 from tracekit.execute.options import OutputNeeds
 from tracekit.execute.spill import SpillStore
@@ -18,13 +18,13 @@ from tracekit.steps.converted import files_named
 from tracekit.steps.events.files import FileEvidence
 from tracekit.steps.spans.correlation import may_be_correlated
 
-# The shares of the memory budget for an input that is checked at once, a chunk of a larger one, and a partition.
-AT_ONCE, IN_CHUNKS, IN_PARTS = 0.45, 0.16, 0.06
+# The fractions of the memory budget for an input that is checked at once, a chunk of a larger one, and a partition.
+_IN_MEMORY_FRACTION, _CHUNK_FRACTION, PARTITION_FRACTION = 0.45, 0.16, 0.06
 
 
 @dataclass
 class LoadedRows:
-    """What one set of rules has taken in."""
+    """The rows that were read for one set of rules."""
 
     diagnostics: ReadDiagnostics
     held: dict[Kind, list[pl.DataFrame]] = field(default_factory=dict)
@@ -55,10 +55,10 @@ class RowLoader:
     files: list[str]
     memory: int
     store: Callable[[], SpillStore]
-    """Asked for only when something must go there."""
+    """Called only when rows must be spilled."""
     spills_all: bool = False
     workers: int = 1
-    """The processes that may decode side by side."""
+    """The processes that may decode in parallel."""
 
     def __call__(
         self, inputs: Inputs, progress: Callable[[int], None] | None = None
@@ -66,16 +66,18 @@ class RowLoader:
         diagnostics = ReadDiagnostics(self.files)
         layers = [LoadedRows(diagnostics.branch()) for _ in self.machines]
         held, spills = 0, self.spills_all
-        pieces = Decoder(self.machines, self.needs, self.files).of(inputs, self.workers, progress)
+        pieces = Decoder(self.machines, self.needs, self.files).decode(inputs, self.workers, progress)
         with contextlib.closing(pieces):
             for piece in pieces:
                 if isinstance(piece, ShareDiagnostics):
                     diagnostics.add(piece.shared)
-                    for taken, own in zip(layers, piece.layers, strict=True):
-                        taken.diagnostics.add(own)
+                    for loaded, own in zip(layers, piece.layers, strict=True):
+                        loaded.diagnostics.add(own)
                     continue
                 layers[piece.layer].hold(piece.kind, piece.rows)
-                if (held := held + weight(piece.rows)) > self.memory * (IN_CHUNKS if spills else AT_ONCE):
+                if (held := held + memory_needed(piece.rows)) > self.memory * (
+                    _CHUNK_FRACTION if spills else _IN_MEMORY_FRACTION
+                ):
                     self._spill(layers, inputs.label)
                     held, spills = 0, True
         if spills:
@@ -84,22 +86,22 @@ class RowLoader:
 
     def _spill(self, layers: list[LoadedRows], share: str) -> None:
         files = pl.Series(self.files, dtype=pl.String)
-        for number, (rules, taken) in enumerate(zip(self.machines, layers, strict=True)):
-            for kind, frames in taken.held.items():
-                for rows in _drained(frames, self.memory * IN_CHUNKS):
-                    taken.may_be_correlated |= kind == "spans" and may_be_correlated(rows, rules.trace)
-                    name = f"rows-{number}-{share}-{len(taken.chunks)}"
-                    taken.chunks.append(write_chunk(self.store(), name, kind, rows, homes(rows, kind, files)))
-            taken.held = {}
+        for number, (rules, loaded) in enumerate(zip(self.machines, layers, strict=True)):
+            for kind, frames in loaded.held.items():
+                for rows in _pop_groups(frames, self.memory * _CHUNK_FRACTION):
+                    loaded.may_be_correlated |= kind == "spans" and may_be_correlated(rows, rules.trace)
+                    name = f"rows-{number}-{share}-{len(loaded.chunks)}"
+                    loaded.chunks.append(write_chunk(self.store(), name, kind, rows, run_hashes(rows, kind, files)))
+            loaded.held = {}
 
 
-def _drained(frames: list[pl.DataFrame], most: float) -> Iterator[pl.DataFrame]:
-    """The frames, joined up to about a weight, and let go of as they are given."""
+def _pop_groups(frames: list[pl.DataFrame], max_bytes: float) -> Iterator[pl.DataFrame]:
+    """Empties the list, and yields its frames concatenated into groups of about `max_bytes`."""
     while frames:
         group = [frames.pop(0)]
-        held = weight(group[0])
-        while frames and held < most:
-            held += weight(frames[0])
+        held = memory_needed(group[0])
+        while frames and held < max_bytes:
+            held += memory_needed(frames[0])
             group.append(frames.pop(0))
-        if len(rows := joined(group)):
+        if len(rows := concatenated(group)):
             yield rows

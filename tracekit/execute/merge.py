@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tracekit.execute.errors import no_run, no_state
+from tracekit.execute.errors import no_run_error, no_state_error
 from tracekit.execute.partition import PartitionResult
 from tracekit.execute.plan import KINDS, InputSummary, Plan
 from tracekit.execute.spill import SpilledFrame
@@ -18,7 +18,7 @@ from tracekit.wording import listing
 
 def merged(
     outcomes: Sequence[PartitionResult],
-    seen: InputSummary,
+    summary: InputSummary,
     plan: Plan,
     rules: Machine,
     own: ReadDiagnostics,
@@ -31,15 +31,15 @@ def merged(
         own.notes.append(f"`error_when` could not be judged: no step records {listing(condition.names, 'and')}")
     checked = [each for outcome in outcomes for each in outcome.checked if len(each.runs)]
     if not checked:
-        raise no_run(shared, own, rules, seen.surveys)
+        raise no_run_error(shared, own, rules, summary.surveys)
     kind = min((each.kind for each in checked), key=KINDS.index)
     converted_at = min(filter(None, (outcome.converted_at for outcome in outcomes)), default=None)
     level = converted_at if kind == "steps" and converted_at else plan.levels[kind]
     visited = declared_among({state for each in checked for state in each.states}, rules)
     step_count = sum(each.step_count for each in checked)
-    elsewhere = any(score for survey in seen.surveys.values() for score in scores(survey, rules).values())
-    if not visited and (not rules.is_policy or (elsewhere and not step_count)):
-        raise no_state(rules, level, seen.surveys)
+    fits_some_level = any(score for survey in summary.surveys.values() for score in scores(survey, rules).values())
+    if not visited and (not rules.is_policy or (fits_some_level and not step_count)):
+        raise no_state_error(rules, level, summary.surveys)
     return Layer(
         rules=rules,
         level=level,
@@ -49,7 +49,7 @@ def merged(
         unvisited=[state for state in rules.states if state not in visited] if rules.is_policy else [],
         unpriced=dict(sum((outcome.unpriced for outcome in outcomes), Counter())),
         diagnostics=own,
-        surveys={kind: seen.surveys[kind], **seen.surveys},
+        surveys={kind: summary.surveys[kind], **summary.surveys},
     )
 
 

@@ -18,11 +18,11 @@ from tracekit.steps.splits import CALENDAR
 from tracekit.wording import suggestion
 
 Progress = Callable[[str, int, int | None], None]
-"""Is told of a stage, how much more of it is done, and its whole size."""
+"""Called with a stage's name, the amount done since the last call, and the total."""
 ENGINES = ("local", "ray")
 USUAL_MEMORY = 1 << 30
 OUTSIDE, TIMELESS = "that began outside the period", "with no time to pick it by"
-"""Why a period leaves a run out."""
+"""The reasons for which a period leaves a run out."""
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])i?b?|b)\s*", re.IGNORECASE)
 
 
@@ -54,13 +54,13 @@ class Period(NamedTuple):
 
     @classmethod
     def of(cls, since: str | date | None, until: str | date | None) -> "Period":
-        period = cls(_moment("since", since), _moment("until", until))
+        period = cls(_parse_time("since", since), _parse_time("until", until))
         if period.since is not None and period.until is not None and period.since >= period.until:
             raise TracekitError(f"since ({since}) is not before until ({until}); swap them, or widen the period")
         return period
 
 
-def _moment(name: str, given: str | date | None) -> int | None:
+def _parse_time(name: str, given: str | date | None) -> int | None:
     if given is None:
         return None
     text = given.isoformat() if isinstance(given, date) else str(given).strip()
@@ -88,10 +88,10 @@ class Resources:
     def of(cls, memory: str | int | None, spill: str | os.PathLike[str] | None, engine: str | None) -> "Resources":
         if (engine := engine or ENGINES[0]) not in ENGINES:
             raise TracekitError(f"unknown engine `{engine}`; {suggestion(engine, ENGINES)}")
-        return cls(USUAL_MEMORY if memory is None else _size(memory), os.fspath(spill) if spill else None, engine)
+        return cls(USUAL_MEMORY if memory is None else _parse_size(memory), os.fspath(spill) if spill else None, engine)
 
 
-def _size(given: str | int) -> int:
+def _parse_size(given: str | int) -> int:
     found = _SIZE.fullmatch(f"{given}B" if isinstance(given, int) else str(given))
     if found is None or (size := int(float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower()))) < 1:
         raise TracekitError(f"memory: `{given}` is no size; write it with a unit, as 500MB or 2GB")

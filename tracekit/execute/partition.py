@@ -61,15 +61,15 @@ class PartitionChecker:
     files: list[str]
     answers: FileConventions
     name: str
-    """What tells its files on a shelf from those of other rules."""
+    """Keeps its spill files apart from those of other rules."""
 
-    def look(self, part: Rows | Partition) -> InputSummary:
+    def summarize(self, part: Rows | Partition) -> InputSummary:
         outcome = PartitionResult(ReadDiagnostics(self.files))
         self._activities(part, outcome)
         return outcome.seen
 
     def check(self, part: Rows | Partition, plan: Plan | None = None) -> PartitionResult:
-        """Without a plan, the part follows its own, which is mostly the whole input's too."""
+        """Without a plan, one is made from this partition alone. It usually equals that of the whole input."""
         outcome = PartitionResult(ReadDiagnostics(self.files))
         activities = self._activities(part, outcome)
         plan = plan or plan_for(outcome.seen, self.rules)

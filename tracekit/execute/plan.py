@@ -1,4 +1,4 @@
-"""The questions that only the whole input can answer: the level, which of twins counts, and the first and last time."""
+"""Choices that depend on the whole input: the level, which duplicate source counts, and the first and last time."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -64,7 +64,7 @@ def combined(parts: Iterable[InputSummary]) -> InputSummary:
 
 
 def _in_order(survey: Survey) -> Survey:
-    """As one part would list them: the levels from the most telling, and the states from the commonest."""
+    """As one part would list them: the levels in order of preference, and the states from the commonest."""
     states = {}
     for level in sorted(survey.states, key=lambda level: (level == "loop", (*LEVELS, level).index(level))):
         counts = survey.states[level]

@@ -1,4 +1,4 @@
-"""Letting one stage work ahead of the next."""
+"""Producing an iterator's items in a background thread."""
 
 from collections.abc import Iterator
 from queue import Queue
@@ -9,27 +9,27 @@ _Item = TypeVar("_Item")
 
 
 def prefetch(items: Iterator[_Item], depth: int = 2) -> Iterator[_Item]:
-    """The same items, made by another thread. It pays where the work is in Polars or I/O, which let go of the GIL."""
+    """This saves time where the work is in Polars or I/O, which release the GIL."""
     ready: Queue[tuple[_Item] | BaseException | None] = Queue(depth)
-    unwanted = Event()
+    cancelled = Event()
 
-    def make() -> None:
+    def produce() -> None:
         try:
             for item in items:
                 ready.put((item,))
-                if unwanted.is_set():
+                if cancelled.is_set():
                     return
             ready.put(None)
         except BaseException as error:
             ready.put(error)
 
-    Thread(target=make, daemon=True).start()
+    Thread(target=produce, daemon=True).start()
     try:
-        while (made := ready.get()) is not None:
-            if isinstance(made, BaseException):
-                raise made
-            yield made[0]
+        while (entry := ready.get()) is not None:
+            if isinstance(entry, BaseException):
+                raise entry
+            yield entry[0]
     finally:
-        unwanted.set()
+        cancelled.set()
         while not ready.empty():
             ready.get()

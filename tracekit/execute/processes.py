@@ -1,15 +1,19 @@
 """Decoding on every core, with loky. Python's own pools would import the main module again, or fork Polars' threads."""
 
 import os
+import pickle
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from functools import partial
 from multiprocessing import resource_tracker
-from typing import TypeVar
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 import loky
 
@@ -28,16 +32,31 @@ def map_in_processes(
     """
     offered = [position for position, item in enumerate(items) if item is not None]
     unsent = [position for turn, position in enumerate(offered) if turn % workers and not hasattr(sys, "frozen")]
-    pool, futures = None, {}
+    pool, futures = None, dict[int, Future[Path]]()
     with ExitStack() as stack:
         for position in range(len(items)):
             # This process may be unable to start others, or one of them may have been killed.
             with suppress(OSError, RuntimeError, AssertionError):
-                while unsent and len(futures) < 2 * workers:  # Finished results wait in memory.
-                    pool, sent = pool or _start_pool(workers - 1, stack), unsent.pop(0)
-                    futures[sent] = pool.submit(work, items[sent])
+                while unsent and len(futures) < 2 * workers:  # This limits the results that wait.
+                    sent = unsent.pop(0)
+                    if pool is None:
+                        folder = stack.enter_context(TemporaryDirectory(prefix="tracekit-"))
+                        pool = _start_pool(workers - 1, stack)
+                    futures[sent] = pool.submit(_save_result, work, items[sent], Path(folder, str(sent)))
             future = futures.pop(position, None)
-            yield future.result() if future and not future.exception() else None
+            yield _load_result(future.result()) if future and not future.exception() else None
+
+
+def _save_result(work: Callable[[_Item], object], item: _Item, path: Path) -> Path:
+    """loky would wait for ever if a worker were killed while it sends a large result through the pipe."""
+    path.write_bytes(pickle.dumps(work(item)))
+    return path
+
+
+def _load_result(path: Path) -> Any:
+    data = path.read_bytes()
+    path.unlink()
+    return pickle.loads(data)
 
 
 def _start_pool(size: int, stack: ExitStack) -> loky.ProcessPoolExecutor:

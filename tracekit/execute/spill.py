@@ -21,21 +21,21 @@ class SpillStore(NamedTuple):
 
     folder: str
     private: bool = False
-    """Only this process reads it, so a name can be kept as its code."""
+    """Only this process reads it, so categorical columns can be stored as their codes."""
 
     def put(self, name: str, data: bytes) -> None:
         path = f"{self.folder}/{name}"
         if remote.is_remote(path):
             remote.write(path, data)
             return
-        with _explained(self.folder), open(path, "wb") as file:
+        with _reporting_disk_errors(self.folder), open(path, "wb") as file:
             file.write(data)
 
     def get(self, name: str, start: int = 0, end: int | None = None) -> bytes:
         path = f"{self.folder}/{name}"
         if remote.is_remote(path):
             return remote.read(path, start, end)
-        with _explained(self.folder), open(path, "rb") as file:
+        with _reporting_disk_errors(self.folder), open(path, "rb") as file:
             file.seek(start)
             return file.read(-1 if end is None else end - start)
 
@@ -49,7 +49,7 @@ class SpillStore(NamedTuple):
 
 
 class SpilledFrame(NamedTuple):
-    """A frame on a shelf."""
+    """A frame in a spill store."""
 
     store: SpillStore
     name: str
@@ -65,16 +65,16 @@ class SpilledFrame(NamedTuple):
 
 
 class TempSpillDir:
-    """A shelf that is removed when nothing refers to this any more, or the process ends."""
+    """Removes its folder when it is garbage-collected, or when the process ends."""
 
     def __init__(self, place: str | None, private: bool) -> None:
-        # Polars forgets what codes mean when no column has them.
-        self._names = [pl.Series([], dtype=kind) for kind in (RUN, NAME)]
+        # Polars drops a category's mapping of codes when no column uses it.
+        self._categories = [pl.Series([], dtype=kind) for kind in (RUN, NAME)]
         if place and remote.is_remote(place):
             remote.require(place)
             self.store = SpillStore(f"{place.rstrip('/')}/tracekit-{os.urandom(8).hex()}", private)
         else:
-            with _explained(place or tempfile.gettempdir()):
+            with _reporting_disk_errors(place or tempfile.gettempdir()):
                 self.store = SpillStore(os.path.abspath(tempfile.mkdtemp(prefix="tracekit-", dir=place)), private)
         self.remove = weakref.finalize(self, _remove, self.store.folder, os.getpid())
 
@@ -99,7 +99,7 @@ def without_empty_columns(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def all_columns(stored: pl.Schema, schema: pl.Schema) -> list[pl.Expr]:
-    """What brings a stored frame back to its schema."""
+    """The expressions that restore a stored frame to its schema."""
 
     def restored(name: str, kind: pl.DataType) -> pl.Expr:
         if name not in stored:
@@ -111,7 +111,7 @@ def all_columns(stored: pl.Schema, schema: pl.Schema) -> list[pl.Expr]:
 
 
 @contextlib.contextmanager
-def _explained(folder: str) -> Iterator[None]:
+def _reporting_disk_errors(folder: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The account of what was read, and of all that was not."""
+"""Counts of what was read, skipped and unreadable."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -31,11 +31,11 @@ class ReadDiagnostics:
             self.skipped[noun, why] += number
 
     def branch(self) -> "ReadDiagnostics":
-        """A ledger for what depends on one set of rules. It names files as this one does."""
+        """Empty diagnostics for one set of rules, which share this list of files."""
         return ReadDiagnostics(self.files)
 
     def add(self, other: "ReadDiagnostics") -> None:
-        """Take in the account of a further part of the input."""
+        """Add the diagnostics of another part of the input."""
         self.formats += other.formats
         self.faults += other.faults
         self.skipped += other.skipped

@@ -14,7 +14,7 @@ from tracekit.encoding import detect_encoding
 from tracekit.errors import TracekitError
 from tracekit.read.formats.collector import is_length_prefixed, read_messages
 from tracekit.read.io.blocks import Block, blocks, chunks
-from tracekit.read.io.compression import Unpacker, is_packed
+from tracekit.read.io.compression import Decompressor, is_compressed
 from tracekit.read.io.limits import LimitError, joined
 from tracekit.read.io.sources import File
 from tracekit.read.items import Fault, Item, Skipped
@@ -39,15 +39,15 @@ def read_file(
         with file.open() as stream:
             if byte_range := file.byte_range:
                 stream.seek(byte_range.start)
-                # The offset keeps its lists of states apart from those of other stretches.
+                # The offset keeps its lists of states apart from those of other byte ranges.
                 reader = TextReader(wanted, _is_data(file), lists=byte_range.start)
                 yield from reader.by_line(blocks(chunks(stream, progress, byte_range.end), byte_range.line))
                 formats |= {name: None for name in reader.formats if not byte_range.start or name != byte_range.format}
                 return
-            pieces = chunks(_at_once_if_small(stream), progress)
+            pieces = chunks(_in_memory_if_small(stream), progress)
             head = next(pieces, b"")
-            if is_packed(head):
-                yield from _read_packed(head, chain([head], pieces), file, wanted, formats)
+            if is_compressed(head):
+                yield from _read_compressed(head, chain([head], pieces), file, wanted, formats)
             elif head.startswith(_PARQUET) and os.path.isfile(file.path):
                 formats["Parquet"] = None
                 yield from read_parquet(os.path.abspath(file.path), wanted, file.path)
@@ -59,7 +59,7 @@ def read_file(
         raise TracekitError(f"{file.path}: cannot read it: {error.strerror}; check its permissions") from None
 
 
-def _at_once_if_small(stream: BinaryIO) -> BinaryIO:
+def _in_memory_if_small(stream: BinaryIO) -> BinaryIO:
     """Each read of a block allocates a whole block, which costs more than decoding a small file."""
     with suppress(io.UnsupportedOperation):
         status = os.fstat(stream.fileno())
@@ -68,16 +68,16 @@ def _at_once_if_small(stream: BinaryIO) -> BinaryIO:
     return stream
 
 
-def _read_packed(
+def _read_compressed(
     head: bytes, pieces: Iterator[bytes], file: File, wanted: Projection, formats: dict[str, None]
 ) -> Iterator[Item]:
-    unpacker = Unpacker()
-    for item in _read_content(unpacker.unpack(head, pieces), file, wanted, formats):
+    decompressor = Decompressor()
+    for item in _read_content(decompressor.decompress(head, pieces), file, wanted, formats):
         # The record that a broken stream leaves unfinished is no second fault.
-        if not (unpacker.fault and isinstance(item, Fault) and "cut off" in item.cause):
+        if not (decompressor.fault and isinstance(item, Fault) and "cut off" in item.cause):
             yield item
-    if unpacker.fault:
-        yield unpacker.fault
+    if decompressor.fault:
+        yield decompressor.fault
 
 
 def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, formats: dict[str, None]) -> Iterator[Item]:
@@ -113,7 +113,7 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Projection, formats: 
     if (first := next(lines, None)) is None:
         return
     lines = chain([first], lines)
-    name, is_data = _plain_name(file), _is_data(file)
+    name, is_data = _uncompressed_name(file), _is_data(file)
     may_be_table = is_data and not first.data.startswith(b"{")
     if may_be_table and (header := find_header(first, wanted, is_table=name.endswith((".csv", ".tsv")))):
         formats["TSV" if header.separator == "\t" else "CSV"] = None
@@ -124,11 +124,11 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Projection, formats: 
         formats |= reader.formats
 
 
-def _plain_name(file: File) -> str:
+def _uncompressed_name(file: File) -> str:
     return re.sub(r"\.(?:gz|zstd?)$", "", os.path.basename(file.path).lower())
 
 
 def _is_data(file: File) -> bool:
-    """Prose and source code quote tables and log lines, so in a folder the name has a say."""
-    name = _plain_name(file)
+    """Prose and source code quote tables and log lines, so a file in a folder must be named like data."""
+    name = _uncompressed_name(file)
     return file.named or (_DATA_NAME.fullmatch(name) is not None and not name.startswith("readme"))

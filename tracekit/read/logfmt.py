@@ -11,10 +11,10 @@ from tracekit.read.items import Event, Fault
 from tracekit.read.projection import Projection
 
 _PAIR = re.compile(r'(?<!\S)(?:([\w@][\w.:-]*+)=)?("(?:[^"\\]++|\\.)*+"?|\S*+)')
-_CLOSED = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_CLOSED_QUOTE = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _LEADING_TIME = re.compile(r"\[?(\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)")
-_TIMES = frozenset(spellings("time"))
-_PLACES = _TIMES.union(spellings("run"))
+_TIME_KEYS = frozenset(spellings("time"))
+_TIME_OR_RUN_KEYS = _TIME_KEYS.union(spellings("run"))
 
 
 def paired_event(line: bytes, number: int, wanted: Projection) -> Event | Fault | None:
@@ -27,11 +27,11 @@ def paired_event(line: bytes, number: int, wanted: Projection) -> Event | Fault 
     if "issue_id" in record:
         # An orchestrator's `session_id` changes with each turn of its work on one issue.
         record.setdefault("run_id", record["issue_id"])
-    if _PLACES.isdisjoint(record) and wanted.named.isdisjoint(record):
+    if _TIME_OR_RUN_KEYS.isdisjoint(record) and wanted.named.isdisjoint(record):
         return None
-    if any(value.startswith('"') and not _CLOSED.fullmatch(value) for value in pairs.values()):
+    if any(value.startswith('"') and not _CLOSED_QUOTE.fullmatch(value) for value in pairs.values()):
         return Fault("the line is cut off inside a quoted value", number)
-    if _TIMES.isdisjoint(record) and (time := _LEADING_TIME.match(text)):
+    if _TIME_KEYS.isdisjoint(record) and (time := _LEADING_TIME.match(text)):
         record["timestamp"] = time[1]
     return Event(record, number)
 

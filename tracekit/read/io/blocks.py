@@ -1,4 +1,4 @@
-"""A stream of bytes as blocks of whole UTF-8 lines."""
+"""A stream of bytes as blocks of whole lines."""
 
 import codecs
 import io
@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 from tracekit.read.io.limits import MAX_RECORD_BYTES, LimitError, megabytes
 
 BLOCK_BYTES = 8 << 20
-_LOOK_AHEAD = 1 << 20
+_MAX_LINE_SEARCH = 1 << 20
 
 
 class Block(NamedTuple):
@@ -26,12 +26,12 @@ def chunks(stream: BinaryIO, progress: Callable[[int], None] | None, end: int | 
 
 
 def _next_size(stream: BinaryIO, end: int | None) -> int:
-    """Up to the end of a line, where looking ahead is cheap: such a chunk is a block with no copying."""
+    """In a seekable file, a chunk is extended to the end of a line, so that it becomes a block with no copying."""
     size = BLOCK_BYTES
     if isinstance(stream, io.BufferedReader) and stream.seekable():
         here = stream.tell()
         stream.seek(here + size)
-        size += len(stream.readline(_LOOK_AHEAD))
+        size += len(stream.readline(_MAX_LINE_SEARCH))
         stream.seek(here)
     return size if end is None else min(size, end - stream.tell())
 
@@ -47,23 +47,23 @@ def newlines(data: bytes) -> int:
 
 
 def blocks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Block]:
-    waiting, bare_returns = list[bytes | memoryview](), False
+    partial_line, ends_lines_with_cr = list[bytes | memoryview](), False
     for piece in pieces:
-        if sum(map(len, waiting)) > MAX_RECORD_BYTES:
+        if sum(map(len, partial_line)) > MAX_RECORD_BYTES:
             raise LimitError(
                 f"the line is over {megabytes(MAX_RECORD_BYTES)} long, and nothing after it was read", line
             )
-        if line == 1 and not waiting:
+        if line == 1 and not partial_line:
             piece = piece.removeprefix(codecs.BOM_UTF8)
-            bare_returns = b"\n" not in piece and piece.count(b"\r") > 1
-        if bare_returns:
+            ends_lines_with_cr = b"\n" not in piece and piece.count(b"\r") > 1
+        if ends_lines_with_cr:
             piece = piece.replace(b"\r", b"\n")
         cut = piece.rfind(b"\n") + 1
         if cut:
-            data = b"".join([*waiting, memoryview(piece)[:cut]]) if waiting else piece[:cut]
+            data = b"".join([*partial_line, memoryview(piece)[:cut]]) if partial_line else piece[:cut]
             yield Block(data, line, lines := newlines(data))
-            line, waiting = line + lines, []
+            line, partial_line = line + lines, []
         if cut < len(piece):
-            waiting.append(piece[cut:])
-    if waiting:
-        yield Block(b"".join(waiting), line, 1)
+            partial_line.append(piece[cut:])
+    if partial_line:
+        yield Block(b"".join(partial_line), line, 1)

@@ -1,4 +1,4 @@
-"""A large file in stretches that can be read side by side, if each of its lines stands alone."""
+"""A large file in byte ranges that can be read in parallel, if each of its lines stands alone."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,23 +11,23 @@ from tracekit.read.text import format_of_lines
 
 def byte_ranges(file: File, size: int) -> Iterator[File]:
     """Each has about `size` bytes. Line numbers take a pass over the file, which is too slow in object storage."""
-    cuts: list[ByteRange] = []
-    if (whole := file.size or 0) > size * 1.5 and not remote.is_remote(file.path):
-        with suppress(OSError):  # Reading it will say why.
-            cuts = list(_cuts(file, whole, size))
-    if not cuts:
+    ranges: list[ByteRange] = []
+    if (file_size := file.size or 0) > size * 1.5 and not remote.is_remote(file.path):
+        with suppress(OSError):  # The error is reported when the file is read.
+            ranges = list(_split(file, file_size, size))
+    if not ranges:
         yield file
-    for cut in cuts:
-        yield file._replace(size=(cut.end or whole) - cut.start, byte_range=cut)
+    for each in ranges:
+        yield file._replace(size=(each.end or file_size) - each.start, byte_range=each)
 
 
-def _cuts(file: File, whole: int, size: int) -> Iterator[ByteRange]:
+def _split(file: File, file_size: int, size: int) -> Iterator[ByteRange]:
     with file.open() as stream:
         head = stream.read(BLOCK_BYTES)
         if (name := format_of_lines(Block(head[: head.rfind(b"\n") + 1], 1, 0))) is None:
             return
         start, line = stream.seek(0), 1
-        while whole - start > size * 1.5:
+        while file_size - start > size * 1.5:
             lines = 0
             while (left := start + size - stream.tell()) > 0 and (piece := stream.read(min(left, 1 << 20))):
                 lines += newlines(piece)

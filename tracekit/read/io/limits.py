@@ -1,4 +1,4 @@
-"""How much one input may ask of us. Each limit is far above real use, and is refused within 1 GB of memory."""
+"""Size limits for one input. Each is far above real use, and an input is refused before it takes 1 GB of memory."""
 
 from collections.abc import Iterable
 

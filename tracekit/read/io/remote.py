@@ -59,7 +59,7 @@ def read(path: str, start: int, end: int | None) -> bytes:
 
 
 def require(folder: str) -> None:
-    """Learn before any work is done that a folder's bucket is out of reach."""
+    """Fail before any work is done if the folder's bucket cannot be reached."""
     with _storage(folder) as storage:
         bucket, prefix, _ = storage.split_path(folder)
         storage.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
@@ -71,7 +71,7 @@ def write(path: str, data: bytes) -> None:
 
 
 def remove(folder: str) -> None:
-    """Not by s3fs, whose event loop cannot look up a host while Python exits, nor be called from a finalizer in it."""
+    """Uses botocore, because the event loop of s3fs does not work in a finalizer or while Python exits."""
     with _storage(folder) as storage:
         import botocore.session
 

@@ -13,10 +13,10 @@ from tracekit.read.io import remote
 from tracekit.wording import nearest
 
 STDIN = "<stdin>"
-_OF_THIS_PROCESS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
-_NEVER_TRACES = ("node_modules", "__pycache__")
+_PROCESS_LOCAL_PATHS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
+_IGNORED_FOLDERS = ("node_modules", "__pycache__")
 # Beside a log called X.jsonl, X/tool-results holds long outputs of its tools, which may look like events.
-_BESIDE_A_LOG = ("tool-results",)
+_LOG_ATTACHMENT_FOLDERS = ("tool-results",)
 
 
 class ByteRange(NamedTuple):
@@ -26,7 +26,7 @@ class ByteRange(NamedTuple):
     end: int | None
     line: int
     format: str
-    """What the file begins with."""
+    """The format of the file's first line."""
 
 
 class File(NamedTuple):
@@ -54,12 +54,12 @@ def find_files(arguments: Iterable[str]) -> list[File]:
 
 
 def _identity(path: str) -> tuple[object, int | None]:
-    """With its size, if it is a regular file that another process would find too."""
+    """What identifies the file, and its size if it is a regular file that another process can open."""
     try:
         status = os.stat(path)
     except OSError:
         return path, None
-    size = status.st_size if stat.S_ISREG(status.st_mode) and not path.startswith(_OF_THIS_PROCESS) else None
+    size = status.st_size if stat.S_ISREG(status.st_mode) and not path.startswith(_PROCESS_LOCAL_PATHS) else None
     return (status.st_dev, status.st_ino) if status.st_ino else path, size
 
 
@@ -96,8 +96,8 @@ def _walk(top: str) -> Iterator[str]:
             inner.clear()
             continue
         seen.add(identity)
-        passed_over = _NEVER_TRACES + _BESIDE_A_LOG * os.path.isfile(os.path.abspath(folder) + ".jsonl")
-        inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in passed_over)
+        ignored = _IGNORED_FOLDERS + _LOG_ATTACHMENT_FOLDERS * os.path.isfile(os.path.abspath(folder) + ".jsonl")
+        inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in ignored)
         paths = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names) if not name.startswith("."))
         yield from filter(os.path.isfile, paths)
 

@@ -1,4 +1,4 @@
-"""CSV, TSV and their like.
+"""CSV, TSV and other delimited text.
 
 Polars' reader fills short rows in silence and knows no line numbers, so it is given only blocks in which each line
 is one whole row. The others go through the standard library's reader.
@@ -17,7 +17,7 @@ from tracekit.read.io.blocks import Block
 from tracekit.read.io.limits import MAX_RECORD_BYTES
 from tracekit.read.items import Fault, Item, Skipped
 from tracekit.read.projection import Projection
-from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, places
+from tracekit.read.tables.headers import HEAD_ROWS, column_positions, header_score, read_rows
 from tracekit.wording import count
 
 _SEPARATORS = ",;\t|"
@@ -33,7 +33,7 @@ class Header(NamedTuple):
 
 
 def find_header(first: Block, wanted: Projection, is_table: bool) -> Header | None:
-    """`is_table` says that the file's name calls it one. Other text needs a state and one more known field."""
+    """`is_table` is true for a name such as `.csv`. Other text needs a state and one more known field."""
     options = []
     for number, line in enumerate(decode_text(first.data[:_HEAD_BYTES]).split("\n")[:HEAD_ROWS], 1):
         if opens_record(line.lstrip().encode()):
@@ -63,25 +63,25 @@ def read_delimited(header: Header, blocks: Iterator[Block], wanted: Projection, 
         yield Skipped("row", "with no state", rows, tuple(cell.strip() for cell in header.cells))
         return
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-    keys, line, unfinished = places(header.cells, wanted, f"{source}:{header.line}"), header.line + 1, ""
+    keys, line, unfinished = column_positions(header.cells, wanted, f"{source}:{header.line}"), header.line + 1, ""
     for text in texts:
         text = unfinished + text
-        if (cells := _regular(text, header)) is not None:
-            yield from below_header(cells.with_row_index("line", line), header.cells, keys, wanted)
+        if (cells := _parse_with_polars(text, header)) is not None:
+            yield from read_rows(cells.with_row_index("line", line), header.cells, keys, wanted)
         else:
             more = len(unfinished) < MAX_RECORD_BYTES // 4
-            unfinished = yield from _row_by_row(text, line, header, keys, wanted, more)
+            unfinished = yield from _parse_row_by_row(text, line, header, keys, wanted, more)
         line += text.count("\n") - unfinished.count("\n")
-    yield from _row_by_row(unfinished, line, header, keys, wanted, more=False)
+    yield from _parse_row_by_row(unfinished, line, header, keys, wanted, more=False)
 
 
-def _regular(text: str, header: Header) -> pl.DataFrame | None:
+def _parse_with_polars(text: str, header: Header) -> pl.DataFrame | None:
     mark, width = f"\\x{ord(header.separator):02x}", len(header.cells)
     cell = rf'(?:[^"\r{mark}]*|"(?:[^"]|"")*")'
     lines = pl.Series([text.removesuffix("\n")]).str.split("\n").explode(empty_as_null=True)
     if not 1 < width < 500 or not lines.str.contains(rf"^(?:{cell}{mark}){{{width - 1}}}{cell}\r?$").all():
         return None
-    schema = {str(place): pl.String for place in range(width)}
+    schema = {str(position): pl.String for position in range(width)}
     try:
         cells = pl.read_csv(text.encode(), has_header=False, separator=header.separator, schema=schema)
     except pl.exceptions.PolarsError:
@@ -89,13 +89,13 @@ def _regular(text: str, header: Header) -> pl.DataFrame | None:
     return cells if len(cells) == len(lines) else None
 
 
-def _row_by_row(
+def _parse_row_by_row(
     text: str, line: int, header: Header, keys: dict[str, int], wanted: Projection, more: bool
 ) -> Generator[Item, None, str]:
     """Returns the last row if its quote is still open and `more` text may close it."""
     width = len(header.cells)
-    named = max(place for place, cell in enumerate(header.cells, 1) if cell.strip())
-    schema = {"line": pl.UInt32} | {str(place): pl.String for place in range(width)}
+    named = max(position for position, cell in enumerate(header.cells, 1) if cell.strip())
+    schema = {"line": pl.UInt32} | {str(position): pl.String for position in range(width)}
     lines, unfinished = text.split("\n"), ""
     rows: list[list[object]] = []
     for at, cells in _rows(lines, header.separator):
@@ -109,9 +109,9 @@ def _row_by_row(
         elif "".join(cells).strip():
             yield Fault(f"the row has {count(len(cells), 'cell')}, and the header has {named}", line + at)
         if len(rows) == _BATCH_ROWS:
-            yield from below_header(pl.DataFrame(rows, schema, orient="row"), header.cells, keys, wanted)
+            yield from read_rows(pl.DataFrame(rows, schema, orient="row"), header.cells, keys, wanted)
             rows = []
-    yield from below_header(pl.DataFrame(rows, schema, orient="row"), header.cells, keys, wanted)
+    yield from read_rows(pl.DataFrame(rows, schema, orient="row"), header.cells, keys, wanted)
     return unfinished
 
 

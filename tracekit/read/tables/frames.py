@@ -10,11 +10,11 @@ from tracekit.errors import TracekitError
 from tracekit.read.items import EventTable, Fault, Item, Skipped
 from tracekit.read.numbers import plain_decimals
 from tracekit.read.projection import Projection
-from tracekit.read.tables.headers import places
+from tracekit.read.tables.headers import column_positions
 from tracekit.values import as_text
 
 _BATCH_ROWS = 250_000
-_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 def read_frame(frame: Any, wanted: Projection, source: str) -> Iterator[Item]:
@@ -23,14 +23,14 @@ def read_frame(frame: Any, wanted: Projection, source: str) -> Iterator[Item]:
         frame = _from_pandas(frame, wanted, source)
     try:
         yield from _read(frame.lazy(), wanted, source)
-    except _FAILURES as error:
-        raise TracekitError(f"cannot read the data frame: {_cause(error)}; mend the query that makes it") from None
+    except _READ_ERRORS as error:
+        raise TracekitError(f"cannot read the data frame: {_cause(error)}; fix the query that makes it") from None
 
 
 def read_parquet(content: str | bytes, wanted: Projection, source: str) -> Iterator[Item]:
     try:
         yield from _read(pl.scan_parquet(content, glob=False, hive_partitioning=False), wanted, source)
-    except (*_FAILURES, OSError) as error:
+    except (*_READ_ERRORS, OSError) as error:
         yield Fault(f"the Parquet file is cut off or damaged ({_cause(error)})", None)
 
 
@@ -40,12 +40,12 @@ def _cause(error: BaseException) -> str:
 
 def _read(frame: pl.LazyFrame, wanted: Projection, source: str) -> Iterator[Item]:
     names = frame.collect_schema().names()
-    keys = places(names, wanted, source)
+    keys = column_positions(names, wanted, source)
     if wanted.event_marks.isdisjoint(keys):
         yield Skipped("row", "with no state", frame.select(pl.len()).collect().item(), tuple(names))
         return
     line = 1
-    chosen = frame.select(pl.nth(place).alias("@" + key) for key, place in keys.items())
+    chosen = frame.select(pl.nth(position).alias("@" + key) for key, position in keys.items())
     for rows in chosen.collect_batches(chunk_size=_BATCH_ROWS):
         yield EventTable(pl.DataFrame([_text(column) for column in rows]).with_row_index("line", line))
         line += len(rows)
@@ -84,10 +84,10 @@ def _from_pandas(frame: Any, wanted: Projection, source: str) -> pl.DataFrame:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     names = [str(name) for name in frame.columns]
-    keys = places(names, wanted, source)
+    keys = column_positions(names, wanted, source)
     if wanted.event_marks.isdisjoint(keys):
         return pl.DataFrame({name: pl.repeat(None, len(frame), eager=True) for name in names})
-    return pl.DataFrame({names[place]: _series(frame.iloc[:, place]) for place in keys.values()})
+    return pl.DataFrame({names[position]: _series(frame.iloc[:, position]) for position in keys.values()})
 
 
 def _series(column: Any) -> pl.Series:

@@ -15,21 +15,21 @@ HEAD_ROWS = 50
 """A header is looked for among this many rows."""
 
 
-def _plain(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
-_USUAL = {_plain(name): name for names in SYNONYMS.values() for name in reversed(names)}
-_SPELLED = frozenset[str]().union(*map(spellings, SYNONYMS))
-_NOT_DATA = _SPELLED.difference(*map(spellings, ("args", "result", "data")))
+_FIELD_NAMES = {_normalized(name): name for names in SYNONYMS.values() for name in reversed(names)}
+_FIELD_SPELLINGS = frozenset[str]().union(*map(spellings, SYNONYMS))
+_NOT_DATA = _FIELD_SPELLINGS.difference(*map(spellings, ("args", "result", "data")))
 
 
 def keys_of(cell: str, wanted: Projection) -> list[str]:
     """The wanted keys that a header's cell names, in any letter case and spacing."""
-    plain = _plain(cell := cell.strip())
-    keys = sorted(key for key in wanted.named | wanted.state_keys if _plain(key) == plain)
-    if plain in _USUAL and _SPELLED.isdisjoint(keys):
-        keys.append(cell if cell in _SPELLED else _USUAL[plain])
+    plain = _normalized(cell := cell.strip())
+    keys = sorted(key for key in wanted.named | wanted.state_keys if _normalized(key) == plain)
+    if plain in _FIELD_NAMES and _FIELD_SPELLINGS.isdisjoint(keys):
+        keys.append(cell if cell in _FIELD_SPELLINGS else _FIELD_NAMES[plain])
     return keys or ([cell] if cell in wanted.event_keys else [])
 
 
@@ -39,21 +39,21 @@ def header_score(cells: Sequence[str], wanted: Projection) -> int:
     return len(known) if any(not wanted.event_marks.isdisjoint(keys) for keys in known.values()) else 0
 
 
-def places(header: Sequence[str], wanted: Projection, source: str) -> dict[str, int]:
-    """The position of each key. Of two columns that fit one key, the one spelled just like it has it."""
+def column_positions(header: Sequence[str], wanted: Projection, source: str) -> dict[str, int]:
+    """The position of each key. Of two columns that fit one key, the one with its exact spelling is used."""
     names = [cell.strip() for cell in header]
     found: dict[str, int] = {}
-    for place, name in enumerate(names):
+    for position, name in enumerate(names):
         keys = keys_of(name, wanted)
         for key in keys:
             if key != name and key in names:
                 continue
-            if found.setdefault(key, place) != place:
+            if found.setdefault(key, position) != position:
                 raise TracekitError(
-                    f"{source}: columns {found[key] + 1} and {place + 1} both stand for `{key}`; rename one of them"
+                    f"{source}: columns {found[key] + 1} and {position + 1} both stand for `{key}`; rename one of them"
                 )
         if wanted.everything and name and not keys:
-            found.setdefault(name, place)
+            found.setdefault(name, position)
     return found
 
 
@@ -62,11 +62,9 @@ def holds_data(key: str, wanted: Projection) -> bool:
     return (key in wanted.named or key not in _NOT_DATA) and key not in wanted.state_keys | wanted.time_keys
 
 
-def below_header(
-    cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int], wanted: Projection
-) -> Iterator[Item]:
+def read_rows(cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int], wanted: Projection) -> Iterator[Item]:
     """`cells` has `line`, and a text column for each position, named by its number."""
-    texts = [pl.col(str(place)) for place in range(len(header))]
+    texts = [pl.col(str(position)) for position in range(len(header))]
     cells = cells.with_columns(text.str.strip_chars().replace("", None) for text in texts)
     cells = cells.filter(pl.any_horizontal(text.is_not_null() for text in texts))
     # Files that were joined end to end repeat their header.
@@ -77,5 +75,5 @@ def below_header(
     if len(rows) < len(cells):
         yield Skipped("row", "repeating the header", len(cells) - len(rows))
     if len(rows):
-        rows = rows.select("line", **{"@" + key: texts[place] for key, place in keys.items()})
+        rows = rows.select("line", **{"@" + key: texts[position] for key, position in keys.items()})
         yield EventTable(rows.with_columns(plain_decimals(rows["@" + key]) for key in keys if holds_data(key, wanted)))

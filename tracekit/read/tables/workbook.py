@@ -16,10 +16,10 @@ from tracekit.read.io.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, LimitEr
 from tracekit.read.items import EventTable, Fault, Item, Skipped
 from tracekit.read.local_times import from_days
 from tracekit.read.projection import Projection
-from tracekit.read.tables.headers import HEAD_ROWS, below_header, header_score, holds_data, places
+from tracekit.read.tables.headers import HEAD_ROWS, column_positions, header_score, holds_data, read_rows
 from tracekit.values import as_text
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, fastexcel.FastExcelError)
+_READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, fastexcel.FastExcelError)
 _COLUMN = re.compile(rb"""\br=["']([A-Za-z]+)\d""")
 _ROW = re.compile(rb"""\br=["'][A-Za-z]*(\d{1,18})""")
 _DAYS_TO_1904 = 1462
@@ -37,13 +37,13 @@ def read_workbook(data: bytes, wanted: Projection, source: str) -> Iterator[Item
         for number, name in enumerate(book.sheet_names):
             load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
             for item in _sheet(load, wanted, f"{source}, sheet {name}", _DAYS_TO_1904 if from_1904 else 0):
-                yield _after_earlier_sheets(item, number) if isinstance(item, EventTable) else item
-    except _DAMAGE as error:
+                yield _with_sheet_order(item, number) if isinstance(item, EventTable) else item
+    except _READ_ERRORS as error:
         yield Fault(f"the workbook is cut off or damaged ({str(error).partition(chr(10))[0][:80]})", None)
 
 
-def _after_earlier_sheets(table: EventTable, sheet: int) -> EventTable:
-    """Row numbers start again in each sheet, so they cannot break ties."""
+def _with_sheet_order(table: EventTable, sheet: int) -> EventTable:
+    """Row numbers start again in each sheet, so they cannot order events that have the same time."""
     if any("@" + key in table.rows.columns for key in spellings("seq")):
         return table
     return EventTable(
@@ -69,7 +69,7 @@ def _check_size(archive: zipfile.ZipFile) -> None:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))
+    return sum((letter - 64) * 26**position for position, letter in enumerate(reversed(letters[:8].upper())))
 
 
 def _with_exact_fractions(texts: pl.Series, floats: pl.Series) -> pl.Series:
@@ -94,11 +94,13 @@ def _sheet(load: Callable[..., fastexcel.ExcelSheet], wanted: Projection, source
         return
     if titles := sum(map(any, head[: (at := head.index(header))])):
         yield Skipped("row", "above the header", titles)
-    keys = places(header, wanted, source)
-    times = {place for key, place in keys.items() if key in {*spellings("time"), *spellings("end"), *wanted.time_keys}}
-    cells.columns = [str(place) for place in range(cells.width)]
-    if data := {place for key, place in keys.items() if holds_data(key, wanted)} - times:
+    keys = column_positions(header, wanted, source)
+    times = {
+        position for key, position in keys.items() if key in {*spellings("time"), *spellings("end"), *wanted.time_keys}
+    }
+    cells.columns = [str(position) for position in range(cells.width)]
+    if data := {position for key, position in keys.items() if holds_data(key, wanted)} - times:
         floats = load(dtypes="float").to_polars()
-        cells = cells.with_columns(_with_exact_fractions(cells[:, place], floats[:, place]) for place in data)
-    cells = cells.with_columns(from_days(pl.col(str(place)), shift) for place in times)
-    yield from below_header(cells.with_row_index("line", 1).slice(at + 1), header, keys, wanted)
+        cells = cells.with_columns(_with_exact_fractions(cells[:, position], floats[:, position]) for position in data)
+    cells = cells.with_columns(from_days(pl.col(str(position)), shift) for position in times)
+    yield from read_rows(cells.with_row_index("line", 1).slice(at + 1), header, keys, wanted)

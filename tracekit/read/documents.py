@@ -23,7 +23,7 @@ class _LongFloat(float):
         return self.digits
 
 
-def _exact_float(text: str) -> float:
+def exact_float(text: str) -> float:
     number = float(text)
     if (len(text) < 16 and "e" not in text.lower()) or repr(number) == text:
         return number
@@ -35,7 +35,7 @@ def _exact_float(text: str) -> float:
     return long
 
 
-decode_json = msgspec.json.Decoder(float_hook=_exact_float).decode
+decode_json = msgspec.json.Decoder(float_hook=exact_float).decode
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _elements = msgspec.json.Decoder(list[msgspec.Raw]).decode

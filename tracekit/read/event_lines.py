@@ -6,42 +6,50 @@ if each line became a row.
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 
 import polars as pl
+from msgspec import Raw
 
+from tracekit.read.documents import BROKEN, Json, decode_json, exact_float, relaxed
 from tracekit.read.io.blocks import Block
 from tracekit.read.projection import Projection
-from tracekit.values import as_text, encode, parsed
+from tracekit.values import as_text, encode
 
 # Polars rounds long numbers, and turns half a surrogate pair into NUL. When it writes an inner object or list as text,
 # it escapes neither backslashes nor the quotes in keys.
-_LONG_NUMBER = r"[0-9][0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9][eE][-+]?[0-9]{3,}[,\]}]"
+_LONG_NUMBER = r"[0-9][0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9][eE][-+]?[0-9]{3}(?-u:\b)"
 _ODD_ESCAPE = r'\\(?:\\|"[^"\\\n]*"[ \t]*:|u005[cC]|u[dD][89abAB]..(?:[^\\]|\\[^u]))'
 
 
 def with_exact_values(lines: bytes) -> bytes:
     """The lines, with the values that Polars would misread written as strings, which it leaves alone."""
     text = pl.Series([lines]).cast(pl.String)
-    numbers = text.str.extract_all(_LONG_NUMBER).explode().drop_nulls()
-    as_float, as_integer = (numbers.cast(kind, strict=False) for kind in (pl.Float64, pl.Int128))
-    rounded = numbers.filter(as_integer.is_null() & as_float.cast(pl.String).ne_missing(numbers))
-    if rounded.is_empty() and not (b"\\" in lines and text.str.contains(_ODD_ESCAPE).item()):
+    rounded = _rounded_numbers(text.str.extract_all(_LONG_NUMBER).explode().drop_nulls())
+    if not rounded and not (b"\\" in lines and text.str.contains(_ODD_ESCAPE).item()):
         return lines
-    each, rewritten = text.str.split("\n").explode(), lines.split(b"\n")
-    misread = each.str.contains(_ODD_ESCAPE)
-    if len(rounded):
-        misread |= each.str.contains_any(rounded.to_list())
+    rewritten = lines.split(b"\n")
+    each = pl.Series(rewritten).cast(pl.String)
+    misread = each.str.contains(_ODD_ESCAPE) | (bool(rounded) and each.str.contains_any(rounded))
     for row in misread.arg_true():
-        if isinstance(record := parsed(each[row]), dict):
-            rewritten[row] = encode(
-                {key: as_text(value) if _is_at_risk(value) else value for key, value in record.items()}
-            )
+        with suppress(*BROKEN):
+            if members := Json(relaxed(rewritten[row].strip()), 0).members:
+                rewritten[row] = encode({key: _as_string(raw) for key, raw in members.items()})
     return b"\n".join(rewritten)
 
 
-def _is_at_risk(value: object) -> bool:
-    return isinstance(value, dict | list) or len(as_text(value) or "") > 16
+def _rounded_numbers(numbers: pl.Series) -> list[str]:
+    as_float, as_integer = (numbers.cast(kind, strict=False) for kind in (pl.Float64, pl.Int128))
+    respelled = numbers.filter(as_integer.is_null() & (as_float.cast(pl.String) != numbers))
+    return [text for text in respelled if text.isdigit() or type(exact_float(text)) is not float]
+
+
+def _as_string(raw: Raw) -> Raw | str | None:
+    data = bytes(raw)
+    if data[0] in b"[{":
+        return data.decode()
+    return as_text(decode_json(data)) if data[0] != ord('"') and re.search(b".{17}|[0-9][eE]", data) else raw
 
 
 def text_table(lines: bytes, keys: Iterable[str]) -> pl.DataFrame | None:

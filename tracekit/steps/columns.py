@@ -15,7 +15,7 @@ ARGS_GAP = "?args"
 _INDEX = re.compile("-?[0-9]{1,9}")
 # Polars' JSONPath has no escapes, and takes the first element for an index before the start of a list.
 _BEYOND_JSON_PATH = re.compile(r"""^$|['"\\\x00-\x1f]|^-(?!1$)[0-9]+$""")
-_MAY_BE_ROUNDED = r"[:,\[]\s*-?(?:[0-9.]{17}|[0-9.]+[eE]|0\.0000)"
+_LONG_NUMBER = r"\s*-?(?:[0-9.]{17}|[0-9.]+[eE]|0\.0000)"
 
 
 def column(key: str) -> pl.Expr:
@@ -63,14 +63,13 @@ def _values_at(texts: pl.Series, keys: Sequence[str]) -> pl.Series:
 def _is_doubtful(keys: Sequence[str]) -> pl.Expr:
     """JSONPath rounds numbers, and misses keys with dots, JSON inside strings, and JSON that is not strict."""
     text, found = pl.col("text"), pl.col("found")
-    name = next((key for key in reversed(keys) if not _INDEX.fullmatch(key)), None)
-    has_value = r"^\s*[\[{]" if name is None else pl.escape_regex(name) + r'\\*"\s*:\s*[^n\s]'
-    if name and (not name.isascii() or "/" in name):
-        has_value += r"|\\[u/]"
-    may_hold_float = found.str.contains(r"^(?:[\[{]|-?[0-9]+[.e])")
-    dotted_keys = (text.str.contains(f"{key}.{after}", literal=True) for key, after in pairwise(keys))
+    name = next((key for key in reversed(keys) if not _INDEX.fullmatch(key)), "")
+    # A key that may be written with escapes cannot be searched for, so any key stands in for it.
+    member = pl.escape_regex(name if name.isascii() and "/" not in name else "") + r'\\*"\s*:'
+    before_number = member if name == keys[-1] else r"[:,\[]"
     return pl.any_horizontal(
-        pl.when(found.is_null()).then(text).str.contains(has_value),
-        pl.when(may_hold_float).then(text).str.contains(_MAY_BE_ROUNDED),
-        *dotted_keys,
+        pl.when(found.is_null()).then(text).str.contains(member + r"\s*[^n\s]" if name else r"^\s*[\[{]"),
+        pl.when(found.str.contains("^-?[0-9]+[.e]")).then(text).str.contains(before_number + _LONG_NUMBER),
+        pl.when(found.str.contains(r"^[\[{]")).then(text).str.contains(r"[:,\[]" + _LONG_NUMBER),
+        *(text.str.contains(f"{key}.{after}", literal=True) for key, after in pairwise(keys)),
     )

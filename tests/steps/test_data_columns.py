@@ -84,9 +84,10 @@ def test_a_path_has_one_value_in_every_reader(tmp_path, write, copies):
             assert well_formed(canonical(row["$" + path])) == well_formed(canonical(expected)), (arguments, path)
 
 
-def test_a_backslash_is_kept_in_a_file_with_no_long_number(tmp_path):
-    rows, _ = described(tmp_path, [event(r'{"a": "C:\\new"}')], ["args.a"])
-    assert rows["$args.a"].to_list() == ["C:\\new"]
+@pytest.mark.parametrize("before", [0, 3000])
+def test_a_backslash_is_kept_in_a_file_with_no_long_number(tmp_path, before):
+    rows, _ = described(tmp_path, [event("{}")] * before + [event(r'{"a": "C:\\new"}')], ["args.a"])
+    assert rows["$args.a"].drop_nulls().to_list() == ["C:\\new"]
 
 
 def lines_of(tree):

@@ -13,7 +13,7 @@ from tracekit.read.span_events import unpacked
 from tracekit.read.span_frames import SpanFrame
 from tracekit.values import encode
 
-Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and told apart later.
+Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and separated later.
 _BATCH_ROWS = 50_000
 _BATCH_TEXT = 32 << 20
 
@@ -26,22 +26,22 @@ class Batch(NamedTuple):
 
 
 class Batcher:
-    def __init__(self, wanted: Projection, diagnostics: ReadDiagnostics) -> None:
-        self._wanted = wanted
+    def __init__(self, projection: Projection, diagnostics: ReadDiagnostics) -> None:
+        self._projection = projection
         self._diagnostics = diagnostics
-        self._spans = SpanFrame(wanted)
+        self._spans = SpanFrame(projection)
         self._events: list[tuple[int, int | None, bytes]] = []
         self._event_keys: dict[str, None] = {}
         self._bytes = 0
 
     def add(self, item: Span | SpanTable | Event | EventTable, file: int) -> Iterable[Batch]:
         if isinstance(item, Span) and item.events:
-            return [batch for each in unpacked(item, self._wanted) for batch in self.add(each, file)]
+            return [batch for each in unpacked(item, self._projection) for batch in self.add(each, file)]
         if isinstance(item, EventTable):
             return [*self.flush(), Batch("events", item.rows.with_columns(file=pl.lit(file, pl.UInt32)))]
         if isinstance(item, Event):
-            record, keys = item.record, self._wanted.event_keys
-            kept = record if self._wanted.everything else {key: record[key] for key in record if key in keys}
+            record, keys = item.record, self._projection.event_keys
+            kept = record if self._projection.everything else {key: record[key] for key in record if key in keys}
             self._event_keys.update(dict.fromkeys(kept))
             self._events.append((file, item.line, encode(kept)))
         else:
@@ -56,7 +56,7 @@ class Batcher:
             yield from self._event_batches(self._events)
         if self._spans:
             yield Batch("spans", self._spans.frame())
-        self._spans, self._events, self._event_keys, self._bytes = SpanFrame(self._wanted), [], {}, 0
+        self._spans, self._events, self._event_keys, self._bytes = SpanFrame(self._projection), [], {}, 0
 
     def _event_batches(self, events: list[tuple[int, int | None, bytes]]) -> Iterator[Batch]:
         files, lines, records = zip(*events, strict=True)

@@ -21,11 +21,16 @@ from tracekit.values import as_text, encode
 # it escapes neither backslashes nor the quotes in keys.
 _LONG_NUMBER = r"[0-9][0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9][eE][-+]?[0-9]{3}(?-u:\b)"
 _ODD_ESCAPE = r'\\(?:\\|"[^"\\\n]*"[ \t]*:|u005[cC]|u[dD][89abAB]..(?:[^\\]|\\[^u]))'
+_MISREAD = f"{_LONG_NUMBER}|{_ODD_ESCAPE}"
+
+
+def _text(data: bytes) -> pl.Series:
+    return pl.Series([data]).cast(pl.String)
 
 
 def with_exact_values(lines: bytes) -> bytes:
     """The lines, with the values that Polars would misread written as strings, which it leaves alone."""
-    text = pl.Series([lines]).cast(pl.String)
+    text = _text(lines)
     rounded = _rounded_numbers(text.str.extract_all(_LONG_NUMBER).explode().drop_nulls())
     if not rounded and not (b"\\" in lines and text.str.contains(_ODD_ESCAPE).item()):
         return lines
@@ -62,16 +67,20 @@ def text_table(lines: bytes, keys: Iterable[str]) -> pl.DataFrame | None:
     return table
 
 
-def block_table(block: Block, seen: set[str], wanted: Projection) -> pl.DataFrame | None:
+def block_table(block: Block, seen: set[str], projection: Projection) -> pl.DataFrame | None:
     """The block with a row for each line, or None. `seen` has the wanted keys met so far, and gains the block's."""
-    escapable = {key for key in wanted.named if not key.isascii() or re.search(r'["/\\]', key)}
-    table = text_table(with_exact_values(block.data) if wanted.named else block.data, sorted(seen | escapable))
+    escapable = {key for key in projection.named if not key.isascii() or re.search(r'["/\\]', key)}
+    unseen = projection.event_keys - seen
+    # Most blocks have neither a new key nor a value that Polars misreads, and one search rules out both.
+    is_usual = bool(projection.named) and not _text(block.data).str.contains(f"{_any_key(unseen)}|{_MISREAD}").item()
+    lines = with_exact_values(block.data) if projection.named and not is_usual else block.data
+    table = text_table(lines, sorted(seen | escapable))
     if table is None or len(table) != block.lines:
         return None
-    # An absent column costs as much as a full one, so other keys are looked for, and not read on the off chance.
-    if not _holds_every_value(table, block) and (late := _keys_in(block, wanted.event_keys - seen)):
+    # An absent column costs as much as a full one, so a key is read only after a search has found it.
+    if not is_usual and not _holds_every_value(table, block) and (late := _keys_in(block, unseen)):
         seen |= late
-        return block_table(block, seen, wanted)
+        return block_table(block, seen, projection)
     return table.with_row_index("line", block.line)
 
 
@@ -82,7 +91,7 @@ def _holds_every_value(table: pl.DataFrame, block: Block) -> bool:
 
 
 def _keys_in(block: Block, keys: frozenset[str]) -> set[str]:
-    text, found = pl.Series([block.data]).cast(pl.String), set[str]()
+    text, found = _text(block.data), set[str]()
     while text.str.contains(pattern := _any_key(keys - found)).item():
         found.add(text.str.extract(pattern).item())
     return found

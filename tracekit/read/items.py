@@ -92,12 +92,12 @@ class SpanTable:
     def __len__(self) -> int:
         return len(self.columns["trace"])
 
-    def add(self, span: Span, wanted: Projection) -> None:
+    def add(self, span: Span, projection: Projection) -> None:
         row = len(self)
         for name, column in self.columns.items():
             column.append(getattr(span, name))
-        keys = wanted.span_keys
-        inherited = {key: span.resource[key] for key in wanted.named if key in span.resource}
+        keys = projection.span_keys
+        inherited = {key: span.resource[key] for key in projection.named if key in span.resource}
         for key, value in (inherited | dict(span.attributes) if inherited else span.attributes).items():
             if key in keys:
                 self.rows[key].append(row)

@@ -10,14 +10,14 @@ from tracekit.read.items import EXCEPTION_TYPE, IS_SPAN_EVENT, Event, Span, Span
 from tracekit.read.projection import Projection
 
 
-def unpacked(span: Span, wanted: Projection) -> Iterator[Span | Event]:
+def unpacked(span: Span, projection: Projection) -> Iterator[Span | Event]:
     """The span, a child of no length for each event that a dialect reads, and the transitions."""
     raised = [
         (EXCEPTION_TYPE, each.attributes[EXCEPTION_TYPE]) for each in span.events if EXCEPTION_TYPE in each.attributes
     ]
     yield replace(span, attributes={**span.attributes, **dict(raised)}, events=())
     for number, event in enumerate(span.events):
-        if wanted.reads_span_event(event.name):
+        if projection.reads_span_event(event.name):
             attributes = {**event.attributes, IS_SPAN_EVENT: True}
             yield Span(
                 trace=span.trace,
@@ -29,19 +29,19 @@ def unpacked(span: Span, wanted: Projection) -> Iterator[Span | Event]:
                 attributes=attributes,
                 line=span.line,
             )
-        elif transition := carried_event(event, span.trace, wanted):
+        elif transition := carried_event(event, span.trace, projection):
             yield Event(transition, span.line)
 
 
-def may_be_step(name: str, keys: Collection[str], wanted: Projection) -> bool:
+def may_be_step(name: str, keys: Collection[str], projection: Projection) -> bool:
     """Whether an event may stand for more than an exception, as far as its name and its attributes' keys tell."""
     is_typed = any(key in keys for key in spellings("type"))
-    return is_typed or wanted.reads_span_event(name) or wanted.is_event({"type": name, **dict.fromkeys(keys)})
+    return is_typed or projection.reads_span_event(name) or projection.is_event({"type": name, **dict.fromkeys(keys)})
 
 
-def carried_event(event: SpanEvent, trace: str, wanted: Projection) -> Mapping[str, Any] | None:
+def carried_event(event: SpanEvent, trace: str, projection: Projection) -> Mapping[str, Any] | None:
     """A span event or log record as a transition event, if it is one. Its run is its trace, unless it names another."""
     record = {"type": event.name, **event.attributes}
-    if not wanted.is_event(record):
+    if not projection.is_event(record):
         return None
     return {"trace_id": trace or None, "timestamp": event.time or None, **record}

@@ -21,7 +21,7 @@ from tracekit.read.documents import (
 )
 from tracekit.read.event_lines import block_table
 from tracekit.read.formats import FORMATS, LOGS, otlp
-from tracekit.read.formats.format import MISSHAPEN, Log, misshapen
+from tracekit.read.formats.format import SHAPE_ERRORS, Log, shape_fault
 from tracekit.read.io.blocks import Block
 from tracekit.read.io.limits import joined
 from tracekit.read.items import Event, EventTable, Fault, Item, Skipped
@@ -36,10 +36,10 @@ _LIST_OF_NAMES = re.compile(rb'\[\s*"')
 class TextReader:
     """Reads one file. `formats` names those that it met."""
 
-    def __init__(self, wanted: Projection, pairs: bool = True, lists: int = 0) -> None:
+    def __init__(self, projection: Projection, pairs: bool = True, lists: int = 0) -> None:
         self._pairs = pairs
         self.formats: dict[str, None] = {}
-        self._wanted = wanted
+        self._projection = projection
         self._keys: set[str] = set()
         self._lists = lists
 
@@ -63,13 +63,13 @@ class TextReader:
     def _block(self, block: Block) -> Iterator[Item]:
         if block.data.isspace():
             return
-        table = block_table(block, self._keys, self._wanted) if self._is_bulk_of_events(block) else None
+        table = block_table(block, self._keys, self._projection) if self._is_bulk_of_events(block) else None
         if table is None:
             for number, line in enumerate(split_lines(block.data), block.line):
                 yield from self._line(line, number)
             return
         self.formats["events"] = None
-        marks = [pl.col(name).is_not_null() for name in table.columns if name[1:] in self._wanted.event_marks]
+        marks = [pl.col(name).is_not_null() for name in table.columns if name[1:] in self._projection.event_marks]
         marked = table.select(pl.any_horizontal(False, *marks)).to_series()
         if marked.all():
             yield EventTable(table)
@@ -80,14 +80,14 @@ class TextReader:
             yield from self._line(lines[row], block.line + row)
 
     def _is_bulk_of_events(self, block: Block) -> bool:
-        if len(block.data) < _BULK_BYTES or self._wanted.everything or otlp.is_plain_request(block.data):
+        if len(block.data) < _BULK_BYTES or self._projection.everything or otlp.is_plain_request(block.data):
             return False
         lines = block.data[:_BULK_BYTES].split(b"\n", 20)[:-1]
         try:
             first = [Json(line, 0) for line in lines]
             claimed = any(each.claims(value) for value in first for each in FORMATS)
-            self._keys |= {key for value in first for key in value.members if key in self._wanted.event_keys}
-            return not claimed and any(not self._wanted.event_marks.isdisjoint(value.members) for value in first)
+            self._keys |= {key for value in first for key in value.members if key in self._projection.event_keys}
+            return not claimed and any(not self._projection.event_marks.isdisjoint(value.members) for value in first)
         except BROKEN:
             return False
 
@@ -98,9 +98,9 @@ class TextReader:
         if not opens_record(line):
             # A logger may put the time and level before the record.
             whole, line = line, line[max(line.find(b'{"'), 0) :]
-            is_value = whole.endswith(b"=" + line) and paired_event(whole, number, self._wanted)
+            is_value = whole.endswith(b"=" + line) and paired_event(whole, number, self._projection)
             if is_value or not line.startswith(b"{") or not is_json(line := relaxed(line)):
-                event = paired_event(whole, number, self._wanted) if self._pairs and b"=" in whole else None
+                event = paired_event(whole, number, self._projection) if self._pairs and b"=" in whole else None
                 if event:
                     self.formats["key=value log"] = None
                 yield event or Skipped("line", "of plain text")
@@ -125,16 +125,16 @@ class TextReader:
             if known.claims(value):
                 self.formats[known.name] = None
                 try:
-                    yield from known.read(value, self._wanted)
-                except MISSHAPEN as error:
+                    yield from known.read(value, self._projection)
+                except SHAPE_ERRORS as error:
                     value.value  # noqa: B018 - raises if the fault is in the JSON itself.
-                    yield misshapen("record", error, value.line)
+                    yield shape_fault("record", error, value.line)
                 return
         if _LIST_OF_NAMES.match(value.data):
             yield from self._list_of_states(value)
         elif value.is_list:
             yield from self._values(value.each())
-        elif isinstance(value.value, dict) and self._wanted.is_event(value.value):
+        elif isinstance(value.value, dict) and self._projection.is_event(value.value):
             self.formats["events"] = None
             yield Event(value.value, value.line)
         else:
@@ -163,7 +163,7 @@ def _log_format(block: Block) -> Log | None:
         if otlp.is_plain_request(line):  # Asking each log about it would decode it a second time.
             continue
         value = Json(line.strip(), 0)
-        with suppress(*MISSHAPEN):
+        with suppress(*SHAPE_ERRORS):
             if log := next((log for log in LOGS if value.members and log.claims(value)), None):
                 return log
     return None
@@ -194,6 +194,6 @@ def _read_log(log: Log, blocks: Iterator[Block]) -> Iterator[Item]:
 
     try:
         yield from log.read(records())
-    except MISSHAPEN as error:
-        yield Fault(misshapen("record", error, last_line).cause + ", and the log was not read beyond it", last_line)
+    except SHAPE_ERRORS as error:
+        yield Fault(shape_fault("record", error, last_line).cause + ", and the log was not read beyond it", last_line)
     yield from others

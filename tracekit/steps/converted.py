@@ -24,22 +24,22 @@ VERSION_COLUMN = CONVERTED[0]
 TEXTS = ("run", "state", "event", "actor", "file", "data")
 
 
-def _plain(*names: str) -> dict[str, Dtype]:
+def _stored_types(*names: str) -> dict[str, Dtype]:
     return {name: pl.String if isinstance(COLUMNS[name], pl.Enum | pl.Categorical) else COLUMNS[name] for name in names}
 
 
-_ANY = {
+_COMMON = {
     "id": pl.UInt32,
     "values": pl.String,
-    **_plain("parent", "role", "label", "name", "t0", "t1", "incomplete", "claimed"),
+    **_stored_types("parent", "role", "label", "name", "t0", "t1", "incomplete", "claimed"),
 }
 INNER = (
-    _ANY
+    _COMMON
     | {"file": pl.String}
-    | _plain("line", "start", "end", "duration", "status", "event", "actor", "asked", "cohort", "lane", *USAGE)
+    | _stored_types("line", "start", "end", "duration", "status", "event", "actor", "asked", "cohort", "lane", *USAGE)
 )
-WHOLE_RUN = {"level": pl.String} | _plain("start", "end", "run_status", "unpriced", *USAGE)
-DETAIL: dict[str, Dtype] = _ANY | {
+WHOLE_RUN = {"level": pl.String} | _stored_types("start", "end", "run_status", "unpriced", *USAGE)
+DETAIL: dict[str, Dtype] = _COMMON | {
     "exact": pl.Struct(dict.fromkeys(TEXTS, pl.String)),  # Text that a spreadsheet's rules would change.
     "inside": pl.List(pl.Struct(INNER)),
     "whole": pl.Struct(WHOLE_RUN),
@@ -105,13 +105,13 @@ def converted_activities(
     steps = rows.drop_nulls(["run", "state"]).with_columns(converted=pl.col("state").cast(NAME))
     steps = steps.with_columns(label=pl.coalesce("label", "state"), role=pl.col("role").fill_null("state"))
     inner = steps.select("run", "source", "inside").explode("inside").drop_nulls().unnest("inside")
-    wholes = rows.select("run", "source", "file", "line", "whole").drop_nulls(["run", "whole"]).unnest("whole")
+    run_rows = rows.select("run", "source", "file", "line", "whole").drop_nulls(["run", "whole"]).unnest("whole")
     sums = steps.group_by("run", "source").agg(map(total, USAGE))
     # The row that stands for a whole run has only what it used outside its steps.
-    wholes = wholes.join(sums, on=["run", "source"], how="left").with_columns(
+    run_rows = run_rows.join(sums, on=["run", "source"], how="left").with_columns(
         pl.col(name) - pl.col(name + "_right").fill_null(0) for name in USAGE
     )
-    frame = pl.concat([wholes, steps, inner], how="diagonal_relaxed").with_row_index("row")
+    frame = pl.concat([run_rows, steps, inner], how="diagonal_relaxed").with_row_index("row")
     ids = frame.select("run", "source", "row", parent="id").drop_nulls("parent").unique(["run", "source", "parent"])
     parent = frame.select("run", "source", "parent").join(
         ids, on=["run", "source", "parent"], how="left", maintain_order="left"
@@ -130,7 +130,7 @@ def converted_activities(
         t1=pl.coalesce("t1", "t0", "start", 0),
     )
     return completed(frame.with_columns(pl.col("status").fill_null("ok"))), next(
-        iter(wholes["level"].drop_nulls()), "events"
+        iter(run_rows["level"].drop_nulls()), "events"
     )
 
 

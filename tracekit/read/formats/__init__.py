@@ -1,4 +1,4 @@
-"""The formats that tracekit reads. Each is told from its content, and the first that claims a value reads it."""
+"""The formats that tracekit reads. Each is recognized by its content, and the first that claims a value reads it."""
 
 from tracekit.read.formats import foreman, jaeger, langfuse, n8n, otlp, sdk, temporal, transcripts, xstate, zipkin
 from tracekit.read.formats.format import Format, Log

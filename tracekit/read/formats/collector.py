@@ -9,7 +9,7 @@ from itertools import count
 
 from tracekit.read.documents import Json, is_json, relaxed
 from tracekit.read.formats import otlp
-from tracekit.read.formats.format import MISSHAPEN, misshapen
+from tracekit.read.formats.format import SHAPE_ERRORS, shape_fault
 from tracekit.read.io.compression import ZSTD_FRAME
 from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
 from tracekit.read.items import Fault, Item
@@ -25,15 +25,15 @@ def is_length_prefixed(head: bytes) -> bool:
     return _OPENING.match(head) is not None
 
 
-def read_messages(pieces: Iterator[bytes], wanted: Projection) -> Iterator[Item]:
-    held = bytearray()
+def read_messages(pieces: Iterator[bytes], projection: Projection) -> Iterator[Item]:
+    buffer = bytearray()
 
     def take(size: int) -> bytes:
-        while len(held) < size and (piece := next(pieces, None)) is not None:
-            held.extend(piece)
-        taken = bytes(held[:size])
-        del held[:size]
-        return taken
+        while len(buffer) < size and (piece := next(pieces, None)) is not None:
+            buffer.extend(piece)
+        piece = bytes(buffer[:size])
+        del buffer[:size]
+        return piece
 
     for number in count(1):
         if not (prefix := take(4)):
@@ -45,14 +45,14 @@ def read_messages(pieces: Iterator[bytes], wanted: Projection) -> Iterator[Item]
         if len(prefix) < 4 or len(message := take(size)) < size:
             yield Fault("the last message is cut off", number)
             return
-        if not size and held.startswith(prefix):
+        if not size and buffer.startswith(prefix):
             # A crash can leave zeros, which would read as empty messages.
             yield Fault("the file holds zeros in place of a message, and was not read beyond them", number)
             return
-        yield from _message(message, number, wanted)
+        yield from _message(message, number, projection)
 
 
-def _message(data: bytes, number: int, wanted: Projection) -> Iterator[Item]:
+def _message(data: bytes, number: int, projection: Projection) -> Iterator[Item]:
     if data.startswith(ZSTD_FRAME):
         data = _decompressed(data)
         if not 0 < len(data) <= MAX_RECORD_BYTES:
@@ -61,13 +61,13 @@ def _message(data: bytes, number: int, wanted: Projection) -> Iterator[Item]:
     if not data.startswith(_JSON):
         from tracekit.read.formats.otlp_protobuf import read_message
 
-        yield from read_message(data, wanted, number)
+        yield from read_message(data, projection, number)
         return
     request = Json((data if is_json(data) else relaxed(data)).replace(b"\n", b" "), number)
     try:
-        yield from otlp.FORMAT.read(request, wanted) if otlp.FORMAT.claims(request) else [Fault("not OTLP", number)]
-    except MISSHAPEN as error:
-        yield misshapen("message", error, number) if is_json(request.data) else Fault("not valid JSON", number)
+        yield from otlp.FORMAT.read(request, projection) if otlp.FORMAT.claims(request) else [Fault("not OTLP", number)]
+    except SHAPE_ERRORS as error:
+        yield shape_fault("message", error, number) if is_json(request.data) else Fault("not valid JSON", number)
 
 
 def _decompressed(data: bytes) -> bytes:

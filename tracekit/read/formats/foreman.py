@@ -27,7 +27,7 @@ def _claims(value: Json) -> bool:
     return value.members.keys() == _KEYS and bytes(value.members["event_type"]).startswith(_SUBJECTS)
 
 
-def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, _projection: Projection) -> Iterator[Item]:
     record = value.value
     kind, payload = _LIFECYCLE.get(record["event_type"]), record["payload"] or {}
     if kind is None:

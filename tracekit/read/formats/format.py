@@ -9,7 +9,7 @@ from tracekit.read.items import Fault, Item
 from tracekit.read.projection import Projection
 
 # What reading a record of the wrong shape raises.
-MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,15 @@ class Log:
     """Gets every line that is valid JSON."""
 
 
-def attempt(noun: str, line: int | None, read: Callable[..., Item], *arguments: Any) -> Item:
+def item_or_fault(noun: str, line: int | None, read: Callable[..., Item], *arguments: Any) -> Item:
     """One record's item, or a fault that says why there is none."""
     try:
         return read(*arguments)
-    except MISSHAPEN as error:
-        return misshapen(noun, error, line)
+    except SHAPE_ERRORS as error:
+        return shape_fault(noun, error, line)
 
 
-def misshapen(noun: str, error: Exception, line: int | None) -> Fault:
+def shape_fault(noun: str, error: Exception, line: int | None) -> Fault:
     if isinstance(error, KeyError):
         return Fault(f"this {noun} has no {error}", line)
     return Fault(f"this {noun} has a field of the wrong kind ({str(error)[:80]})", line)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tracekit.read.documents import Json, decode_json
-from tracekit.read.formats.format import Format, attempt
+from tracekit.read.formats.format import Format, item_or_fault
 from tracekit.read.formats.shapes import first_in
 from tracekit.read.items import Fault, Item, Span, SpanEvent
 from tracekit.read.projection import Projection
@@ -21,13 +21,13 @@ def _claims(value: Json) -> bool:
     return _is_trace(value) or {"traceID", "spans"} <= first_in(value, "data", _WORD).members.keys()
 
 
-def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, _projection: Projection) -> Iterator[Item]:
     for trace in [value] if "spans" in value.members else value.each("data"):
         if not bytes(trace.members.get("spans", b"")).startswith(b"["):
             yield Fault("this trace has no list of spans", trace.line)
         processes = decode_json(trace.members.get("processes", b"{}")) or {}
         for span in trace.each("spans"):
-            yield attempt("span", span.line, _span, span.value, processes, span.line)
+            yield item_or_fault("span", span.line, _span, span.value, processes, span.line)
 
 
 def _span(record: Mapping[str, Any], processes: Mapping[str, Any], line: int) -> Span:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from tracekit.read.documents import BROKEN, Json, decode_json
-from tracekit.read.formats.format import Format, attempt
+from tracekit.read.formats.format import Format, item_or_fault
 from tracekit.read.formats.otlp_values import camel_keys
 from tracekit.read.formats.shapes import first_in, has_no_state
 from tracekit.read.items import Item, Skipped, Span
@@ -40,18 +40,18 @@ def _claims(value: Json) -> bool:
     return _is_observation(first) or _is_trace(first)
 
 
-def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, _projection: Projection) -> Iterator[Item]:
     is_page = not _is_observation(value) and "observations" not in value.members
     for entry in value.each("data") if is_page else [value]:
         if "observations" not in entry.members:
-            yield attempt("observation", entry.line, _span, entry.value, {}, entry.line)
+            yield item_or_fault("observation", entry.line, _span, entry.value, {}, entry.line)
             continue
         trace = decode_json(entry.members["trace"]) if "trace" in entry.members else entry.value
         observations = list(entry.each("observations"))
         if not observations:
             yield Skipped("trace", "with no observations")
         for each in observations:
-            yield attempt("observation", each.line, _span, each.value, trace or {}, each.line)
+            yield item_or_fault("observation", each.line, _span, each.value, trace or {}, each.line)
 
 
 def _span(observation: Mapping[str, Any], trace: Mapping[str, Any], line: int) -> Span:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tracekit.model import MILLISECOND
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import Format, attempt
+from tracekit.read.formats.format import Format, item_or_fault
 from tracekit.read.items import Item, Skipped, Span
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
@@ -34,11 +34,11 @@ def _is_execution(value: Json) -> bool:
     keys = value.members.keys()
     if {"workflowId", "mode", "startedAt", "finished"} <= keys:
         return True
-    holder = Json(bytes(value.members["data"]), 0) if "data" in keys and b'"runData"' in value.data else value
-    return "resultData" in holder.members
+    execution = Json(bytes(value.members["data"]), 0) if "data" in keys and b'"runData"' in value.data else value
+    return "resultData" in execution.members
 
 
-def _read(value: Json, wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, projection: Projection) -> Iterator[Item]:
     for each in value.each("data") if "nextCursor" in value.members else [value]:
         data = each.value.get("data", each.value)
         if isinstance(data, dict) and "resultData" in data:
@@ -58,7 +58,7 @@ def _execution(record: Record, result: Record, line: int) -> Iterator[Item]:
     yield root
     nodes: dict[str, str] = {}
     for name, task in tasks:
-        span = attempt("node", line, _task, name, task, root, nodes)
+        span = item_or_fault("node", line, _task, name, task, root, nodes)
         if isinstance(span, Span):
             nodes[name] = span.id
         yield span

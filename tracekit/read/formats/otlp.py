@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import Format, attempt
+from tracekit.read.formats.format import Format, item_or_fault
 from tracekit.read.formats.otlp_logs import OTHER_SIGNALS, other_signals, resource_of
 from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, is_error, unix_nano
 from tracekit.read.formats.shapes import first_in
@@ -86,12 +86,12 @@ def _claims(value: Json) -> bool:
     return not first_in(value, "batches", b'"spans"').members.keys().isdisjoint(_SCOPES)
 
 
-def _read(request: Json, wanted: Projection) -> Iterator[Item]:
+def _read(request: Json, projection: Projection) -> Iterator[Item]:
     if envelope := _ENVELOPE.match(request.data):
         request = request.member(envelope[1].decode())
     if b"\n" not in request.data:
         try:
-            table = _by_type(request, wanted)
+            table = _by_type(request, projection)
         except (ValueError, TypeError, AttributeError):
             pass
         else:
@@ -105,37 +105,37 @@ def _read(request: Json, wanted: Projection) -> Iterator[Item]:
         for scope in _listed(group, _SCOPES):
             for span in _listed(scope, ("spans",)) if isinstance(scope, Json) else [scope]:
                 if isinstance(span, Json):
-                    yield attempt("span", span.line, _span, span.value, inherited, span.line)
+                    yield item_or_fault("span", span.line, _span, span.value, inherited, span.line)
                 else:
                     yield span
-    yield from other_signals(request, wanted)
+    yield from other_signals(request, projection)
 
 
-def _listed(holder: Json, keys: tuple[str, ...]) -> Iterator[Json | Fault]:
+def _listed(parent: Json, keys: tuple[str, ...]) -> Iterator[Json | Fault]:
     """Something else in the place of a list may hold spans, so it is not passed over in silence."""
-    if not holder.data.startswith(b"{"):
-        yield Fault("an OTLP list holds something that is not an object", holder.line)
+    if not parent.data.startswith(b"{"):
+        yield Fault("an OTLP list holds something that is not an object", parent.line)
     for key in keys:
-        if key in holder.members and memoryview(holder.members[key])[0] not in b"[n":
-            yield Fault(f"`{key}` is not a list", holder.line)
-    yield from holder.each(*keys)
+        if key in parent.members and memoryview(parent.members[key])[0] not in b"[n":
+            yield Fault(f"`{key}` is not a list", parent.line)
+    yield from parent.each(*keys)
 
 
-def _by_type(request: Json, wanted: Projection) -> SpanTable:
+def _by_type(request: Json, projection: Projection) -> SpanTable:
     spans: list[_Span] = []
     rows: defaultdict[str, list[int]] = defaultdict(list)
     values: defaultdict[str, list[msgspec.Raw]] = defaultdict(list)
-    keys = wanted.span_keys
+    keys = projection.span_keys
     for group in _decode_request(request.data).resource_spans:
         own = [span for scope in group.scope_spans for span in scope.spans]
         inherited = (
-            tuple(each for each in group.resource.attributes if each.key in wanted.named) if group.resource else ()
+            tuple(each for each in group.resource.attributes if each.key in projection.named) if group.resource else ()
         )
         for row, span in enumerate(own, len(spans)):
             attributes = inherited + span.attributes if inherited else span.attributes
             for event in span.events:
-                if may_be_step(event.name, [each.key for each in event.attributes], wanted):
-                    raise ValueError("its events are for the walk")
+                if may_be_step(event.name, [each.key for each in event.attributes], projection):
+                    raise ValueError("its events must be read span by span")
                 attributes += tuple(each for each in event.attributes if each.key == EXCEPTION_TYPE)
             for attribute in attributes:
                 if (key := attribute.key) in keys:

@@ -16,15 +16,15 @@ from tracekit.read.span_events import may_be_step
 from tracekit.values import as_text
 
 
-def read_message(data: bytes, wanted: Projection, line: int | None = None) -> Iterator[Item]:
+def read_message(data: bytes, projection: Projection, line: int | None = None) -> Iterator[Item]:
     """A message does not name its signal. But each keeps its times in fields that the others do not use that way."""
     traces, logs, metrics = TracesData(), LogsData(), MetricsData()
     is_traces = _parsed(traces, data)
     spans = (span for group in traces.resource_spans for scope in group.scope_spans for span in scope.spans)
     if is_traces and any(span.start_time_unix_nano for span in spans):
-        yield from [table] if (table := _table(traces, wanted, line)) else _spans(traces, line)
+        yield from [table] if (table := _table(traces, projection, line)) else _spans(traces, line)
     elif _parsed(logs, data) and _has_times(logs):
-        yield from _logs(logs, wanted, line)
+        yield from _logs(logs, projection, line)
     elif _parsed(metrics, data) and (number := _count(metrics)):
         yield skipped_metrics(number)
     elif is_traces:
@@ -51,27 +51,27 @@ def _count(message: MetricsData) -> int:
     return sum(each.WhichOneof("data") is not None for each in metrics)
 
 
-def _logs(message: LogsData, wanted: Projection, line: int | None) -> Iterator[Item]:
+def _logs(message: LogsData, projection: Projection, line: int | None) -> Iterator[Item]:
     for group in message.resource_logs:
         resource = _attributes(group.resource.attributes)
         for record in (record for scope in group.scope_logs for record in scope.log_records):
             time = (record.time_unix_nano or record.observed_time_unix_nano) % 2**62
             event = SpanEvent(record.event_name, time, _attributes(record.attributes))
-            yield log_item(event, _value(record.body), record.trace_id.hex(), resource, line, wanted)
+            yield log_item(event, _value(record.body), record.trace_id.hex(), resource, line, projection)
 
 
-def _table(message: TracesData, wanted: Projection, line: int | None) -> SpanTable | None:
+def _table(message: TracesData, projection: Projection, line: int | None) -> SpanTable | None:
     """The spans by column, with only the wanted attributes decoded, unless one needs a closer look."""
-    table, keys = SpanTable(), wanted.span_keys
+    table, keys = SpanTable(), projection.span_keys
     spans: list[Any] = []
     for group in message.resource_spans:
         own = [span for scope in group.scope_spans for span in scope.spans]
-        inherited = [pair for pair in group.resource.attributes if pair.key in wanted.named]
+        inherited = [pair for pair in group.resource.attributes if pair.key in projection.named]
         for row, span in enumerate(own, len(spans)):
             # Where a key comes twice, the later value wins.
             pairs = inherited + span.attributes[:]
             for event in span.events[:]:
-                if may_be_step(event.name, [pair.key for pair in event.attributes], wanted):
+                if may_be_step(event.name, [pair.key for pair in event.attributes], projection):
                     return None
                 pairs += (pair for pair in event.attributes if pair.key == EXCEPTION_TYPE)
             for pair in pairs:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import Format, attempt
+from tracekit.read.formats.format import Format, item_or_fault
 from tracekit.read.formats.otlp_values import attribute_values, camel_keys, is_error
 from tracekit.read.formats.shapes import first_in, has_no_state
 from tracekit.read.items import Item, Span, SpanEvent
@@ -42,9 +42,9 @@ def _claims(value: Json) -> bool:
     return _is_span(value) or (_is_span(first_in(value, "spans", b'"name"')) and has_no_state(value.members))
 
 
-def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, _projection: Projection) -> Iterator[Item]:
     for span in [value] if _is_span(value) else value.each("spans"):
-        yield attempt("span", span.line, _dumped, span.value, span.line)
+        yield item_or_fault("span", span.line, _dumped, span.value, span.line)
 
 
 def _dumped(dump: Mapping[str, Any], line: int) -> Span:
@@ -83,7 +83,7 @@ def _event(event: Mapping[str, Any]) -> SpanEvent:
 
 
 def _time(moment: Any) -> int:
-    """JavaScript's pair of seconds and nanoseconds, ISO 8601, or a count whose unit is told by its size."""
+    """JavaScript's pair of seconds and nanoseconds, ISO 8601, or a count whose unit follows from its size."""
     if isinstance(moment, list):
         return nanoseconds(int(moment[0]) * 10**9 + sum(map(int, moment[1:2])))
     if isinstance(moment, int | float):

@@ -1,4 +1,4 @@
-"""Looks at a JSON value that are cheap enough to take at every line of a log."""
+"""Tests on a JSON value that are cheap enough for every line of a log."""
 
 from collections.abc import Collection
 

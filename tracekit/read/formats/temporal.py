@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from tracekit.read.documents import Json, decode_json
-from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
+from tracekit.read.formats.format import SHAPE_ERRORS, Format, shape_fault
 from tracekit.read.items import Item, Span
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
@@ -17,7 +17,7 @@ _OPENS = {"activityTaskScheduled": "activityType", "startChildWorkflowExecutionI
 _ENDINGS = {"Completed": False, "ContinuedAsNew": False} | dict.fromkeys(
     ("Failed", "TimedOut", "Canceled", "Terminated"), True
 )
-# Whether each event that ends something tells of a failure.
+# Whether each event that ends something is a failure.
 _CLOSES = {
     subject + ending: failed
     for subject in ("workflowExecution", "activityTask", "childWorkflowExecution")
@@ -32,15 +32,15 @@ def _claims(value: Json) -> bool:
     return holds_events and b'"workflowExecutionStartedEventAttributes"' in value.data
 
 
-def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, _projection: Projection) -> Iterator[Item]:
     if "events" not in value.members:
         value = value.member("history")
     history = _History(f"#{value.line}")
     for event in value.each("events"):
         try:
             history.add(event.value, event.line)
-        except MISSHAPEN as error:
-            yield misshapen("event", error, event.line)
+        except SHAPE_ERRORS as error:
+            yield shape_fault("event", error, event.line)
     for span in history.spans.values():
         yield msgspec.structs.replace(span, trace=history.run)
 
@@ -105,7 +105,7 @@ def _decoded(held: Any) -> Any:
     """One payload's value, or a list of several. Payloads that are encrypted or not JSON have none."""
     try:
         values = [decode_json(base64.b64decode(each["data"])) for each in held["payloads"]]
-    except MISSHAPEN:
+    except SHAPE_ERRORS:
         return None
     return values[0] if len(values) == 1 else values
 

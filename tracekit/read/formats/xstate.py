@@ -13,7 +13,7 @@ def _claims(value: Json) -> bool:
     return "sessionId" in members and "type" in members and bytes(members["type"]).startswith(b'"@xstate.')
 
 
-def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, _projection: Projection) -> Iterator[Item]:
     record = value.value
     if record["type"] != "@xstate.snapshot":
         yield Skipped("record", "of XState's inspector with no snapshot")

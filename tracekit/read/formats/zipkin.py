@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tracekit.read.documents import BROKEN, Json
-from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
+from tracekit.read.formats.format import SHAPE_ERRORS, Format, shape_fault
 from tracekit.read.formats.shapes import has_no_state
 from tracekit.read.items import Item, Skipped, Span, SpanEvent
 from tracekit.read.projection import Projection
@@ -44,7 +44,7 @@ def _claims(value: Json) -> bool:
     return _is_span(value)
 
 
-def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, _projection: Projection) -> Iterator[Item]:
     sides = []
     for each in value.each() if value.is_list else [value]:
         try:
@@ -53,12 +53,12 @@ def _read(value: Json, _wanted: Projection) -> Iterator[Item]:
                 yield Skipped("span", "with only late tags for another")
                 continue
             sides.append(_Side(_span(record, each.line), record.get("kind") == "SERVER", bool(record.get("shared"))))
-        except MISSHAPEN as error:
-            yield misshapen("span", error, each.line)
-    yield from _told_apart(sides)
+        except SHAPE_ERRORS as error:
+            yield shape_fault("span", error, each.line)
+    yield from _with_distinct_ids(sides)
 
 
-def _told_apart(sides: list[_Side]) -> Iterator[Span]:
+def _with_distinct_ids(sides: list[_Side]) -> Iterator[Span]:
     """The server's side of a shared id gets an id of its own, and lies between the client and what the server did."""
     clients = {(side.span.trace, side.span.id) for side in sides if not side.is_server and not side.shared}
     servers: dict[tuple[str, str | None, str], Span] = {}

@@ -13,7 +13,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from tracekit.read.documents import Json
 from tracekit.read.formats import otlp
-from tracekit.read.formats.format import MISSHAPEN
+from tracekit.read.formats.format import SHAPE_ERRORS
 from tracekit.read.items import Fault
 from tracekit.read.projection import Projection
 
@@ -80,7 +80,7 @@ def from_json(body: bytes, signal: str) -> Message:
         if signal == "traces" and not all(_TRACE_ID.fullmatch(span.get("traceId", "")) for span in records):
             raise BrokenError("a span has no valid `traceId`; it must be 32 hex digits, not all zero")
         faults = [item for item in otlp.FORMAT.read(Json(data, 1), _NOTHING) if isinstance(item, Fault)]
-    except (*MISSHAPEN, msgspec.MsgspecError, RecursionError):
+    except (*SHAPE_ERRORS, msgspec.MsgspecError, RecursionError):
         raise BrokenError(f"the body is not OTLP {signal} in JSON; check the path and the Content-Type") from None
     if faults:
         raise BrokenError(faults[0].cause)

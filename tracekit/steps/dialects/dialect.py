@@ -70,7 +70,7 @@ class Dialect:
     """A regular expression for the names of span events to read. Each is a child span of no length."""
     journals: Sequence[Journal] = ()
     remarks: Sequence[Marks] = ()
-    """Spans that tell of a run, and are no part of it at any level."""
+    """Spans that comment on a run, such as findings. They are never steps."""
     refused: Sequence[Source] = ()
     """On a remark, the name of a step that was kept from running. A tool's span around it is no call."""
     refused_by: Sequence[Source] = ()
@@ -82,12 +82,12 @@ class Dialect:
     attempt: Sequence[Source] = ()
     """Which attempt a span is, from 1, where the earlier ones have no spans."""
     failed_attempts: Sequence[Marks] = ()
-    """Span events, among `span_events`, that each tell of one failed attempt of their span."""
+    """Span events, among `span_events`, that each report one failed attempt of their span."""
     retry_wait: Sequence[Source] = ()
     """On such an event, the least number of seconds until the next attempt."""
     replayed_in: Sequence[Source] = ()
     """The id of a workflow that reports its finished steps again when it is recovered."""
-    in_turn: Sequence[Marks] = ()
+    sequential: Sequence[Marks] = ()
     """Spans that never overlap, but seem to because only their starts are cut to whole milliseconds."""
 
     node: Sequence[Source] = ()

@@ -12,7 +12,7 @@ N8N = Dialect(
         Role("workflow", {SPAN_NAME: "workflow.execute", _WORKFLOW: True}, [_WORKFLOW]),
     ],
     interrupted=[{SPAN_NAME: "workflow.execute", "n8n.execution.status": "waiting"}],
-    in_turn=[{SPAN_NAME: "node.execute", _NODE: True}],
+    sequential=[{SPAN_NAME: "node.execute", _NODE: True}],
     call_id=[At("n8n.execution.id", beside="n8n.execution.mode")],
     continues=["n8n.execution.retry_of"],
     bags=["n8n.node.custom.", "n8n.workflow.custom."],

@@ -25,10 +25,12 @@ def amounts(rows: pl.DataFrame, text: pl.Expr, field: str, diagnostics: ReadDiag
         pl.when(pl.col("value").is_between(0, 1e15 * unit)).then("value")
     )
     # An object under such a name is data, and so is a `cost` or `sequence` in words.
-    either = text.str.contains(r"^\d+[.,]\d{3}$")
-    meant = ~text.str.contains(r"^[\[{]") if counts or field == "duration" else either
-    bad = cells.filter(pl.col("value").is_null(), meant, ~text.str.strip_chars().str.to_lowercase().is_in(_MISSING))
-    for file, line, written, unclear in bad.select("file", "line", text, either.alias("either")).rows():
+    ambiguous = text.str.contains(r"^\d+[.,]\d{3}$")
+    must_be_number = ~text.str.contains(r"^[\[{]") if counts or field == "duration" else ambiguous
+    bad = cells.filter(
+        pl.col("value").is_null(), must_be_number, ~text.str.strip_chars().str.to_lowercase().is_in(_MISSING)
+    )
+    for file, line, written, unclear in bad.select("file", "line", text, ambiguous.alias("ambiguous")).rows():
         why = "may be a fraction or thousands; write it with no separator" if unclear else "is not a number from 0 up"
         diagnostics.faults.append(Unreadable(file, line, f"its {field}, `{clipped(written, 40)}`, {why}"))
     return cells["value"]

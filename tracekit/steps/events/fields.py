@@ -24,7 +24,7 @@ _PHASES = {
     **dict.fromkeys(["fail", "failed", "error", "ate_abort", "pi_abort"], "fail"),
     "suspend": "interrupt",
 }
-_NOTHING = ["", "false", "0", "none", "null", "{}", "[]"]
+_NO_ERROR = ["", "false", "0", "none", "null", "{}", "[]"]
 
 
 class _Fields:
@@ -42,17 +42,19 @@ class _Fields:
     def keys(self, field: str) -> list[str]:
         return [key for key in spellings(field) if "@" + key in self._columns and key not in self._own.values()]
 
-    def usual(self, field: str) -> pl.Expr | None:
-        return first(_filled(column(key)) for key in self.keys(field))
+    def by_synonym(self, field: str) -> pl.Expr | None:
+        return first(_non_empty(column(key)) for key in self.keys(field))
 
     def get(self, field: str) -> pl.Expr | None:
         if field in self._own:
             value = lookup(self._rows.columns, self._own[field])
-            return None if value is None else _filled(value)
-        return self.usual(field)
+            return None if value is None else _non_empty(value)
+        return self.by_synonym(field)
 
     def run(self) -> pl.Expr | None:
-        return first([self.get("run")] if self._run_field == "run" else [self.usual(self._run_field), self.get("run")])
+        return first(
+            [self.get("run")] if self._run_field == "run" else [self.by_synonym(self._run_field), self.get("run")]
+        )
 
     def duration(self, diagnostics: ReadDiagnostics) -> pl.Expr | None:
         """In nanoseconds. The unit is milliseconds, unless the field's name ends in another."""
@@ -70,11 +72,11 @@ class _Fields:
         return first(scaled(key, column(key)) for key in self.keys("duration"))
 
 
-def _filled(text: pl.Expr) -> pl.Expr:
+def _non_empty(text: pl.Expr) -> pl.Expr:
     return pl.when(text != "").then(text)
 
 
-def _word(text: pl.Expr | None) -> pl.Expr | None:
+def _scalar(text: pl.Expr | None) -> pl.Expr | None:
     """Null where the text is a list or an object, as in a snapshot that is called `state`."""
     return None if text is None else pl.when(~(text.str.starts_with("{") | text.str.starts_with("["))).then(text)
 
@@ -88,7 +90,7 @@ def describe_events(
             rows = rows.with_columns(value.alias("@" + field))
     fields = _Fields(rows, trace)
     columns: dict[str, pl.Expr | None] = {
-        **_what_happened(fields),
+        **_kind_and_names(fields),
         "status": _status(fields),
         "start": fields.get("time"),
         "end": fields.get("end"),
@@ -96,13 +98,13 @@ def describe_events(
     }
     for name, text in {
         "run": fields.run(),
-        "actor": _word(fields.get("actor")),
-        "model": fields.usual("model"),
+        "actor": _scalar(fields.get("actor")),
+        "model": fields.by_synonym("model"),
     }.items():
         columns[name] = None if text is None else text.cast(RUN if name == "run" else NAME)
     for name in ("seq", "tokens", "input_tokens", "output_tokens", "cost"):
         columns[name] = None if (text := fields.get(name)) is None else pl.lit(amounts(rows, text, name, diagnostics))
-    columns["snapshot"] = None if (text := fields.usual("snapshot")) is None else text == "true"
+    columns["snapshot"] = None if (text := fields.by_synonym("snapshot")) is None else text == "true"
     for path in data:
         places = (field_of(path), *(f"{bag}.{field_of(path)}" for bag in fields.keys("data")))
         columns[DATA + path] = data_column(rows.columns, path, places)
@@ -119,9 +121,9 @@ def data_column(columns: Collection[str], path: str, places: Iterable[str]) -> p
     return pl.lit(None, pl.String) if found is None else found
 
 
-def _what_happened(fields: _Fields) -> dict[str, pl.Expr | None]:
+def _kind_and_names(fields: _Fields) -> dict[str, pl.Expr | None]:
     nothing = pl.lit(None, pl.String)
-    state, stage, target = _word(fields.get("state")), _word(fields.usual("stage")), _word(fields.get("to"))
+    state, stage, target = _scalar(fields.get("state")), _scalar(fields.by_synonym("stage")), _scalar(fields.get("to"))
     if stage is not None:
         stage = pl.when(stage.cast(pl.Float64, strict=False).is_null()).then(
             stage
@@ -129,7 +131,7 @@ def _what_happened(fields: _Fields) -> dict[str, pl.Expr | None]:
     if fields.is_named("to"):
         options = [target, state]
     elif fields.is_named("state"):
-        options = [state, fields.usual("state")]
+        options = [state, fields.by_synonym("state")]
     else:
         options = [state, target, stage]
     label = first([*options, nothing])
@@ -140,16 +142,16 @@ def _what_happened(fields: _Fields) -> dict[str, pl.Expr | None]:
         source = fields.get("from")
     else:
         stateless = pl.lit(True) if state is None else state.is_null()
-        explicit = [_filled(column(key)) for key in fields.keys("from") if key not in bare]
-        source = first([*explicit, *(pl.when(stateless).then(_filled(column(key))) for key in bare)])
+        explicit = [_non_empty(column(key)) for key in fields.keys("from") if key not in bare]
+        source = first([*explicit, *(pl.when(stateless).then(_non_empty(column(key))) for key in bare)])
     kind: pl.Expr = pl.when(label.is_not_null()).then(pl.lit("state", KIND))
-    event = _word(fields.get("event"))
+    event = _scalar(fields.get("event"))
     if (phase := fields.get("lifecycle")) is not None:
         known = phase.str.to_lowercase().replace_strict(_PHASES, default=None, return_dtype=KIND)
         kind = pl.when(phase.is_null() | label.is_null()).then(kind).otherwise(known)
     named = [column(key).replace_strict(LIFECYCLE, default=None, return_dtype=KIND) for key in fields.keys("type")]
     if (lifecycle := first(named)) is not None:
-        tool, node = first([fields.usual("tool"), nothing]), first([stage, state, nothing])
+        tool, node = first([fields.by_synonym("tool"), nothing]), first([stage, state, nothing])
         label = pl.when(lifecycle == "tool").then(tool).when(lifecycle.is_not_null()).then(node).otherwise(label)
         nameless = lifecycle.is_in(["start", "tool"]) & label.is_null()
         kind = pl.when(~nameless.fill_null(False)).then(pl.coalesce(lifecycle, kind))
@@ -165,7 +167,7 @@ def _what_happened(fields: _Fields) -> dict[str, pl.Expr | None]:
 
 
 def _status(fields: _Fields) -> pl.Expr | None:
-    status, error, success = fields.get("status"), fields.usual("error"), fields.usual("success")
+    status, error, success = fields.get("status"), fields.by_synonym("error"), fields.by_synonym("success")
     failed = pl.lit("error", STATUS)
     return first(
         [
@@ -174,7 +176,7 @@ def _status(fields: _Fields) -> pl.Expr | None:
             else pl.when(status.is_not_null()).then(
                 status.str.to_lowercase().replace_strict(_STATUSES, default="ok", return_dtype=STATUS)
             ),
-            None if error is None else pl.when(~error.str.to_lowercase().is_in(_NOTHING)).then(failed),
+            None if error is None else pl.when(~error.str.to_lowercase().is_in(_NO_ERROR)).then(failed),
             None if success is None else pl.when(success.str.to_lowercase() == "false").then(failed),
         ]
     )

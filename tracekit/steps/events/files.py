@@ -27,7 +27,7 @@ class FileEvidence:
         if "run" in events.columns:
             files = events["file"].filter(events["run"].is_not_null()) if events["run"].has_nulls() else events["file"]
             self.with_run_ids.update(files.unique())
-        for name in _undecided(events):
+        for name in _ambiguous_fields(events):
             dates = events.select("file", "line", date=f"{name}?").drop_nulls("date").unnest("date")
             self.day_first.update(dates.filter(pl.col("by_month").is_null())["file"].unique())
             self.month_first.update(dates.filter(pl.col("by_day").is_null())["file"].unique())
@@ -55,20 +55,20 @@ class FileConventions(NamedTuple):
     day_first: list[int]
 
 
-def _undecided(events: pl.DataFrame) -> list[str]:
+def _ambiguous_fields(events: pl.DataFrame) -> list[str]:
     return [name for name in TIME_FIELDS if f"{name}?" in events.columns]
 
 
-def with_days_settled(events: pl.DataFrame, answers: FileConventions) -> pl.DataFrame:
-    for name in _undecided(events):
+def with_days_settled(events: pl.DataFrame, conventions: FileConventions) -> pl.DataFrame:
+    for name in _ambiguous_fields(events):
         by_day, by_month = (pl.col(f"{name}?").struct[reading] for reading in ("by_day", "by_month"))
-        settled = pl.coalesce(name, pl.when(pl.col("file").is_in(answers.day_first)).then(by_day), by_month, by_day)
+        settled = pl.coalesce(name, pl.when(pl.col("file").is_in(conventions.day_first)).then(by_day), by_month, by_day)
         events = events.with_columns(settled).drop(f"{name}?")
     return events
 
 
 def with_runs(
-    events: pl.DataFrame, trace: Trace, answers: FileConventions, diagnostics: ReadDiagnostics
+    events: pl.DataFrame, trace: Trace, conventions: FileConventions, diagnostics: ReadDiagnostics
 ) -> pl.DataFrame:
     """A file with no run ids is one run. In a file with some, an event without one belongs to no run."""
     if "run" not in events.columns:
@@ -79,7 +79,7 @@ def with_runs(
     if field is None:
         whole_file = pl.Series(diagnostics.files, dtype=pl.String).cast(RUN).gather(events["file"])
         events = events.with_columns(
-            run=pl.when(pl.col("file").is_in(answers.with_run_ids)).then("run").otherwise(whole_file)
+            run=pl.when(pl.col("file").is_in(conventions.with_run_ids)).then("run").otherwise(whole_file)
         )
     diagnostics.skip(events["run"].null_count(), "event", f"with no `{field}`" if field else "with no run id")
     return events.drop_nulls("run")

@@ -26,35 +26,36 @@ def paired(events: pl.DataFrame) -> pl.DataFrame:
     key = pl.col("key") if "key" in events.columns else pl.lit(None, pl.Int64)
     extra = events.select("kind", "inside", "next_time", key=key)
     frame = pl.concat([completed(events), extra], how="horizontal").with_row_index("row")
-    frame = _ended(_opened(frame))
-    frame = _resumed(frame)
-    return completed(_run_wide(_with_tools(frame)))
+    frame = _with_ends(_with_start_rows(frame))
+    frame = _with_resumptions(frame)
+    return completed(_with_run_totals(_with_tools(frame)))
 
 
-def _opened(frame: pl.DataFrame) -> pl.DataFrame:
+def _with_start_rows(frame: pl.DataFrame) -> pl.DataFrame:
     """Give each end the position of its start as `head`: by its key, or else the node's oldest that is still open."""
     opens, closes = (_KIND == "start") & ~_KEYED, _CLOSES & ~_KEYED
     frame = frame.with_columns(balance=pl.when(opens).then(1).when(closes).then(-1).otherwise(0).cum_sum().over(_NODE))
+    # An end has no start if it takes the count of open starts to a new low below zero.
     lowest = pl.col("balance").cum_min().clip(upper_bound=0)
-    frame = frame.with_columns(alone=(lowest < lowest.shift(fill_value=0)).over(_NODE))
-    closes &= ~pl.col("alone")
+    frame = frame.with_columns(unmatched=(lowest < lowest.shift(fill_value=0)).over(_NODE))
+    closes &= ~pl.col("unmatched")
     frame = frame.with_columns(turn=pl.when(closes).then(closes.cum_sum().over(_NODE)))
     starts = frame.filter(opens).select(*_NODE, turn=pl.col("row").cum_count().over(_NODE), head="row")
     frame = frame.join(starts, on=[*_NODE, "turn"], how="left", maintain_order="left")
     if has_any(frame, "key"):
         frame = frame.with_columns(head=pl.when(_KEYED & _CLOSES).then(_start_by_key(frame)).otherwise("head"))
-        frame = frame.with_columns(alone=pl.col("alone") | (_KEYED & _CLOSES & pl.col("head").is_null()))
+        frame = frame.with_columns(unmatched=pl.col("unmatched") | (_KEYED & _CLOSES & pl.col("head").is_null()))
     running = _KEYED & (_KIND == "start")
-    lone_end = pl.col("alone") & _KIND.is_in(["end", "fail"]) & pl.col("label").is_not_null()
+    unmatched_end = pl.col("unmatched") & _KIND.is_in(["end", "fail"]) & pl.col("label").is_not_null()
     # An interrupt outside any node pauses the run, if nothing follows it.
-    pauses = pl.col("alone") & (_KIND == "interrupt") & ends_run
+    pauses = pl.col("unmatched") & (_KIND == "interrupt") & ends_run
     length = pl.col("duration")
     return frame.with_columns(
-        role=pl.when((_KIND == "start") | lone_end).then(pl.lit("node"))
+        role=pl.when((_KIND == "start") | unmatched_end).then(pl.lit("node"))
         .when(_KIND.is_in(["state", "tool"])).then(_KIND.cast(pl.String)).cast(frame.schema["role"]),
         run_status=pl.when(pauses).then("status").when(_KIND == "abort").then(pl.lit("error", STATUS)),
-        end=pl.when(lone_end & length.is_not_null()).then("start").otherwise("end"),
-        start=pl.when(lone_end).then(pl.col("start") - length.fill_null(0)).otherwise("start"),
+        end=pl.when(unmatched_end & length.is_not_null()).then("start").otherwise("end"),
+        start=pl.when(unmatched_end).then(pl.col("start") - length.fill_null(0)).otherwise("start"),
         lasts_on=pl.when((_KIND == "tool") | running).then(False).otherwise("lasts_on"),
         t1=pl.when(running).then(_NEVER).otherwise("t1"),
         # Where a run logs no ends at all, a start is all there is to a step.
@@ -73,7 +74,7 @@ def _start_by_key(frame: pl.DataFrame) -> pl.Series:
     return turns.join(starts, on=[*step, "turn"], how="left", maintain_order="left")["row"]
 
 
-def _ended(frame: pl.DataFrame) -> pl.DataFrame:
+def _with_ends(frame: pl.DataFrame) -> pl.DataFrame:
     def start(name: str) -> pl.Expr:
         return pl.col(name).first()
 
@@ -100,7 +101,7 @@ def _ended(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.when(pl.col("head").is_null()).then(name).alias(name) for name in USAGE)
 
 
-def _resumed(frame: pl.DataFrame) -> pl.DataFrame:
+def _with_resumptions(frame: pl.DataFrame) -> pl.DataFrame:
     """A node that goes on after an interrupt is the same activity."""
     is_node = pl.col("role") == "node"
     visit = [*_NODE, is_node]
@@ -112,16 +113,16 @@ def _resumed(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_tools(frame: pl.DataFrame) -> pl.DataFrame:
-    holder = (
+    enclosing = (
         pl.when(pl.col("role").is_in(["node", "state"]))
         .then("row")
         .forward_fill()
         .over("run", pl.coalesce("inside", "label"))
     )
-    return frame.with_columns(parent=pl.when(_KIND == "tool").then(holder).otherwise("parent"))
+    return frame.with_columns(parent=pl.when(_KIND == "tool").then(enclosing).otherwise("parent"))
 
 
-def _run_wide(frame: pl.DataFrame) -> pl.DataFrame:
+def _with_run_totals(frame: pl.DataFrame) -> pl.DataFrame:
     """The totals on a run's last event repeat those of its nodes, so they count only where the nodes have none."""
     closing = _KIND.is_in(["finish", "abort"])
     return frame.with_columns(

@@ -7,7 +7,7 @@ from tracekit.model import MILLISECOND
 from tracekit.steps.activities import STATUS, before, completed, run_code, starts_run
 from tracekit.steps.events.lifecycle import paired
 
-_TICK = 10 * MILLISECOND  # The distance between events in a run that has no times.
+_UNTIMED_GAP = 10 * MILLISECOND  # The distance between events in a run that has no times.
 
 
 def event_activities(events: pl.DataFrame) -> pl.DataFrame:
@@ -27,7 +27,7 @@ def event_activities(events: pl.DataFrame) -> pl.DataFrame:
     events = _in_order(events).with_columns(t1=pl.coalesce("end", "t0") if any(timed.values()) else "t0")
     events = events.with_columns(lasts_on=pl.col("duration").is_null() if any(timed.values()) else True)
     if has_any(events, "from"):
-        events = _chained(events)
+        events = _with_from_states(events)
     if (events["kind"] != "state").any():
         return _with_totals(paired(events))
     return _with_totals(completed(events.with_columns(role=pl.lit("state"))))
@@ -42,35 +42,35 @@ def _with_totals(activities: pl.DataFrame) -> pl.DataFrame:
 
 def _in_order(events: pl.DataFrame) -> pl.DataFrame:
     """Sorted by run, and by time, `seq` and file order within it, with that order as `t0`."""
-    ties = ["seq"] if has_any(events, "seq") else []
-    if events["start"].has_nulls() or any(events[name].has_nulls() for name in ties):
+    tiebreakers = ["seq"] if has_any(events, "seq") else []
+    if events["start"].has_nulls() or any(events[name].has_nulls() for name in tiebreakers):
         events = events.sort("file", "line", maintain_order=True)
     if not (codes := events.select(run_code).to_series()).is_sorted():
         events = events[codes.arg_sort()]
-    if ties:
+    if tiebreakers:
         events = events.with_columns(pl.col("seq").forward_fill().over("run"))
     if not events["start"].has_nulls():
-        return by_time(events.with_columns(t0="start"), ties)
+        return by_time(events.with_columns(t0="start"), tiebreakers)
     latest = pl.coalesce("end", "start").forward_fill()
     events = events.with_columns(t0=pl.coalesce("start", latest).backward_fill().over("run"))
-    events = events.sort(run_code, "t0", *ties, maintain_order=True)
-    return events.with_columns(pl.col("t0").fill_null(pl.int_range(pl.len()).over("run") * _TICK))
+    events = events.sort(run_code, "t0", *tiebreakers, maintain_order=True)
+    return events.with_columns(pl.col("t0").fill_null(pl.int_range(pl.len()).over("run") * _UNTIMED_GAP))
 
 
-def by_time(frame: pl.DataFrame, ties: list[str]) -> pl.DataFrame:
+def by_time(frame: pl.DataFrame, tiebreakers: list[str]) -> pl.DataFrame:
     """Sort rows that already stand together by run. Logs are mostly in order, and then this is one comparison."""
     gap = pl.col("t0") - pl.col("t0").shift()
-    in_order = frame.select((starts_run | (gap > 0 if ties else gap >= 0)).all()).item()
-    return frame if in_order else frame.sort(run_code, "t0", *ties, maintain_order=True)
+    in_order = frame.select((starts_run | (gap > 0 if tiebreakers else gap >= 0)).all()).item()
+    return frame if in_order else frame.sort(run_code, "t0", *tiebreakers, maintain_order=True)
 
 
-def _chained(events: pl.DataFrame) -> pl.DataFrame:
-    """A run's first `from` is a step too. A later one that is not where the run was is a broken chain."""
+def _with_from_states(events: pl.DataFrame) -> pl.DataFrame:
+    """A run's first `from` is a step too. A later one that is not where the run was becomes `claimed`."""
     is_step = pl.col("kind") == "state"
-    was = before(pl.when(is_step).then("label").forward_fill().over("run"))
+    previous = before(pl.when(is_step).then("label").forward_fill().over("run"))
     source = pl.when(is_step).then("from")
     events = events.with_columns(
-        claimed=pl.when(source != was).then(source), opens=source.is_not_null() & was.is_null()
+        claimed=pl.when(source != previous).then(source), opens=source.is_not_null() & previous.is_null()
     )
     events = events.with_row_index("order")
     openings = events.filter("opens").select(

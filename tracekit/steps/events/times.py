@@ -13,25 +13,25 @@ TIME_FIELDS = ("start", "end")
 _DAY_COUNTS = (36_526 * SECOND, 54_789 * SECOND)  # As a spreadsheet counts the years 2000 to 2049.
 
 
-def with_times(events: pl.DataFrame, spelling: str | None, diagnostics: ReadDiagnostics) -> pl.DataFrame:
+def with_times(events: pl.DataFrame, time_format: str | None, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """An event whose time cannot be read is a fault, and keeps its place in the file.
 
     A date in numbers keeps its text and both of its readings, until `with_days_settled` has seen all of its file.
     """
     for name in (name for name in TIME_FIELDS if name in events.columns):
         texts = events[name]
-        events = events.with_columns(times := parse_times(texts, spelling).alias(name))
-        if spelling is None:
+        events = events.with_columns(times := parse_times(texts, time_format).alias(name))
+        if time_format is None:
             _refuse_day_counts(events, name, diagnostics)
         if times.null_count() == texts.null_count():
             continue
         unread = times.is_null() & texts.is_not_null()
-        if spelling is None:
+        if time_format is None:
             by_day, by_month = local_time(texts, DAY_FIRST), local_time(texts, MONTH_FIRST)
-            if (undecided := unread & (by_day.is_not_null() | by_month.is_not_null())).any():
-                both = pl.when(undecided).then(pl.struct(text=texts, by_day=by_day, by_month=by_month))
-                events, unread = events.with_columns(both.alias(f"{name}?")), unread & ~undecided
-        why = f"does not fit the time format {spelling}" if spelling else "is not a time"
+            if (ambiguous := unread & (by_day.is_not_null() | by_month.is_not_null())).any():
+                both = pl.when(ambiguous).then(pl.struct(text=texts, by_day=by_day, by_month=by_month))
+                events, unread = events.with_columns(both.alias(f"{name}?")), unread & ~ambiguous
+        why = f"does not fit the time format {time_format}" if time_format else "is not a time"
         diagnostics.faults += [
             Unreadable(file, line, f"`{clipped(text, 40)}` {why}")
             for file, line, text in events.select("file", "line", texts).filter(unread).rows()

@@ -6,9 +6,9 @@ from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.steps.activities import DATA, STATUS, USAGE
 from tracekit.steps.spans.replays import trace_ranks
 
-# A counter costs its writer a few bytes and us a row for each unit, so the steps share a budget.
-_MOST_EACH, _LEAST_EACH, _BUDGET = 10_000, 20, 1_000_000
-_OF_THE_LAST = ("id", "cache_read_tokens", "cache_write_tokens", "asked", *USAGE)
+# Each attempt becomes a row, so a huge counter could exhaust memory. All steps share a budget of rows.
+_MAX_PER_STEP, _MIN_PER_STEP, _BUDGET = 10_000, 20, 1_000_000
+_ONLY_ON_LAST_ATTEMPT = ("id", "cache_read_tokens", "cache_write_tokens", "asked", *USAGE)
 
 
 def with_earlier_attempts(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
@@ -16,8 +16,8 @@ def with_earlier_attempts(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> 
     spans = spans.with_columns(last_attempt="id")
     if not spans.select(((pl.col("attempt") > 1) | pl.col("failed_attempt")).any()).item():
         return spans
-    earlier = _earlier(spans)
-    kept = earlier.clip(0, min(_MOST_EACH, max(_LEAST_EACH, _BUDGET // max(1, int((earlier > 0).sum())))))
+    earlier = _earlier_attempt_counts(spans)
+    kept = earlier.clip(0, min(_MAX_PER_STEP, max(_MIN_PER_STEP, _BUDGET // max(1, int((earlier > 0).sum())))))
     if beyond := int((earlier - kept).sum()):
         diagnostics.skip(beyond, "attempt", "beyond the most that are read for one step")
     rows = pl.DataFrame({"left": kept, "earlier": kept}).with_row_index("row")
@@ -33,7 +33,7 @@ def with_earlier_attempts(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> 
         "incomplete": pl.lit(False),
     }
     results = [name for name in spans.columns if name.removeprefix(DATA).partition(".")[0] == "result"]
-    changes |= dict.fromkeys([*_OF_THE_LAST, *results], pl.lit(None))
+    changes |= dict.fromkeys([*_ONLY_ON_LAST_ATTEMPT, *results], pl.lit(None))
     spans = spans[rows["row"]].with_columns(
         *(pl.when(rows["left"] > 0).then(value).otherwise(name).alias(name) for name, value in changes.items()),
         t0=begins,
@@ -41,7 +41,7 @@ def with_earlier_attempts(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> 
     return spans.sort(trace_ranks(spans), "t0", maintain_order=True)
 
 
-def _earlier(spans: pl.DataFrame) -> pl.Series:
+def _earlier_attempt_counts(spans: pl.DataFrame) -> pl.Series:
     next_at = (pl.col("t0") + (pl.col("retry_wait").clip(0, 1e8) * 1e9).cast(pl.Int64)).max()
     failures = spans.filter("failed_attempt").group_by("trace", id="parent").agg(failures=pl.len(), next_at=next_at)
     counted = spans.select("trace", "id", "attempt", "status", "t1").join(

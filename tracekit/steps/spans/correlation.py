@@ -1,6 +1,6 @@
-"""What may make several traces one run, for whoever must bring them together before they can be checked.
+"""The keys by which several traces may be one run, so that they can be brought together before they are checked.
 
-A tie too many does no harm: `replays` and `resumptions` draw the real lines.
+Joining unrelated traces here only makes a partition larger; `replays` and `resumptions` separate the runs later.
 """
 
 from typing import NamedTuple
@@ -16,37 +16,37 @@ class CorrelationKey(NamedTuple):
     value: pl.Expr
     """What traces may share: a hash, or the text that their run is called by."""
     binds: pl.Expr
-    """A trace with such a span is tied to all that share one of its values."""
+    """A trace with such a span is joined to all that share one of its values."""
 
 
-def correlation_keys(trace: Trace, home: str) -> dict[str, CorrelationKey]:
-    """Each kind of tie by its name, for described spans whose traces the column `home` tells apart."""
-    ties = {"replay": _always("replayed_in")}
+def correlation_keys(trace: Trace, trace_column: str) -> dict[str, CorrelationKey]:
+    """Each key by its name, for described spans. The column `trace_column` identifies their traces."""
+    keys = {"replay": _binding_key("replayed_in")}
     if trace.run == "trace":
-        return ties
+        return keys
     if trace.run is not None:
         column = "conversation" if trace.run == "conversation" else DATA + own_path(trace.run)
-        return ties | {column: _always(column)}
+        return keys | {column: _binding_key(column)}
     paused = pl.col("status") == "interrupted"
-    alone = pl.col("conversation").is_null().all().over(home)
+    no_conversation = pl.col("conversation").is_null().all().over(trace_column)
     node = pl.format("{} {}", "node", pl.col("round").fill_null(-1))
-    return ties | {
+    return keys | {
         "thread": CorrelationKey(pl.col("conversation"), paused | pl.col("round").is_not_null()),
         "visit": CorrelationKey(
-            pl.when(alone).then(pl.coalesce("visit", pl.when(node.is_not_null()).then(node.hash()))), paused
+            pl.when(no_conversation).then(pl.coalesce("visit", pl.when(node.is_not_null()).then(node.hash()))), paused
         ),
-        "call": CorrelationKey(pl.when(alone).then("call_id"), paused),
-        # These get a hash of their own, so that they do not tie a conversation's calls by ids that repeat.
+        "call": CorrelationKey(pl.when(no_conversation).then("call_id"), paused),
+        # These get a hash of their own, so that they do not join a conversation's calls by ids that repeat.
         "retry": CorrelationKey(~pl.col("continues"), pl.col("continues").is_not_null()),
         "retried": CorrelationKey(~pl.col("call_id"), pl.lit(False)),
     }
 
 
-def _always(column: str) -> CorrelationKey:
+def _binding_key(column: str) -> CorrelationKey:
     return CorrelationKey(pl.col(column), pl.col(column).is_not_null())
 
 
 def may_be_correlated(spans: pl.DataFrame, trace: Trace) -> bool:
     return bool(
-        spans.select(pl.any_horizontal(tie.binds.any() for tie in correlation_keys(trace, "trace").values())).item()
+        spans.select(pl.any_horizontal(key.binds.any() for key in correlation_keys(trace, "trace").values())).item()
     )

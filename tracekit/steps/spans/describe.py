@@ -16,8 +16,8 @@ from tracekit.steps.spans.arguments import argument_paths, completeness, request
 from tracekit.steps.spans.attributes import Attributes
 from tracekit.steps.spans.journals import ENTRY
 
-_ALWAYS = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
-_WHOLE_END = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
+_ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
+_END_AFTER_WHOLE_MS = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
 USER_TEXT = "user.text"
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _PLUMBING = [name for dialect in DIALECTS for name in dialect.plumbing]
@@ -27,7 +27,7 @@ SPAN_EVENTS = "|".join(dialect.span_events for dialect in DIALECTS if dialect.sp
 _BAGS = [bag for dialect in DIALECTS for bag in dialect.bags]
 
 
-def _all(field: str) -> list:  # type: ignore[type-arg]
+def _declared(field: str) -> list:  # type: ignore[type-arg]
     return [each for dialect in DIALECTS for each in getattr(dialect, field)]
 
 
@@ -39,18 +39,28 @@ def _payloads(data: Collection[str]) -> list[str]:
 
 def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
-    fields = [*_ALWAYS, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
+    fields = [*_ALWAYS_READ, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
     fields += ["asked"] if loop else []
     fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
-    marks = [*_all("failed"), *_all("interrupted"), *_all("not_failed"), *(_all("asked_unnamed") if loop else [])]
-    marks += [*_all("in_turn"), *_all("failed_attempts"), *_all("remarks"), *_all("without_args")]
-    sources: list[Source] = [source for field in fields for source in _all(field)]
-    for journal in _all("journals"):
+    marks = [
+        *_declared("failed"),
+        *_declared("interrupted"),
+        *_declared("not_failed"),
+        *(_declared("asked_unnamed") if loop else []),
+    ]
+    marks += [
+        *_declared("sequential"),
+        *_declared("failed_attempts"),
+        *_declared("remarks"),
+        *_declared("without_args"),
+    ]
+    sources: list[Source] = [source for field in fields for source in _declared(field)]
+    for journal in _declared("journals"):
         sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]
     sources += [source for each in marks for source in each]
-    sources += [source for role in _all("roles") for source in (*role.marked_by, *role.named_by)]
+    sources += [source for role in _declared("roles") for source in (*role.marked_by, *role.named_by)]
     sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
-    sources += [source for call in _all("requests") for source in call if argument_paths(data)]
+    sources += [source for call in _declared("requests") for source in call if argument_paths(data)]
     sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in map(field_of, data)]
     keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
     return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
@@ -60,43 +70,44 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     """One batch with our own columns in place of its attributes."""
     attributes = Attributes(rows)
     rows = _with_roles(rows, attributes)
-    failed = pl.col("failed") | attributes.any(_all("failed"))
-    asked = attributes.first(_all("asked"))
-    counter = attributes.first(_all("attempt")).cast(pl.Float64, strict=False)
+    failed = pl.col("failed") | attributes.any(_declared("failed"))
+    asked = attributes.first(_declared("asked"))
+    counter = attributes.first(_declared("attempt")).cast(pl.Float64, strict=False)
     rows = rows.with_columns(
-        **{field: attributes.first(_all(field)) for field in _ALWAYS if field != "actor"},
-        **{"@" + field: attributes.first(_all(field)) for field in _payloads(data)},
+        **{field: attributes.first(_declared(field)) for field in _ALWAYS_READ if field != "actor"},
+        **{"@" + field: attributes.first(_declared(field)) for field in _payloads(data)},
         **dict(_usage(attributes)),
         **_journal(attributes),
-        end=pl.when(attributes.any(_all("in_turn"))).then(_WHOLE_END).otherwise("end"),
+        end=pl.when(attributes.any(_declared("sequential"))).then(_END_AFTER_WHOLE_MS).otherwise("end"),
         actor=attributes.first(["actor"]),
-        agent=attributes.first(_all("actor")),
+        agent=attributes.first(_declared("actor")),
         event=attributes.first(["event"]),
         attempt=counter.clip(0, 1e9).cast(pl.Int64, strict=False),
-        retry_wait=number(attributes.first(_all("retry_wait"))),
-        replayed_in=attributes.first(_all("replayed_in")),
-        failed_attempt=attributes.any(_all("failed_attempts")),
+        retry_wait=number(attributes.first(_declared("retry_wait"))),
+        replayed_in=attributes.first(_declared("replayed_in")),
+        failed_attempt=attributes.any(_declared("failed_attempts")),
         asked=pl.when(asked.is_in(_PLUMBING)).then(None)
         .when(asked.is_not_null()).then(asked)
-        .when(attributes.any(_all("asked_unnamed"))).then(pl.lit("")),
-        status=pl.when(attributes.any(_all("interrupted"))).then(pl.lit("interrupted", STATUS))
-        .when(failed & ~attributes.any(_all("not_failed"))).then(pl.lit("error", STATUS))
+        .when(attributes.any(_declared("asked_unnamed"))).then(pl.lit("")),
+        status=pl.when(attributes.any(_declared("interrupted"))).then(pl.lit("interrupted", STATUS))
+        .when(failed & ~attributes.any(_declared("not_failed"))).then(pl.lit("error", STATUS))
         .otherwise(pl.lit("ok", STATUS)),
     )  # fmt: skip
+    has_own_name = attributes.first([IS_SPAN_EVENT]).is_null() & ~attributes.any(_declared("remarks"))
     node = pl.when(~pl.col("node").is_in(_PLUMBING)).then("node")
-    calls = [(attributes.first([call]), attributes.first([arguments])) for call, arguments in _all("requests")]
+    calls = [(attributes.first([call]), attributes.first([arguments])) for call, arguments in _declared("requests")]
     requests = {"requests": requests_of(calls, paths)} if (paths := argument_paths(data)) else {}
     return rows.select(
         "trace", "start", "end", "timed", "role", "status", "conversation", "asked", "file", "line",
         "tokens", "cost", *_TOKENS,
-        pl.when(attributes.first([IS_SPAN_EVENT]).is_null() & ~attributes.any(_all("remarks"))).then("name").cast(NAME),
+        pl.when(has_own_name).then("name").cast(NAME),
         pl.col("label", "model", "actor", "agent", "event").cast(NAME),
         *(_hashed(name) for name in ("id", "parent", "visit", "call_id", "continues", "batch")),
         *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
         _hashed("replayed_in"),
         pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position"),
-        refused=attributes.first(_all("refused")).cast(NAME),
-        check=attributes.first(_all("refused_by")).cast(NAME),
+        refused=attributes.first(_declared("refused")).cast(NAME),
+        check=attributes.first(_declared("refused_by")).cast(NAME),
         node=node.cast(NAME),
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
@@ -109,11 +120,11 @@ def _hashed(name: str) -> pl.Expr:
 
 
 def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
-    roles = [(role, test) for role in _all("roles") if (test := attributes.holds(role.marked_by)) is not None]
+    roles = [(role, test) for role in _declared("roles") if (test := attributes.holds(role.marked_by)) is not None]
     which = pl.coalesce(pl.when(test).then(pl.lit(index, pl.UInt32)) for index, (_, test) in enumerate(roles))
     chosen = rows.select(which).to_series()
-    met = chosen.unique().drop_nulls()
-    names = [pl.when(chosen == index).then(attributes.first(roles[index][0].named_by)) for index in met]
+    present = chosen.unique().drop_nulls()
+    names = [pl.when(chosen == index).then(attributes.first(roles[index][0].named_by)) for index in present]
     rows = rows.with_columns(
         role=pl.Series([role.kind for role, _ in roles], dtype=ROLE).gather(chosen),
         stock=pl.Series([role.stock for role, _ in roles]).gather(chosen),
@@ -128,7 +139,7 @@ def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
 
 
 def _journal(attributes: Attributes) -> dict[str, pl.Expr]:
-    journals = _all("journals")
+    journals = _declared("journals")
     entries = [
         pl.when(attributes.any([getattr(each, entry) for each in journals])).then(pl.lit(entry, ENTRY))
         for entry in ENTRY.categories
@@ -152,12 +163,14 @@ def _usage(attributes: Attributes) -> Iterator[tuple[str, pl.Expr]]:
 
 def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
     if path == ARGS_GAP:
-        recorded = pl.when(pl.col("role") == "tool", ~column("args").is_in(_all("redacted"))).then(column("args"))
-        return pl.when(attributes.any(_all("without_args"))).then(pl.lit("whole")).otherwise(completeness(recorded))
+        recorded = pl.when(pl.col("role") == "tool", ~column("args").is_in(_declared("redacted"))).then(column("args"))
+        return (
+            pl.when(attributes.any(_declared("without_args"))).then(pl.lit("whole")).otherwise(completeness(recorded))
+        )
     field = field_of(path)
     options = [lookup(columns, field)]
     if field == USER_TEXT:
-        options.append(_user_text(attributes.first(_all("last_message"))))
+        options.append(_user_text(attributes.first(_declared("last_message"))))
     elif field.partition(".")[0] not in PAYLOADS:
         options += [lookup(columns, bag + field if bag.endswith(".") else f"{bag}.{field}") for bag in _BAGS]
         # A graph's state is what its nodes take and return. A condition sees it as it was when the node began.
@@ -181,11 +194,11 @@ def _user_text(message: pl.Expr) -> pl.Expr:
 
 def dialects_in(rows: pl.DataFrame) -> set[str]:
     attributes = Attributes(rows)
-    signs = {
+    is_present = {
         dialect.name: attributes.any(
             [*(role.marked_by for role in dialect.roles), *({source: True} for source in dialect.node)]
         ).any()
         for dialect in DIALECTS
         if dialect is not OWN
     }
-    return {name for name, seen in rows.select(**signs).row(0, named=True).items() if seen}
+    return {name for name, seen in rows.select(**is_present).row(0, named=True).items() if seen}

@@ -49,6 +49,6 @@ def _failures(steps: pl.DataFrame, failed: pl.DataFrame) -> pl.DataFrame:
     """A failed attempt counts for the step that was open; of several, for the one that stayed open longest."""
     until = pl.col("ended").fill_null(_NEVER)
     longest = steps.sort("began", "row").filter(until == until.cum_max().over(_JOURNAL))
-    blamed = failed.sort("t1").join_asof(longest, left_on="t1", right_on="began", by=_JOURNAL, check_sortedness=False)
-    blamed = blamed.drop_nulls("row").filter(pl.col("t1") < until)
-    return blamed.group_by("row").agg(failures=pl.len(), failed_at=pl.col("t1").max())
+    matched = failed.sort("t1").join_asof(longest, left_on="t1", right_on="began", by=_JOURNAL, check_sortedness=False)
+    matched = matched.drop_nulls("row").filter(pl.col("t1") < until)
+    return matched.group_by("row").agg(failures=pl.len(), failed_at=pl.col("t1").max())

@@ -20,18 +20,18 @@ def without_replays(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Dat
     )
     # A crash loses the workflow's own span. Where that span is there, an id that comes again is another run.
     passes = own.group_by(_PASS, maintain_order=True).agg(ended=is_workflow.any())
-    passes = passes.with_columns(life=pl.col("ended").shift(fill_value=True).cum_sum().over(_EXECUTION))
-    if not passes.select(_EXECUTION, "life").is_duplicated().any():
+    passes = passes.with_columns(run_number=pl.col("ended").shift(fill_value=True).cum_sum().over(_EXECUTION))
+    if not passes.select(_EXECUTION, "run_number").is_duplicated().any():
         return spans
     steps = own.filter(~is_workflow).join(passes, on=_PASS, maintain_order="left")
     steps = steps.with_columns(nth=pl.col("row").cum_count().over(*_PASS, "label"))
-    again = steps.filter(~pl.struct(_EXECUTION, "life", "label", "nth").is_first_distinct())["row"]
-    if len(again):
-        diagnostics.skip(len(again), "span", "replayed on recovery")
-    moves = passes.select("trace", crashed=pl.col("trace").first().over(_EXECUTION, "life"))
+    replayed = steps.filter(~pl.struct(_EXECUTION, "run_number", "label", "nth").is_first_distinct())["row"]
+    if len(replayed):
+        diagnostics.skip(len(replayed), "span", "replayed on recovery")
+    moves = passes.select("trace", crashed=pl.col("trace").first().over(_EXECUTION, "run_number"))
     moves = moves.filter(pl.col("trace") != pl.col("crashed")).unique("trace", keep="first")
     spans = (
-        spans.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(again.implode()))
+        spans.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(replayed.implode()))
         .join(moves, on="trace", how="left", maintain_order="left")
         .with_columns(trace=pl.coalesce("crashed", "trace"))
         .drop("crashed")

@@ -40,9 +40,9 @@ def with_runs(spans: pl.DataFrame, trace: Trace) -> pl.DataFrame:
 def _by_field(spans: pl.DataFrame, field: str) -> pl.Series:
     value = pl.col(DATA + field)
     if field.partition(".")[0] not in ("args", "result"):
-        holder = nearest_or_self(spans["parent"], spans[DATA + field].is_not_null())
+        ancestor = nearest_or_self(spans["parent"], spans[DATA + field].is_not_null())
         only = pl.when(value.drop_nulls().n_unique() == 1).then(value.drop_nulls().first()).over("trace")
-        spans = spans.with_columns(pl.coalesce(value.gather(holder), only))
+        spans = spans.with_columns(pl.coalesce(value.gather(ancestor), only))
     # A model call goes with the call that it asked for, so that its tokens are counted.
     asked_for = pl.when(pl.col("role") == "model").then(value.backward_fill().over("trace"))
     return spans.select(pl.coalesce(value, asked_for).cast(RUN)).to_series()
@@ -87,7 +87,7 @@ def resumed(spans: pl.DataFrame) -> pl.DataFrame:
     if not spans.select(_INTERRUPTED.any()).item():
         return spans
     spans = spans.with_columns(wait=pl.lit(None, pl.Int64))
-    head = _heads(spans)
+    head = _resumed_rows(spans)
     # The agent around it was interrupted too, unless the wait took place inside that agent's span.
     agent = nearest(spans["parent"], spans["role"] == "agent")
     resumed_inside = marked(head.filter(agent == agent.gather(head)), len(spans))
@@ -95,10 +95,10 @@ def resumed(spans: pl.DataFrame) -> pl.DataFrame:
     paused = marked(agent.filter(waiting), len(spans))
     spans = spans.with_columns(status=pl.when(paused).then(pl.lit("interrupted", STATUS)).otherwise("status"))
     by_time = {name: change for name, change in lengthened().items() if name != "lasts_on"}
-    return fold(spans, _heads(spans), **by_time)
+    return fold(spans, _resumed_rows(spans), **by_time)
 
 
-def _heads(spans: pl.DataFrame) -> pl.Series:
+def _resumed_rows(spans: pl.DataFrame) -> pl.Series:
     visit = ("run", *_VISIT)
     ordered = spans.with_row_index("row").sort("t0", maintain_order=True)
     ordered = ordered.with_columns(

@@ -1,4 +1,4 @@
-"""Spans to activities: what can be told only from a span's place in its trace."""
+"""Spans to activities: what depends on a span's place in its trace."""
 
 import polars as pl
 
@@ -18,15 +18,15 @@ _ROLE = pl.col("role")
 
 
 def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnostics) -> pl.DataFrame:
-    spans = without_replays(_each_once(spans, diagnostics), diagnostics)
+    spans = without_replays(_deduplicated(spans, diagnostics), diagnostics)
     spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics)))
     spans = _without_wrappers(_with_nodes(spans))
     spans = resumed(with_runs(_without_refused(spans, diagnostics), trace))
     spans = with_argument_gaps(_with_actors(_after_handoffs(spans)))
-    return completed(_counted_once(_with_run_status(_with_cohorts(spans))))
+    return completed(_with_innermost_usage(_with_run_status(_with_cohorts(spans))))
 
 
-def _each_once(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
+def _deduplicated(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """The spans in an order that does not depend on the files, without those that were delivered again."""
     files = pl.Series(diagnostics.files, dtype=pl.String)
     own = pl.col("trace")
@@ -37,16 +37,16 @@ def _each_once(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFram
     key = pl.col("id") ^ pl.col("trace").to_physical().hash()
     if spans.select(key.drop_nulls().is_duplicated().any()).item():
         spans = spans.sort(pl.col("end").is_null(), maintain_order=True)
-        again = spans.select(key.is_not_null() & ~key.is_first_distinct()).to_series()
-        diagnostics.skip(int(again.sum()), "span", "delivered again")
-        spans = spans.filter(~again)
+        duplicate = spans.select(key.is_not_null() & ~key.is_first_distinct()).to_series()
+        diagnostics.skip(int(duplicate.sum()), "span", "delivered again")
+        spans = spans.filter(~duplicate)
     length = pl.col("end") - pl.col("start")
     spans = spans.with_columns(t0="start", t1=pl.coalesce("end", "start"), duration=length, incomplete=length.is_null())
     if not spans["timed"].all():
         spans = spans.with_columns(pl.when("timed").then(name).alias(name) for name in ("start", "end", "duration"))
     # Spans of no length at one instant keep the order of their file.
-    ties = [-pl.col("t1"), pl.when(pl.col("duration") > 0).then("id")]
-    return spans.sort(trace_ranks(spans), "t0", *ties, maintain_order=True)
+    tiebreakers = [-pl.col("t1"), pl.when(pl.col("duration") > 0).then("id")]
+    return spans.sort(trace_ranks(spans), "t0", *tiebreakers, maintain_order=True)
 
 
 def _with_parents(spans: pl.DataFrame) -> pl.DataFrame:
@@ -112,22 +112,22 @@ def _after_handoffs(spans: pl.DataFrame) -> pl.DataFrame:
     if not (spans["role"] == "handoff").any():
         return spans
     is_agent = spans["role"] == "agent"
-    giver = nearest(spans["parent"], is_agent | (spans["role"] == "tool"))
-    handed_at = pl.when(_ROLE == "handoff").then("t0").min().over(pl.lit(giver))
+    sender = nearest(spans["parent"], is_agent | (spans["role"] == "tool"))
+    handed_at = pl.when(_ROLE == "handoff").then("t0").min().over(pl.lit(sender))
     takes_over = spans.select(
-        (is_agent & is_agent.gather(giver) & (pl.col("t0") >= handed_at)).fill_null(False)
+        (is_agent & is_agent.gather(sender) & (pl.col("t0") >= handed_at)).fill_null(False)
     ).to_series()
     if not takes_over.any():
         return spans
-    first_giver = nearest(spans["parent"], is_agent & ~takes_over)
-    turns = spans.select(giver=giver, at="t0").filter(takes_over).group_by("giver").agg(pl.col("at").min())
-    ends_at = spans["t1"].clone().scatter(turns["giver"], turns["at"])
-    gave = marked(turns["giver"], len(spans))
+    first_sender = nearest(spans["parent"], is_agent & ~takes_over)
+    turns = spans.select(sender=sender, at="t0").filter(takes_over).group_by("sender").agg(pl.col("at").min())
+    ends_at = spans["t1"].clone().scatter(turns["sender"], turns["at"])
+    handed_off = marked(turns["sender"], len(spans))
     return spans.with_columns(
-        parent=pl.when(takes_over).then(pl.col("parent").gather(first_giver)).otherwise("parent"),
+        parent=pl.when(takes_over).then(pl.col("parent").gather(first_sender)).otherwise("parent"),
         t1=ends_at,
-        end=pl.when(gave).then(ends_at).otherwise("end"),
-        duration=pl.when(gave).then(ends_at - pl.col("t0")).otherwise("duration"),
+        end=pl.when(handed_off).then(ends_at).otherwise("end"),
+        duration=pl.when(handed_off).then(ends_at - pl.col("t0")).otherwise("duration"),
     )
 
 
@@ -153,21 +153,23 @@ def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:
     status = pl.col("status")
     if not (spans["status"] != "ok").any():
         return spans
-    drives = spans["role"].is_in(["agent", "workflow"]).fill_null(False)
-    spans = spans.with_columns(outermost=drives & nearest(spans["parent"], spans["role"].is_not_null()).is_null())
+    is_agent_or_workflow = spans["role"].is_in(["agent", "workflow"]).fill_null(False)
+    spans = spans.with_columns(
+        outermost=is_agent_or_workflow & nearest(spans["parent"], spans["role"].is_not_null()).is_null()
+    )
     outermost = pl.col("outermost")
     # A call that is a trace of its own is one step, and says nothing of the others.
-    is_root = pl.col("is_root") & (drives | (_ROLE.is_null() & pl.col("name").is_not_null()))
-    last_driver = outermost & (pl.col("t1") == pl.when(outermost).then("t1").max().over("run"))
+    is_root = pl.col("is_root") & (is_agent_or_workflow | (_ROLE.is_null() & pl.col("name").is_not_null()))
+    last_outermost = outermost & (pl.col("t1") == pl.when(outermost).then("t1").max().over("run"))
     last_root = is_root & (pl.col("t0") == pl.when("is_root").then("t0").max().over("run"))
     in_last_trace = pl.col("t1") >= pl.col("t0").min().over("trace").max().over("run")
     return spans.with_columns(
-        run_status=pl.when((status == "error") & (last_root | last_driver)).then(status)
+        run_status=pl.when((status == "error") & (last_root | last_outermost)).then(status)
         .when((status == "interrupted") & _ROLE.is_not_null() & in_last_trace).then(pl.lit("interrupted", STATUS))
     )  # fmt: skip
 
 
-def _counted_once(spans: pl.DataFrame) -> pl.DataFrame:
+def _with_innermost_usage(spans: pl.DataFrame) -> pl.DataFrame:
     """Tokens and cost stay on the innermost spans that report them."""
     parent = spans["parent"]
     if has_any(spans, "tokens"):

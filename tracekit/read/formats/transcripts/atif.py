@@ -16,7 +16,7 @@ def _claims(value: Json) -> bool:
     return "steps" in value.members and bytes(value.members.get("schema_version", b"")).startswith(b'"ATIF')
 
 
-def _read(value: Json, wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, projection: Projection) -> Iterator[Item]:
     record = value.value
     # The trajectories of one session share its id.
     run = "/".join(str(record[key]) for key in ("session_id", "trajectory_id") if record.get(key))
@@ -36,10 +36,10 @@ def _trajectory(transcript: Transcript, value: Json, parent: ToolCall | None) ->
         transcript.offer(about.get("tool_definitions"))
         embedded = list(value.each("subagent_trajectories"))
         for step in value.each("steps"):
-            transcript.take("step", step, partial(_step, agent, embedded, step))
+            transcript.read_record("step", step, partial(_step, agent, embedded, step))
         transcript.skip("sub-agent", "that no tool call started", len(embedded))
 
-    transcript.take("trajectory", value, read)
+    transcript.read_record("trajectory", value, read)
 
 
 def _step(agent: Agent, embedded: list[Json], value: Json, step: Record) -> None:

@@ -53,18 +53,18 @@ def _claims(value: Json) -> bool:
     return _is_conversation(value)
 
 
-def _read(value: Json, wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, projection: Projection) -> Iterator[Item]:
     if _is_conversation(value):
-        yield from _conversation(value, value.line, wanted)
+        yield from _conversation(value, value.line, projection)
         return
     # They may all be on one line, so their place in the list tells them apart.
     for number, each in enumerate(value.each(), 1):
-        yield from _conversation(each, number if value.line == 1 else f"{value.line}.{number}", wanted)
+        yield from _conversation(each, number if value.line == 1 else f"{value.line}.{number}", projection)
 
 
-def _conversation(value: Json, place: int | str, wanted: Projection) -> Iterator[Item]:
+def _conversation(value: Json, place: int | str, projection: Projection) -> Iterator[Item]:
     record = value.value if value.members else {}
-    if wanted.is_event(record):
+    if projection.is_event(record):
         yield Event(record, value.line)
         return
     name = next((record[key] for key in (*_IDS, "id") if record.get(key)), None)
@@ -77,9 +77,9 @@ def _conversation(value: Json, place: int | str, wanted: Projection) -> Iterator
     agent.model = record.get("model")
     messages = list(value.each(*(_LISTS if record else ())))
     for each in messages:
-        transcript.take("message", each, partial(read_message, agent))
+        transcript.read_record("message", each, partial(read_message, agent))
     if record:
-        transcript.take("conversation", value, partial(_response, agent))
+        transcript.read_record("conversation", value, partial(_response, agent))
     if not messages:
         transcript.skip("record", "with no message or tool call")
     yield from spans_of(transcript)
@@ -105,7 +105,7 @@ def _read_lines(lines: Iterator[Json]) -> Iterator[Item]:
             transcript = Transcript(run and f"#{run}")
             transcript.move_to(line)
             agents[run] = Agent(transcript, "assistant")
-        agents[run].transcript.take("message", line, partial(read_message, agents[run]))
+        agents[run].transcript.read_record("message", line, partial(read_message, agents[run]))
     for agent in agents.values():
         yield from spans_of(agent.transcript)
 

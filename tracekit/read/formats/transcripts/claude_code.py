@@ -25,7 +25,7 @@ def _read(lines: Iterator[Json]) -> Iterator[Item]:
         run = str(line.value.get("sessionId") or line.value.get("session_id") or run)
         if run not in sessions:
             sessions[run] = _ClaudeSession(run)
-        sessions[run].transcript.take("record", line, sessions[run].read)
+        sessions[run].transcript.read_record("record", line, sessions[run].read)
     for session in sessions.values():
         yield from spans_of(session.transcript)
 
@@ -73,15 +73,15 @@ class _ClaudeSession:
     def _subagent(self, record: Record) -> Agent:
         call = self._pending(record.get("parent_tool_use_id")) or self._delegation(record["message"].get("content"))
         if call is None:
-            return Agent(self.transcript, "subagent", _started(record.get("agentId")))
+            return Agent(self.transcript, "subagent", _parent_span_id(record.get("agentId")))
         kind = call.args.get("subagent_type") if isinstance(call.args, dict) else None
         return Agent(self.transcript, str(kind or "subagent"), call)
 
     def _delegation(self, prompt: object) -> ToolCall | None:
-        """Within one file no id ties a sub-agent to its call, but its first message is that call's prompt."""
+        """Within one file no id links a sub-agent to its call, but its first message is that call's prompt."""
         agents = self._agents.values()
-        taken = [agent.parent for agent in agents]
-        free = [call for agent in agents for call in agent.pending if call.name in _DELEGATES and call not in taken]
+        linked = [agent.parent for agent in agents]
+        free = [call for agent in agents for call in agent.pending if call.name in _DELEGATES and call not in linked]
         same = [call for call in free if isinstance(call.args, dict) and call.args.get("prompt") == prompt]
         return next(iter(same or free), None)
 
@@ -89,7 +89,7 @@ class _ClaudeSession:
         """An agent that is resumed stays inside the call that first started it."""
         if call and agent_id and agent_id not in self._linked:
             self._linked.add(agent_id)
-            call.span_id = _started(agent_id)
+            call.span_id = _parent_span_id(agent_id)
 
     def _reply(self, agent: Agent, record: Record, message: Record) -> None:
         failed = bool(record.get("isApiErrorMessage"))
@@ -104,7 +104,7 @@ class _ClaudeSession:
 
     def _user(self, agent: Agent, record: Record, message: Record) -> None:
         if record.get("isMeta") or record.get("isCompactSummary"):
-            agent.hear(None)
+            agent.receive(None)
             return
         waiting = list(agent.pending)
         read_user(agent, message["content"])
@@ -112,8 +112,8 @@ class _ClaudeSession:
             self._link(next((call for call in waiting if call.answered), None), result.get("agentId"))
 
 
-def _started(agent_id: object) -> str:
-    """The span id of the call that started a sub-agent, as both its file and the session's can tell it."""
+def _parent_span_id(agent_id: object) -> str:
+    """The span id of the call that started a sub-agent, which both its file and the session's can compute."""
     return f"started:{agent_id}"
 
 

@@ -33,7 +33,7 @@ def _read(lines: Iterator[Json]) -> Iterator[Item]:
         if session is None or (run and str(run) != session.transcript.run and session.agent.replies):
             yield from spans_of(session.transcript) if session else ()
             session = _CodexSession(str(run or ""), line)
-        session.transcript.take("record", line, session.read)
+        session.transcript.read_record("record", line, session.read)
     yield from spans_of(session.transcript) if session else ()
 
 
@@ -74,7 +74,7 @@ class _CodexSession:
             self._tokens(event["info"])
         elif kind == "error":
             agent.reply().failed = True
-            agent.hear(None)
+            agent.receive(None)
         elif kind == "turn_aborted" and agent.replies:
             agent.replies[-1].cancelled = True
         else:

@@ -24,7 +24,7 @@ def read_message(agent: Agent, message: Record) -> None:
     elif role == "assistant":
         # Text and calls are separate items of one reply in the Responses API; Anthropic's message has usage.
         is_item = message.get("type") == "message" and "usage" not in message
-        read_reply(agent, agent.reply_goes_on() if is_item else agent.reply(), message)
+        read_reply(agent, agent.current_reply() if is_item else agent.reply(), message)
     elif role == "user":
         read_user(agent, message.get("content"))
     elif role in ("tool", "function"):
@@ -43,13 +43,13 @@ def read_user(agent: Agent, content: object) -> None:
         agent.answer(agent.awaiting(block["tool_use_id"]), result_of(block.get("content")), bool(block.get("is_error")))
     written = text_of(content)
     own = _INJECTED.sub("", written).strip()
-    agent.hear(own if own or not (written or results) else None)
+    agent.receive(own if own or not (written or results) else None)
 
 
 def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
     reply.model = message.get("model") or reply.model
     reply.usage |= usage_of(message.get("usage") or {}, message.get("cost"))
-    served = False
+    has_server_result = False
     for block in _blocks(message.get("content")):
         kind = block.get("type") or ""
         if kind.endswith("_tool_result"):
@@ -58,11 +58,11 @@ def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
             agent.answer(
                 agent.awaiting(block["tool_use_id"]), result_of(content), failed or bool(block.get("is_error"))
             )
-            served = True
+            has_server_result = True
             continue
-        if served:
+        if has_server_result:
             # The provider ran a tool in the middle of this message, and the model has seen its result.
-            reply, served = agent.reply(), False
+            reply, has_server_result = agent.reply(), False
         if kind in _CALL_BLOCKS:
             agent.ask(reply, block.get("id"), block["name"], block.get("input", block.get("arguments")))
     for call in message.get("tool_calls") or filter(None, [message.get("function_call")]):
@@ -75,14 +75,14 @@ def _read_item(agent: Agent, item: Record) -> None:
     if kind.endswith("_call"):
         args = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), None)
         name = item["name"] if kind in ("function_call", "custom_tool_call") else item.get("name") or kind
-        call = agent.ask(agent.reply_goes_on(), item.get("call_id") or item.get("id"), name, args)
+        call = agent.ask(agent.current_reply(), item.get("call_id") or item.get("id"), name, args)
         if kind in _HOSTED and item.get("status") not in ("in_progress", "searching", "incomplete"):
             agent.answer(call, item.get("output"), item.get("status") == "failed" or bool(item.get("error")))
     elif kind.endswith("_output"):
         answered = agent.awaiting(item.get("call_id") or item.get("id"))
         agent.answer(answered, result_of(item.get("output")), item.get("status") == "failed")
     elif kind == "reasoning":
-        agent.reply_goes_on()
+        agent.current_reply()
     else:
         agent.transcript.skip("record", "with no message or tool call")
 

@@ -36,7 +36,7 @@ def _read(lines: Iterator[Json]) -> Iterator[Item]:
             transcript.move_to(line)
             agent = Agent(transcript, "assistant")
         if not header:
-            agent.transcript.take("record", line, partial(_entry, agent))
+            agent.transcript.read_record("record", line, partial(_entry, agent))
     yield from spans_of(agent.transcript) if agent else ()
 
 

@@ -26,7 +26,7 @@ class _Builder:
         # One time on every message is the time of the export, or a placeholder.
         self._timed = len(set(known)) > 1
         if self._timed:
-            # Each point comes after the one before it, whatever a coarse or wayward clock says.
+            # Each point comes after the one before it, even if the clock is coarse or goes backwards.
             times = [known[0], *(time or 0 for time in transcript.times[1:])]
             self._times = list(accumulate(times, lambda before, time: max(before + _TIMED_GAP, time)))
         else:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import MISSHAPEN, Format, misshapen
+from tracekit.read.formats.format import SHAPE_ERRORS, Format, shape_fault
 from tracekit.read.formats.transcripts.messages import read_message
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript, plain_values
@@ -20,15 +20,15 @@ def _claims(value: Json) -> bool:
     return "task_id" in keys and ("traj" in keys or {"messages", "reward_info"} <= keys)
 
 
-def _read(value: Json, wanted: Projection) -> Iterator[Item]:
+def _read(value: Json, projection: Projection) -> Iterator[Item]:
     is_set = "simulations" in value.members
     model = _model(Json(bytes(value.members.get("info", b"null")), value.line).value) if is_set else None
     names: Counter[str] = Counter()
     for each in value.each("simulations") if is_set else [value]:
         try:
             transcript = _simulation(each, model, names)
-        except MISSHAPEN as error:
-            yield misshapen("simulation", error, each.line)
+        except SHAPE_ERRORS as error:
+            yield shape_fault("simulation", error, each.line)
         else:
             yield from spans_of(transcript)
 
@@ -50,7 +50,7 @@ def _simulation(value: Json, model: str | None, names: Counter[str]) -> Transcri
     agent = Agent(transcript, "assistant")
     agent.model = model
     for each in value.each("traj", "messages"):
-        transcript.take("message", each, partial(_message, agent))
+        transcript.read_record("message", each, partial(_message, agent))
     return transcript
 
 

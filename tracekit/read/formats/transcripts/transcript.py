@@ -8,7 +8,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import MISSHAPEN, misshapen
+from tracekit.read.formats.format import SHAPE_ERRORS, shape_fault
 from tracekit.read.items import Fault
 from tracekit.read.times import nanoseconds
 
@@ -66,13 +66,13 @@ class Transcript:
         self._record = Json(b"", 0)
         self._time: int | None = None
 
-    def take(self, noun: str, value: Json, read: Callable[[Record], object]) -> None:
-        """Reads one record. If it is misshapen that is a fault, and the rest of the run is kept."""
+    def read_record(self, noun: str, value: Json, read: Callable[[Record], object]) -> None:
+        """Reads one record. If it has the wrong shape that is a fault, and the rest of the run is kept."""
         try:
             self.move_to(value, value.value.get("timestamp"))
             read(value.value)
-        except MISSHAPEN as error:
-            self.faults.append(misshapen(noun, error, value.line))
+        except SHAPE_ERRORS as error:
+            self.faults.append(shape_fault(noun, error, value.line))
 
     def move_to(self, value: Json, time: object = None) -> None:
         self._record, self._time = value, _time(time)
@@ -110,7 +110,7 @@ class Agent:
         self.end = self.transcript.mark()
         return self.end
 
-    def hear(self, text: str | None) -> None:
+    def receive(self, text: str | None) -> None:
         """A message to the agent. `text` is None if no person wrote it."""
         self._mark()
         self._open = None
@@ -120,12 +120,12 @@ class Agent:
     def reply(self, message_id: str | None = None) -> Reply:
         """A new reply, or the one that this id began on an earlier line."""
         self._open = self._by_id.get(message_id or "")
-        reply = self.reply_goes_on()
+        reply = self.current_reply()
         if message_id:
             self._by_id[message_id] = reply
         return reply
 
-    def reply_goes_on(self) -> Reply:
+    def current_reply(self) -> Reply:
         """The reply that nothing has answered yet, else a new one."""
         before, now = self.end, self._mark()
         if self._open is None:
@@ -163,7 +163,7 @@ class Agent:
 
 def _time(written: object) -> int | None:
     """None for a time that cannot be read: the transcript's order does not depend on it."""
-    with suppress(*MISSHAPEN):
+    with suppress(*SHAPE_ERRORS):
         if isinstance(written, int | float):
             written *= next((unit for unit in (10**9, 10**6, 10**3) if written * unit < 10**19), 1)
         if written and (time := nanoseconds(written)) >= _EARLIEST:

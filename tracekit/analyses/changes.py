@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tracekit.analyses.significance import Proportion, Sample, least_p, least_rise, rate_rise, sample_rise
-from tracekit.analyses.tallies import MEASURES, Kind, SideCounts
+from tracekit.analyses.tallies import MEASURES, SideCounts
 from tracekit.checks.endings import failed_run, unfinished_run
 from tracekit.wording import count
 
@@ -108,7 +108,8 @@ def compare(old: SideCounts, new: SideCounts) -> Changes:
         if old.errors[state] or new.errors[state]
     ]
     totals, level = _judged(list(_totals(old, new)), _TOTALS)
-    places, _ = _judged([*_places(old, new), *errors], _PLACES)
+    in_states = [change for change in _found(old, new, by_place=True) if change.state is not None]
+    places, _ = _judged([*in_states, *errors], _PLACES)
     return Changes(
         old,
         new,
@@ -128,37 +129,24 @@ def _error_rate(side: SideCounts, state: str) -> Proportion:
 def _totals(old: SideCounts, new: SideCounts) -> Iterator[RateChange]:
     for name, before in old.findings.items():
         after, rules = new.findings[name], name if len(old.findings) > 1 else None
-        yield RateChange(
-            "any error",
-            Proportion(before.with_errors, before.runs),
-            Proportion(after.with_errors, after.runs),
-            rules=rules,
-        )
+        rates = Proportion(before.with_errors, before.runs), Proportion(after.with_errors, after.runs)
+        yield RateChange("any error", *rates, rules=rules)
     for outcome in _OUTCOMES:
         if outcome == "failed" or old.outcomes[outcome] or new.outcomes[outcome]:
-            yield RateChange(
-                outcome, Proportion(old.outcomes[outcome], old.runs), Proportion(new.outcomes[outcome], new.runs)
-            )
+            rates = Proportion(old.outcomes[outcome], old.runs), Proportion(new.outcomes[outcome], new.runs)
+            yield RateChange(outcome, *rates)
     for change in _found(old, new, by_place=False):
         if change.what not in _OUTCOMES.values() or change.rules:  # Else the outcome says it.
             yield change
-
-
-def _places(old: SideCounts, new: SideCounts) -> Iterator[RateChange]:
-    return (change for change in _found(old, new, by_place=True) if change.state is not None)
 
 
 def _found(old: SideCounts, new: SideCounts, *, by_place: bool) -> Iterator[RateChange]:
     for name, before in old.findings.items():
         after, rules = new.findings[name], name if len(old.findings) > 1 else None
         first, second = (side.by_place if by_place else side.by_check for side in (before, after))
-        for kind in sorted(first | second, key=_spelling):
+        for kind in sorted(first | second, key=lambda kind: [part or "" for part in kind]):
             rates = Proportion(first[kind], before.runs), Proportion(second[kind], after.runs)
             yield RateChange(kind.check, *rates, kind.source, kind.state, rules, harmful=kind.severity == "error")
-
-
-def _spelling(kind: Kind) -> list[str]:
-    return [part or "" for part in kind]
 
 
 def _without_repeats(totals: Sequence[RateChange], places: Sequence[RateChange]) -> list[RateChange]:

@@ -71,8 +71,5 @@ def _unrecovered(steps: pl.LazyFrame) -> pl.LazyFrame:
     failed = steps.filter(pl.col("status") == "error")
     keys = ["run", "state"]
     successes = steps.filter(_OK).join(failed, on=keys, how="semi").group_by(keys).agg(success=pl.col("step").max())
-    return (
-        failed.join(successes, on=keys, how="left")
-        .filter(pl.col("success").fill_null(0) < pl.col("step"))
-        .drop("success")
-    )
+    failed = failed.join(successes, on=keys, how="left")
+    return failed.filter(pl.col("success").fill_null(0) < pl.col("step")).drop("success")

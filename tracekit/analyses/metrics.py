@@ -15,6 +15,7 @@ from tracekit.rules.transitions import TransitionKind
 from tracekit.steps.activities import USAGE
 from tracekit.wording import count
 
+IS_ILLEGAL = pl.col("transition_kind").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value])
 _TOTAL_MS = (pl.col("total_ns") / MILLISECOND).round(6)
 _TIMES = ("total_ms", "share", "p50_ms", "p95_ms", "max_ms", "peak_concurrency")
 
@@ -74,7 +75,7 @@ def move_figures(layer: Layer) -> pl.DataFrame:
         lambda part: pl.concat([part.steps, part.other_moves], how="diagonal"),
         layer,
         [*split, "from", "state"],
-        illegal=pl.col("transition_kind").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value]),
+        illegal=IS_ILLEGAL,
         retries=pl.col("retried").is_not_null(),
     )
     return (
@@ -106,10 +107,8 @@ def group_totals(results: Results) -> pl.DataFrame:
         .group_by("group")
         .agg(*map(total, ("steps", "retries", *USAGE)), runs=pl.len(), priced=pl.col("cost").count())
     )
-    sums = sums.join(time_between_by_group(results.main), on="group", how="left").rename(
-        {"between": "between_steps_ms"}
-    )
-    return sums.sort("group")
+    between = time_between_by_group(results.main).rename({"between": "between_steps_ms"})
+    return sums.join(between, on="group", how="left").sort("group")
 
 
 def figure_notes(results: Results) -> list[str]:

@@ -93,15 +93,8 @@ def _stays(part: Part) -> pl.LazyFrame:
 
 def _whole_runs(part: Part) -> pl.LazyFrame:
     retries = part.steps.group_by("run").agg(retries=pl.col("retried").count())
-    return (
-        part.runs.lazy()
-        .join(retries, on="run", how="left")
-        .with_columns(
-            pl.col("retries").fill_null(0),
-            state=pl.lit(None, pl.String),
-            time_ms=RUN_MS,
-        )
-    )
+    runs = part.runs.lazy().join(retries, on="run", how="left")
+    return runs.with_columns(pl.col("retries").fill_null(0), state=pl.lit(None, pl.String), time_ms=RUN_MS)
 
 
 def _samples(layer: Layer, rows: Callable[[Part], pl.LazyFrame]) -> dict[tuple[str | None, str], Sample]:

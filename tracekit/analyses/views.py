@@ -41,9 +41,8 @@ def overview(results: Results, view: str | None, by: str | None) -> tuple[dict[s
     between = time_between_steps(layer)
     states = state_figures(layer, between)
     names = [view] if view else ["states", "transitions"]
-    return totals(layer, states, between), {
-        name: states if name == "states" else analyse(results, name) for name in names
-    }
+    frames = {name: states if name == "states" else analyse(results, name) for name in names}
+    return totals(layer, states, between), frames
 
 
 def _require_groups(layer: Layer, by: str | None) -> None:

@@ -212,16 +212,10 @@ class Runs:
 
     def _repr_html_(self) -> str:
         results = self._results
-        text = (
-            self.runs["outcome"]
-            .value_counts(sort=True)
-            .select(pl.format("{} {}", "count", "outcome").str.join(", "))
-            .item()
-        )
+        text = ", ".join(f"{runs} {outcome}" for outcome, runs in self.runs["outcome"].value_counts(sort=True).rows())
         findings = [] if results.main.rules.is_blank else [lint_text(results, Style())]
-        return Text(
-            "\n".join([*findings, f"Outcomes: {text}", *(f"note: {visible(each)}" for each in self.notes)])
-        )._repr_html_()
+        notes = [f"note: {visible(each)}" for each in self.notes]
+        return Text("\n".join([*findings, f"Outcomes: {text}", *notes]))._repr_html_()
 
     def __repr__(self) -> str:
         return f"<Runs: {verdict(self._results)}>"

@@ -24,45 +24,36 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-_TRACE_OPTIONS: dict[str, dict[str, Any]] = {
-    "level": {
-        "metavar": "LEVEL",
-        "help": "What a step is: tools, nodes, agents, loop, spans, events or attribute:KEY. "
+# The metavar and the help of each option.
+_TRACE_OPTIONS = {
+    "level": (
+        "LEVEL",
+        "What a step is: tools, nodes, agents, loop, spans, events or attribute:KEY. "
         "Default: the level that shows most of the declared states.",
-    },
-    "run": {"metavar": "FIELD", "help": "What makes a run: trace, conversation, or any field."},
-    "ignore": {
-        "metavar": "PATTERN",
-        "multiple": True,
-        "help": "Leave out these steps, which are no part of the process.",
-    },
-    "rename": {
-        "metavar": "OLD=NEW",
-        "multiple": True,
-        "callback": _pairs,
-        "help": "The state for a name in the trace.",
-    },
-    "repeats": {"metavar": "merge|keep", "help": "With merge, a state logged twice in a row is one step."},
-    "fields": {
-        "metavar": "FIELD=NAME",
-        "multiple": True,
-        "callback": _pairs,
-        "help": "Your own name for an event's run, state, time, ...",
-    },
-    "time_format": {"metavar": "FORMAT", "help": "How times are written, such as '%d/%m/%Y %H:%M'."},
-    "error_when": {"metavar": "CONDITION", "help": "A step for which this holds has failed, though it is not marked."},
-    "edge": {"metavar": "TIME", "help": "Runs within this time of the input's start or end may be cut, such as 5m."},
+    ),
+    "run": ("FIELD", "What makes a run: trace, conversation, or any field."),
+    "ignore": ("PATTERN", "Leave out these steps, which are no part of the process."),
+    "rename": ("OLD=NEW", "The state for a name in the trace."),
+    "repeats": ("merge|keep", "With merge, a state logged twice in a row is one step."),
+    "fields": ("FIELD=NAME", "Your own name for an event's run, state, time, ..."),
+    "time_format": ("FORMAT", "How times are written, such as '%d/%m/%Y %H:%M'."),
+    "error_when": ("CONDITION", "A step for which this holds has failed, though it is not marked."),
+    "edge": ("TIME", "Runs within this time of the input's start or end may be cut, such as 5m."),
 }
-_SIZE_OPTIONS: dict[str, dict[str, Any]] = {
-    "since": {
-        "metavar": "TIME",
-        "help": "Only runs that began then or later: a time such as 2026-03-01T14:30, or an age such as 24h.",
-    },
-    "until": {"metavar": "TIME", "help": "Only runs that began before then."},
-    "memory": {"metavar": "SIZE", "help": "Beyond about this much, the input is checked in parts. Default: 1GB."},
-    "spill": {"metavar": "DIR", "help": "A folder or s3:// address for those parts. Default: the temporary folder."},
-    "engine": {"metavar": "local|ray", "help": "With ray, work on the cluster at RAY_ADDRESS, or else on a local one."},
+_SIZE_OPTIONS = {
+    "since": ("TIME", "Only runs that began then or later: a time such as 2026-03-01T14:30, or an age such as 24h."),
+    "until": ("TIME", "Only runs that began before then."),
+    "memory": ("SIZE", "Beyond about this much, the input is checked in parts. Default: 1GB."),
+    "spill": ("DIR", "A folder or s3:// address for those parts. Default: the temporary folder."),
+    "engine": ("local|ray", "With ray, work on the cluster at RAY_ADDRESS, or else on a local one."),
 }
+# The options that may be repeated, and what parses their values.
+_REPEATED = {"ignore": None, "rename": _pairs, "fields": _pairs}
+
+
+def _option(name: str, metavar: str, about: str) -> click.Option:
+    flag = "--" + name.replace("_", "-")
+    return click.Option([flag], metavar=metavar, help=about, multiple=name in _REPEATED, callback=_REPEATED.get(name))
 
 
 @dataclass(frozen=True)
@@ -121,7 +112,7 @@ def reads_traces(command: Command, *, required: bool = True, stored: bool = True
         ),
     ]
     named = _TRACE_OPTIONS | (_SIZE_OPTIONS if stored else {})
-    trace_options = [click.Option(["--" + name.replace("_", "-")], **settings) for name, settings in named.items()]
+    trace_options = [_option(name, *texts) for name, texts in named.items()]
     own = getattr(command, "__click_params__", [])
     with_reading.__click_params__ = [*reversed(trace_options), *own, *reversed(shared)]  # type: ignore[attr-defined]
     return with_reading

@@ -58,11 +58,9 @@ def show(
         say(views.board(results, runs, None if form == "json" else paint))
     elif form == "json":
         say(views.as_json(results, runs))
+    elif oneline:
+        say(views.one_line_each(results, runs, paint))
     else:
-        say(
-            views.lines(results, runs, paint)
-            if oneline
-            else views.timelines(results, runs, paint, whole=bool(filters["run_id"]))
-        )
+        say(views.timelines(results, runs, paint, whole=bool(filters["run_id"])))
     if len(runs) < len(picked):
         note([f"showing {len(runs):,} of {len(picked):,} runs; narrow them with a filter, or raise --limit"])

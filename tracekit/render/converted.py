@@ -12,22 +12,8 @@ from tracekit.results.tables import step_table
 from tracekit.steps.activities import USAGE
 from tracekit.steps.converted import FORMAT_VERSION, TEXTS, VERSION_COLUMN, WHOLE_RUN
 
-_COLUMNS = (
-    "run",
-    "step",
-    "state",
-    "status",
-    "start",
-    "end",
-    "duration_ms",
-    "wait_ms",
-    "event",
-    "actor",
-    *USAGE,
-    "data",
-    "file",
-    "line",
-)
+_TIMES = ("start", "end", "duration_ms", "wait_ms")
+_COLUMNS = ("run", "step", "state", "status", *_TIMES, "event", "actor", *USAGE, "data", "file", "line")
 _RUNS_AT_ONCE = 50_000
 # What is trimmed, or made harmless, on the way through a CSV file.
 _FRAGILE = r"^[\s=+\-@\uff1d\uff0b\uff0d\uff20]|\s$|^$|[;\p{Cc}]"
@@ -51,24 +37,16 @@ def _parts(results: Results, protect: bool) -> Iterator[pl.DataFrame]:
         pl.col("run").cast(pl.String), level=pl.lit(layer.level), file=results.file_names(layer.runs["file"])
     )
     runs = runs.with_columns(whole=pl.struct(pl.col(name).cast(kind) for name, kind in WHOLE_RUN.items()))
+    on_first_step = runs.select("run", "whole", step=pl.lit(1, pl.UInt32))
     for names in results.run_names.to_frame().iter_slices(_RUNS_AT_ONCE):
         steps = step_table(results, names["run"], also=("t0", "t1", "detail")).unnest("detail")
         start = pl.col("start").cast(pl.Int64)
-        steps = steps.join(
-            runs.select("run", "whole", step=pl.lit(1, pl.UInt32)),
-            on=["run", "step"],
-            how="left",
-            maintain_order="left",
-        )
+        steps = steps.join(on_first_step, on=["run", "step"], how="left", maintain_order="left")
         steps = steps.with_columns(
             t0=pl.when(pl.col("t0").ne_missing(start)).then("t0"), t1=pl.when(pl.col("t1") != pl.col("t0")).then("t1")
         )
-        stepless = (
-            runs.join(names, on="run")
-            .join(steps, on="run", how="anti")
-            .sort("run")
-            .select("run", "file", "line", "whole", id=0)
-        )
+        stepless = runs.join(names, on="run").join(steps, on="run", how="anti").sort("run")
+        stepless = stepless.select("run", "file", "line", "whole", id=0)
         yield from (_packed(rows, protect) for rows in (steps.drop("from", "retry", "wave"), stepless))
     yield _packed(results.faults.select("file", "line", id=0, fault="cause"), protect)
 
@@ -76,16 +54,10 @@ def _parts(results: Results, protect: bool) -> Iterator[pl.DataFrame]:
 def _packed(rows: pl.DataFrame, protect: bool) -> pl.DataFrame:
     """With all that is no column of the table put into `detail`."""
     if protect:
-        exact = [
-            pl.when(pl.col(name).str.contains(_FRAGILE)).then(name).alias(name)
-            for name in TEXTS
-            if name in rows.columns
-        ]
-        rows = rows.with_columns(
-            exact=pl.when(pl.any_horizontal(each.is_not_null() for each in exact)).then(
-                pl.struct(pl.lit(True).alias("any"), *exact)
-            )
-        )
+        texts = pl.col([name for name in TEXTS if name in rows.columns])
+        fragile = texts.str.contains(_FRAGILE)
+        exact = pl.struct(pl.lit(True).alias("any"), pl.when(fragile).then(texts))
+        rows = rows.with_columns(exact=pl.when(pl.any_horizontal(fragile)).then(exact))
     detail = without_nulls(pl.struct("id", pl.exclude("id", *_COLUMNS)).struct.json_encode())
     # JSON may spell these as escapes, which no spreadsheet rule touches.
     return rows.select(

@@ -1,18 +1,29 @@
 """One finding or alarm, laid out as a compiler does."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from tracekit.model import Place
-from tracekit.render.style import Style, short_id
+from tracekit.render.style import Style, short_id, width
 
 
-def heading(paint: Style, title: str, style: str, message: str, where: str) -> list[str]:
-    return [paint(title, style) + paint(f": {message}", "bold"), f"  {paint('-->', 'guide')} {paint(where)}"]
+def diagnostic(
+    paint: Style, label: str, check: str, message: str, where: str, *notes: str | None, trail: Sequence[str] = ()
+) -> str:
+    """`label` is a severity or `accepted`. `trail` is the steps before the finding, its step, and those after it."""
+    role = "warning" if label == "accepted" else label
+    lines = [paint(f"{label}[{check}]", role) + paint(f": {message}", "bold")]
+    lines.append(f"  {paint('-->', 'guide')} {paint(where)}")
+    if trail:
+        before, step, after = trail
+        bar = f"   {paint('|', 'guide')}  "
+        lines.append(bar + paint(before) + paint(step, role) + paint(after))
+        lines.append(bar + " " * width(before) + paint("^" * width(step), role))
+    return "\n".join(lines + [f"   {paint('=', 'guide')} {paint(note)}" for note in notes if note])
 
 
 def located(place: Place, run: str | None, step: int | None) -> str:
-    return str(place) if run is None else f"{place}  run {short_id(run)}" + (f", step {step}" if step else "")
+    return str(place) if run is None else f"{place}  {run_and_step(short_id(run), step)}"
 
 
-def remarks(paint: Style, lines: Iterable[str | None]) -> list[str]:
-    return [f"   {paint('=', 'guide')} {paint(line)}" for line in lines if line]
+def run_and_step(run: str, step: int | None) -> str:
+    return f"run {run}, step {step}" if step else f"run {run}"

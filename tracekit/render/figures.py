@@ -1,8 +1,6 @@
 """Each analysis as a Plotly figure."""
 
 import html
-from collections.abc import Callable, Sequence
-from typing import Any
 
 import plotly.graph_objects as go
 import polars as pl
@@ -12,44 +10,23 @@ from tracekit.analyses.views import analyse
 from tracekit.render.stats_words import cell, commonest, main_states, path_lines
 from tracekit.render.style import short_id
 from tracekit.results.results import Results
-from tracekit.wording import clipped, count, duration, money, percent, visible
+from tracekit.wording import clipped, count, percent, visible
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _MOST_ROWS = 15
 _KNOWN = " known"
 """Ends the name of a column that tells how many runs a mean is of."""
-_Panel = tuple[str, str, Callable[[Any], str]]
-"""A title, a column, and how its values are spelled."""
-_NUMBER = "{:,.0f}".format
-_PANELS: dict[str, list[_Panel]] = {
-    "states": [
-        ("visits", "visits", _NUMBER),
-        ("total time", "total_ms", duration),
-        ("p50", "p50_ms", duration),
-        ("p95", "p95_ms", duration),
-        ("retries", "retries", _NUMBER),
-        ("errors", "errors", _NUMBER),
-        ("tokens", "tokens", _NUMBER),
-        ("cost", "cost", money),
-        ("peak at once", "peak_concurrency", _NUMBER),
-    ],
-    "transitions": [
-        ("count", "count", _NUMBER),
-        ("illegal", "illegal", _NUMBER),
-        ("errors", "errors", _NUMBER),
-        ("time", "total_ms", duration),
-    ],
-    "paths": [("share of runs", "share", percent), ("p50", "p50_ms", duration), ("failed", "failure_rate", percent)],
-    "runs": [
-        ("steps", "steps", "{:,.1f}".format),
-        ("retries", "retries", "{:,.2f}".format),
-        ("error findings", "errors", "{:,.2f}".format),
-        ("time", "duration_ms", duration),
-        ("tokens", "tokens", _NUMBER),
-        ("cost", "cost", money),
-    ],
+# For each view, the column and the title of each panel.
+_PANELS = {
+    "states": {"visits": "visits", "total_ms": "total time", "p50_ms": "p50", "p95_ms": "p95", "retries": "retries"}
+    | {"errors": "errors", "tokens": "tokens", "cost": "cost", "peak_concurrency": "peak at once"},
+    "transitions": {"count": "count", "illegal": "illegal", "errors": "errors", "total_ms": "time"},
+    "paths": {"share": "share of runs", "p50_ms": "p50", "failure_rate": "failed"},
+    "runs": {"steps": "steps", "retries": "retries", "errors": "error findings", "duration_ms": "time"}
+    | {"tokens": "tokens", "cost": "cost"},
 }
+_MEAN_FORMATS = {"retries": ",.2f", "errors": ",.2f", "tokens": ",.0f"}
 
 
 def figure(results: Results, view: str, by: str | None = None) -> go.Figure:
@@ -63,17 +40,11 @@ def figure(results: Results, view: str, by: str | None = None) -> go.Figure:
     frame = frame.with_columns(group=label).drop_nulls("group")
     title, draw = _VIEWS[view]
     drawn, cut = draw(frame, list(kept.values())) if len(frame) else (_nothing(view), "")
-    notes = [cut, _some(len(kept), len(groups), "groups")]
+    subtitle = "; ".join(filter(None, [cut, _some(len(kept), len(groups), "groups")]))
     title += f", by {_plain(by)}" if by else ""
     return drawn.update_layout(
         template="plotly_white",
-        title={
-            "text": title,
-            "subtitle": {"text": "; ".join(filter(None, notes))},
-            "x": 0.01,
-            "y": 1,
-            "pad": {"t": 30},
-        },
+        title={"text": title, "subtitle": {"text": subtitle}, "x": 0.01, "y": 1, "pad": {"t": 30}},
         margin={"t": 100, "b": 40, "r": 20},
         showlegend=bool(by) and view != "failures",
         legend={"orientation": "h", "y": 0, "yanchor": "top"},
@@ -96,7 +67,7 @@ def _nothing(view: str) -> go.Figure:
 
 def _states(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     keys = commonest(main_states(frame, _MOST_ROWS), "state", "total_ms" if frame["total_ms"].sum() else "visits")
-    panels = [each for each in _PANELS["states"] if each[1] != "peak_concurrency" or (frame[each[1]] > 1).any()]
+    panels = {k: title for k, title in _PANELS["states"].items() if k != "peak_concurrency" or (frame[k] > 1).any()}
     labels = {key: _plain(clipped(key, 40)) for key in keys}
     return _bars(frame, "state", labels, panels, groups), _some(len(labels), frame["state"].n_unique(), "states")
 
@@ -116,7 +87,7 @@ def _paths(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
 
 
 def _runs(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
-    measures = pl.col([name for _, name, _ in _PANELS["runs"]])
+    measures = pl.col(list(_PANELS["runs"]))
     known = pl.when(measures.count().is_between(1, pl.len() - 1)).then(measures.count())
     means = frame.group_by("group").agg(measures.mean(), known.name.suffix(_KNOWN), row=pl.lit(""))
     if not means.select(pl.sum_horizontal(measures).sum()).item():
@@ -127,24 +98,19 @@ def _runs(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
 
 
 def _bars(
-    frame: pl.DataFrame, key: str, labels: dict[str, str], panels: Sequence[_Panel], groups: list[str]
+    frame: pl.DataFrame, key: str, labels: dict[str, str], panels: dict[str, str], groups: list[str]
 ) -> go.Figure:
     """A row for each label, and a panel for each column that has anything to show."""
     frame = frame.filter(pl.col(key).is_in(list(labels)))
-    panels = [panel for panel in panels if frame[panel[1]].sum()]
-    drawn = make_subplots(
-        1, len(panels), True, True, horizontal_spacing=0.01, subplot_titles=[each[0] for each in panels]
-    )
+    panels = {name: title for name, title in panels.items() if frame[name].sum()}
+    drawn = make_subplots(1, len(panels), True, True, horizontal_spacing=0.01, subplot_titles=[*panels.values()])
     # Rows go by number, since Plotly would merge labels that are clipped alike, and read some as dates.
     places = {name: place for place, name in enumerate(labels)}
-    for column, (_, name, spell) in enumerate(panels, 1):
+    for column, name in enumerate(panels, 1):
         for group, colour in zip(groups, _COLOURS, strict=False):
             own = frame.filter(pl.col("group") == group)
             known = own.get_column(name + _KNOWN, default=pl.Series([None] * len(own)))
-            words = [
-                _plain(cell(value or None, spell) + cell(runs, " ({:,})".format))
-                for value, runs in zip(own[name], known, strict=True)
-            ]
+            words = [_bar_label(name, value, runs) for value, runs in zip(own[name], known, strict=True)]
             bar = _bar(own[name].to_list(), [places[each] for each in own[key]], words, group, colour)
             drawn.add_trace(bar.update(showlegend=column == 1), 1, column)
         drawn.update_xaxes(range=[0, frame[name].max() * (1.2 + 0.14 * len(panels))], col=column)  # type: ignore[operator]
@@ -153,6 +119,12 @@ def _bars(
     for title, axis in zip(drawn.layout.annotations, drawn.select_xaxes(), strict=True):
         title.update(x=axis.domain[0], xanchor="left", font_size=13)
     return drawn
+
+
+def _bar_label(column: str, value: float | None, runs: int | None) -> str:
+    spec = _MEAN_FORMATS.get(column) if isinstance(value, float) else None
+    text = "" if not value else format(value, spec) if spec else cell(column, value)
+    return _plain(text if runs is None else f"{text} ({runs:,})")
 
 
 def _bar(values: list[float], places: list[int], words: list[str], group: str, colour: str) -> go.Bar:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracekit.model import Place
+from tracekit.render.diagnostic import run_and_step
 from tracekit.render.groups import FindingGroup, grouped, the_rest
 from tracekit.render.lint_text import verdict
 from tracekit.results.results import Results
@@ -53,15 +54,14 @@ def _annotations(results: Results, groups: list[FindingGroup]) -> Iterator[_Anno
         lines = [alarm.message, f"help: {alarm.help}"]
         yield _Annotation(alarm.severity, alarm.name, lines, in_repository([alarm.place]))
     for group in groups:
-        run = "" if group.run is None else f", run {group.run}" + (f", step {group.step}" if group.step else "")
         details = [
             group.message,
-            f"at {group.place}{run}",
+            f"at {group.place}" + ("" if group.run is None else f", {run_and_step(group.run, group.step)}"),
             group.around and f"trail: {''.join(group.around)}",
             group.rule,
             f"help: {group.help}",
             group.extent(len(results.run_names)),
-            group.accepted and f"accepted by the {group.accepted}",
+            group.acceptance,
         ]
         level = "notice" if group.accepted else group.severity
         place = in_repository([group.rule_place, group.place])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
@@ -47,6 +46,10 @@ class FindingGroup:
         place = self.rule_place
         return self.rule and self.rule + (f"  ({place})" if place and place.line else "")
 
+    @property
+    def acceptance(self) -> str | None:
+        return self.accepted and f"accepted by the {self.accepted}"
+
     def extent(self, all_runs: int) -> str | None:
         """How common it is, if the example is not all there is."""
         also = f"; also {', '.join(self.others)}" if self.others else ""
@@ -74,24 +77,22 @@ def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
         layer: step_table(results, rows["run"].drop_nulls().unique(), layer)
         for (layer,), rows in shown.group_by("layer")
     }
-    return [_group(row, steps[row["layer"]]) for row in shown.rows(named=True)], len(kinds) - len(shown)
+    copied = ("check", "severity", "accepted", "message", "help", "rule", "run", "step", "findings", "runs")
+    groups = [
+        FindingGroup(
+            **{name: row[name] for name in copied},
+            rule_place=Place(row["rule_file"], row["rule_line"]) if row["rule_file"] else None,
+            place=Place(row["file"], row["line"]),
+            others=[short_id(other) for other in row["others"]],
+            around=_around(steps[row["layer"]].filter(run=row["run"]), row["step"]) if row["step"] else None,
+        )
+        for row in shown.rows(named=True)
+    ]
+    return groups, len(kinds) - len(shown)
 
 
 def the_rest(left_out: int) -> str:
     return f"... and {count(left_out, 'rarer kind')} of finding; --format json lists them all"
-
-
-def _group(row: dict[str, Any], steps: pl.DataFrame) -> FindingGroup:
-    return FindingGroup(
-        **{
-            name: row[name]
-            for name in ("check", "severity", "accepted", "message", "help", "rule", "run", "step", "findings", "runs")
-        },
-        rule_place=Place(row["rule_file"], row["rule_line"]) if row["rule_file"] else None,
-        place=Place(row["file"], row["line"]),
-        others=[short_id(other) for other in row["others"]],
-        around=_around(steps.filter(pl.col("run") == row["run"]), row["step"]) if row["step"] else None,
-    )
 
 
 def _around(steps: pl.DataFrame, step: int) -> tuple[str, str, str]:

@@ -41,9 +41,3 @@ def lint_json(results: Results) -> str:
 
 def with_iso_times(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.selectors.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
-
-
-def show_json(runs: pl.DataFrame, steps: pl.DataFrame) -> str:
-    nested = with_iso_times(steps).group_by("run").agg(steps=pl.struct(pl.exclude("run", "wave")))
-    runs = with_iso_times(runs).drop("steps").join(nested, on="run", how="left", maintain_order="left")
-    return document(runs=runs.with_columns(pl.col("steps").fill_null([])))

@@ -8,7 +8,7 @@ from tracekit.render.style import Style
 if TYPE_CHECKING:
     from tracekit.results.results import Results
 
-# The module that has `lint_NAME(results)`.
+# For each format, the module that has its function `lint_FORMAT(results)`.
 _HOMES = {"json": "json_output", "junit": "junit", "sarif": "sarif", "github": "github", "markdown": "lint_markdown"}
 FORMATS = ("text", *_HOMES)
 

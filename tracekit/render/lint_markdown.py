@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from tracekit.render.diagnostic import run_and_step
 from tracekit.render.diagram import build, mermaid
 from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import FindingGroup, grouped, the_rest
@@ -43,18 +44,9 @@ def _findings(results: Results) -> str:
 
 
 def _block(group: FindingGroup, all_runs: int) -> str:
-    standing = f"accepted by the {group.accepted}" if group.accepted else group.severity
-    where = f"at {group.place}"
-    if group.run is not None:
-        where += f", run {short_id(group.run)}" + (f", step {group.step}" if group.step else "")
-    details = [
-        group.extent(all_runs),
-        where,
-        group.around and "".join(group.around),
-        group.placed_rule,
-        f"help: {group.help}",
-    ]
-    head = f"**{standing}** `{group.check}`: {_short(group.message)}"
+    where = f"at {group.place}" + ("" if group.run is None else f", {run_and_step(short_id(group.run), group.step)}")
+    details = group.extent(all_runs), where, "".join(group.around or ()), group.placed_rule, f"help: {group.help}"
+    head = f"**{group.acceptance or group.severity}** `{group.check}`: {_short(group.message)}"
     return "\n".join([head, "", *(f"- {_short(detail)}" for detail in details if detail)])
 
 

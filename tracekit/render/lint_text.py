@@ -1,10 +1,9 @@
 """Findings as a compiler gives them."""
 
-from tracekit.render.diagnostic import heading, located, remarks
+from tracekit.render.diagnostic import diagnostic, located
 from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import FindingGroup, grouped, the_rest
-from tracekit.render.style import Style, table, width
-from tracekit.results.gate import Alarm
+from tracekit.render.style import Style, table
 from tracekit.results.results import Results
 from tracekit.wording import count, listing, percent
 
@@ -13,14 +12,14 @@ _MOST_BLOCKS = 50
 
 def lint_text(results: Results, paint: Style) -> str:
     groups, left_out = grouped(results, _MOST_BLOCKS)
-    blocks = ["\n".join(_block(group, len(results.run_names), paint)) for group in groups]
+    blocks = [_block(group, len(results.run_names), paint) for group in groups]
     if left_out:
         blocks.append(the_rest(left_out))
     heads, rates = rate_rows(results)
     parts = [
         table(paint, heads, rates, left=(0, 3, 5)) if rates else [],
         [paint(line) for line in coverage_lines(results)],
-        *(_alarm(alarm, paint) for alarm in results.alarms),
+        *([diagnostic(paint, a.severity, a.name, a.message, str(a.place), f"help: {a.help}")] for a in results.alarms),
         [paint(f"No longer occurs, and can leave the baseline: {entry}") for entry in results.stale],
         [paint(verdict(results), "good" if results.passed else "error")],
     ]
@@ -44,23 +43,7 @@ def verdict(results: Results) -> str:
     return f"{text}; {'passed' if results.passed else 'failed'}"
 
 
-def _alarm(alarm: Alarm, paint: Style) -> list[str]:
-    lines = heading(paint, f"{alarm.severity}[{alarm.name}]", alarm.severity, alarm.message, str(alarm.place))
-    return lines + remarks(paint, [f"help: {alarm.help}"])
-
-
-def _block(group: FindingGroup, all_runs: int, paint: Style) -> list[str]:
-    label, style = ("accepted", "warning") if group.accepted else (group.severity, group.severity)
-    lines = heading(paint, f"{label}[{group.check}]", style, group.message, located(group.place, group.run, group.step))
-    if group.around:
-        before, step, after = group.around
-        bar = "   " + paint("|", "guide") + "  "
-        lines.append(bar + paint(before) + paint(step, style) + paint(after))
-        lines.append(bar + " " * width(before) + paint("^" * width(step), style))
-    notes = [
-        group.placed_rule,
-        f"help: {group.help}",
-        group.extent(all_runs),
-        group.accepted and f"accepted by the {group.accepted}",
-    ]
-    return lines + remarks(paint, notes)
+def _block(group: FindingGroup, all_runs: int, paint: Style) -> str:
+    label, where = "accepted" if group.accepted else group.severity, located(group.place, group.run, group.step)
+    notes = group.placed_rule, f"help: {group.help}", group.extent(all_runs), group.acceptance
+    return diagnostic(paint, label, group.check, group.message, where, *notes, trail=group.around or ())

@@ -3,7 +3,7 @@
 import json
 
 from tracekit.checks.soundness import TableFault
-from tracekit.render.diagnostic import heading, remarks
+from tracekit.render.diagnostic import diagnostic
 from tracekit.render.style import Style
 from tracekit.rules.machine import Machine
 from tracekit.wording import count, listing
@@ -46,6 +46,5 @@ def _named(rules: Machine) -> str:
 
 
 def _block(fault: TableFault, paint: Style) -> str:
-    breach = fault.breach
-    lines = heading(paint, f"{fault.severity}[{fault.check}]", fault.severity, breach.message, str(fault.place))
-    return "\n".join(lines + remarks(paint, [breach.rule, f"help: {breach.help}"]))
+    notes = fault.breach.rule, f"help: {fault.breach.help}"
+    return diagnostic(paint, fault.severity, fault.check, fault.breach.message, str(fault.place), *notes)

@@ -13,8 +13,9 @@ from urllib.parse import quote
 import msgspec
 import polars as pl
 
-from tracekit.checks.manual import pages
+from tracekit.checks.manual import Page, pages
 from tracekit.model import Place
+from tracekit.render.diagnostic import run_and_step
 from tracekit.render.github import in_repository
 from tracekit.render.groups import KIND
 from tracekit.results.results import Results
@@ -49,8 +50,9 @@ def lint_sarif(results: Results) -> str:
     if left_out := len(alarms) + len(kinds) - len(alerts):
         notes.append(("warning", f"left out {count(left_out, 'rarer kind')} of finding; --format json lists them all"))
     seen: Counter[str] = Counter()
+    rules = [_rule(pages()[name]) for name in sorted({alert.rule for alert in alerts})]
     run = {
-        "tool": {"driver": {"name": "tracekit", "version": version("agent-tracekit"), "rules": _rules(alerts)}},
+        "tool": {"driver": {"name": "tracekit", "version": version("agent-tracekit"), "rules": rules}},
         "invocations": [
             {
                 "executionSuccessful": not results.gaps,
@@ -119,23 +121,17 @@ def _findings(results: Results, kinds: pl.DataFrame) -> Iterator[_Alert]:
 
 
 def _step(run: str | None, step: int | None) -> str:
-    return "the record" if run is None else f"run {clipped(run)}" + (f", step {step}" if step else "")
+    return "the record" if run is None else run_and_step(clipped(run), step)
 
 
-def _rules(alerts: Sequence[_Alert]) -> list[dict[str, object]]:
-    manual = {name: [page.meaning, *page.paragraphs] for name, page in pages().items()}
-    rules: list[dict[str, object]] = []
-    for name in sorted({alert.rule for alert in alerts}):
-        prose = manual[name]
-        rules.append(
-            {
-                "id": name,
-                "shortDescription": {"text": clipped(prose[0], _LONGEST_DESCRIPTION)},
-                "fullDescription": {"text": clipped(" ".join(prose), _LONGEST_DESCRIPTION)},
-                "help": {"text": "\n\n".join(prose)},
-            }
-        )
-    return rules
+def _rule(page: Page) -> dict[str, object]:
+    prose = [page.meaning, *page.paragraphs]
+    return {
+        "id": page.name,
+        "shortDescription": {"text": clipped(page.meaning, _LONGEST_DESCRIPTION)},
+        "fullDescription": {"text": clipped(" ".join(prose), _LONGEST_DESCRIPTION)},
+        "help": {"text": "\n\n".join(prose)},
+    }
 
 
 def _result(alert: _Alert, seen: Counter[str]) -> dict[str, object]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from tracekit.render.stats_words import cell, commonest, main_states, path_lines
 from tracekit.render.style import Style, short_id, table
-from tracekit.wording import count, duration, money, percent
+from tracekit.wording import count, money, percent
 
 Totals = Mapping[str, Any]
 _MOST_ROWS = 40
@@ -15,6 +15,7 @@ _MOST_GROUPS = 31  # A month of days.
 _MOST_COLUMNS = 6
 _MOST_OF_A_MEASURE = 10
 _PATH_WIDTH = 66
+_HEADS = {"total_ms": "total", "duration_ms": "time", "peak_concurrency": "peak", "failure_rate": "failed"}
 
 
 def stats_text(
@@ -32,11 +33,8 @@ def stats_text(
 
 
 def _totals(summary: Totals) -> str:
-    parts = [
-        count(summary["runs"], "run"),
-        count(summary["steps"], "step"),
-        count(summary["retries"], "retry", "retries"),
-    ]
+    parts = [count(summary["runs"], "run"), count(summary["steps"], "step")]
+    parts.append(count(summary["retries"], "retry", "retries"))
     if summary.get("refused"):
         parts.append(f"{summary['refused']:,} refused")
     if summary["tokens"] is not None:
@@ -70,51 +68,36 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, paint: Style) ->
     ]
 
 
+def _table(paint: Style, rows: Sequence[Totals], columns: Sequence[str], left: Sequence[int] = (0,)) -> list[str]:
+    heads = [_HEADS.get(name, name.removesuffix("_ms")) for name in columns]
+    return table(paint, heads, [[cell(name, row.get(name)) for name in columns] for row in rows], left)
+
+
 def _states(states: pl.DataFrame, summary: Totals, paint: Style, spread: bool) -> list[str]:
-    rows = [
-        [
-            row["state"],
-            *(cell(row[name]) for name in ("visits", "retries", "errors")),
-            cell(row["total_ms"], duration),
-            cell(row["share"], percent),
-            *(cell(row[name], duration) for name in ("p50_ms", "p95_ms")),
-            *((cell(row["max_ms"], duration), cell(row["peak_concurrency"])) if spread else ("", "")),
-            cell(row["tokens"]),
-            cell(row["cost"], money),
-        ]
-        for row in main_states(states, _MOST_ROWS).rows(named=True)
-    ]
-    rows += _in_no_step(summary, states)
-    heads = ["state", "visits", "retries", "errors", "total", "share", "p50", "p95", "max", "peak", "tokens", "cost"]
-    return [*table(paint, heads, rows), *_more(len(states), _MOST_ROWS, "state")] if rows else []
+    rows = [*main_states(states, _MOST_ROWS).rows(named=True), *_in_no_step(summary, states)]
+    times = ["total_ms", "share", "p50_ms", "p95_ms", *(["max_ms", "peak_concurrency"] if spread else [])]
+    columns = ["state", "visits", "retries", "errors", *times, "tokens", "cost"]
+    return [*_table(paint, rows, columns), *_more(len(states), _MOST_ROWS, "state")] if rows else []
 
 
-def _in_no_step(summary: Totals, states: pl.DataFrame) -> list[list[str]]:
+def _in_no_step(summary: Totals, states: pl.DataFrame) -> list[Totals]:
     inside = states.select(pl.col("tokens", "cost", "total_ms").sum()).row(0, named=True)
     between = summary["between_steps_ms"] or 0
     tokens = (summary["tokens"] or 0) - inside["tokens"]
     cost = round((summary["cost"] or 0) - inside["cost"], 6)
-    time = [duration(between), percent(between / (between + inside["total_ms"]))] if between else ["", ""]
-    row = ["(in no step)", *[""] * 3, *time, *[""] * 4, cell(tokens or None), cell(cost or None, money)]
-    return [row] if between or tokens else []
+    time = {"total_ms": between, "share": between / (between + inside["total_ms"])} if between else {}
+    return [{"state": "(in no step)", "tokens": tokens or None, "cost": cost or None, **time}] if time or tokens else []
 
 
 def _moves(moves: pl.DataFrame, paint: Style, usage: bool) -> list[str]:
-    rows = [
-        [
-            f"{row['from']} -> {row['to']}",
-            cell(row["count"]),
-            *(cell(row[name] or None) for name in ("illegal", "retries", "errors")),
-            *((cell(row["total_ms"], duration), cell(row["tokens"]), cell(row["cost"], money)) if usage else [""] * 3),
-        ]
-        for row in moves.head(_MOST_ROWS).rows(named=True)
-    ]
-    heads = ["move", "count", "illegal", "retries", "errors", "total", "tokens", "cost"]
-    return [*table(paint, heads, rows), *_more(len(moves), _MOST_ROWS, "move")]
+    faults = ("illegal", "retries", "errors")
+    shown = moves[:_MOST_ROWS].with_columns(pl.col(faults).replace(0, None), move=pl.format("{} -> {}", "from", "to"))
+    columns = ["move", "count", *faults, *(["total_ms", "tokens", "cost"] if usage else [])]
+    return [*_table(paint, shown.rows(named=True), columns), *_more(len(moves), _MOST_ROWS, "move")]
 
 
 def refusals_text(refusals: pl.DataFrame, paint: Style) -> str:
-    rows = [[state, check, cell(times)] for state, check, times in refusals.head(_MOST_ROWS).rows()]
+    rows = [[state, check, f"{times:,}"] for state, check, times in refusals.head(_MOST_ROWS).rows()]
     lines = table(paint, ["refused", "by", "count"], rows, left=(0, 1))
     return "\n".join([*lines, *_more(len(refusals), _MOST_ROWS, "refusal")])
 
@@ -123,29 +106,21 @@ def _paths(paths: pl.DataFrame, paint: Style) -> list[str]:
     rows = []
     for row in paths.head(_MOST_ROWS // 2).rows(named=True):
         first, *rest = path_lines(row["path"], _PATH_WIDTH, 4)
-        times = (cell(row[name], duration) for name in ("p50_ms", "p95_ms"))
-        figures = [cell(row["runs"]), percent(row["share"]), *times, percent(row["failure_rate"])]
-        rows += [[*figures, short_id(row["example"]), first], *([*[""] * 6, "  " + line] for line in rest)]
-    heads = ["runs", "share", "p50", "p95", "failed", "example", "path"]
-    return [*table(paint, heads, rows, left=(5, 6)), *_more(len(paths), _MOST_ROWS // 2, "path")]
+        rows += [row | {"example": short_id(row["example"]), "path": first}, *({"path": f"  {line}"} for line in rest)]
+    columns = ["runs", "share", "p50_ms", "p95_ms", "failure_rate", "example", "path"]
+    return [*_table(paint, rows, columns, left=(5, 6)), *_more(len(paths), _MOST_ROWS // 2, "path")]
 
 
 def _failures(failures: pl.DataFrame, paint: Style) -> list[str]:
     goods = commonest(failures, "last_good", "runs")[:_MOST_ROWS]
     failings = commonest(failures, "first_failing", "runs")[:_MOST_COLUMNS]
     shown = failures.filter(pl.col("last_good").is_in(goods), pl.col("first_failing").is_in(failings))
-    runs = {(good, failing): cell(n) for good, failing, n in shown.select("last_good", "first_failing", "runs").rows()}
-    rows = [
-        [good, *(runs.get((good, failing), ".") for failing in failings)]
-        for good in goods
-        if good in shown["last_good"]
-    ]
+    runs = {(good, failing): f"{n:,}" for good, failing, n in shown.select("last_good", "first_failing", "runs").rows()}
+    rows = [[good, *(runs.get((good, each), ".") for each in failings)] for good in goods if good in shown["last_good"]]
     top = failures.row(0, named=True)
-    wrong = (
-        f"{count(int(failures['runs'].sum()), 'run')} went wrong ({percent(round(float(failures['share'].sum()), 6))})"
-    )
+    wrong, share = failures.select(pl.sum("runs", "share")).row(0)
     return [
-        wrong,
+        f"{count(wrong, 'run')} went wrong ({percent(round(share, 6))})",
         *table(paint, ["last good \\ first failing", *failings], rows),
         *_more(len(failures), len(shown), "pair"),
         paint(f"commonest: {top['last_good']} -> {top['first_failing']}, as in run {short_id(top['example'])}"),
@@ -159,16 +134,7 @@ def _outliers(outliers: pl.DataFrame, paint: Style) -> list[str]:
 
 
 def _runs(runs: pl.DataFrame, paint: Style) -> list[str]:
-    rows = [
-        [
-            short_id(row["run"]),
-            row["outcome"],
-            *(cell(row[name]) for name in ("steps", "retries", "errors")),
-            cell(row["duration_ms"], duration),
-            cell(row["tokens"]),
-            cell(row["cost"], money),
-        ]
-        for row in runs.head(_MOST_ROWS).rows(named=True)
-    ]
-    heads = ["run", "outcome", "steps", "retries", "error findings", "time", "tokens", "cost"]
-    return [*table(paint, heads, rows, left=(0, 1)), *_more(len(runs), _MOST_ROWS, "run")]
+    shown = runs.head(_MOST_ROWS).rename({"errors": "error findings"})
+    rows = [row | {"run": short_id(row["run"])} for row in shown.rows(named=True)]
+    columns = ["run", "outcome", "steps", "retries", "error findings", "duration_ms", "tokens", "cost"]
+    return [*_table(paint, rows, columns, left=(0, 1)), *_more(len(runs), _MOST_ROWS, "run")]

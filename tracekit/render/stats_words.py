@@ -1,17 +1,25 @@
 """How the text, the plots and the report spell figures, and choose those that they have room for."""
 
-from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
-from tracekit.wording import clipped
+from tracekit.wording import clipped, duration, money, percent
 
 _LONGEST_LOOP = 8
 
 
-def cell(value: float | None, spell: Callable[[Any], str] = "{:,}".format) -> str:
-    return "" if value is None else spell(value)
+def cell(column: str, value: Any) -> str:
+    """A value as text. The end of its column's name gives the unit."""
+    if not isinstance(value, int | float):
+        return "" if value is None else str(value)
+    if column.endswith("_ms"):
+        return duration(value)
+    if column.endswith("cost"):
+        return money(value)
+    if column.endswith(("share", "rate")):
+        return percent(value)
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
 
 
 def path_lines(path: str, width: int, most: int) -> list[str]:

@@ -10,7 +10,7 @@ import polars as pl
 from tracekit.conditions.names import PAYLOADS
 from tracekit.render.stats_words import cell
 from tracekit.render.style import OUTCOME_STYLES, Style, width
-from tracekit.wording import clipped, count, duration, money
+from tracekit.wording import clipped, count, duration
 
 Row = Mapping[str, Any]
 _BAR = 30
@@ -35,12 +35,8 @@ def timeline(run: Row, steps: pl.DataFrame, findings: pl.DataFrame, paint: Style
 
 
 def _head(run: Row, paint: Style) -> str:
-    facts = [
-        count(run["steps"], "step"),
-        cell(run["duration_ms"], duration),
-        cell(run["tokens"], "{:,} tokens".format),
-        cell(run["cost"], money),
-    ]
+    tokens = "" if run["tokens"] is None else f"{run['tokens']:,} tokens"
+    facts = [count(run["steps"], "step"), cell("duration_ms", run["duration_ms"]), tokens, cell("cost", run["cost"])]
     outcome = paint(run["outcome"], OUTCOME_STYLES[run["outcome"]])
     return f"{paint('run ' + run['run'], 'bold')}  {outcome}  {', '.join(filter(None, facts))}"
 
@@ -75,11 +71,8 @@ def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]]
         elif length and (step["pause"] or 0) >= _LONG_PAUSE * length:
             yield margin + paint(f"({duration(step['pause'])} in no step)", "dim")
         shown, failed = step["step"], step["status"] == "error"
-        time = (
-            f"{cell(step['duration_ms'], duration):>9}  {paint(_bar(step, length), 'error' if failed else 'bar')}"
-            if length
-            else ""
-        )
+        bar = length and paint(_bar(step, length), "error" if failed else "bar")
+        time = f"{cell('duration_ms', step['duration_ms']):>9}  {bar}" if length else ""
         label = paint(name, "error" if failed else "") + " " * (name_width - width(name))
         yield f"{shown:>{digits}} {step['bracket']} {label} {time} {paint(_remarks(step))}".rstrip()
         yield from (_finding(each, len(margin), paint) for each in found.get(shown, ()))
@@ -116,8 +109,5 @@ def _remarks(step: Row) -> str:
 
 
 def _finding(finding: Row, indent: int, paint: Style) -> str:
-    return (
-        " " * indent
-        + paint(f"^ {finding['severity']}[{finding['check']}]", finding["severity"])
-        + paint(f": {finding['message']}")
-    )
+    label = paint(f"^ {finding['severity']}[{finding['check']}]", finding["severity"])
+    return " " * indent + label + paint(f": {finding['message']}")

@@ -1,5 +1,6 @@
 """States that ran at the same time or in any order. A group allows much, so it takes evidence."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -43,11 +44,10 @@ def _overlapping(steps: pl.LazyFrame, visits: Mapping[str, int], least: float) -
         previous=pl.when(BEGINS_EARLY).then(pl.col("state").shift()),
         longest=pl.when(pl.col("step") > 1, pl.col("t0") < reach.shift()).then(longest),
     )
-    counts: dict[Pair, int] = {}
+    counts = Counter[Pair]()
     for state, previous, lasting, number in beside.group_by(pl.all()).len().collect().rows():
         for other in {previous, lasting} - {None, state}:
-            pair = min(state, other), max(state, other)
-            counts[pair] = counts.get(pair, 0) + number
+            counts[min(state, other), max(state, other)] += number
     return [pair for pair, number in counts.items() if is_common(number, max(visits[each] for each in pair), least)]
 
 
@@ -59,12 +59,8 @@ def _unordered(steps: pl.LazyFrame, least: float) -> list[Pair]:
         return []
     first = firsts(steps).select("run", "state", "id")
     pairs = first.join(both_ways.lazy(), on="state").join(first, left_on=["run", "other"], right_on=["run", "state"])
-    orders, runs = pl.collect_all(
-        [
-            pairs.group_by("state", "other").agg((pl.col("id") < pl.col("id_right")).sum(), pl.len()),
-            first.group_by("state").len(),
-        ]
-    )
+    pairs = pairs.group_by("state", "other").agg((pl.col("id") < pl.col("id_right")).sum(), pl.len())
+    orders, runs = pl.collect_all([pairs, first.group_by("state").len()])
     having = dict(runs.rows())
     return [
         (state, other)

@@ -8,9 +8,8 @@ _ID = pl.col("id")
 def numbered(steps: pl.LazyFrame, names: dict[str, str]) -> pl.LazyFrame:
     """The little that learning needs of each step, with states under their `names`."""
     known = pl.Enum(sorted(set(names.values())))
-    states = (pl.col(name).cast(pl.String).replace_strict(names, default=None, return_dtype=known) for name in _NAMED)
     return steps.select(
-        *states,
+        pl.col("state", "from", "retried").cast(pl.String).replace_strict(names, default=None, return_dtype=known),
         "step",
         "t0",
         "t1",
@@ -20,7 +19,6 @@ def numbered(steps: pl.LazyFrame, names: dict[str, str]) -> pl.LazyFrame:
     ).with_row_index("id")
 
 
-_NAMED = ("state", "from", "retried")
 BEGINS_EARLY = (pl.col("step") > 1) & (pl.col("t0") < pl.col("t1").shift())
 
 

@@ -16,15 +16,8 @@ def learn_policy(steps: pl.LazyFrame, visits: Mapping[str, int], failures: Seque
     first = firsts(steps)
     earlier = first.drop_nulls("done").select("run", "t1", "done", needed="state")
     pairs = first.select("run", "state", "t0", "id").join(earlier, on="run").filter(precedes("t1", "done", "t0", "id"))
-    met, seen = pl.collect_all(
-        [
-            pairs.group_by("state", "needed").len(),
-            steps.group_by("run", "state")
-            .agg(pl.col("step").min())
-            .group_by("state")
-            .agg(pl.len(), pl.col("step").mean()),
-        ]
-    )
+    positions = steps.group_by("run", "state").agg(pl.min("step")).group_by("state").agg(pl.len(), pl.mean("step"))
+    met, seen = pl.collect_all([pairs.group_by("state", "needed").len(), positions])
     runs = {state: number for state, number, _ in seen.rows()}
     needs: dict[str, dict[str, int]] = defaultdict(dict)
     for state, needed, count in sorted(met.rows()):

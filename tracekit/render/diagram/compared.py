@@ -3,20 +3,18 @@
 from collections import defaultdict
 
 from tracekit.analyses.changes import REAL, Changes, RateChange
-from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition
 from tracekit.render.diagram.assemble import assemble
 from tracekit.render.diagram.model import DiagramModel, DiagramMove, DiagramState, Mark
+from tracekit.render.diagram.observed import MOVE_CHECKS
 from tracekit.render.diff_words import measure_words, title, verdict_words
 from tracekit.wording import percent
-
-_ABOUT_MOVES = (illegal_start.name, illegal_transition.name, ignored_failure.name)
 
 
 def of_changes(changes: Changes) -> DiagramModel:
     remarks: defaultdict[str | None, list[str]] = defaultdict(list)
     broken: defaultdict[tuple[str | None, str | None], list[RateChange]] = defaultdict(list)
     for rate in changes.rates:
-        if rate.what in _ABOUT_MOVES and rate.state is not None:
+        if rate.what in MOVE_CHECKS and rate.state is not None:
             broken[rate.source, rate.state].append(rate)
         elif rate.verdict in REAL:
             remarks[rate.state].append(_remark(f"{rate.what} {_shares(rate)}", rate.verdict))
@@ -26,11 +24,8 @@ def of_changes(changes: Changes) -> DiagramModel:
     reached = {move.state for move in changes.moves}
     states = [_state(each, remarks[each.state], each.state in reached) for each in changes.visits]
     moves = [_move(each, broken[each.source, each.state]) for each in changes.moves]
-    notes = [
-        title(changes),
-        "shares of runs, old to new",
-        *(f"whole run: {each.lstrip('! ')}" for each in remarks[None]),
-    ]
+    whole_run = [f"whole run: {each.lstrip('! ')}" for each in remarks[None]]
+    notes = [title(changes), "shares of runs, old to new", *whole_run]
     return assemble(changes.verdict.capitalize(), states, moves, notes=notes)
 
 

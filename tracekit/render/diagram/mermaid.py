@@ -41,11 +41,8 @@ def _body(diagram: DiagramModel, prefix: str) -> Iterator[str]:
     plain = all(_PLAIN.fullmatch(name) and not _TAKEN.fullmatch(name) for name in names.values())
     # All or none: only when every id is a number does a reader take the labels for the names.
     by_name = plain and not prefix and len({*names.values()}) == len(names)
-    ids = (names if by_name else {key: prefix + key for key in names}) | {
-        START: "[*]",
-        END: "[*]",
-        ANY: prefix + ANY_ID,
-    }
+    terminals = {START: "[*]", END: "[*]", ANY: prefix + ANY_ID}
+    ids = (names if by_name else {key: prefix + key for key in names}) | terminals
     yield from _members(diagram, None, ids)
     if ANY in diagram.terminals:
         yield f'state "{ANY_STATE}" as {ids[ANY]}'

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from tracekit.analyses.metrics import state_figures
+from tracekit.analyses.metrics import IS_ILLEGAL, state_figures
 from tracekit.checks.budgets import visit_limit
 from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition, unknown_state
 from tracekit.render.diagram.declared import Declared
 from tracekit.render.diagram.model import DiagramMove, DiagramState, Mark
 from tracekit.results.results import Layer, Part
-from tracekit.rules.transitions import TransitionKind
 from tracekit.wording import count, duration, listing
 
-_ABOUT_MOVES = [illegal_start.name, illegal_transition.name, ignored_failure.name]
+MOVE_CHECKS = [illegal_start.name, illegal_transition.name, ignored_failure.name]
 _STEPS_SHOWN = 4
 
 
@@ -25,7 +24,7 @@ def only(layer: Layer, run: str) -> Layer:
 
 
 def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramState]:
-    found = _counts(layer.findings.filter(~pl.col("check").is_in(_ABOUT_MOVES)), "state", "check")
+    found = _counts(layer.findings.filter(~pl.col("check").is_in(MOVE_CHECKS)), "state", "check")
     stopped = _counts(layer.runs.filter(pl.col("outcome") != "succeeded"), "last_state", "outcome")
     remarks: dict[str | None, list[str]] = {}
     for (name, outcome), number in stopped.items():
@@ -66,9 +65,7 @@ def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
         return made.group_by("from", "state", unknown=passed_over).agg(
             count=pl.len(),
             runs=pl.col("run").n_unique(),
-            odd=pl.col("transition_kind")
-            .is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value])
-            .sum(),
+            odd=IS_ILLEGAL.sum(),
             steps=pl.col("step").sort().head(_STEPS_SHOWN) if one_run else pl.lit(None),
         )
 
@@ -79,7 +76,7 @@ def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
         .sort("count", "from", "state", "unknown", descending=[True, False, False, False])
     )
     # What `lint` lets pass, such as a start that an export cut off, is not drawn as illegal either.
-    found = _counts(layer.findings.filter(pl.col("check").is_in(_ABOUT_MOVES)), "from", "state")
+    found = _counts(layer.findings.filter(pl.col("check").is_in(MOVE_CHECKS)), "from", "state")
     # A policy has no illegal moves, so its picture shows how runs came to the steps at fault.
     at_fault = layer.findings.drop_nulls("step").unique(["run", "step"])
     blamed = _counts(at_fault if layer.rules.is_policy else at_fault.clear(), "from", "state")

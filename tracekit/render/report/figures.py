@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
-from tracekit.render.stats_words import commonest, folded
-from tracekit.wording import duration, money, percent
+from tracekit.render.stats_words import cell, commonest, folded
 
 _MOST_ROWS = 40
 _MOST_SIDE = 12
@@ -58,7 +56,7 @@ def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MOST_ROW
     longest = shown.select(pl.col(measure).max()).item() if measure else None
     rows = [
         Row(
-            {name: _spell(name, row[name]) for name in names},
+            {name: " > ".join(folded(row[name])) if name == "path" else cell(name, row[name]) for name in names},
             row[measure] / longest if measure and longest and row[measure] else None,
         )
         for row in shown.rows(named=True)
@@ -72,22 +70,6 @@ def of_every_measure(outliers: pl.DataFrame) -> pl.DataFrame:
     """Measures take turns, so that the slow runs do not hide the dear ones. The reason has the numbers in words."""
     turn = pl.int_range(pl.len()).over(pl.col("^(group|measure)$"))
     return outliers.sort(turn, maintain_order=True).drop("measure", "value", "typical")
-
-
-def _spell(name: str, value: Any) -> str:
-    if value is None:
-        return ""
-    if name == "path":
-        return " > ".join(folded(value))
-    if not isinstance(value, int | float):
-        return str(value)
-    if name.endswith("_ms"):
-        return duration(value)
-    if name.endswith("cost"):
-        return money(value)
-    if name.endswith(("share", "rate")):
-        return percent(value)
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
 
 
 def matrices(failures: pl.DataFrame) -> tuple[list[Matrix], int]:

@@ -12,11 +12,11 @@ from tracekit import wording
 from tracekit.analyses.metrics import figure_notes, group_totals
 from tracekit.analyses.splits import unsplit
 from tracekit.analyses.views import analyse
+from tracekit.render.diagram import build, dot
 from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import grouped
 from tracekit.render.lint_text import verdict
 from tracekit.render.report import figures, headline, selection
-from tracekit.render.report.picture import picture_of
 from tracekit.render.report.timelines import LONGEST_NAME, timelines
 from tracekit.render.style import short_id
 from tracekit.results.results import Results
@@ -52,7 +52,7 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
         gate_rates=rate_rows(results),
         coverage=coverage_lines(results),
         stale=results.stale,
-        picture=picture_of(unsplit(results) if by else results),
+        picture=_picture(unsplit(results) if by else results),
         groups=groups,
         kinds_left_out=kinds_left_out,
         by=by,
@@ -92,3 +92,17 @@ def _template() -> jinja2.Template:
         counted=wording.count, percent=wording.percent, short_id=short_id, key=lambda name: name[:LONGEST_NAME]
     )
     return environment.from_string(_asset("report.html.jinja"))
+
+
+def _picture(results: Results) -> dict[str, object]:
+    """The diagram as `svg`, and as `filters` the filter that a click on each of its parts applies."""
+    diagram = build.of_runs(results)
+    svg = dot.picture(diagram, "svg").decode()
+    names = {state.name for state in diagram.states}
+    filters = {state.id: ["state", state.name[:LONGEST_NAME]] for state in diagram.states}
+    for move in diagram.moves:
+        # The start, the end and a group are no step of a run.
+        if move.source in names and move.target in names:
+            filters[move.id] = ["move", move.source[:LONGEST_NAME], move.target[:LONGEST_NAME]]
+    # Graphviz has escaped the labels. Its XML prologue has no place inside HTML.
+    return {"svg": Markup(svg[svg.index("<svg") :]), "filters": filters}

@@ -90,9 +90,4 @@ def _findings(findings: pl.DataFrame, shown: pl.DataFrame) -> tuple[pl.DataFrame
 
 def _clipped(name: str) -> pl.Expr:
     text = pl.col(name)
-    return (
-        pl.when(text.str.len_chars() > _LONGEST_TEXT)
-        .then(text.str.head(_LONGEST_TEXT) + "...")
-        .otherwise(text)
-        .alias(name)
-    )
+    return pl.when(text.str.len_chars() > _LONGEST_TEXT).then(text.str.head(_LONGEST_TEXT) + "...").otherwise(text)

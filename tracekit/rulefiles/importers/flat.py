@@ -1,6 +1,5 @@
 """A graph without composites: each is entered at its initial state, and left from any."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tracekit.rulefiles.importers.graph import ROOT, Edge, Graph, reach
@@ -35,11 +34,8 @@ def flatten(graph: Graph) -> Flat:
             flat.edges[key] = nesting.leaving(key)
     flat.edges[START] = [Edge(key, graph.place) for key in nesting.enter(ROOT, None)]
     for group, (_, members) in flat.groups.items():
-        graph.note(
-            graph.vertices[group].place,
-            "parallel regions interleave, so the order of the states inside them is not checked",
-            group or graph.name,
-        )
+        unchecked = "parallel regions interleave, so the order of the states inside them is not checked"
+        graph.note(graph.vertices[group].place, unchecked, group or graph.name)
         # The latest step may be in any region, so a way out of one region is a way out of all.
         inside = {key for key in flat.edges if key != group and group in graph.lineage(key)} - {START, END}
         for key in (key for key in flat.edges if key in inside):
@@ -53,11 +49,10 @@ def flatten(graph: Graph) -> Flat:
 class _Nesting:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self.children: dict[str, list[str]] = defaultdict(list)
+        self.children: dict[str, list[str]] = {}
         for key, vertex in graph.vertices.items():
             if vertex.parent is not None:
-                self.children[vertex.parent].append(key)
-        self.children = dict(self.children)
+                self.children.setdefault(vertex.parent, []).append(key)
 
     def outermost(self, key: str) -> str | None:
         """The widest parallel state that holds the vertex, or is it."""

@@ -4,6 +4,7 @@ import re
 
 from tracekit.model import Place
 from tracekit.rulefiles.importers import langgraph
+from tracekit.rulefiles.importers.flat import END
 from tracekit.rulefiles.importers.graph import MAX_DEPTH, ROOT, Edge, Graph
 from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, STYLING, Line, label
 from tracekit.wording import clipped
@@ -108,13 +109,13 @@ class _Flowchart:
                 vertex.kind = "fork" if len(vertex.edges) > 1 else "join"
             if vertex.kind == "choice":
                 graph.ignore += [key, vertex.label or key]  # A trace may log the decision too.
-        if "\nend" in graph.vertices:
+        if END in graph.vertices:
             # A flowchart's other dead ends are endings all the same.
             holders = {vertex.parent for vertex in graph.vertices.values()}
             for key, vertex in graph.vertices.items():
                 stuck = not any(graph.vertices[each].edges for each in graph.lineage(key))
                 if stuck and vertex.kind == "state" and key not in holders:
-                    graph.link(key, Edge("\nend", vertex.place))
+                    graph.link(key, Edge(END, vertex.place))
 
     def _link(self, sources: list[str], arrow: re.Match[str], targets: list[str], place: Place) -> None:
         line = arrow["plain"] or arrow["tail"]

@@ -16,6 +16,8 @@ TOKEN = "TRACEKIT_TOKEN"
 
 
 class RefusedError(Exception):
+    """An HTTP status, and a text that tells the sender what is wrong with the request."""
+
     def __init__(self, status: int, cause: str) -> None:
         super().__init__(cause)
         self.status = status

@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.results.gate import Alarm
 from tracekit.servers.otlp.access import AccessPolicy
+from tracekit.servers.otlp.findings import Note
 from tracekit.servers.otlp.server import Receiver
 from tracekit.servers.otlp.signals import caught
 from tracekit.servers.otlp.store import Store
@@ -47,7 +48,7 @@ def _said(gaps: list[Alarm]) -> list[str]:
 
 
 @contextmanager
-def recorded(command: Sequence[str], folder: str | None, note: Callable[[list[str]], None]) -> Iterator[Recording]:
+def recorded(command: Sequence[str], folder: str | None, note: Note) -> Iterator[Recording]:
     access = AccessPolicy()
     with (
         tempfile.TemporaryDirectory(prefix="tracekit-") as scratch,

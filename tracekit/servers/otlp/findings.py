@@ -1,11 +1,15 @@
 """What a receiver says of the runs that it lints."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tracekit.model import Place
-from tracekit.render.diagnostic import heading, located, remarks
+from tracekit.render.diagnostic import diagnostic, located
 from tracekit.render.style import Style
 from tracekit.wording import count, percent
+
+Note = Callable[[list[str]], None]
+"""Prints lines for the user that are no findings."""
 
 
 class ReceivedFinding(NamedTuple):
@@ -20,8 +24,7 @@ class ReceivedFinding(NamedTuple):
 
     def text(self, paint: Style) -> str:
         where = located(self.place, self.run, self.step)
-        lines = heading(paint, f"{self.severity}[{self.check}]", self.severity, self.message, where)
-        return "\n".join(lines + remarks(paint, [self.rule, f"help: {self.help}"])) + "\n"
+        return diagnostic(paint, self.severity, self.check, self.message, where, self.rule, f"help: {self.help}") + "\n"
 
 
 class LintCounts(NamedTuple):

@@ -13,7 +13,7 @@ from tracekit.read.inputs import Inputs
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.servers.otlp.correlation import Correlator
-from tracekit.servers.otlp.findings import LintCounts, ReceivedFinding
+from tracekit.servers.otlp.findings import LintCounts, Note, ReceivedFinding
 from tracekit.servers.otlp.index import Index
 from tracekit.servers.otlp.messages import narrowed, outline
 from tracekit.servers.otlp.store import Address, Extent, Store, framed
@@ -42,7 +42,7 @@ class Linter:
         machines: Sequence[Machine],
         quiet: float,
         tell: Callable[[list[ReceivedFinding]], None],
-        note: Callable[[list[str]], None],
+        note: Note,
     ) -> None:
         self._store, self._machines, self._quiet, self._tell, self._note = store, machines, quiet, tell, note
         self._index = Index(min(SETTLE_SECONDS, quiet), quiet)

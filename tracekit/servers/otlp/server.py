@@ -18,7 +18,8 @@ from google.protobuf.wrappers_pb2 import StringValue
 from tracekit.errors import TracekitError
 from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
 from tracekit.servers.otlp.access import AccessPolicy, RefusedError
-from tracekit.servers.otlp.messages import SIGNALS, BrokenError, from_json, from_protobuf
+from tracekit.servers.otlp.findings import Note
+from tracekit.servers.otlp.messages import SIGNALS, from_json, from_protobuf
 from tracekit.servers.otlp.store import Store
 from tracekit.wording import count, listing
 
@@ -32,13 +33,7 @@ _SILENT = logging.Logger(__name__, logging.CRITICAL)  # aiohttp logs a traceback
 
 
 class Receiver:
-    def __init__(
-        self,
-        store: Store,
-        access: AccessPolicy,
-        note: Callable[[list[str]], None],
-        page: Callable[[], str] | None = None,
-    ) -> None:
+    def __init__(self, store: Store, access: AccessPolicy, note: Note, page: Callable[[], str] | None = None) -> None:
         self._store, self._access, self._note, self._page = store, access, note, page
         self._one_page = asyncio.Lock()
         self.received = Counter[str]()
@@ -101,8 +96,6 @@ class Receiver:
                 raise RefusedError(413, _TOO_LARGE)
             if message.records and signal != "metrics":
                 self._store.append(message.data)
-        except BrokenError as error:
-            raise RefusedError(400, str(error)) from None
         except OSError as error:
             fix = "free some space, or start again with another --out"
             raise RefusedError(503, f"cannot write the spans: {error.strerror}; {fix}") from None
@@ -144,7 +137,7 @@ def _unpacked(body: bytes, encoding: str) -> bytes:
             if len(body) <= MAX_BODY_BYTES and (stream.unused_data or not stream.eof):
                 raise EOFError
     except (OSError, EOFError, zlib.error):
-        raise BrokenError(f"the body is not whole {encoding} data; check the Content-Encoding") from None
+        raise RefusedError(400, f"the body is not whole {encoding} data; check the Content-Encoding") from None
     if len(body) > MAX_BODY_BYTES:
         raise RefusedError(413, _TOO_LARGE)
     return body

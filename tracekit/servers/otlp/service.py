@@ -13,7 +13,7 @@ from tracekit.execute.pipeline import check
 from tracekit.read.inputs import Inputs
 from tracekit.rules.machine import Machine
 from tracekit.servers.otlp.access import AccessPolicy
-from tracekit.servers.otlp.findings import LintCounts, ReceivedFinding
+from tracekit.servers.otlp.findings import LintCounts, Note, ReceivedFinding
 from tracekit.servers.otlp.linter import Linter
 from tracekit.servers.otlp.server import Receiver
 from tracekit.servers.otlp.signals import caught
@@ -21,7 +21,6 @@ from tracekit.servers.otlp.store import Store
 from tracekit.wording import count
 
 _TICK_SECONDS = 0.5
-Note = Callable[[list[str]], None]
 
 
 def serve_until_stopped(

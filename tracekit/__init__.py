@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["Diagram", "FileExporter", "Finding", "Guard", "Refused", "Rules", "Run", "Runs", "TracekitError", "load"]
 
 # Each name is imported when it is first used, so that nothing pays for Polars without needing it.
-_HOMES = {
+_MODULES = {
     "Diagram": "api.diagram",
     "FileExporter": "exporter",
     "Finding": "live.finding",
@@ -31,9 +31,9 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'tracekit' has no attribute '{name}'")
-        return getattr(import_module(f"tracekit.{_HOMES[name]}"), name)
+        return getattr(import_module(f"tracekit.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
         return list(__all__)

@@ -19,7 +19,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExporter, Sp
 from tracekit.values import well_formed
 
 _log = logging.getLogger("tracekit")
-_Message = dict[str, object]
+_OtlpMessage = dict[str, object]
 
 
 class FileExporter(SpanExporter):
@@ -54,7 +54,7 @@ class FileExporter(SpanExporter):
         result = SpanExportResult.SUCCESS
         try:
             lines = [_line(spans)] if spans else []
-        except Exception:  # One span must not cost the rest of its batch.
+        except Exception:  # One bad span must not lose the rest of its batch.
             lines = []
             for span in spans:
                 try:
@@ -111,10 +111,10 @@ class _SpanFile:
                     file.write(lines)
             except OSError:
                 if size is not None:
-                    self._cut_back(size)
+                    self._truncate(size)
                 raise
 
-    def _cut_back(self, size: int) -> None:
+    def _truncate(self, size: int) -> None:
         """A full disk takes part of a line, which would spoil the next one too."""
         try:
             if size:
@@ -138,7 +138,7 @@ def _line(spans: Iterable[ReadableSpan]) -> bytes:
         return well_formed(f"{text}\n").encode()
 
 
-def _resource_spans(scopes: Sequence[Sequence[ReadableSpan]]) -> _Message:
+def _resource_spans(scopes: Sequence[Sequence[ReadableSpan]]) -> _OtlpMessage:
     resource = scopes[0][0].resource
     return _message(
         resource=_message(attributes=_pairs(resource.attributes)),
@@ -147,7 +147,7 @@ def _resource_spans(scopes: Sequence[Sequence[ReadableSpan]]) -> _Message:
     )
 
 
-def _scope_spans(spans: Sequence[ReadableSpan]) -> _Message:
+def _scope_spans(spans: Sequence[ReadableSpan]) -> _OtlpMessage:
     scope = spans[0].instrumentation_scope
     return _message(
         scope=scope and _message(name=scope.name, version=scope.version, attributes=_pairs(scope.attributes)),
@@ -156,7 +156,7 @@ def _scope_spans(spans: Sequence[ReadableSpan]) -> _Message:
     )
 
 
-def _span(span: ReadableSpan) -> _Message:
+def _span(span: ReadableSpan) -> _OtlpMessage:
     events = [
         _message(
             timeUnixNano=_time(event.timestamp),
@@ -191,7 +191,7 @@ def _span(span: ReadableSpan) -> _Message:
     )
 
 
-def _context(context: trace.SpanContext, *, remote: bool) -> _Message:
+def _context(context: trace.SpanContext, *, remote: bool) -> _OtlpMessage:
     return {
         "traceId": f"{context.trace_id:032x}",
         "spanId": f"{context.span_id:016x}",
@@ -205,16 +205,16 @@ def _time(nanoseconds: int | None) -> str:
     return str(int(nanoseconds or 0))
 
 
-def _message(**fields: object) -> _Message:
+def _message(**fields: object) -> _OtlpMessage:
     """Protobuf's JSON leaves out a field that has its default."""
     return {name: value for name, value in fields.items() if value}
 
 
-def _pairs(attributes: Mapping[str, object] | None) -> list[_Message]:
+def _pairs(attributes: Mapping[str, object] | None) -> list[_OtlpMessage]:
     return [{"key": str(key), "value": _value(value)} for key, value in (attributes or {}).items()]
 
 
-def _value(value: object) -> _Message:
+def _value(value: object) -> _OtlpMessage:
     match value:
         case str():
             return {"stringValue": value}

@@ -7,7 +7,7 @@ import polars as pl
 from polars.datatypes import DataType, DataTypeClass
 
 Dtype = DataType | DataTypeClass
-_MOST_CASES = 1 << 16
+_MAX_COMBINATIONS = 1 << 16
 
 
 def positions(size: int) -> pl.Series:
@@ -31,29 +31,29 @@ def has_any(frame: pl.DataFrame, column: str) -> bool:
 def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype, *columns: str) -> pl.Series:
     """`fact` of the columns' values, for each row."""
     keys = frame.select(columns)
-    if len(keys) > _MOST_CASES and (case := _cases(keys)) is not None:
-        rows = case.arg_unique()
+    if len(keys) > _MAX_COMBINATIONS and (combination := _combination_codes(keys)) is not None:
+        rows = combination.arg_unique()
         known = pl.Series("fact", [fact(*row) for row in keys[rows].rows()], dtype)
-        return known.gather(places_of(case[rows], _MOST_CASES)).gather(case)
+        return known.gather(places_of(combination[rows], _MAX_COMBINATIONS)).gather(combination)
     distinct = keys.unique()
     facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in distinct.rows()], dtype))
     return keys.join(facts, on=columns, how="left", nulls_equal=True, maintain_order="left")["fact"]
 
 
-def _cases(keys: pl.DataFrame) -> pl.Series | None:
-    """A small number for each combination of names and flags, which spares a join."""
+def _combination_codes(keys: pl.DataFrame) -> pl.Series | None:
+    """A small number for each combination of names and flags, which avoids a join."""
     if not all(isinstance(kind, pl.Categorical | pl.Enum | pl.Boolean) for kind in keys.dtypes):
         return None
-    case, size = pl.lit(0, pl.UInt32), 1
+    combination, size = pl.lit(0, pl.UInt32), 1
     for column in keys:
         code = column.to_physical().cast(pl.UInt32)
         absent = cast(int, code.max() or 0) + 1
-        case, size = case + pl.lit(code).fill_null(absent) * size, size * (absent + 1)
-    return pl.select(case).to_series() if size <= _MOST_CASES else None
+        combination, size = combination + pl.lit(code).fill_null(absent) * size, size * (absent + 1)
+    return pl.select(combination).to_series() if size <= _MAX_COMBINATIONS else None
 
 
 def without_nulls(json: pl.Expr) -> pl.Expr:
-    """JSON objects without their null members, but for a first one. Inside a string the quotes would be escaped."""
+    """JSON objects without their null members, except a first one. Inside a string the quotes would be escaped."""
     return json.str.replace_all(r',"(?:[^"\\]|\\.)*":null', "")
 
 

@@ -1,4 +1,4 @@
-"""The words that every layer shares."""
+"""The names and constants that every layer shares."""
 
 from typing import Literal, NamedTuple
 

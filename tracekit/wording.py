@@ -10,7 +10,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 _COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\r\n]*:(:)|#(#)(?=\w*\[)", re.MULTILINE)
 
 
-def inert(text: str) -> str:
+def escape_ci_commands(text: str) -> str:
     """The text with no command for a CI runner. The escape is JSON's, so JSON keeps its meaning."""
     if "::" not in text and "##" not in text:
         return text

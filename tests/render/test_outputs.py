@@ -156,7 +156,7 @@ def test_fingerprints_outlive_the_runs_and_the_lines(lint):
 
 
 def test_what_does_not_fit_is_counted(lint, monkeypatch):
-    monkeypatch.setattr(sarif, "_MOST_RESULTS", 100)
+    monkeypatch.setattr(sarif, "_MAX_RESULTS", 100)
     lint([record for n in range(400) for record in events(f"a b {'<' * 400}{n} c", f"r{n}")])
     assert len(alerts()) == 100
     assert "left out 300 rarer kinds" in written("sarif")

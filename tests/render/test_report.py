@@ -108,7 +108,7 @@ def test_what_was_skipped_is_told(written):
 
 
 def test_a_rare_fault_is_not_crowded_out(written, monkeypatch):
-    monkeypatch.setattr(selection, "_MOST_RUNS", 20)
+    monkeypatch.setattr(selection, "_MAX_RUNS", 20)
     common = [event for run in range(50) for event in events("a c", f"common-{run}")]
     html = written(load([*common, *events("b c", "rare")], ABC))
     assert "rare" in [run["run"] for run in listed(html)]
@@ -125,7 +125,7 @@ def test_long_bad_runs_stay_within_the_size(written):
     row = pl.int_range(600_000)
     frame = pl.select(run_id=(row // 200).cast(pl.String), state=pl.lit("a" * 40), ts=row + 1_800_000_000)
     html = written(tracekit.load(frame, {"a" * 40: ["b"]}))
-    assert timelines._MOST_BYTES * 0.9 < len(html.encode()) < 15_000_000
+    assert timelines._MAX_BYTES * 0.9 < len(html.encode()) < 15_000_000
 
 
 @pytest.fixture(scope="module")

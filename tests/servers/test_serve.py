@@ -22,7 +22,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import tracekit
 from tracekit.api.rules import machines_of
-from tracekit.servers.otlp.access import AccessPolicy, RefusedError
+from tracekit.servers.otlp.access import AccessPolicy, RequestError
 from tracekit.servers.otlp.linter import Linter
 from tracekit.servers.otlp.messages import from_json, from_protobuf
 from tracekit.servers.otlp.server import MAX_BODY_BYTES
@@ -107,7 +107,7 @@ def test_spans_out_of_order_and_in_several_batches_raise_no_alarm(live):
     assert receiver.send([root, c, slow[0]], wait=3) == []
     assert receiver.send([b, a], wait=QUIET - 10) == []
     assert receiver.send(slow[1:], wait=QUIET) == []
-    assert receiver.linter.tally()[:2] == (2, 0)
+    assert receiver.linter.counts()[:2] == (2, 0)
 
 
 def test_a_finding_is_told_once_and_where_lint_places_it(live):
@@ -124,14 +124,14 @@ def test_a_resumption_continues_its_run_however_late(live):
     paused = [*spans(1, "a"), span(1, "b", 1, **visit, **{"tracekit.interrupted": "true"})]
     assert receiver.send(paused, wait=10 * QUIET) == []
     assert receiver.send([span(2, "b", 5, **visit), *spans(2, "c", 6)], wait=QUIET) == []
-    assert receiver.linter.tally() == (1, 0, 0, 0)
+    assert receiver.linter.counts() == (1, 0, 0, 0)
 
 
 def test_a_resumption_may_arrive_before_its_interrupt(live):
     receiver, visit = live(), {"gen_ai.tool.call.id": "call-1"}
     assert receiver.send([span(2, "b", 5, **visit), *spans(2, "c", 6)], wait=2) == []
     assert receiver.send([*spans(1, "a"), span(1, "b", 1, **visit, **{"tracekit.interrupted": "true"})]) == []
-    assert receiver.linter.tally() == (1, 0, 0, 0)
+    assert receiver.linter.counts() == (1, 0, 0, 0)
 
 
 @pytest.mark.parametrize("trace", [{}, {"run": "trace"}])
@@ -143,7 +143,7 @@ def test_a_recovery_in_a_later_trace_joins_the_one_that_crashed(live, trace):
     assert receiver.send([engine(1, "a", 0), engine(1, "b", 1)]) == []
     recovery = [engine(2, name, at) for at, name in enumerate("abc", 6)]
     assert receiver.send([*recovery, engine(2, "agent", 5, "workflow")], wait=QUIET) == []
-    assert receiver.linter.tally() == (1, 0, 0, 0)
+    assert receiver.linter.counts() == (1, 0, 0, 0)
 
 
 def test_a_thread_is_tied_though_its_id_and_its_supersteps_come_in_different_requests(live):
@@ -155,7 +155,7 @@ def test_a_thread_is_tied_though_its_id_and_its_supersteps_come_in_different_req
     for trace, names, start in [(1, "ab", 1), (2, "c", 3)]:
         receiver.send([node(trace, name, at) for at, name in enumerate(names, start)], wait=1)
         assert receiver.send([span(trace, "agent", start, **{"session.id": "t"})]) == []
-    assert (receiver.send([], wait=QUIET), receiver.linter.tally()) == ([], (1, 0, 0, 0))
+    assert (receiver.send([], wait=QUIET), receiver.linter.counts()) == ([], (1, 0, 0, 0))
 
 
 @pytest.mark.parametrize(("run", "key"), [("conversation", "session.id"), ("job", "job")])
@@ -164,7 +164,7 @@ def test_a_run_of_several_traces_is_unfinished_only_once_it_is_quiet(live, run, 
     assert receiver.send(spans(1, "a", **{key: "good"}) + spans(2, "ab", **{key: "stuck"})) == []
     assert receiver.send(spans(3, "bc", 5, **{key: "good"})) == []
     assert receiver.send([], wait=QUIET) == ["unfinished-run"]
-    assert (receiver.found[0].run, receiver.linter.tally()[:2]) == ("stuck", (2, 1))
+    assert (receiver.found[0].run, receiver.linter.counts()[:2]) == ("stuck", (2, 1))
 
 
 def test_transitions_may_come_as_logs(live):
@@ -180,7 +180,7 @@ def test_traces_with_nothing_to_check_are_counted(live):
     receiver = live()
     for records in ([span(1, "health", 0)], spans(2, "xy"), [span(3, "health", 0), *spans(4, "abc")]):
         assert receiver.send(records) == []
-    assert receiver.linter.tally() == (1, 0, 0, 3)
+    assert receiver.linter.counts() == (1, 0, 0, 3)
 
 
 def test_a_layer_that_sees_no_state_does_not_silence_the_others(live):
@@ -281,10 +281,10 @@ def test_another_address_needs_a_token(cli, monkeypatch):
     done = cli("serve", "--out", "out", "--host", "0.0.0.0", "--port", 0)
     assert (done.exit_code, "set TRACEKIT_TOKEN" in done.stderr) == (2, True)
     access = AccessPolicy("0.0.0.0", token="s3cret")
-    access.admit({"Host": "traces.example", "Authorization": "Basic " + base64.b64encode(b"any:s3cret").decode()})
+    access.check({"Host": "traces.example", "Authorization": "Basic " + base64.b64encode(b"any:s3cret").decode()})
     for wrong in ("", "Bearer s3", "Basic é", "s3cret"):
-        with pytest.raises(RefusedError, match="token"):
-            access.admit({"Host": "traces.example", "Authorization": wrong})
+        with pytest.raises(RequestError, match="token"):
+            access.check({"Host": "traces.example", "Authorization": wrong})
 
 
 def test_kill_9_under_load_loses_no_acknowledged_span():

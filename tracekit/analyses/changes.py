@@ -1,22 +1,22 @@
-"""What differs between two sets of runs, and which differences are more than luck."""
+"""What differs between two sets of runs, and which differences are statistically significant."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tracekit.analyses.significance import Proportion, Sample, least_p, least_rise, rate_rise, sample_rise
-from tracekit.analyses.tallies import MEASURES, SideCounts
+from tracekit.analyses.side_counts import MEASURES, SideCounts
+from tracekit.analyses.significance import Proportion, Sample, detectable_rate, min_p, rate_rise, sample_rise
 from tracekit.checks.endings import failed_run, unfinished_run
 from tracekit.wording import count
 
 Verdict = Literal["worse", "better", "changed", "small", "noise", "too few", "not recorded"]
-REAL: tuple[Verdict, ...] = ("worse", "better", "changed")
+SIGNIFICANT: tuple[Verdict, ...] = ("worse", "better", "changed")
 
-FALSE_ALARMS = 0.025
-"""The most that luck may make anything at all look worse, and likewise better."""
-# Each family has a fixed part of it, so that a process with many states does not blunt the test of its failure rate.
-_TOTALS, _PLACES, _STATES, _PATHS = (FALSE_ALARMS * part for part in (0.45, 0.3, 0.15, 0.1))
-LEAST_RUNS = 30
+FALSE_ALARM_BUDGET = 0.025
+"""The highest chance that any figure is called worse when nothing changed. The same holds for better."""
+# Each family of tests has a fixed part of the budget, so that many states do not weaken the test of the failure rate.
+_TOTALS, _PLACES, _STATES, _PATHS = (FALSE_ALARM_BUDGET * part for part in (0.45, 0.3, 0.15, 0.1))
+MIN_RUNS = 30
 _MARGIN = 1.1
 _FLOORS = {"time_ms": 10.0, "retries": 0.0, "cost": 0.00001, "tokens": 1.0}
 _OUTCOMES = {"failed": failed_run.name, "unfinished": unfinished_run.name}
@@ -72,11 +72,11 @@ class Changes:
 
     @property
     def doubts(self) -> list[str]:
-        """Why the lack of a regression would prove nothing, each with its fix."""
+        """The reasons why a regression could go unnoticed, each with its fix."""
         doubts = []
         for name, side in (("OLD", self.old), ("NEW", self.new)):
-            if side.runs < LEAST_RUNS:
-                doubts.append(f"{name} has only {count(side.runs, 'run')}; record {LEAST_RUNS} at the very least")
+            if side.runs < MIN_RUNS:
+                doubts.append(f"{name} has only {count(side.runs, 'run')}; record {MIN_RUNS} at the very least")
             if side.unreadable:
                 fix = "mend the file, or set `checks: {unreadable-record: warning}` in the rules"
                 doubts.append(f"{name} has {count(side.unreadable, 'record')} that could not be read; {fix}")
@@ -100,25 +100,25 @@ def compare(old: SideCounts, new: SideCounts) -> Changes:
     order = {state: number for number, state in enumerate([None, *states])}
     pairs = sorted(old.moves | new.moves, key=lambda pair: [order[state] for state in pair])
     moves = [of_runs("move", old.moves[pair], new.moves[pair], *pair) for pair in pairs]
-    paths, _ = _judged([*visits, *moves], _PATHS)
+    paths, _ = _with_verdicts([*visits, *moves], _PATHS)
 
     errors = [
         RateChange("errors", _error_rate(old, state), _error_rate(new, state), state=state)
         for state in shared
         if old.errors[state] or new.errors[state]
     ]
-    totals, level = _judged(list(_totals(old, new)), _TOTALS)
-    in_states = [change for change in _found(old, new, by_place=True) if change.state is not None]
-    places, _ = _judged([*in_states, *errors], _PLACES)
+    totals, level = _with_verdicts(list(_total_rates(old, new)), _TOTALS)
+    in_states = [change for change in _finding_rates(old, new, by_place=True) if change.state is not None]
+    places, _ = _with_verdicts([*in_states, *errors], _PLACES)
     return Changes(
         old,
         new,
-        rates=_without_repeats(totals, places),
+        rates=_without_duplicates(totals, places),
         visits=paths[: len(visits)],
         moves=paths[len(visits) :],
         measures=_measures(old, new, shared),
         headline=totals[0],
-        detectable=least_rise(totals[0].old, totals[0].new.runs, level),
+        detectable=detectable_rate(totals[0].old, totals[0].new.runs, level),
     )
 
 
@@ -126,7 +126,7 @@ def _error_rate(side: SideCounts, state: str) -> Proportion:
     return Proportion(side.errors[state], side.visits[state])
 
 
-def _totals(old: SideCounts, new: SideCounts) -> Iterator[RateChange]:
+def _total_rates(old: SideCounts, new: SideCounts) -> Iterator[RateChange]:
     for name, before in old.findings.items():
         after, rules = new.findings[name], name if len(old.findings) > 1 else None
         rates = Proportion(before.with_errors, before.runs), Proportion(after.with_errors, after.runs)
@@ -135,12 +135,12 @@ def _totals(old: SideCounts, new: SideCounts) -> Iterator[RateChange]:
         if outcome == "failed" or old.outcomes[outcome] or new.outcomes[outcome]:
             rates = Proportion(old.outcomes[outcome], old.runs), Proportion(new.outcomes[outcome], new.runs)
             yield RateChange(outcome, *rates)
-    for change in _found(old, new, by_place=False):
-        if change.what not in _OUTCOMES.values() or change.rules:  # Else the outcome says it.
+    for change in _finding_rates(old, new, by_place=False):
+        if change.what not in _OUTCOMES.values() or change.rules:  # Otherwise it repeats an outcome.
             yield change
 
 
-def _found(old: SideCounts, new: SideCounts, *, by_place: bool) -> Iterator[RateChange]:
+def _finding_rates(old: SideCounts, new: SideCounts, *, by_place: bool) -> Iterator[RateChange]:
     for name, before in old.findings.items():
         after, rules = new.findings[name], name if len(old.findings) > 1 else None
         first, second = (side.by_place if by_place else side.by_check for side in (before, after))
@@ -149,29 +149,29 @@ def _found(old: SideCounts, new: SideCounts, *, by_place: bool) -> Iterator[Rate
             yield RateChange(kind.check, *rates, kind.source, kind.state, rules, harmful=kind.severity == "error")
 
 
-def _without_repeats(totals: Sequence[RateChange], places: Sequence[RateChange]) -> list[RateChange]:
-    """A check that fires in one place only is one row: the stronger test of the total, under the name of the place."""
+def _without_duplicates(totals: Sequence[RateChange], places: Sequence[RateChange]) -> list[RateChange]:
+    """A check that fires in only one place gets one row, named for that place, with the stronger of its two tests."""
     rest, rows = list(places), []
     for whole in totals:
         own = [each for each in rest if (each.what, each.rules) == (whole.what, whole.rules)]
         rest = [each for each in rest if (each.what, each.rules) != (whole.what, whole.rules)]
         if len(own) == 1 and (own[0].old, own[0].new) == (whole.old, whole.new):
-            rows.append(own[0] if own[0].verdict in REAL else replace(own[0], verdict=whole.verdict, p=whole.p))
+            rows.append(own[0] if own[0].verdict in SIGNIFICANT else replace(own[0], verdict=whole.verdict, p=whole.p))
         else:
             rows += [whole, *own]
     return rows + rest
 
 
-def _judged(changes: Sequence[RateChange], budget: float) -> tuple[list[RateChange], float]:
+def _with_verdicts(changes: Sequence[RateChange], budget: float) -> tuple[list[RateChange], float]:
     """The changes with their verdicts, and the level that each was tested at."""
-    # Tarone's correction: what is too rare to reach the level cannot raise a false alarm, so it takes no part of it.
-    least = [least_p(change.old, change.new) for change in changes]
+    # Tarone's correction: a test with too few hits to become significant uses none of the budget.
+    least = [min_p(change.old, change.new) for change in changes]
     ranked = [*sorted(least), 1.0, 1.0]
     level = next(budget / tests for tests in range(1, len(ranked)) if ranked[tests] > budget / tests)
     judged = []
     for change in changes:
         rise, fall = rate_rise(change.old, change.new), rate_rise(change.new, change.old)
-        verdict = _by_luck(change.old.runs, change.new.runs)
+        verdict = _not_significant(change.old.runs, change.new.runs)
         if min(rise, fall) <= level:
             verdict = "changed" if not change.harmful else "worse" if rise < fall else "better"
         judged.append(replace(change, verdict=verdict, p=min(rise, fall)))
@@ -182,20 +182,25 @@ def _measures(old: SideCounts, new: SideCounts, states: Sequence[str]) -> list[M
     keys = [(state, measure) for state in (None, *states) for measure in MEASURES]
     changes = [MeasureChange(*key, old.samples.get(key, Sample()), new.samples.get(key, Sample())) for key in keys]
     changes = [change for change in changes if any(change.old.values) or any(change.new.values)]
-    return [_measured(each, _STATES / len(changes)) if each.old.runs and each.new.runs else each for each in changes]
+    return [
+        _with_measure_verdict(each, _STATES / len(changes)) if each.old.runs and each.new.runs else each
+        for each in changes
+    ]
 
 
-def _measured(change: MeasureChange, level: float) -> MeasureChange:
-    """The margin is part of the test. Were it applied to the estimate, noise in a tail could carry a trifle over it."""
+def _with_measure_verdict(change: MeasureChange, level: float) -> MeasureChange:
+    """Tests for a change larger than the margin. An estimate alone could pass the margin through noise in a tail."""
     old, new, floor = change.old, change.new, _FLOORS[change.measure]
-    plain = min(sample_rise(old, new).p, sample_rise(new, old).p)
+    without_margin = min(sample_rise(old, new).p, sample_rise(new, old).p)
     sides: list[tuple[Verdict, Sample, Sample]] = [("worse", old, new), ("better", new, old)]
     for verdict, low, high in sides:
         rise = sample_rise(low.raised(_MARGIN, floor), high, _MARGIN)
-        if rise.p <= level and plain <= level:
+        if rise.p <= level and without_margin <= level:
             return replace(change, verdict=verdict, p=rise.p, cut=rise.cut)
-    return replace(change, verdict="small" if plain <= level else _by_luck(old.runs, new.runs), p=plain)
+    return replace(
+        change, verdict="small" if without_margin <= level else _not_significant(old.runs, new.runs), p=without_margin
+    )
 
 
-def _by_luck(old_runs: int, new_runs: int) -> Verdict:
-    return "too few" if min(old_runs, new_runs) < LEAST_RUNS else "noise"
+def _not_significant(old_runs: int, new_runs: int) -> Verdict:
+    return "too few" if min(old_runs, new_runs) < MIN_RUNS else "noise"

@@ -1,4 +1,4 @@
-"""Steps that run at the same time, and time in no step. Most inputs have no overlap, and are spared the work."""
+"""Steps that run at the same time, and time in no step. Runs with no overlap skip most of this work."""
 
 import polars as pl
 

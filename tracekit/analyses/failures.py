@@ -8,7 +8,7 @@ from tracekit.checks.endings import failed_run, unfinished_run
 from tracekit.results.results import Layer, Part
 
 START, UNFINISHED, RUN_FAILED = "(start)", "(unfinished)", "(run failed)"
-# These blame the ending, and not the step that they stand on.
+# These findings are about how a run ended, so the step that they point at did not fail.
 _ENDINGS = (unfinished_run.name, failed_run.name, "stalled")
 _OK = pl.col("status") == "ok"
 
@@ -18,7 +18,7 @@ def failure_matrix(layer: Layer) -> pl.DataFrame:
     split = split_keys(layer)
     sizes = layer.runs.select("run", all_runs=in_group(pl.len(), layer))
     return (
-        layer.each(lambda part: _gone_wrong(part, layer))
+        layer.each(lambda part: _bad_runs(part, layer))
         .join(sizes.unique("run"), on="run")
         .group_by(*split, pl.col("last_good").cast(pl.String).fill_null(START), "first_failing")
         .agg(runs=pl.len(), share=(pl.len() / pl.col("all_runs").first()).round(9), example=EXAMPLE)
@@ -26,11 +26,11 @@ def failure_matrix(layer: Layer) -> pl.DataFrame:
     )
 
 
-def _gone_wrong(part: Part, layer: Layer) -> pl.LazyFrame:
+def _bad_runs(part: Part, layer: Layer) -> pl.LazyFrame:
     ending = (
         pl.col("outcome").cast(pl.String).replace_strict({"unfinished": UNFINISHED, "failed": RUN_FAILED}, default=None)
     )
-    wrong = (
+    bad = (
         part.runs.lazy()
         .join(_first_failing(part, layer), on="run", how="left")
         .with_columns(first_failing=pl.coalesce("first_failing", ending))
@@ -42,12 +42,12 @@ def _gone_wrong(part: Part, layer: Layer) -> pl.LazyFrame:
     earlier = (pl.col("step") < pl.col("failed_step")) & (pl.col("t1") <= pl.col("failed_at"))
     good = (
         part.steps.filter(_OK)
-        .join(wrong.select("run", "failed_step", "failed_at"), on="run")
+        .join(bad.select("run", "failed_step", "failed_at"), on="run")
         .filter(earlier.fill_null(True))
         .group_by("run")
         .agg(last_good=pl.col("state").sort_by("t1", "step").last())
     )
-    return wrong.join(good, on="run", how="left")
+    return bad.join(good, on="run", how="left")
 
 
 def _first_failing(part: Part, layer: Layer) -> pl.LazyFrame:
@@ -56,8 +56,8 @@ def _first_failing(part: Part, layer: Layer) -> pl.LazyFrame:
     steps = part.steps.select("run", "step", "state", "status", "t0")
     states = steps.select(pl.col("state").unique()).collect()["state"]
     in_failure = steps.filter(pl.col("state").is_in([state for state in states if layer.rules.profile(state).failure]))
-    sound = part.runs.lazy().filter(pl.col("outcome") == "succeeded").join(blamed, on="run", how="anti")
-    steps, in_failure = (each.join(sound, on="run", how="anti") for each in (steps, in_failure))
+    clean = part.runs.lazy().filter(pl.col("outcome") == "succeeded").join(blamed, on="run", how="anti")
+    steps, in_failure = (each.join(clean, on="run", how="anti") for each in (steps, in_failure))
     failing = pl.concat([_unrecovered(steps), in_failure, steps.join(blamed, on=["run", "step"], how="semi")])
     return failing.group_by("run").agg(
         first_failing=pl.col("state").sort_by("step").first().cast(pl.String),
@@ -67,7 +67,7 @@ def _first_failing(part: Part, layer: Layer) -> pl.LazyFrame:
 
 
 def _unrecovered(steps: pl.LazyFrame) -> pl.LazyFrame:
-    """Failed steps, but for those whose state succeeded later."""
+    """Failed steps, except those whose state succeeded later."""
     failed = steps.filter(pl.col("status") == "error")
     keys = ["run", "state"]
     successes = steps.filter(_OK).join(failed, on=keys, how="semi").group_by(keys).agg(success=pl.col("step").max())

@@ -112,7 +112,7 @@ def group_totals(results: Results) -> pl.DataFrame:
 
 
 def figure_notes(results: Results) -> list[str]:
-    """The notes for an output with totals, which would seem to cover every run."""
+    """The reading notes, and one more if the totals of tokens or cost leave out some runs."""
     runs = results.main.runs
     lacking = {name: runs[name].null_count() for name in ("tokens", "cost")}
     gaps = [f"{name} for {size:,}" for name, size in lacking.items() if 0 < size < len(runs)]

@@ -21,7 +21,7 @@ _NAME = (
 
 def runs_with_paths(part: Part) -> pl.LazyFrame:
     parallel = overlapping_runs(part).lazy()
-    in_turn = part.steps.join(parallel, on="run", how="anti").select("run", "step", name=_NAME)
+    sequential = part.steps.join(parallel, on="run", how="anti").select("run", "step", name=_NAME)
     together = pl.col("name").list.sort().list.join(" | ")
     waves = (
         part.steps.join(parallel, on="run", how="semi", maintain_order="left")
@@ -32,7 +32,7 @@ def runs_with_paths(part: Part) -> pl.LazyFrame:
             "run", "step", name=pl.when(pl.col("name").list.len() > 1).then("(" + together + ")").otherwise(together)
         )
     )
-    names = pl.concat([in_turn, waves]).group_by("run").agg(pl.col("name").sort_by("step"))
+    names = pl.concat([sequential, waves]).group_by("run").agg(pl.col("name").sort_by("step"))
     paths = names.select("run", path=pl.col("name").list.join(" > "))
     return part.runs.lazy().join(paths, on="run", how="left").with_columns(pl.col("path").fill_null(NO_STEP))
 
@@ -40,7 +40,7 @@ def runs_with_paths(part: Part) -> pl.LazyFrame:
 def path_figures(layer: Layer) -> pl.DataFrame:
     """The commonest first."""
     split = split_keys(layer)
-    # As categories, the texts of a million runs on a few paths take no room.
+    # Most runs share a few paths, so categories save memory.
     runs = layer.each(lambda part: runs_with_paths(part).cast({"path": pl.Categorical("tracekit.paths")}))
     return (
         runs.group_by(*split, "path")

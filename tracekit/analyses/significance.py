@@ -9,7 +9,7 @@ from heapq import merge
 from itertools import accumulate
 from typing import NamedTuple
 
-# They crowd towards the top, so that a slow tail of any size has one inside it.
+# Most are near the top, so that even a small slow tail contains one.
 _QUANTILES = (0.1, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99, 0.995)
 
 
@@ -55,22 +55,22 @@ class Rise(NamedTuple):
 
 
 def rate_rise(low: Proportion, high: Proportion) -> float:
-    """Fisher's exact test: the chance that `high` gets this many of the hits or more, if only luck deals them."""
+    """Fisher's exact test: the chance that `high` has at least this many hits, if both have the same true rate."""
     hits, runs = low.hits + high.hits, low.runs + high.runs
     if high.share <= low.share:
-        return 1.0  # At least about a half, and the sum would be long.
+        return 1.0  # The true value is about a half or more, and slow to compute.
     log_first = _log_choose(hits, high.hits) + _log_choose(runs - hits, high.runs - high.hits)
     term = tail = 1.0
-    for taken in range(high.hits, min(hits, high.runs)):
-        term *= (hits - taken) * (high.runs - taken) / ((taken + 1) * (low.runs - hits + taken + 1))
+    for drawn in range(high.hits, min(hits, high.runs)):
+        term *= (hits - drawn) * (high.runs - drawn) / ((drawn + 1) * (low.runs - hits + drawn + 1))
         tail += term
         if term < tail * 1e-12:
             break
     return min(1.0, tail * math.exp(log_first - _log_choose(runs, high.runs)))
 
 
-def least_p(old: Proportion, new: Proportion) -> float:
-    """The strongest evidence that these hits could give, had they all fallen on one side."""
+def min_p(old: Proportion, new: Proportion) -> float:
+    """The lowest p-value that this many hits could give, which is when all are on one side."""
     hits = old.hits + new.hits
     return min(
         rate_rise(Proportion(hits - min(hits, high), low), Proportion(min(hits, high), high))
@@ -99,8 +99,8 @@ def sample_rise(low: Sample, high: Sample, factor: float = 1.0) -> Rise:
     return min(rises, default=Rise(1.0))
 
 
-def least_rise(old: Proportion, new_runs: int, level: float) -> float | None:
-    """The lowest share of the new runs that would be told from the old one, if any would."""
+def detectable_rate(old: Proportion, new_runs: int, level: float) -> float | None:
+    """The lowest share of the new runs that would differ significantly from the old share, if any."""
     hits = bisect_left(range(new_runs + 1), True, key=lambda hits: rate_rise(old, Proportion(hits, new_runs)) <= level)
     return hits / new_runs if hits <= new_runs else None
 

@@ -1,4 +1,4 @@
-"""A diagram, as users hold it."""
+"""The public `Diagram` class."""
 
 import base64
 import os

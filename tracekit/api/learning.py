@@ -16,10 +16,10 @@ from tracekit.wording import count, listing
 Check = Callable[[Machine], Results]
 
 
-def learnt(check: Check, trace: Trace, policy: bool, min_share: float, folder: Path) -> tuple[str, list[str]]:
+def learn_rules(check: Check, trace: Trace, policy: bool, min_share: float, folder: Path) -> tuple[str, list[str]]:
     """The file's text, and notes on it. `folder` is a temporary one."""
     scratch = folder / "the learnt file"
-    seen = _read_freely(check, trace, policy)
+    seen = _read_without_rules(check, trace, policy)
     draft, notes = draft_of(seen.main, policy, min_share), seen.reading_notes
     del seen
     scratch.write_text(learned_yaml(draft), encoding="utf-8")
@@ -41,7 +41,7 @@ def learnt(check: Check, trace: Trace, policy: bool, min_share: float, folder: P
     return learned_yaml(draft), [each.replace(f"{folder}{os.sep}", "") for each in notes]
 
 
-def _read_freely(check: Check, trace: Trace, policy: bool) -> Results:
+def _read_without_rules(check: Check, trace: Trace, policy: bool) -> Results:
     seen = check(Machine(RuleFile(trace=trace)))
     if policy or seen.main.level == "nodes" or not overlaps(seen.main):
         return seen

@@ -1,4 +1,4 @@
-"""Rules, as users hold them."""
+"""The public `Rules` class."""
 
 from collections.abc import Mapping, Sequence
 from typing import Self

@@ -1,4 +1,4 @@
-"""Checked runs, as users hold them."""
+"""The public `load`, `Runs` and `Run`."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence

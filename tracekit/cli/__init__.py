@@ -13,8 +13,8 @@ from typing import Any
 
 import click
 
-from tracekit.cli.terminal import complain
-from tracekit.cli.usage import mistake
+from tracekit.cli.terminal import print_error
+from tracekit.cli.usage import usage_error
 from tracekit.errors import TracekitError
 from tracekit.wording import suggestion
 
@@ -39,7 +39,7 @@ _COMMANDS = (
 
 @contextmanager
 def _exiting_on_signals() -> Iterator[None]:
-    """A CI job is cancelled, or a terminal closed. Python would die at once, and leave its temporary files."""
+    """Exits normally on SIGTERM and SIGHUP. By default Python stops at once, and leaves its temporary files."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -70,7 +70,7 @@ class _Commands(click.Group):
         try:
             return super().parse_args(ctx, args)
         except (click.NoSuchOption, click.BadOptionUsage) as error:
-            complain(mistake(error, ctx))
+            print_error(usage_error(error, ctx))
             ctx.exit(2)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -78,7 +78,7 @@ class _Commands(click.Group):
             with _exiting_on_signals():
                 return super().invoke(ctx)
         except (TracekitError, click.UsageError) as error:
-            complain(error if isinstance(error, TracekitError) else mistake(error, ctx))
+            print_error(error if isinstance(error, TracekitError) else usage_error(error, ctx))
             ctx.exit(2)
         except BrokenPipeError:
             # The reader has seen enough, as `head` does. The verdict was not delivered, so this is no pass.
@@ -94,7 +94,7 @@ class _Commands(click.Group):
             # Python would exit with 1, which says that the runs were checked.
             cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
             fix = "set TRACEKIT_DEBUG=1 to see where, and report it"
-            complain(TracekitError(f"tracekit itself failed ({cause}); {fix}"))
+            print_error(TracekitError(f"tracekit itself failed ({cause}); {fix}"))
             ctx.exit(2)
 
 
@@ -116,7 +116,7 @@ def main() -> None:
 
 def start() -> None:
     """The command as a process of its own."""
-    # Looking for cycles among the imported modules, as they load and again at exit, is a sixth of a short run.
+    # Garbage collection, during imports and again at exit, would take a sixth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     main(prog_name="tracekit")

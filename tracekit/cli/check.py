@@ -3,7 +3,7 @@ import sys
 import click
 
 from tracekit.cli.options import format_option
-from tracekit.cli.terminal import note, say, style_for
+from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.errors import NO_RULES, TracekitError
 
 
@@ -29,5 +29,5 @@ def check(rules: tuple[str, ...], form: str) -> None:
         raise TracekitError(NO_RULES.format(flag="a "))
     faults = faults_in(machines)
     note(dict.fromkeys(line for machine in machines for line in machine.notes))
-    say(faults_json(faults) if form == "json" else faults_text(faults, machines, style_for(sys.stdout)))
+    print_result(faults_json(faults) if form == "json" else faults_text(faults, machines, style_for(sys.stdout)))
     sys.exit(1 if any(fault.severity == "error" for fault in faults) else 0)

@@ -2,13 +2,13 @@ import sys
 
 import click
 
-from tracekit.cli.terminal import say, style_for
+from tracekit.cli.terminal import print_result, style_for
 
 
-def _check_names(context: click.Context, argument: click.Parameter, begun: str) -> list[str]:
+def _check_names(context: click.Context, argument: click.Parameter, prefix: str) -> list[str]:
     from tracekit.checks.manual import pages
 
-    return [name for name in pages() if name.startswith(begun)]
+    return [name for name in pages() if name.startswith(prefix)]
 
 
 @click.command()
@@ -25,5 +25,5 @@ def explain(name: str | None) -> None:
     from tracekit.checks.manual import page, pages
     from tracekit.render.manual import index_text, page_text
 
-    paint = style_for(sys.stdout)
-    say(index_text(pages().values(), paint) if name is None else page_text(page(name), paint))
+    style = style_for(sys.stdout)
+    print_result(index_text(pages().values(), style) if name is None else page_text(page(name), style))

@@ -3,7 +3,7 @@ import sys
 import click
 
 from tracekit.cli.completion import bundled_names
-from tracekit.cli.terminal import note, say, style_for
+from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.render.style import table
 
 
@@ -26,11 +26,11 @@ def init(name: str | None, schema: bool) -> None:
 
     if name is not None:
         copy_bundled(name)
-        say(f"Wrote {DEFAULT_FILE}. Put in your own states, then run: tracekit lint TRACES")
+        print_result(f"Wrote {DEFAULT_FILE}. Put in your own states, then run: tracekit lint TRACES")
     if schema:
         write_whole(SCHEMA_FILE, schema_text())
-        say(f"Wrote {SCHEMA_FILE}. For your editor to use it, begin the rule file with this line:")
-        say(f"# yaml-language-server: $schema={SCHEMA_FILE}")
+        print_result(f"Wrote {SCHEMA_FILE}. For your editor to use it, begin the rule file with this line:")
+        print_result(f"# yaml-language-server: $schema={SCHEMA_FILE}")
     elif name is None:
-        say("\n".join(table(style_for(sys.stdout), ("name", "holds"), list(summaries().items()), left=(0, 1))))
+        print_result("\n".join(table(style_for(sys.stdout), ("name", "holds"), list(summaries().items()), left=(0, 1))))
         note([f"`tracekit init NAME` copies one to {DEFAULT_FILE}"])

@@ -3,14 +3,14 @@ import sys
 import click
 
 from tracekit.cli.options import format_option
-from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import say, style_for
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import print_result, style_for
 
 
 @click.command()
 @reads_traces
 @format_option("text", "json")
-def inspect(reading: Reading, form: str) -> None:
+def inspect(request: CheckRequest, form: str) -> None:
     """Say what is in the traces, and what was skipped. Run it first when a result surprises you.
 
     \b
@@ -21,6 +21,6 @@ def inspect(reading: Reading, form: str) -> None:
     from tracekit.render.json_output import document
     from tracekit.rulefiles.derived import reading_only
 
-    rules = reading.machines()[0]
-    found = inspection(reading.check(machines=[reading_only(rules)], dialects=True), rules)
-    say(document(**found) if form == "json" else inspection_text(found, style_for(sys.stdout)))
+    rules = request.machines()[0]
+    found = inspection(request.check(machines=[reading_only(rules)], dialects=True), rules)
+    print_result(document(**found) if form == "json" else inspection_text(found, style_for(sys.stdout)))

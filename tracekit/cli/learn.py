@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 from tracekit.cli.options import min_share_option, output_option
-from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, say
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import note, print_result
 from tracekit.errors import TracekitError
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @min_share_option(
     "10%", "Rarer moves out of a state are written as comments. With 0, these runs all pass. Default: 10%."
 )
-def learn(reading: Reading, output: str | None, policy: bool, min_share: float) -> None:
+def learn(request: CheckRequest, output: str | None, policy: bool, min_share: float) -> None:
     """Write a first rule file from what the runs did.
 
     Of rules that are already there, only the `trace` keys apply.
@@ -35,28 +35,28 @@ def learn(reading: Reading, output: str | None, policy: bool, min_share: float) 
       tracekit learn traces/ -o tracekit.yaml
       tracekit learn logs/ --policy --min-share 0
     """
-    from tracekit.api.learning import learnt
+    from tracekit.api.learning import learn_rules
     from tracekit.saving import write_whole
 
     if output and os.path.isfile(output) and os.path.getsize(output):
         raise TracekitError(f"{output} is already here; move or delete it first, or name another file with -o")
-    with tempfile.TemporaryDirectory() as folder, _readable_twice(reading, Path(folder)) as again:
-        trace = _trace_keys(reading)
-        text, notes = learnt(lambda rules: again.check(machines=[rules]), trace, policy, min_share, Path(folder))
+    with tempfile.TemporaryDirectory() as folder, _readable_twice(request, Path(folder)) as again:
+        trace = _trace_keys(request)
+        text, notes = learn_rules(lambda rules: again.check(machines=[rules]), trace, policy, min_share, Path(folder))
     if output:
         write_whole(output, text)
         rules = "" if output == "tracekit.yaml" else f" --rules {output}"
-        say(f"Wrote {output}. Read it, then run: tracekit lint TRACES{rules}")
+        print_result(f"Wrote {output}. Read it, then run: tracekit lint TRACES{rules}")
     else:
-        say(text.removesuffix("\n"))
+        print_result(text.removesuffix("\n"))
     note(notes)
 
 
 @contextmanager
-def _readable_twice(reading: Reading, folder: Path) -> Iterator[Reading]:
+def _readable_twice(request: CheckRequest, folder: Path) -> Iterator[CheckRequest]:
     """The rules are tried on their own input, which a pipe gives only once."""
     traces: list[str] = []
-    for name in reading.traces:
+    for name in request.traces:
         if name == "-" or Path(name).is_fifo():
             copy = folder / ("stdin" if name == "-" else f"pipe-{len(traces)}")
             with click.open_file(name, "rb") as source, copy.open("ab") as target:
@@ -65,16 +65,16 @@ def _readable_twice(reading: Reading, folder: Path) -> Iterator[Reading]:
         else:
             traces.append(name)
     try:
-        yield replace(reading, traces=tuple(traces))
+        yield replace(request, traces=tuple(traces))
     except TracekitError as error:
         raise TracekitError(*(each.replace(f"{folder}{os.sep}", "") for each in error.args)) from None
 
 
-def _trace_keys(reading: Reading) -> "Trace":
+def _trace_keys(request: CheckRequest) -> "Trace":
     from tracekit.rulefiles.derived import no_rules, with_trace
     from tracekit.rulefiles.locate import DEFAULT_FILE
 
     # With `> tracekit.yaml`, the shell has made an empty file by now.
-    if not reading.rules and os.path.isfile(DEFAULT_FILE) and not os.path.getsize(DEFAULT_FILE):
-        return with_trace(no_rules(), reading.trace).trace
-    return reading.machines()[0].trace
+    if not request.rules and os.path.isfile(DEFAULT_FILE) and not os.path.getsize(DEFAULT_FILE):
+        return with_trace(no_rules(), request.trace).trace
+    return request.machines()[0].trace

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from tracekit.cli.options import baseline_option
-from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, say, style_for
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.errors import TracekitError
 from tracekit.render.lint import FORMATS, lint_output
 from tracekit.render.style import Style
@@ -43,14 +43,14 @@ outputs_option = click.option(
 )
 
 
-def deliver(results: "Results", outputs: Outputs) -> None:
+def write_outputs(results: "Results", outputs: Outputs) -> None:
     """Write the verdict in every format that was asked for."""
     note(results.notes)
     results.require_enough_runs()
     for path, form in outputs.items():
         if path is not None:
             write_whole(path, lint_output(results, form, Style()) + "\n")
-    say(lint_output(results, outputs[None], style_for(sys.stdout)), commands=outputs[None] == "github")
+    print_result(lint_output(results, outputs[None], style_for(sys.stdout)), commands=outputs[None] == "github")
 
 
 @click.command()
@@ -61,7 +61,9 @@ def deliver(results: "Results", outputs: Outputs) -> None:
     "--write-baseline", metavar="FILE", type=click.Path(), help="Accept today's kinds of finding, and save them."
 )
 @click.option("--coverage", is_flag=True, help="List the declared states and moves that no run took.")
-def lint(reading: Reading, outputs: Outputs, baseline: str | None, write_baseline: str | None, coverage: bool) -> None:
+def lint(
+    request: CheckRequest, outputs: Outputs, baseline: str | None, write_baseline: str | None, coverage: bool
+) -> None:
     """Find the runs that break the rules.
 
     TRACES are files, folders or patterns, or - for stdin.
@@ -73,16 +75,16 @@ def lint(reading: Reading, outputs: Outputs, baseline: str | None, write_baselin
     """
     if baseline and write_baseline:
         raise TracekitError("--write-baseline accepts all of today's findings; leave out --baseline")
-    machines = reading.machines(required=True)
+    machines = request.machines(required=True)
     from tracekit.results.baseline import Baseline
 
     accepted = Baseline.load(baseline) if baseline else None
-    results = reading.check(machines=machines)
+    results = request.check(machines=machines)
     if write_baseline:
         results.require_enough_runs()
         accepted = Baseline.of(results.findings)
         write_whole(write_baseline, accepted.text())
         note([f"wrote {count(len(accepted.kinds), 'kind')} of finding to {write_baseline}"])
     results = replace(results, baseline=accepted, with_coverage=coverage)
-    deliver(results, outputs)
+    write_outputs(results, outputs)
     sys.exit(0 if results.passed else 1)

@@ -1,7 +1,7 @@
 import click
 
 from tracekit.cli.options import by_option, content_option, output_option
-from tracekit.cli.reading import Reading, reads_traces
+from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note
 from tracekit.saving import write_whole
 
@@ -11,7 +11,7 @@ from tracekit.saving import write_whole
 @output_option("The HTML file to write.", required=True)
 @by_option
 @content_option
-def report(reading: Reading, output: str | None, by: str | None, content: bool) -> None:
+def report(request: CheckRequest, output: str | None, by: str | None, content: bool) -> None:
     """Write one HTML page that opens offline.
 
     It has the verdict, a diagram, the findings, the analyses and timelines.
@@ -20,7 +20,7 @@ def report(reading: Reading, output: str | None, by: str | None, content: bool) 
     Example:
       tracekit report traces/ --rules agent-loop -o report.html
     """
-    results = reading.check(cost=True, content=content, by=by)
+    results = request.check(cost=True, content=content, by=by)
     from tracekit.render.report import report_html
 
     note(results.reading_notes)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import click
 
-from tracekit.cli.lint import Outputs, deliver, outputs_option
+from tracekit.cli.lint import Outputs, outputs_option, write_outputs
 from tracekit.cli.options import baseline_option
-from tracekit.cli.reading import Reading, reads_traces
+from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note
 
 
@@ -16,7 +16,9 @@ from tracekit.cli.terminal import note
 @outputs_option
 @baseline_option
 @click.option("--out", metavar="DIR", type=click.Path(), help="Keep what arrives in this folder.")
-def run(reading: Reading, command: tuple[str, ...], outputs: Outputs, baseline: str | None, out: str | None) -> None:
+def run(
+    request: CheckRequest, command: tuple[str, ...], outputs: Outputs, baseline: str | None, out: str | None
+) -> None:
     """Run a command, receive its OpenTelemetry traces, and lint them.
 
     The command's output goes to stderr. If it fails or sends no run, the exit status is 2.
@@ -29,14 +31,14 @@ def run(reading: Reading, command: tuple[str, ...], outputs: Outputs, baseline: 
     from tracekit.servers.otlp.access import require_server
 
     require_server()
-    machines = reading.machines(required=True)
+    machines = request.machines(required=True)
     from tracekit.results.baseline import Baseline
     from tracekit.servers.otlp.command import recorded
 
     accepted = Baseline.load(baseline) if baseline else None
-    with recorded(command, out, note) as recording, recording.vouching():
+    with recorded(command, out, note) as recording, recording.failing_on_gaps():
         results = replace(
-            replace(reading, traces=(recording.file,)).check(machines=machines), baseline=accepted, gaps=recording.gaps
+            replace(request, traces=(recording.file,)).check(machines=machines), baseline=accepted, gaps=recording.gaps
         )
-        deliver(results, outputs)
+        write_outputs(results, outputs)
     sys.exit(0 if results.passed else 1)

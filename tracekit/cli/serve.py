@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, say, style_for
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import note, print_result, style_for
 
 
 def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
@@ -34,7 +34,7 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> floa
     callback=_seconds,
     help="A run that has not ended is judged after this much silence. Default: 5m.",
 )
-def serve(reading: Reading, out: str, host: str, port: int, quiet_after: float) -> None:
+def serve(request: CheckRequest, out: str, host: str, port: int, quiet_after: float) -> None:
     """Receive OTLP over HTTP, keep it, and lint each run as it ends.
 
     The report is served at /. Ctrl-C lints what is left, and exits.
@@ -46,12 +46,17 @@ def serve(reading: Reading, out: str, host: str, port: int, quiet_after: float) 
     from tracekit.servers.otlp.access import TOKEN, AccessPolicy, require_server
 
     require_server()
-    machines, paint = reading.machines(required=True), style_for(sys.stdout)
+    machines, style = request.machines(required=True), style_for(sys.stdout)
     from tracekit.servers.otlp.service import serve_until_stopped
 
     access = AccessPolicy(host, port, os.environ.get(TOKEN))
-    tally = serve_until_stopped(
-        access, out, machines, quiet_after, lambda findings: say("\n".join(each.text(paint) for each in findings)), note
+    counts = serve_until_stopped(
+        access,
+        out,
+        machines,
+        quiet_after,
+        lambda findings: print_result("\n".join(each.text(style) for each in findings)),
+        note,
     )
-    say(tally.text(paint))
-    sys.exit(1 if tally.errors else 0)
+    print_result(counts.text(style))
+    sys.exit(1 if counts.errors else 0)

@@ -4,13 +4,13 @@ from typing import Any
 import click
 
 from tracekit.cli.options import content_option, format_option, id_option
-from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, say, style_for
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.cli.usage import Choice
 from tracekit.model import OUTCOMES, RUN_CHECKS
 
 _TIMELINES = 20
-_SOME = click.IntRange(min=1)
+_POSITIVE = click.IntRange(min=1)
 
 
 @click.command()
@@ -26,17 +26,17 @@ _SOME = click.IntRange(min=1)
     help="Only runs with a finding of this check.",
 )
 @click.option("--state", "states", multiple=True, metavar="STATE", help="Only runs that visit this state or pattern.")
-@click.option("--slowest", type=_SOME, metavar="N", help="Only the N longest runs.")
-@click.option("--dearest", type=_SOME, metavar="N", help="Only the N runs with the highest cost, or most tokens.")
+@click.option("--slowest", type=_POSITIVE, metavar="N", help="Only the N longest runs.")
+@click.option("--dearest", type=_POSITIVE, metavar="N", help="Only the N runs with the highest cost, or most tokens.")
 @click.option(
-    "--limit", type=_SOME, metavar="N", help=f"At most N runs. Default: {_TIMELINES} timelines, and all otherwise."
+    "--limit", type=_POSITIVE, metavar="N", help=f"At most N runs. Default: {_TIMELINES} timelines, and all otherwise."
 )
 @click.option("--oneline", is_flag=True, help="One line for each run.")
 @click.option("--board", is_flag=True, help="The runs still open, with their state, owner and silence.")
 @content_option
 @format_option("text", "json")
 def show(
-    reading: Reading, limit: int | None, oneline: bool, board: bool, content: bool, form: str, **filters: Any
+    request: CheckRequest, limit: int | None, oneline: bool, board: bool, content: bool, form: str, **filters: Any
 ) -> None:
     """Show what each run did, step by step.
 
@@ -44,23 +44,23 @@ def show(
     Example:
       tracekit show traces/ --rules loan --check illegal-transition --slowest 3
     """
-    results = reading.check(cost=not (oneline or board) or bool(filters["dearest"]), content=content)
+    results = request.check(cost=not (oneline or board) or bool(filters["dearest"]), content=content)
     from tracekit.render import show as views
     from tracekit.results.selection import Pick
     from tracekit.results.tables import run_table
 
-    picked, paint = Pick(**filters).of(run_table(results), results), style_for(sys.stdout)
+    picked, style = Pick(**filters).of(run_table(results), results), style_for(sys.stdout)
     plain = form == "text" and not (oneline or board or filters["slowest"] or filters["dearest"])
     runs = picked.head(limit or (_TIMELINES if plain else len(picked)))
     note(results.reading_notes)
     if board:
         note([] if results.main.rules.final else ["only rules with a final state can tell that a run is unfinished"])
-        say(views.board(results, runs, None if form == "json" else paint))
+        print_result(views.board(results, runs, None if form == "json" else style))
     elif form == "json":
-        say(views.as_json(results, runs))
+        print_result(views.as_json(results, runs))
     elif oneline:
-        say(views.one_line_each(results, runs, paint))
+        print_result(views.one_line_each(results, runs, style))
     else:
-        say(views.timelines(results, runs, paint, whole=bool(filters["run_id"])))
+        print_result(views.timelines(results, runs, style, whole=bool(filters["run_id"])))
     if len(runs) < len(picked):
         note([f"showing {len(runs):,} of {len(picked):,} runs; narrow them with a filter, or raise --limit"])

@@ -3,8 +3,8 @@ import sys
 import click
 
 from tracekit.cli.options import by_option, format_option
-from tracekit.cli.reading import Reading, reads_traces
-from tracekit.cli.terminal import note, say, style_for
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.cli.usage import Choice
 
 
@@ -17,7 +17,7 @@ from tracekit.cli.usage import Choice
 )
 @by_option
 @format_option("text", "json", "csv")
-def stats(reading: Reading, view: str | None, by: str | None, form: str) -> None:
+def stats(request: CheckRequest, view: str | None, by: str | None, form: str) -> None:
     """Show where time and cost go, and where runs fail.
 
     \b
@@ -25,10 +25,10 @@ def stats(reading: Reading, view: str | None, by: str | None, form: str) -> None
       tracekit stats traces/ --level tools
       tracekit stats traces/ --view failures --by model
     """
-    results = reading.check(cost=True, by=by)
+    results = request.check(cost=True, by=by)
     from tracekit.analyses.metrics import figure_notes
     from tracekit.render.stats import stats_output
 
     output = stats_output(results, view, by, form, style_for(sys.stdout))
     note(figure_notes(results))
-    say(output)
+    print_result(output)

@@ -12,34 +12,38 @@ from typing import TextIO
 
 from tracekit.errors import TracekitError
 from tracekit.render.style import Style
-from tracekit.wording import inert
+from tracekit.wording import escape_ci_commands
 
 
 def style_for(stream: TextIO) -> Style:
     return Style(stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
 
 
-def say(text: str, *, commands: bool = False) -> None:
+def print_result(text: str, *, commands: bool = False) -> None:
     """With `commands`, the text is meant for a CI runner to obey."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-    print(text if commands else inert(text), flush=True)
+    print(text if commands else escape_ci_commands(text), flush=True)
 
 
 def note(lines: Iterable[str]) -> None:
-    paint = style_for(sys.stderr)
+    style = style_for(sys.stderr)
     for line in lines:
-        print(paint("note:", "guide"), inert(paint(line)), file=sys.stderr)
+        print(style("note:", "guide"), escape_ci_commands(style(line)), file=sys.stderr)
 
 
-def complain(error: TracekitError) -> None:
-    paint = style_for(sys.stderr)
+def print_error(error: TracekitError) -> None:
+    style = style_for(sys.stderr)
     for problem in error.args:
         # Only our own indented lines are line breaks; any other comes from the user's text.
-        print(paint("error:", "error"), inert("\n  ".join(map(paint, problem.split("\n  ")))), file=sys.stderr)
+        print(
+            style("error:", "error"),
+            escape_ci_commands("\n  ".join(map(style, problem.split("\n  ")))),
+            file=sys.stderr,
+        )
 
 
-def take_back_interrupts() -> None:
+def restore_interrupt_handler() -> None:
     """Polars takes over Ctrl-C as it is imported, and may print a panic if several threads are using it."""
     with suppress(ValueError, TypeError):  # In another thread, or under a handler that is not Python's.
         signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
@@ -47,7 +51,7 @@ def take_back_interrupts() -> None:
 
 @contextmanager
 def progress_bar(total_bytes: int | None) -> Iterator[Callable[[str, int, int | None], None]]:
-    """A function to tell of each stage's progress. It is shown if anyone is watching and the work may be long."""
+    """Gives a function that reports each stage's progress. The bar is shown only on a terminal, for a large input."""
     if not sys.stderr.isatty() or (total_bytes is not None and total_bytes < 32 << 20):
         yield lambda *_: None
         return
@@ -63,7 +67,7 @@ def progress_bar(total_bytes: int | None) -> Iterator[Callable[[str, int, int | 
             state = bar.tasks[0]
             if stage != state.description or (state.finished and stage != "reading"):
                 bar.reset(task, description=stage, total=total, pace="")
-                began = latest  # A stage is first heard of when some of it is done.
+                began = latest  # A stage first reports after some of its work is done.
             done, latest = int(state.completed) + more, time.perf_counter()
             speed = done / max(latest - began, 1e-6)
             if stage == "reading":

@@ -1,4 +1,4 @@
-"""A wrong command line, said as every other error is: the cause, and the fix."""
+"""Errors in the command line, in the form of all other errors: the cause, and the fix."""
 
 import re
 
@@ -13,7 +13,7 @@ class Choice(click.Choice[str]):
         return f"cannot be `{value}`; {suggestion(value, self.choices)}"
 
 
-def mistake(error: click.UsageError, context: click.Context) -> TracekitError:
+def usage_error(error: click.UsageError, context: click.Context) -> TracekitError:
     context = error.ctx or context
     see = f"see `{context.command_path} --help`"
     if isinstance(error, click.NoSuchOption):

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import pytest
 
 from tracekit.errors import TracekitError
-from tracekit.wording import inert
+from tracekit.wording import escape_ci_commands
 
 if TYPE_CHECKING:
     from tracekit.pytest_plugin.observer import Observer
     from tracekit.pytest_plugin.recorded import Traces
 
-_WATCH = pytest.StashKey["Observer"]()
+_OBSERVER = pytest.StashKey["Observer"]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -26,56 +26,56 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def traces(request: pytest.FixtureRequest) -> "Traces":
     """The runs that the test's agent has emitted so far, as `tracekit.load` gives them."""
-    return _watch(request.node).traces
+    return _observer_for(request.node).traces
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("tracekit") or _asks_for_traces(item):
-        _watch(item)
+        _observer_for(item)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(
     fixturedef: "pytest.FixtureDef[object]", request: pytest.FixtureRequest
 ) -> Generator[None, object, object]:
-    watch = request.config.stash.get(_WATCH, None)
-    if watch is None or fixturedef.scope == "function":
+    observer = request.config.stash.get(_OBSERVER, None)
+    if observer is None or fixturedef.scope == "function":
         return (yield)
     # A shared fixture's spans would count against whichever test happened to come first.
-    paused, watch.capture.paused = watch.capture.paused, True
+    paused, observer.capture.paused = observer.capture.paused, True
     try:
         return (yield)
     finally:
-        watch.capture.paused = paused
+        observer.capture.paused = paused
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
-    watch = item.config.stash.get(_WATCH, None)
-    if watch is None or not item.get_closest_marker("tracekit"):
+    observer = item.config.stash.get(_OBSERVER, None)
+    if observer is None or not item.get_closest_marker("tracekit"):
         return (yield)
-    from_fixtures = len(watch.capture.begun)
+    from_fixtures = len(observer.capture.started)
     yield
-    if left_open := watch.left_open(from_fixtures):
-        item.warn(pytest.PytestWarning(inert(left_open)))
-    if complaint := watch.complaint():
-        watch.complained = True
+    if warning := observer.unfinished_warning(from_fixtures):
+        item.warn(pytest.PytestWarning(escape_ci_commands(warning)))
+    if message := observer.failure_message():
+        observer.has_failed_test = True
         __tracebackhide__ = False  # With every frame hidden, pytest would add a remark on that.
-        pytest.fail(inert(complaint), pytrace=False)
+        pytest.fail(escape_ci_commands(message), pytrace=False)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    watch = item.config.stash.get(_WATCH, None)
-    if watch and report.when == "call" and report.failed and not watch.complained:
+    observer = item.config.stash.get(_OBSERVER, None)
+    if observer and report.when == "call" and report.failed and not observer.has_failed_test:
         try:
-            account = watch.account()
+            text = observer.describe_runs()
         except Exception as error:  # Raised here, it would end the whole pytest run.
-            account = f"tracekit itself failed ({type(error).__name__}: {error})"
-        if account:
-            report.sections.append(("tracekit", inert(account)))
+            text = f"tracekit itself failed ({type(error).__name__}: {error})"
+        if text:
+            report.sections.append(("tracekit", escape_ci_commands(text)))
     return report
 
 
@@ -98,20 +98,20 @@ def _asks_for_traces(item: pytest.Item) -> bool:
     return any(each.func.__module__ == __name__ for each in fixtures[-1:])
 
 
-def _watch(item: pytest.Item) -> "Observer":
+def _observer_for(item: pytest.Item) -> "Observer":
     stash = item.config.stash
-    if _WATCH not in stash:
+    if _OBSERVER not in stash:
         from tracekit.pytest_plugin.observer import Observer
 
         try:
-            stash[_WATCH] = Observer(item)
+            stash[_OBSERVER] = Observer(item)
         except TracekitError as error:
-            raise pytest.fail.Exception(inert(f"tracekit: {error}"), pytrace=False) from None
-        stash[_WATCH].capture.start()
-    return stash[_WATCH]
+            raise pytest.fail.Exception(escape_ci_commands(f"tracekit: {error}"), pytrace=False) from None
+        stash[_OBSERVER].capture.start()
+    return stash[_OBSERVER]
 
 
 def _stop(config: pytest.Config) -> None:
-    if watch := config.stash.get(_WATCH, None):
-        del config.stash[_WATCH]
-        watch.capture.stop()
+    if observer := config.stash.get(_OBSERVER, None):
+        del config.stash[_OBSERVER]
+        observer.capture.stop()

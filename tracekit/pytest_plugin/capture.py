@@ -1,7 +1,7 @@
 """The spans that begin in this process while a test runs.
 
 The global provider can be set only once, and a provider that is handed to an instrumentor cannot be found at all.
-So nothing is registered: for the length of the test, the tracer classes themselves are tapped.
+So nothing is registered: for the length of the test, the tracer classes themselves are patched.
 """
 
 from typing import Any
@@ -17,54 +17,54 @@ class Capture:
 
     def __init__(self, earlier: set[int]) -> None:
         self.paused = False
-        self.begun: list[ReadableSpan] = []
+        self.started: list[ReadableSpan] = []
         self._earlier = earlier
         self._patches = pytest.MonkeyPatch()
 
     def start(self) -> None:
         start_span, proxied = Tracer.start_span, vars(trace.ProxyTracer)["_tracer"]
-        stand_in = TracerProvider(ALWAYS_ON, shutdown_on_exit=False)
+        fallback = TracerProvider(ALWAYS_ON, shutdown_on_exit=False)
 
-        def tapped(tracer: Tracer, *args: Any, **kwargs: Any) -> trace.Span:
+        def start_recorded_span(tracer: Tracer, *args: Any, **kwargs: Any) -> trace.Span:
             recording: Any = _RecordingTracer(tracer)
             span = start_span(recording, *args, **kwargs)
             if isinstance(span, ReadableSpan) and not self.paused:
                 self._keep(span)
             return span
 
-        def real_or_stand_in(proxy: trace.ProxyTracer) -> trace.Tracer:
-            # The proxy must not remember the stand-in: the application may yet set its provider.
+        def real_or_fallback(proxy: trace.ProxyTracer) -> trace.Tracer:
+            # The proxy must not remember the fallback: the application may yet set its provider.
             real: trace.Tracer = proxied.fget(proxy)
             if not isinstance(real, trace.NoOpTracer):
                 return real
-            return stand_in.get_tracer(proxy._instrumenting_module_name, proxy._instrumenting_library_version)
+            return fallback.get_tracer(proxy._instrumenting_module_name, proxy._instrumenting_library_version)
 
-        self._patches.setattr(Tracer, "start_span", tapped)
-        self._patches.setattr(trace.ProxyTracer, "_tracer", property(real_or_stand_in))
+        self._patches.setattr(Tracer, "start_span", start_recorded_span)
+        self._patches.setattr(trace.ProxyTracer, "_tracer", property(real_or_fallback))
 
     def stop(self) -> None:
         self._patches.undo()
-        self._earlier.update(span.context.span_id for span in self.begun)
+        self._earlier.update(span.context.span_id for span in self.started)
 
     def finished(self) -> list[ReadableSpan]:
-        return [span for span in self.begun if span.end_time is not None]
+        return [span for span in self.started if span.end_time is not None]
 
     def _keep(self, span: ReadableSpan) -> None:
         if span.parent and span.parent.span_id in self._earlier:  # Work that another test left running.
             self._earlier.add(span.context.span_id)
         else:
-            self.begun.append(span)
+            self.started.append(span)
 
 
 class _RecordingTracer:
     """A tracer with another sampler. The tracer itself is shared between threads, so it is not changed."""
 
     def __init__(self, tracer: Tracer) -> None:
-        self._tapped = tracer
+        self._original = tracer
         self.sampler = _RecordAll(tracer.sampler)
 
     def __getattr__(self, name: str) -> object:
-        return getattr(self._tapped, name)
+        return getattr(self._original, name)
 
 
 class _RecordAll(Sampler):

@@ -1,4 +1,4 @@
-"""One test under watch, and the words of its verdict."""
+"""Captures one test's spans, and writes the text for its failure."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from tracekit.pytest_plugin.capture import Capture
 from tracekit.pytest_plugin.recorded import Traces
 from tracekit.wording import listing, visible
 
-_MOST_TIMELINES = 3
+_MAX_TIMELINES = 3
 _EARLIER = pytest.StashKey[set[int]]()
 
 
@@ -18,9 +18,9 @@ class Observer:
     def __init__(self, item: pytest.Item) -> None:
         self.capture = Capture(item.config.stash.setdefault(_EARLIER, set()))
         self.traces = Traces(item, self.capture)
-        self.complained = False
+        self.has_failed_test = False
 
-    def complaint(self) -> str | None:
+    def failure_message(self) -> str | None:
         """Why the test must fail, if it must."""
         try:
             self.traces.assert_valid()
@@ -33,17 +33,17 @@ class Observer:
             return "\n\n".join(filter(None, [str(findings).strip(), timelines, "\n".join(notes)]))
         return None
 
-    def account(self) -> str:
+    def describe_runs(self) -> str:
         """What the agent did, for a test that failed by itself."""
         try:
             timelines = _timelines(self.traces)
         except TracekitError as error:
             return str(error)
-        return (self.complaint() if timelines and not self.traces.findings.is_empty() else None) or timelines
+        return (self.failure_message() if timelines and not self.traces.findings.is_empty() else None) or timelines
 
-    def left_open(self, since: int) -> str | None:
+    def unfinished_warning(self, since: int) -> str | None:
         """`since` passes over the spans of fixtures, which may rightly last until teardown."""
-        names = [visible(span.name) for span in self.capture.begun[since:] if span.end_time is None]
+        names = [visible(span.name) for span in self.capture.started[since:] if span.end_time is None]
         if not names:
             return None
         shown = listing(dict.fromkeys(names), "and")
@@ -52,5 +52,5 @@ class Observer:
 
 def _timelines(runs: Iterable[Run]) -> str:
     listed = list(runs)
-    more = [f"... and {len(listed) - _MOST_TIMELINES} more"] if len(listed) > _MOST_TIMELINES else []
-    return "\n\n".join([*(run.timeline() for run in listed[:_MOST_TIMELINES]), *more])
+    more = [f"... and {len(listed) - _MAX_TIMELINES} more"] if len(listed) > _MAX_TIMELINES else []
+    return "\n\n".join([*(run.timeline() for run in listed[:_MAX_TIMELINES]), *more])

@@ -27,13 +27,13 @@ def marked_options(item: pytest.Item) -> dict[str, Any]:
         if len(marker.args) + ("rules" in marker.kwargs) > 1:
             raise TracekitError("the marker takes `rules` once; for several files, write rules=[FIRST, SECOND]")
         given |= dict(zip(["rules"], marker.args, strict=False), **marker.kwargs)
-    options = prepared(item, {"rules": None} | given)
+    options = with_loaded_rules(item, {"rules": None} | given)
     if markers and not options["rules"]:
         raise TracekitError(NO_RULES.format(flag="rules="))
     return options
 
 
-def prepared(item: pytest.Item, options: Mapping[str, Any]) -> dict[str, Any]:
+def with_loaded_rules(item: pytest.Item, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options with their rules read, so that a mistake shows before the agent runs."""
     for name in options:
         if name not in _NAMES:
@@ -48,10 +48,12 @@ def _rules(item: pytest.Item, given: object) -> list[Rules]:
     if given is None:
         with contextlib.chdir(root):
             return [Rules.load(name) for name in configured()]
-    return [_one(each, (item.path.parent, root)) for each in (given if isinstance(given, list | tuple) else [given])]
+    return [
+        _load_rules(each, (item.path.parent, root)) for each in (given if isinstance(given, list | tuple) else [given])
+    ]
 
 
-def _one(source: object, folders: tuple[Path, ...]) -> Rules:
+def _load_rules(source: object, folders: tuple[Path, ...]) -> Rules:
     if isinstance(source, Rules):
         return source
     if isinstance(source, Mapping):

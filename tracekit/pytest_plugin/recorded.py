@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from tracekit.api.runs import Run, Runs, load
 from tracekit.errors import TracekitError
 from tracekit.pytest_plugin.capture import Capture
-from tracekit.pytest_plugin.options import marked_options, prepared
+from tracekit.pytest_plugin.options import marked_options, with_loaded_rules
 
 
 class Traces:
@@ -31,7 +31,7 @@ class Traces:
         """The runs so far, under other rules or other options of `tracekit.load` than the marker's."""
         __tracebackhide__ = True
         given = self._options | options | ({} if rules is None else {"rules": rules})
-        return _load(self.spans, prepared(self._item, given))
+        return _load(self.spans, with_loaded_rules(self._item, given))
 
     def _runs(self) -> Runs:
         __tracebackhide__ = True

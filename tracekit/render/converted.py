@@ -1,4 +1,4 @@
-"""The steps as a table that `lint` can read again. `steps.converted` is the other half."""
+"""The steps as a table that `lint` can read again. `steps.converted` reads it."""
 
 import io
 from collections.abc import Iterator
@@ -15,8 +15,8 @@ from tracekit.steps.converted import FORMAT_VERSION, TEXTS, VERSION_COLUMN, WHOL
 _TIMES = ("start", "end", "duration_ms", "wait_ms")
 _COLUMNS = ("run", "step", "state", "status", *_TIMES, "event", "actor", *USAGE, "data", "file", "line")
 _RUNS_AT_ONCE = 50_000
-# What is trimmed, or made harmless, on the way through a CSV file.
-_FRAGILE = r"^[\s=+\-@\uff1d\uff0b\uff0d\uff20]|\s$|^$|[;\p{Cc}]"
+# Text that changes when it is written to CSV and read again: it is trimmed, or escaped for spreadsheets.
+_ALTERED_BY_CSV = r"^[\s=+\-@\uff1d\uff0b\uff0d\uff20]|\s$|^$|[;\p{Cc}]"
 
 
 def converted(results: Results, form: str) -> bytes:
@@ -47,19 +47,19 @@ def _parts(results: Results, protect: bool) -> Iterator[pl.DataFrame]:
         )
         stepless = runs.join(names, on="run").join(steps, on="run", how="anti").sort("run")
         stepless = stepless.select("run", "file", "line", "whole", id=0)
-        yield from (_packed(rows, protect) for rows in (steps.drop("from", "retry", "wave"), stepless))
-    yield _packed(results.faults.select("file", "line", id=0, fault="cause"), protect)
+        yield from (_with_detail(rows, protect) for rows in (steps.drop("from", "retry", "wave"), stepless))
+    yield _with_detail(results.faults.select("file", "line", id=0, fault="cause"), protect)
 
 
-def _packed(rows: pl.DataFrame, protect: bool) -> pl.DataFrame:
-    """With all that is no column of the table put into `detail`."""
+def _with_detail(rows: pl.DataFrame, protect: bool) -> pl.DataFrame:
+    """Packs the extra columns into `detail`. With `protect`, it also gets a copy of text that CSV would alter."""
     if protect:
         texts = pl.col([name for name in TEXTS if name in rows.columns])
-        fragile = texts.str.contains(_FRAGILE)
-        exact = pl.struct(pl.lit(True).alias("any"), pl.when(fragile).then(texts))
-        rows = rows.with_columns(exact=pl.when(pl.any_horizontal(fragile)).then(exact))
+        altered = texts.str.contains(_ALTERED_BY_CSV)
+        exact = pl.struct(pl.lit(True).alias("any"), pl.when(altered).then(texts))
+        rows = rows.with_columns(exact=pl.when(pl.any_horizontal(altered)).then(exact))
     detail = without_nulls(pl.struct("id", pl.exclude("id", *_COLUMNS)).struct.json_encode())
-    # JSON may spell these as escapes, which no spreadsheet rule touches.
+    # As JSON escapes, these characters pass through the CSV writer unchanged.
     return rows.select(
         *(name for name in _COLUMNS if name in rows.columns),
         detail=detail.str.replace_many({";": r"\u003b", "\x7f": r"\u007f"}),

@@ -7,18 +7,18 @@ from tracekit.render.style import Style, short_id, width
 
 
 def diagnostic(
-    paint: Style, label: str, check: str, message: str, where: str, *notes: str | None, trail: Sequence[str] = ()
+    style: Style, label: str, check: str, message: str, where: str, *notes: str | None, trail: Sequence[str] = ()
 ) -> str:
     """`label` is a severity or `accepted`. `trail` is the steps before the finding, its step, and those after it."""
     role = "warning" if label == "accepted" else label
-    lines = [paint(f"{label}[{check}]", role) + paint(f": {message}", "bold")]
-    lines.append(f"  {paint('-->', 'guide')} {paint(where)}")
+    lines = [style(f"{label}[{check}]", role) + style(f": {message}", "bold")]
+    lines.append(f"  {style('-->', 'guide')} {style(where)}")
     if trail:
         before, step, after = trail
-        bar = f"   {paint('|', 'guide')}  "
-        lines.append(bar + paint(before) + paint(step, role) + paint(after))
-        lines.append(bar + " " * width(before) + paint("^" * width(step), role))
-    return "\n".join(lines + [f"   {paint('=', 'guide')} {paint(note)}" for note in notes if note])
+        bar = f"   {style('|', 'guide')}  "
+        lines.append(bar + style(before) + style(step, role) + style(after))
+        lines.append(bar + " " * width(before) + style("^" * width(step), role))
+    return "\n".join(lines + [f"   {style('=', 'guide')} {style(note)}" for note in notes if note])
 
 
 def located(place: Place, run: str | None, step: int | None) -> str:

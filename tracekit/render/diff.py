@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from tracekit.analyses.changes import FALSE_ALARMS, Changes, MeasureChange, RateChange
+from tracekit.analyses.changes import FALSE_ALARM_BUDGET, Changes, MeasureChange, RateChange
+from tracekit.analyses.side_counts import SideCounts
 from tracekit.analyses.significance import Sample
-from tracekit.analyses.tallies import SideCounts
 from tracekit.render import markdown
 from tracekit.render.diagram import compared, mermaid
-from tracekit.render.diff_words import DiffSection, conclusion, sections, title
+from tracekit.render.diff_summary import DiffSection, conclusion, sections, title
 from tracekit.render.json_output import document
 from tracekit.render.style import Style, table
 from tracekit.wording import count
@@ -17,12 +17,12 @@ _STYLES = {"regression": "error", "cannot tell": "warning", "no regression": "go
 _LONGEST_DIAGRAM = 20_000
 
 
-def diff_text(changes: Changes, paint: Style) -> str:
-    lines = [paint(title(changes), "bold")]
+def diff_text(changes: Changes, style: Style) -> str:
+    lines = [style(title(changes), "bold")]
     for section in sections(changes):
-        lines += ["", *table(paint, section.heads, section.rows, section.left), *_left_out(section)]
+        lines += ["", *table(style, section.heads, section.rows, section.left), *_left_out(section)]
     verdict, *limits = conclusion(changes)
-    return "\n".join([*lines, "", paint(verdict, _STYLES[changes.verdict]), *map(paint, limits)])
+    return "\n".join([*lines, "", style(verdict, _STYLES[changes.verdict]), *map(style, limits)])
 
 
 def diff_markdown(changes: Changes, notes: Sequence[str]) -> str:
@@ -45,7 +45,7 @@ def diff_json(changes: Changes, notes: Sequence[str]) -> str:
         "doubts": changes.doubts,
         "old": _side(changes.old),
         "new": _side(changes.new),
-        "false_alarm_budget": FALSE_ALARMS,
+        "false_alarm_budget": FALSE_ALARM_BUDGET,
         "notes": notes,
     }
     return document(

@@ -7,15 +7,15 @@ import polars as pl
 from plotly.subplots import make_subplots
 
 from tracekit.analyses.views import analyse
-from tracekit.render.stats_words import cell, commonest, main_states, path_lines
+from tracekit.render.formatting import cell, commonest, main_states, path_lines
 from tracekit.render.style import short_id
 from tracekit.results.results import Results
 from tracekit.wording import clipped, count, percent, visible
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
-_MOST_ROWS = 15
-_KNOWN = " known"
+_MAX_ROWS = 15
+_COUNT_SUFFIX = " known"
 """Ends the name of a column that tells how many runs a mean is of."""
 # For each view, the column and the title of each panel.
 _PANELS = {
@@ -39,9 +39,9 @@ def figure(results: Results, view: str, by: str | None = None) -> go.Figure:
     label = pl.col("group").replace_strict(kept, default=None, return_dtype=pl.String) if by else pl.lit("")
     frame = frame.with_columns(group=label).drop_nulls("group")
     title, draw = _VIEWS[view]
-    drawn, cut = draw(frame, list(kept.values())) if len(frame) else (_nothing(view), "")
-    subtitle = "; ".join(filter(None, [cut, _some(len(kept), len(groups), "groups")]))
-    title += f", by {_plain(by)}" if by else ""
+    drawn, cut = draw(frame, list(kept.values())) if len(frame) else (_empty_figure(view), "")
+    subtitle = "; ".join(filter(None, [cut, _top_note(len(kept), len(groups), "groups")]))
+    title += f", by {_escape(by)}" if by else ""
     return drawn.update_layout(
         template="plotly_white",
         title={"text": title, "subtitle": {"text": subtitle}, "x": 0.01, "y": 1, "pad": {"t": 30}},
@@ -51,48 +51,48 @@ def figure(results: Results, view: str, by: str | None = None) -> go.Figure:
     )
 
 
-def _plain(text: str) -> str:
+def _escape(text: str) -> str:
     """Plotly reads tags in any text, and TeX between dollar signs."""
     return html.escape(visible(text), quote=False).replace("$", "&#36;")
 
 
-def _some(shown: int, of: int, noun: str) -> str:
+def _top_note(shown: int, of: int, noun: str) -> str:
     return f"the top {shown} of {of:,} {noun}" if shown < of else ""
 
 
-def _nothing(view: str) -> go.Figure:
+def _empty_figure(view: str) -> go.Figure:
     drawn = go.Figure(layout={"height": 200, "xaxis": {"visible": False}, "yaxis": {"visible": False}})
     return drawn.add_annotation(text=f"no {view}", showarrow=False, font={"size": 16})
 
 
 def _states(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
-    keys = commonest(main_states(frame, _MOST_ROWS), "state", "total_ms" if frame["total_ms"].sum() else "visits")
+    keys = commonest(main_states(frame, _MAX_ROWS), "state", "total_ms" if frame["total_ms"].sum() else "visits")
     panels = {k: title for k, title in _PANELS["states"].items() if k != "peak_concurrency" or (frame[k] > 1).any()}
-    labels = {key: _plain(clipped(key, 40)) for key in keys}
-    return _bars(frame, "state", labels, panels, groups), _some(len(labels), frame["state"].n_unique(), "states")
+    labels = {key: _escape(clipped(key, 40)) for key in keys}
+    return _bars(frame, "state", labels, panels, groups), _top_note(len(labels), frame["state"].n_unique(), "states")
 
 
 def _moves(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     frame = frame.with_columns(move=pl.col("from") + " \u2192 " + pl.col("to"))
     keys = commonest(frame, "move", "count")
-    labels = {key: _plain(clipped(key, 70)) for key in keys[:_MOST_ROWS]}
-    return _bars(frame, "move", labels, _PANELS["transitions"], groups), _some(len(labels), len(keys), "moves")
+    labels = {key: _escape(clipped(key, 70)) for key in keys[:_MAX_ROWS]}
+    return _bars(frame, "move", labels, _PANELS["transitions"], groups), _top_note(len(labels), len(keys), "moves")
 
 
 def _paths(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     # Groups take turns, so that the paths of one do not fill the figure.
     keys = frame.sort(pl.int_range(pl.len()).over("group"), "group")["path"].unique(maintain_order=True).to_list()
-    labels = {key: "<br>".join(map(_plain, path_lines(key, 70, 3))) for key in keys[:10]}
-    return _bars(frame, "path", labels, _PANELS["paths"], groups), _some(len(labels), len(keys), "paths")
+    labels = {key: "<br>".join(map(_escape, path_lines(key, 70, 3))) for key in keys[:10]}
+    return _bars(frame, "path", labels, _PANELS["paths"], groups), _top_note(len(labels), len(keys), "paths")
 
 
 def _runs(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     measures = pl.col(list(_PANELS["runs"]))
     known = pl.when(measures.count().is_between(1, pl.len() - 1)).then(measures.count())
-    means = frame.group_by("group").agg(measures.mean(), known.name.suffix(_KNOWN), row=pl.lit(""))
+    means = frame.group_by("group").agg(measures.mean(), known.name.suffix(_COUNT_SUFFIX), row=pl.lit(""))
     if not means.select(pl.sum_horizontal(measures).sum()).item():
-        return _nothing("steps"), ""
-    is_partial = means.select(pl.sum_horizontal(f"^.*{_KNOWN}$").sum()).item()
+        return _empty_figure("steps"), ""
+    is_partial = means.select(pl.sum_horizontal(f"^.*{_COUNT_SUFFIX}$").sum()).item()
     note = "in brackets, the runs that have the figure, where not all do" if is_partial else ""
     return _bars(means, "row", {"": ""}, _PANELS["runs"], groups), note
 
@@ -109,7 +109,7 @@ def _bars(
     for column, name in enumerate(panels, 1):
         for group, colour in zip(groups, _COLOURS, strict=False):
             own = frame.filter(pl.col("group") == group)
-            known = own.get_column(name + _KNOWN, default=pl.Series([None] * len(own)))
+            known = own.get_column(name + _COUNT_SUFFIX, default=pl.Series([None] * len(own)))
             words = [_bar_label(name, value, runs) for value, runs in zip(own[name], known, strict=True)]
             bar = _bar(own[name].to_list(), [places[each] for each in own[key]], words, group, colour)
             drawn.add_trace(bar.update(showlegend=column == 1), 1, column)
@@ -124,7 +124,7 @@ def _bars(
 def _bar_label(column: str, value: float | None, runs: int | None) -> str:
     spec = _MEAN_FORMATS.get(column) if isinstance(value, float) else None
     text = "" if not value else format(value, spec) if spec else cell(column, value)
-    return _plain(text if runs is None else f"{text} ({runs:,})")
+    return _escape(text if runs is None else f"{text} ({runs:,})")
 
 
 def _bar(values: list[float], places: list[int], words: list[str], group: str, colour: str) -> go.Bar:
@@ -138,7 +138,7 @@ def _bar(values: list[float], places: list[int], words: list[str], group: str, c
         cliponaxis=False,
         hoverinfo="text+name",
         hovertext=words,
-        name=_plain(group),
+        name=_escape(group),
         legendgroup=group,
         offsetgroup=group,
         marker_color=colour,
@@ -152,26 +152,26 @@ def _as_rows(drawn: go.Figure, labels: list[str], height: int) -> None:
 
 
 def _failures(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
-    goods = commonest(frame, "last_good", "runs")[:_MOST_ROWS]
+    goods = commonest(frame, "last_good", "runs")[:_MAX_ROWS]
     failings = commonest(frame, "first_failing", "runs")[: max(4, 12 // len(groups))]
     frame, pairs = frame.filter(pl.col("last_good").is_in(goods), pl.col("first_failing").is_in(failings)), len(frame)
-    drawn = make_subplots(1, len(groups), shared_yaxes=True, subplot_titles=list(map(_plain, groups)))
+    drawn = make_subplots(1, len(groups), shared_yaxes=True, subplot_titles=list(map(_escape, groups)))
     for column, group in enumerate(groups, 1):
         own = {(row["last_good"], row["first_failing"]): row for row in frame.filter(group=group).rows(named=True)}
         cells = [[own.get((good, failing)) for failing in failings] for good in goods]
         # Shaded by share, so that groups of different sizes compare.
         shares = [[each["share"] if each else 0 for each in row] for row in cells]
         words = [
-            [f"{each['runs']:,}<br>{_plain(percent(each['share']))}" if each else "" for each in row] for row in cells
+            [f"{each['runs']:,}<br>{_escape(percent(each['share']))}" if each else "" for each in row] for row in cells
         ]
         heatmap = go.Heatmap(z=shares, text=words, texttemplate="%{text}", textfont={"size": 12}, hoverinfo="text")
         drawn.add_trace(heatmap.update(coloraxis="coloraxis", xgap=3, ygap=3), 1, column)
-    _as_rows(drawn, [_plain(clipped(good, 40)) for good in goods], 46)
-    names = [_plain(clipped(failing, 30)) for failing in failings]
+    _as_rows(drawn, [_escape(clipped(good, 40)) for good in goods], 46)
+    names = [_escape(clipped(failing, 30)) for failing in failings]
     drawn.update_xaxes(visible=True, tickvals=list(range(len(names))), ticktext=names, title="first failing state")
     drawn.update_xaxes(showgrid=False, zeroline=False, automargin=True).update_yaxes(title="last good state", col=1)
     shades = {"colorscale": ["#f6f6f6", "#f4a582", "#b2182b"], "cmin": 0, "showscale": False}
-    return drawn.update_layout(coloraxis=shades, height=drawn.layout.height + 60), _some(len(frame), pairs, "pairs")
+    return drawn.update_layout(coloraxis=shades, height=drawn.layout.height + 60), _top_note(len(frame), pairs, "pairs")
 
 
 def _outliers(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
@@ -179,17 +179,17 @@ def _outliers(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     # Measures have different units, so a bar is the factor by which the run is off, either way.
     factor = (pl.max_horizontal(value, typical) / pl.min_horizontal(value, typical)).replace(float("inf"), None)
     ranked = frame.with_columns(factor=factor).sort("factor", "run", descending=[True, False], nulls_last=True)
-    each = _MOST_ROWS // frame["measure"].n_unique()
+    each = _MAX_ROWS // frame["measure"].n_unique()
     shown = ranked.filter(pl.int_range(pl.len()).over("measure") < each).sort("measure", maintain_order=True)
     shown = shown.with_columns(length=pl.col("factor").log().pipe(lambda log: log / log.max()).fill_null(1))
     drawn = go.Figure(layout={"barmode": "overlay"})
     for group, colour in zip(groups, _COLOURS, strict=False):
         own = shown.with_row_index().filter(group=group)
         drawn.add_trace(
-            _bar(own["length"].to_list(), own["index"].to_list(), [*map(_plain, own["reason"])], group, colour)
+            _bar(own["length"].to_list(), own["index"].to_list(), [*map(_escape, own["reason"])], group, colour)
         )
-    _as_rows(drawn, [_plain(clipped(short_id(run), 40)) for run in shown["run"]], 28)
-    notes = ["bars show the factor from the typical run, on a log scale", _some(len(shown), len(frame), "outliers")]
+    _as_rows(drawn, [_escape(clipped(short_id(run), 40)) for run in shown["run"]], 28)
+    notes = ["bars show the factor from the typical run, on a log scale", _top_note(len(shown), len(frame), "outliers")]
     return drawn.update_xaxes(range=[0, 2.6]), "; ".join(filter(None, notes))
 
 

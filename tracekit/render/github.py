@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from tracekit.model import Place
 from tracekit.render.diagnostic import run_and_step
-from tracekit.render.groups import FindingGroup, grouped, the_rest
+from tracekit.render.groups import FindingGroup, grouped, omitted_kinds_note
 from tracekit.render.lint_text import verdict
 from tracekit.results.results import Results
 from tracekit.wording import clipped, count, visible
 
-_MOST_PER_LEVEL = 10  # GitHub drops the rest of a step's annotations without a word.
-_MOST_KINDS = 500
+_MAX_PER_LEVEL = 10  # GitHub drops the rest of a step's annotations with no warning.
+_MAX_KINDS = 500
 _LONGEST_LINE = 600
 # A runner obeys `##[error]` anywhere in a line.
 _COMMAND = re.compile(r"##(?=\w*\[)")
@@ -28,14 +28,14 @@ class _Annotation(NamedTuple):
 
 
 def lint_github(results: Results) -> str:
-    groups, left_out = grouped(results, _MOST_KINDS)
+    groups, left_out = grouped(results, _MAX_KINDS)
     annotations = list(_annotations(results, groups))
     lines: list[str] = []
     for level in ("error", "warning", "notice"):
         lines += map(_command, _within_limit([each for each in annotations if each.level == level]))
     if left_out:
-        lines.append(the_rest(left_out))
-    return "\n".join([*lines, _inert(verdict(results))])
+        lines.append(omitted_kinds_note(left_out))
+    return "\n".join([*lines, _without_commands(verdict(results))])
 
 
 def in_repository(places: Iterable[Place | None]) -> Place | None:
@@ -71,9 +71,9 @@ def _annotations(results: Results, groups: list[FindingGroup]) -> Iterator[_Anno
 
 
 def _within_limit(annotations: list[_Annotation]) -> list[_Annotation]:
-    if len(annotations) <= _MOST_PER_LEVEL:
+    if len(annotations) <= _MAX_PER_LEVEL:
         return annotations
-    shown, rest = annotations[: _MOST_PER_LEVEL - 1], annotations[_MOST_PER_LEVEL - 1 :]
+    shown, rest = annotations[: _MAX_PER_LEVEL - 1], annotations[_MAX_PER_LEVEL - 1 :]
     lines = [f"{count(len(rest), 'more kind')} of finding; --format json lists them all"]
     lines += [clipped(f"{each.title}: {each.lines[0]}", 150) for each in rest[:20]]
     return [*shown, _Annotation(rest[0].level, "and more", lines)]
@@ -83,17 +83,17 @@ def _command(annotation: _Annotation) -> str:
     file, line = annotation.place or (None, None)
     properties = {"file": file, "line": line, "title": f"tracekit {annotation.title}"}
     listed = ",".join(
-        f"{name}={_data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        f"{name}={_escape_data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in properties.items()
         if value
     )
-    message = "%0A".join(_data(clipped(line, _LONGEST_LINE)) for line in annotation.lines)
+    message = "%0A".join(_escape_data(clipped(line, _LONGEST_LINE)) for line in annotation.lines)
     return f"::{annotation.level} {listed}::{message}"
 
 
-def _data(text: str) -> str:
-    return _inert(text).replace("%", "%25")
+def _escape_data(text: str) -> str:
+    return _without_commands(text).replace("%", "%25")
 
 
-def _inert(text: str) -> str:
+def _without_commands(text: str) -> str:
     return _COMMAND.sub(r"#\\x23", visible(text))

@@ -91,7 +91,7 @@ def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
     return groups, len(kinds) - len(shown)
 
 
-def the_rest(left_out: int) -> str:
+def omitted_kinds_note(left_out: int) -> str:
     return f"... and {count(left_out, 'rarer kind')} of finding; --format json lists them all"
 
 

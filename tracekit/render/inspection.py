@@ -8,7 +8,7 @@ from tracekit.rules.machine import Machine
 from tracekit.steps.levels import Survey, choose_level, declared_among
 from tracekit.wording import count, listing
 
-_MOST_FAULTS = 5
+_MAX_FAULTS = 5
 
 
 def inspection(results: Results, rules: Machine) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def inspection(results: Results, rules: Machine) -> dict[str, Any]:
     }
 
 
-def inspection_text(found: dict[str, Any], paint: Style) -> str:
+def inspection_text(found: dict[str, Any], style: Style) -> str:
     many = found["files"] > 1
     formats = [name + (f" ({count(files, 'file')})" if many else "") for name, files in found["formats"].items()]
     lines = [
@@ -51,8 +51,8 @@ def inspection_text(found: dict[str, Any], paint: Style) -> str:
     faults = found["unreadable"]
     lines += [
         ("unreadable", f"{each['file']}:{each['line'] or ''}".rstrip(":") + f": {each['cause']}")
-        for each in faults[:_MOST_FAULTS]
+        for each in faults[:_MAX_FAULTS]
     ]
-    lines.append(("unreadable", f"and {len(faults) - _MOST_FAULTS:,} more" if len(faults) > _MOST_FAULTS else ""))
+    lines.append(("unreadable", f"and {len(faults) - _MAX_FAULTS:,} more" if len(faults) > _MAX_FAULTS else ""))
     size = max(len(label) for label, text in lines if text)
-    return "\n".join(f"{paint(label.ljust(size), 'bold')}  {paint(text)}" for label, text in lines if text)
+    return "\n".join(f"{style(label.ljust(size), 'bold')}  {style(text)}" for label, text in lines if text)

@@ -5,11 +5,11 @@ import polars as pl
 from tracekit.results.results import Results
 from tracekit.wording import listing, visible
 
-_MOST_PER_CASE = 20
+_MAX_PER_CASE = 20
 _LONGEST = 1_000
 # XML has no way at all to write most control characters. A CI runner obeys `##[error]` anywhere in a line.
-_SPELLED = {chr(code): visible(chr(code)) for code in (*range(0xA0), *range(0x2028, 0x206A), 0xFFFE, 0xFFFF)}
-_ESCAPES = {plain: spelled for plain, spelled in _SPELLED.items() if plain != spelled}
+_VISIBLE = {chr(code): visible(chr(code)) for code in (*range(0xA0), *range(0x2028, 0x206A), 0xFFFE, 0xFFFF)}
+_ESCAPES = {plain: escaped for plain, escaped in _VISIBLE.items() if plain != escaped}
 _ESCAPES |= {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "##": "#&#35;"}
 _FAILS = (pl.col("severity") == "error") & pl.col("accepted").is_null()
 
@@ -28,14 +28,14 @@ def lint_junit(results: Results) -> str:
     totals = f'tests="{len(cases)}" failures="{cases["failure"].count()}" errors="0" time="{cases["time"].sum():.3f}"'
     notes = [f"note: {note}" for note in results.notes]
     notes += [f"note: in the baseline, and no longer occurs: {entry}" for entry in results.stale]
-    said = "\n".join(map(_text, notes))
+    output = "\n".join(map(_text, notes))
     return "\n".join(
         [
             '<?xml version="1.0" encoding="UTF-8"?>',
             f'<testsuites name="tracekit" {totals}>',
             f'  <testsuite name="{suite}" {totals} skipped="0">',
             cases.select(_case(suite).str.join("\n")).item(),
-            *([f"    <system-out>{said}</system-out>"] if notes else []),
+            *([f"    <system-out>{output}</system-out>"] if notes else []),
             "  </testsuite>",
             "</testsuites>",
         ]
@@ -75,8 +75,8 @@ def _verdicts(findings: pl.DataFrame) -> pl.DataFrame:
     parts = (
         findings.lazy()
         .with_columns(fails=_FAILS)
-        .with_columns(more=pl.len().over("run", "fails").cast(pl.Int64) - _MOST_PER_CASE)
-        .filter(pl.int_range(pl.len()).over("run", "fails") < _MOST_PER_CASE)
+        .with_columns(more=pl.len().over("run", "fails").cast(pl.Int64) - _MAX_PER_CASE)
+        .filter(pl.int_range(pl.len()).over("run", "fails") < _MAX_PER_CASE)
         .with_columns(words=words)
         .group_by("run", "fails")
         .agg(pl.col("check", "message", "more").first(), "words")

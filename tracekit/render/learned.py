@@ -16,7 +16,7 @@ _RESERVED = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 _WIDEST = 48
 
 
-class _Line(NamedTuple):
+class _YamlLine(NamedTuple):
     depth: int
     text: str
     remark: str = ""
@@ -25,20 +25,20 @@ class _Line(NamedTuple):
 
 def learned_yaml(draft: Draft) -> str:
     flow = draft.flow
-    sections = [[_Line(0, f"version: {FORMAT_VERSION}")], list(_trace(draft.trace))]
+    sections = [[_YamlLine(0, f"version: {FORMAT_VERSION}")], list(_trace(draft.trace))]
     if not draft.is_policy:
         sections += [
-            [_Line(0, "initial:"), *_ways(1, flow.initial, "run")],
-            [_Line(0, "final:" if flow.final else "final: []"), *map(_ending, flow.final)],
-            [_Line(0, "transitions:"), *(line for stage in flow.stages for line in _row(stage))],
+            [_YamlLine(0, "initial:"), *_moves(1, flow.initial, "run")],
+            [_YamlLine(0, "final:" if flow.final else "final: []"), *map(_ending, flow.final)],
+            [_YamlLine(0, "transitions:"), *(line for learnt in flow.states for line in _row(learnt))],
         ]
-    if states := [line for stage in flow.stages for line in _entries(stage, draft)]:
-        sections.append([_Line(0, "states:", kept=any(line.kept for line in states)), *states])
+    if states := [line for learnt in flow.states for line in _entries(learnt, draft)]:
+        sections.append([_YamlLine(0, "states:", kept=any(line.kept for line in states)), *states])
     # Each move of an endless loop is legal, so only a limit can find one.
-    sections.append([_Line(0, f"limits: {{steps: {draft.longest * 2}}}", "twice the longest run, to find loops")])
+    sections.append([_YamlLine(0, f"limits: {{steps: {draft.longest * 2}}}", "twice the longest run, to find loops")])
     if draft.warnings:
-        lowered = (_Line(1, f"{name}: warning", count(found, "finding")) for name, found in draft.warnings.items())
-        sections.append([_Line(0, "checks:", "these runs would not pass with them as errors"), *lowered])
+        lowered = (_YamlLine(1, f"{name}: warning", count(found, "finding")) for name, found in draft.warnings.items())
+        sections.append([_YamlLine(0, "checks:", "these runs would not pass with them as errors"), *lowered])
     return _header(draft) + "\n\n".join(map(_aligned, sections)) + "\n"
 
 
@@ -55,8 +55,8 @@ def _header(draft: Draft) -> str:
     return "".join(f"# {line}\n" for line in lines)
 
 
-def _trace(trace: Trace) -> Iterator[_Line]:
-    yield _Line(0, "trace:")
+def _trace(trace: Trace) -> Iterator[_YamlLine]:
+    yield _YamlLine(0, "trace:")
     values = {
         "level": trace.level,
         "run": trace.run,
@@ -64,15 +64,15 @@ def _trace(trace: Trace) -> Iterator[_Line]:
         "time_format": trace.time_format,
         "error_when": trace.error_when.source if trace.error_when else None,
     }
-    yield from (_Line(1, f"{key}: {_quoted(value)}") for key, value in values.items() if value is not None)
+    yield from (_YamlLine(1, f"{key}: {_quoted(value)}") for key, value in values.items() if value is not None)
     if trace.edge is not None:
-        yield _Line(1, f"edge: {_time(trace.edge)}")
+        yield _YamlLine(1, f"edge: {_time(trace.edge)}")
     if trace.ignore:
-        yield _Line(1, f"ignore: [{', '.join(map(_quoted, trace.ignore))}]")
+        yield _YamlLine(1, f"ignore: [{', '.join(map(_quoted, trace.ignore))}]")
     for key, pairs in (("rename", trace.rename), ("fields", trace.fields)):
         if pairs:
-            yield _Line(1, f"{key}:")
-            yield from (_Line(2, f"{_quoted(old)}: {_quoted(new)}") for old, new in pairs.items())
+            yield _YamlLine(1, f"{key}:")
+            yield from (_YamlLine(2, f"{_quoted(old)}: {_quoted(new)}") for old, new in pairs.items())
 
 
 def _time(nanoseconds: int) -> str:
@@ -82,56 +82,56 @@ def _time(nanoseconds: int) -> str:
     return f"{Decimal(nanoseconds) / 10**9:f}s"
 
 
-def _ways(depth: int, ways: Sequence[LearntMove], noun: str) -> Iterator[_Line]:
-    for way in ways:
-        remark = f"{count(way.count, noun)}, {percent(way.count / way.total)}"
-        yield _Line(depth, f"- {_quoted(way.state)}", f"{remark}; {way.why}" if way.why else remark, way.kept)
+def _moves(depth: int, moves: Sequence[LearntMove], noun: str) -> Iterator[_YamlLine]:
+    for move in moves:
+        remark = f"{count(move.count, noun)}, {percent(move.count / move.total)}"
+        yield _YamlLine(depth, f"- {_quoted(move.state)}", f"{remark}; {move.why}" if move.why else remark, move.kept)
 
 
-def _ending(way: LearntMove) -> _Line:
-    seen = f"{count(way.count, 'run')}, {percent(way.count / way.total)} of its ways out" if way.count else ""
-    return _Line(1, f"- {_quoted(way.state)}", "; ".join(filter(None, [seen, way.why])), way.kept)
+def _ending(move: LearntMove) -> _YamlLine:
+    seen = f"{count(move.count, 'run')}, {percent(move.count / move.total)} of its ways out" if move.count else ""
+    return _YamlLine(1, f"- {_quoted(move.state)}", "; ".join(filter(None, [seen, move.why])), move.kept)
 
 
-def _row(stage: LearntState) -> Iterator[_Line]:
-    remark = "a group; see `states`" if stage.group else count(stage.visits, "visit")
-    remark += "" if stage.kept else "; only rare moves lead here"
-    yield _Line(1, f"{_quoted(stage.name)}:{'' if stage.moves else ' []'}", remark, stage.kept)
-    yield from _ways(2, stage.moves, "time")
+def _row(learnt: LearntState) -> Iterator[_YamlLine]:
+    remark = "a group; see `states`" if learnt.group else count(learnt.visits, "visit")
+    remark += "" if learnt.kept else "; only rare moves lead here"
+    yield _YamlLine(1, f"{_quoted(learnt.name)}:{'' if learnt.moves else ' []'}", remark, learnt.kept)
+    yield from _moves(2, learnt.moves, "time")
 
 
-def _entries(stage: LearntState, draft: Draft) -> Iterator[_Line]:
-    if stage.group:
-        yield from _entry(stage.name, list(_group(stage.group)), stage.kept)
-    for state in stage.group.members if stage.group else [stage.name]:
+def _entries(learnt: LearntState, draft: Draft) -> Iterator[_YamlLine]:
+    if learnt.group:
+        yield from _entry(learnt.name, list(_group(learnt.group)), learnt.kept)
+    for state in learnt.group.members if learnt.group else [learnt.name]:
         lines = []
         if state in draft.aliases:
             condition = "name = '{}'".format(draft.aliases[state].replace("'", "''"))
-            lines.append(_Line(2, f"match: {_quoted(condition)}", "a state cannot have this name"))
-        for key, ways, noun in (("requires", stage.requires, "run"), ("on_error", stage.on_error, "time")):
-            if ways:
-                lines += [_Line(2, f"{key}:"), *_ways(3, ways, noun)]
+            lines.append(_YamlLine(2, f"match: {_quoted(condition)}", "a state cannot have this name"))
+        for key, moves, noun in (("requires", learnt.requires, "run"), ("on_error", learnt.on_error, "time")):
+            if moves:
+                lines += [_YamlLine(2, f"{key}:"), *_moves(3, moves, noun)]
         if tries := draft.retries.get(state):
             remark = f"the most seen; retried in {count(tries.runs, 'run')}"
             remark += f", with a median of {tries.usual:,}" if tries.usual < tries.most else ""
-            lines.append(_Line(2, f"max_retries: {tries.most}", remark))
+            lines.append(_YamlLine(2, f"max_retries: {tries.most}", remark))
         if lines:
-            yield from _entry(state, lines, stage.kept)
+            yield from _entry(state, lines, learnt.kept)
 
 
-def _entry(name: str, lines: list[_Line], kept: bool) -> Iterator[_Line]:
-    yield _Line(1, f"{_quoted(name)}:", kept=kept)
+def _entry(name: str, lines: list[_YamlLine], kept: bool) -> Iterator[_YamlLine]:
+    yield _YamlLine(1, f"{_quoted(name)}:", kept=kept)
     yield from (line._replace(kept=kept and line.kept) for line in lines)
 
 
-def _group(group: LearntGroup) -> Iterator[_Line]:
+def _group(group: LearntGroup) -> Iterator[_YamlLine]:
     how = "at the same time" if group.overlaps else "in any order"
-    remark = f"seen {how}; all succeeded in {group.complete:,} of {count(group.stays, 'stay')}"
-    yield _Line(2, "all_of:" if group.needs_all else "any_of:", remark)
-    yield from (_Line(3, f"- {_quoted(member)}") for member in group.members)
+    remark = f"seen {how}; all succeeded in {group.complete:,} of {count(group.visits, 'stay')}"
+    yield _YamlLine(2, "all_of:" if group.needs_all else "any_of:", remark)
+    yield from (_YamlLine(3, f"- {_quoted(member)}") for member in group.members)
 
 
-def _aligned(lines: Sequence[_Line]) -> str:
+def _aligned(lines: Sequence[_YamlLine]) -> str:
     texts = ["  " * line.depth + ("" if line.kept else "# ") + line.text for line in lines]
     width = max((len(text) for text in texts if len(text) <= _WIDEST), default=0)
     return "\n".join(

@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from tracekit.results.results import Results
 
 # For each format, the module that has its function `lint_FORMAT(results)`.
-_HOMES = {"json": "json_output", "junit": "junit", "sarif": "sarif", "github": "github", "markdown": "lint_markdown"}
-FORMATS = ("text", *_HOMES)
+_MODULES = {"json": "json_output", "junit": "junit", "sarif": "sarif", "github": "github", "markdown": "lint_markdown"}
+FORMATS = ("text", *_MODULES)
 
 
-def lint_output(results: "Results", form: str, paint: Style) -> str:
+def lint_output(results: "Results", form: str, style: Style) -> str:
     if form == "text":
         from tracekit.render.lint_text import lint_text
 
-        return lint_text(results, paint)
-    return str(getattr(import_module(f"tracekit.render.{_HOMES[form]}"), f"lint_{form}")(results)).rstrip("\n")
+        return lint_text(results, style)
+    return str(getattr(import_module(f"tracekit.render.{_MODULES[form]}"), f"lint_{form}")(results)).rstrip("\n")

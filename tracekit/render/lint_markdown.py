@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from tracekit.render.diagnostic import run_and_step
 from tracekit.render.diagram import build, mermaid
 from tracekit.render.gate_text import coverage_lines, rate_rows
-from tracekit.render.groups import FindingGroup, grouped, the_rest
+from tracekit.render.groups import FindingGroup, grouped, omitted_kinds_note
 from tracekit.render.lint_text import verdict
 from tracekit.render.markdown import fenced, table, text
 from tracekit.render.style import short_id
@@ -14,10 +14,10 @@ from tracekit.wording import clipped
 
 # A comment holds 65,536 characters. The parts have their own shares of it, in bytes, so that none crowds out another.
 _FINDINGS, _DIAGRAM, _RATES, _LIST = 26_000, 20_000, 5_000, 2_500
-_MOST_KINDS = 50
-_MOST_MOVES = 200
-# Under a policy nearly every tool follows every other, and the tangle hides the few moves at fault.
-_MOST_FREE_MOVES = 20
+_MAX_KINDS = 50
+_MAX_MOVES = 200
+# Under a policy nearly every tool follows every other, and so many arrows hide the few moves at fault.
+_MAX_FREE_MOVES = 20
 _LONGEST = 300
 
 
@@ -36,10 +36,10 @@ def lint_markdown(results: Results) -> str:
 
 
 def _findings(results: Results) -> str:
-    groups, left_out = grouped(results, _MOST_KINDS)
-    blocks = list(_within(_FINDINGS, (_block(group, len(results.run_names)) for group in groups)))
+    groups, left_out = grouped(results, _MAX_KINDS)
+    blocks = list(_fitting(_FINDINGS, (_block(group, len(results.run_names)) for group in groups)))
     if left_out := left_out + len(groups) - len(blocks):
-        blocks.append(the_rest(left_out))
+        blocks.append(omitted_kinds_note(left_out))
     return "\n\n".join(blocks)
 
 
@@ -55,7 +55,7 @@ def _rates(results: Results) -> str:
     if not rows:
         return ""
     lines = table(heads, ([clipped(cell, _LONGEST) for cell in row] for row in rows)).split("\n")
-    shown = list(_within(_RATES, lines))
+    shown = list(_fitting(_RATES, lines))
     return "\n".join(shown) + (f"\n\n... and {len(lines) - len(shown):,} more" if len(shown) < len(lines) else "")
 
 
@@ -65,8 +65,8 @@ def _diagram(results: Results) -> str:
         diagram = build.of_runs(results, min_share=min_share)
         if not diagram.states:
             return ""
-        tangled = is_policy and min_share < 1 and sum(not move.at_fault for move in diagram.moves) > _MOST_FREE_MOVES
-        if len(diagram.moves) <= _MOST_MOVES and not tangled:
+        too_dense = is_policy and min_share < 1 and sum(not move.at_fault for move in diagram.moves) > _MAX_FREE_MOVES
+        if len(diagram.moves) <= _MAX_MOVES and not too_dense:
             parts = [fenced("mermaid", mermaid.source(diagram)), *map(_short, diagram.notes)]
             if len((drawn := "\n\n".join(parts)).encode()) <= _DIAGRAM:
                 return drawn
@@ -75,11 +75,11 @@ def _diagram(results: Results) -> str:
 
 def _bullets(lines: Iterable[str]) -> str:
     items = [f"- {_short(line)}" for line in lines]
-    shown = list(_within(_LIST, items))
+    shown = list(_fitting(_LIST, items))
     return "\n".join(shown + [f"- ... and {len(items) - len(shown):,} more"] * (len(shown) < len(items)))
 
 
-def _within(room: int, parts: Iterable[str]) -> Iterator[str]:
+def _fitting(room: int, parts: Iterable[str]) -> Iterator[str]:
     for part in parts:
         room -= len(part.encode()) + 2
         if room < 0:

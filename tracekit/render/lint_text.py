@@ -2,26 +2,26 @@
 
 from tracekit.render.diagnostic import diagnostic, located
 from tracekit.render.gate_text import coverage_lines, rate_rows
-from tracekit.render.groups import FindingGroup, grouped, the_rest
+from tracekit.render.groups import FindingGroup, grouped, omitted_kinds_note
 from tracekit.render.style import Style, table
 from tracekit.results.results import Results
 from tracekit.wording import count, listing, percent
 
-_MOST_BLOCKS = 50
+_MAX_BLOCKS = 50
 
 
-def lint_text(results: Results, paint: Style) -> str:
-    groups, left_out = grouped(results, _MOST_BLOCKS)
-    blocks = [_block(group, len(results.run_names), paint) for group in groups]
+def lint_text(results: Results, style: Style) -> str:
+    groups, left_out = grouped(results, _MAX_BLOCKS)
+    blocks = [_block(group, len(results.run_names), style) for group in groups]
     if left_out:
-        blocks.append(the_rest(left_out))
+        blocks.append(omitted_kinds_note(left_out))
     heads, rates = rate_rows(results)
     parts = [
-        table(paint, heads, rates, left=(0, 3, 5)) if rates else [],
-        [paint(line) for line in coverage_lines(results)],
-        *([diagnostic(paint, a.severity, a.name, a.message, str(a.place), f"help: {a.help}")] for a in results.alarms),
-        [paint(f"No longer occurs, and can leave the baseline: {entry}") for entry in results.stale],
-        [paint(verdict(results), "good" if results.passed else "error")],
+        table(style, heads, rates, left=(0, 3, 5)) if rates else [],
+        [style(line) for line in coverage_lines(results)],
+        *([diagnostic(style, a.severity, a.name, a.message, str(a.place), f"help: {a.help}")] for a in results.alarms),
+        [style(f"No longer occurs, and can leave the baseline: {entry}") for entry in results.stale],
+        [style(verdict(results), "good" if results.passed else "error")],
     ]
     return "\n\n".join([*blocks, *("\n".join(lines) for lines in parts if lines)])
 
@@ -43,7 +43,7 @@ def verdict(results: Results) -> str:
     return f"{text}; {'passed' if results.passed else 'failed'}"
 
 
-def _block(group: FindingGroup, all_runs: int, paint: Style) -> str:
+def _block(group: FindingGroup, all_runs: int, style: Style) -> str:
     label, where = "accepted" if group.accepted else group.severity, located(group.place, group.run, group.step)
     notes = group.placed_rule, f"help: {group.help}", group.extent(all_runs), group.acceptance
-    return diagnostic(paint, label, group.check, group.message, where, *notes, trail=group.around or ())
+    return diagnostic(style, label, group.check, group.message, where, *notes, trail=group.around or ())

@@ -16,17 +16,17 @@ To change a severity, give the check `error`, `warning` or `off` under `checks` 
 to a [gate](ci.md), and have none to set."""
 
 
-def index_text(pages: Collection[Page], paint: Style) -> str:
-    return "\n".join(table(paint, ("check", "meaning"), [(page.name, page.meaning) for page in pages], left=(0, 1)))
+def index_text(pages: Collection[Page], style: Style) -> str:
+    return "\n".join(table(style, ("check", "meaning"), [(page.name, page.meaning) for page in pages], left=(0, 1)))
 
 
-def page_text(page: Page, paint: Style) -> str:
-    parts = [paint(page.name, "bold")]
+def page_text(page: Page, style: Style) -> str:
+    parts = [style(page.name, "bold")]
     parts += [textwrap.fill(text, 80, break_on_hyphens=False) for text in (page.meaning, *page.paragraphs)]
     if page.example:
-        parts.append(paint("Example:", "bold") + "\n" + textwrap.indent(page.example, "    "))
+        parts.append(style("Example:", "bold") + "\n" + textwrap.indent(page.example, "    "))
     if page.keys:
-        parts.append(f"{paint('Keys:', 'bold')} {', '.join(page.keys)}")
+        parts.append(f"{style('Keys:', 'bold')} {', '.join(page.keys)}")
     return "\n\n".join(parts)
 
 

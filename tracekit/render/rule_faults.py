@@ -8,20 +8,20 @@ from tracekit.render.style import Style
 from tracekit.rules.machine import Machine
 from tracekit.wording import count, listing
 
-_MOST_BLOCKS = 50
+_MAX_BLOCKS = 50
 
 
-def faults_text(faults: list[TableFault], machines: list[Machine], paint: Style) -> str:
+def faults_text(faults: list[TableFault], machines: list[Machine], style: Style) -> str:
     errors_first = sorted(faults, key=lambda fault: fault.severity != "error")
-    blocks = [_block(fault, paint) for fault in errors_first[:_MOST_BLOCKS]]
-    if len(faults) > _MOST_BLOCKS:
-        blocks.append(f"... and {len(faults) - _MOST_BLOCKS:,} more; --format json lists them all")
+    blocks = [_block(fault, style) for fault in errors_first[:_MAX_BLOCKS]]
+    if len(faults) > _MAX_BLOCKS:
+        blocks.append(f"... and {len(faults) - _MAX_BLOCKS:,} more; --format json lists them all")
     errors = sum(fault.severity == "error" for fault in faults)
     family = dict.fromkeys(_named(rules) for machine in machines for rules in machine.family)
     verdict = f"Checked {listing(family, 'and')}: {count(errors, 'error')}"
     if len(faults) > errors:
         verdict += f", {count(len(faults) - errors, 'warning')}"
-    return "\n\n".join([*blocks, paint(verdict, "error" if errors else "good")])
+    return "\n\n".join([*blocks, style(verdict, "error" if errors else "good")])
 
 
 def faults_json(faults: list[TableFault]) -> str:
@@ -45,6 +45,6 @@ def _named(rules: Machine) -> str:
     return f"{rules.name} ({'a policy' if rules.is_policy else count(len(rules.states), 'state')})"
 
 
-def _block(fault: TableFault, paint: Style) -> str:
+def _block(fault: TableFault, style: Style) -> str:
     notes = fault.breach.rule, f"help: {fault.breach.help}"
-    return diagnostic(paint, fault.severity, fault.check, fault.breach.message, str(fault.place), *notes)
+    return diagnostic(style, fault.severity, fault.check, fault.breach.message, str(fault.place), *notes)

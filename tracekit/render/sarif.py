@@ -1,4 +1,4 @@
-"""Findings as SARIF 2.1.0. A result is a kind of finding, so that an alert outlives the runs that raised it."""
+"""Findings as SARIF 2.1.0. A result is a kind of finding, so that an alert stays the same for new runs."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ from tracekit.wording import clipped, count, percent, visible
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 # GitHub keeps 5,000 results of a run, and takes 1,024 characters of a description.
-_MOST_RESULTS = 5_000
+_MAX_RESULTS = 5_000
 _LONGEST_DESCRIPTION = 1_024
 _LONGEST_SENTENCE = 300
 _EXAMPLES = 3
@@ -44,7 +44,7 @@ class _Alert(NamedTuple):
 def lint_sarif(results: Results) -> str:
     kinds = _kinds(results)
     alarms = list(_alarms(results))
-    alerts = [*alarms, *_findings(results, kinds.head(max(_MOST_RESULTS - len(alarms), 0)))]
+    alerts = [*alarms, *_findings(results, kinds.head(max(_MAX_RESULTS - len(alarms), 0)))]
     notes = [("note", note) for note in results.notes]
     notes += [("note", f"in the baseline, and no longer occurs: {entry}") for entry in results.stale[:100]]
     if left_out := len(alarms) + len(kinds) - len(alerts):

@@ -5,8 +5,8 @@ from collections import defaultdict
 import polars as pl
 
 from tracekit.analyses.paths import NO_STEP
+from tracekit.render.formatting import cell
 from tracekit.render.json_output import document, with_iso_times
-from tracekit.render.stats_words import cell
 from tracekit.render.style import OUTCOME_STYLES, Style, short_id, table
 from tracekit.render.timeline import timeline
 from tracekit.results.results import Results
@@ -15,14 +15,14 @@ from tracekit.results.tables import board_table, findings_at_steps, step_table
 _NONE = "No run fits."
 
 
-def timelines(results: Results, runs: pl.DataFrame, paint: Style, whole: bool) -> str:
+def timelines(results: Results, runs: pl.DataFrame, style: Style, whole: bool) -> str:
     frames = step_table(results, runs["run"]), findings_at_steps(results.findings, runs)
     steps, findings = (defaultdict(frame.clear, frame.partition_by("run", as_dict=True)) for frame in frames)
-    blocks = (timeline(run, steps[run["run"],], findings[run["run"],], paint, whole) for run in runs.rows(named=True))
+    blocks = (timeline(run, steps[run["run"],], findings[run["run"],], style, whole) for run in runs.rows(named=True))
     return "\n\n".join(blocks) or _NONE
 
 
-def one_line_each(results: Results, runs: pl.DataFrame, paint: Style) -> str:
+def one_line_each(results: Results, runs: pl.DataFrame, style: Style) -> str:
     """`a > (b | c) > d! > [e]`: steps at the same time share brackets, `!` failed, and an open run is at `[e]`."""
     if runs.is_empty():
         return _NONE
@@ -46,7 +46,7 @@ def one_line_each(results: Results, runs: pl.DataFrame, paint: Style) -> str:
     )
     size = max(len(short_id(run)) for run in lines["run"])
     return "\n".join(
-        f"{paint(short_id(run).ljust(size))}  {paint(outcome.ljust(10), OUTCOME_STYLES[outcome])}  {paint(trail)}"
+        f"{style(short_id(run).ljust(size))}  {style(outcome.ljust(10), OUTCOME_STYLES[outcome])}  {style(trail)}"
         for run, outcome, trail in lines.rows()
     )
 
@@ -58,14 +58,14 @@ def as_json(results: Results, runs: pl.DataFrame) -> str:
     return document(runs=runs.with_columns(pl.col("steps").fill_null([])))
 
 
-def board(results: Results, runs: pl.DataFrame, paint: Style | None) -> str:
-    """As JSON if there is no paint."""
+def board(results: Results, runs: pl.DataFrame, style: Style | None) -> str:
+    """As JSON if there is no style."""
     open_runs = board_table(results).join(runs, on="run", how="semi", maintain_order="left")
-    if paint is None:
+    if style is None:
         return document(board=open_runs)
     rows = [
         [short_id(run), outcome, state or NO_STEP, owner or "", cell("silent_ms", silent_ms)]
         for run, outcome, state, owner, silent_ms in open_runs.rows()
     ]
     heads = ["run", "outcome", "state", "owner", "silent for"]
-    return "\n".join(table(paint, heads, rows, left=(0, 1, 2, 3))) if rows else "No run is open."
+    return "\n".join(table(style, heads, rows, left=(0, 1, 2, 3))) if rows else "No run is open."

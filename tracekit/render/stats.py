@@ -1,15 +1,29 @@
 """What `tracekit stats` prints, in each format."""
 
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
 from tracekit.analyses.metrics import group_totals, refusals
 from tracekit.analyses.views import analyse, overview
 from tracekit.render.csv_output import csv_text
+from tracekit.render.formatting import cell, commonest, main_states, path_lines
 from tracekit.render.json_output import document, with_iso_times
-from tracekit.render.stats_text import refusals_text, stats_text
-from tracekit.render.style import Style
+from tracekit.render.style import Style, short_id, table
 from tracekit.results.results import Results
+from tracekit.wording import count, money, percent
+
+Totals = Mapping[str, Any]
+_MAX_ROWS = 40
+_MAX_GROUPS = 31  # A month of days.
+_MAX_COLUMNS = 6
+_MAX_OF_A_MEASURE = 10
+_PATH_WIDTH = 66
+_HEADS = {"total_ms": "total", "duration_ms": "time", "peak_concurrency": "peak", "failure_rate": "failed"}
 
 
-def stats_output(results: Results, view: str | None, by: str | None, form: str, paint: Style) -> str:
+def stats_output(results: Results, view: str | None, by: str | None, form: str, style: Style) -> str:
     if form == "csv":
         return csv_text(with_iso_times(analyse(results, view or "states", by)))
     summary, views = overview(results, view, by)
@@ -18,5 +32,127 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
         return document(
             summary=summary, **{name: with_iso_times(each) for name, each in views.items()}, refusals=refused
         )
-    text = stats_text(summary, views, group_totals(results).rows(named=True) if by else [], by, paint)
-    return text if view or refused.is_empty() else f"{text}\n\n{refusals_text(refused, paint)}"
+    text = _stats_text(summary, views, group_totals(results).rows(named=True) if by else [], by, style)
+    return text if view or refused.is_empty() else f"{text}\n\n{_refusals_text(refused, style)}"
+
+
+def _stats_text(
+    summary: Totals, views: Mapping[str, pl.DataFrame], groups: Sequence[Totals], by: str | None, style: Style
+) -> str:
+    """The views under the totals, a group at a time if they are split."""
+    parts = [[style(f"{_totals(summary)}; level {summary['level']}", "bold")]]
+    for totals in groups[:_MAX_GROUPS]:
+        group = totals["group"]
+        own = {view: frame.filter(pl.col("group") == group) for view, frame in views.items()}
+        first, *rest = _tables(own, totals, style)
+        parts += [[style(f"{by} = {group}", "guide"), _totals(totals), *first], *rest]
+    parts += [_more(len(groups), _MAX_GROUPS, "group")] if groups else _tables(views, summary, style)
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _totals(summary: Totals) -> str:
+    parts = [count(summary["runs"], "run"), count(summary["steps"], "step")]
+    parts.append(count(summary["retries"], "retry", "retries"))
+    if summary.get("refused"):
+        parts.append(f"{summary['refused']:,} refused")
+    if summary["tokens"] is not None:
+        split = [
+            f"{summary[f'{way}put_tokens']:,} {way}" for way in ("in", "out") if summary[f"{way}put_tokens"] is not None
+        ]
+        parts.append(count(summary["tokens"], "token") + (f" ({', '.join(split)})" if split else ""))
+    if summary["cost"] is not None:
+        priced = summary.get("priced", summary["runs"])
+        parts.append(money(summary["cost"]) + f" for {priced:,} of them" * (priced < summary["runs"]))
+    return ", ".join(parts)
+
+
+def _more(rows: int, shown: int, noun: str) -> list[str]:
+    return [f"... and {count(rows - shown, 'more ' + noun)}; --format json lists them all"] if rows > shown else []
+
+
+def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, style: Style) -> list[list[str]]:
+    alone = len(views) == 1
+    writers: dict[str, Callable[[pl.DataFrame, Style], list[str]]] = {
+        "states": lambda states, style: _states(states, summary, style, spread=alone),
+        "transitions": lambda moves, style: _moves(moves, style, usage=alone),
+        "paths": _paths,
+        "failures": _failures,
+        "outliers": _outliers,
+        "runs": _runs,
+    }
+    return [
+        (writers[view](frame, style) if len(frame) or view == "states" else []) or ([f"no {view}"] if alone else [])
+        for view, frame in views.items()
+    ]
+
+
+def _table(style: Style, rows: Sequence[Totals], columns: Sequence[str], left: Sequence[int] = (0,)) -> list[str]:
+    heads = [_HEADS.get(name, name.removesuffix("_ms")) for name in columns]
+    return table(style, heads, [[cell(name, row.get(name)) for name in columns] for row in rows], left)
+
+
+def _states(states: pl.DataFrame, summary: Totals, style: Style, spread: bool) -> list[str]:
+    rows = [*main_states(states, _MAX_ROWS).rows(named=True), *_in_no_step(summary, states)]
+    times = ["total_ms", "share", "p50_ms", "p95_ms", *(["max_ms", "peak_concurrency"] if spread else [])]
+    columns = ["state", "visits", "retries", "errors", *times, "tokens", "cost"]
+    return [*_table(style, rows, columns), *_more(len(states), _MAX_ROWS, "state")] if rows else []
+
+
+def _in_no_step(summary: Totals, states: pl.DataFrame) -> list[Totals]:
+    inside = states.select(pl.col("tokens", "cost", "total_ms").sum()).row(0, named=True)
+    between = summary["between_steps_ms"] or 0
+    tokens = (summary["tokens"] or 0) - inside["tokens"]
+    cost = round((summary["cost"] or 0) - inside["cost"], 6)
+    time = {"total_ms": between, "share": between / (between + inside["total_ms"])} if between else {}
+    return [{"state": "(in no step)", "tokens": tokens or None, "cost": cost or None, **time}] if time or tokens else []
+
+
+def _moves(moves: pl.DataFrame, style: Style, usage: bool) -> list[str]:
+    faults = ("illegal", "retries", "errors")
+    shown = moves[:_MAX_ROWS].with_columns(pl.col(faults).replace(0, None), move=pl.format("{} -> {}", "from", "to"))
+    columns = ["move", "count", *faults, *(["total_ms", "tokens", "cost"] if usage else [])]
+    return [*_table(style, shown.rows(named=True), columns), *_more(len(moves), _MAX_ROWS, "move")]
+
+
+def _refusals_text(refused: pl.DataFrame, style: Style) -> str:
+    rows = [[state, check, f"{times:,}"] for state, check, times in refused.head(_MAX_ROWS).rows()]
+    lines = table(style, ["refused", "by", "count"], rows, left=(0, 1))
+    return "\n".join([*lines, *_more(len(refused), _MAX_ROWS, "refusal")])
+
+
+def _paths(paths: pl.DataFrame, style: Style) -> list[str]:
+    rows = []
+    for row in paths.head(_MAX_ROWS // 2).rows(named=True):
+        first, *rest = path_lines(row["path"], _PATH_WIDTH, 4)
+        rows += [row | {"example": short_id(row["example"]), "path": first}, *({"path": f"  {line}"} for line in rest)]
+    columns = ["runs", "share", "p50_ms", "p95_ms", "failure_rate", "example", "path"]
+    return [*_table(style, rows, columns, left=(5, 6)), *_more(len(paths), _MAX_ROWS // 2, "path")]
+
+
+def _failures(failures: pl.DataFrame, style: Style) -> list[str]:
+    goods = commonest(failures, "last_good", "runs")[:_MAX_ROWS]
+    failings = commonest(failures, "first_failing", "runs")[:_MAX_COLUMNS]
+    shown = failures.filter(pl.col("last_good").is_in(goods), pl.col("first_failing").is_in(failings))
+    runs = {(good, failing): f"{n:,}" for good, failing, n in shown.select("last_good", "first_failing", "runs").rows()}
+    rows = [[good, *(runs.get((good, each), ".") for each in failings)] for good in goods if good in shown["last_good"]]
+    top = failures.row(0, named=True)
+    wrong, share = failures.select(pl.sum("runs", "share")).row(0)
+    return [
+        f"{count(wrong, 'run')} went wrong ({percent(round(share, 6))})",
+        *table(style, ["last good \\ first failing", *failings], rows),
+        *_more(len(failures), len(shown), "pair"),
+        style(f"commonest: {top['last_good']} -> {top['first_failing']}, as in run {short_id(top['example'])}"),
+    ]
+
+
+def _outliers(outliers: pl.DataFrame, style: Style) -> list[str]:
+    shown = outliers.filter(pl.int_range(pl.len()).over("measure") < _MAX_OF_A_MEASURE)
+    rows = [[short_id(run), reason] for run, reason in shown.select("run", "reason").rows()]
+    return [*table(style, ["run", "reason"], rows, left=(0, 1)), *_more(len(outliers), len(shown), "outlier")]
+
+
+def _runs(runs: pl.DataFrame, style: Style) -> list[str]:
+    shown = runs.head(_MAX_ROWS).rename({"errors": "error findings"})
+    rows = [row | {"run": short_id(row["run"])} for row in shown.rows(named=True)]
+    columns = ["run", "outcome", "steps", "retries", "error findings", "duration_ms", "tokens", "cost"]
+    return [*_table(style, rows, columns, left=(0, 1)), *_more(len(runs), _MAX_ROWS, "run")]

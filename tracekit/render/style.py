@@ -14,10 +14,10 @@ OUTCOME_STYLES = {"succeeded": "good", "failed": "error", "unfinished": "warning
 class Style:
     colour: bool = False
 
-    def __call__(self, text: str, style: str = "") -> str:
-        """The text with its own escape codes spelled out, and ours around it."""
+    def __call__(self, text: str, role: str = "") -> str:
+        """The text in the role's colour. Escape codes in the text itself are made visible, so they have no effect."""
         shown = visible(text)
-        return f"\x1b[{_CODES[style]}m{shown}\x1b[0m" if self.colour and style and shown else shown
+        return f"\x1b[{_CODES[role]}m{shown}\x1b[0m" if self.colour and role and shown else shown
 
 
 def width(text: str) -> int:
@@ -35,15 +35,15 @@ def short_id(run: str) -> str:
     return run[:12] if len(run) == 32 and not run.strip("0123456789abcdef") and run[:6].strip("0") else run
 
 
-def table(paint: Style, heads: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
-    """Columns are aligned to the right, but for those in `left`. A column with no value at all is left out."""
+def table(style: Style, heads: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
+    """Columns are aligned to the right, except those in `left`. A column with no value at all is left out."""
     kept = [index for index in range(len(heads)) if any(row[index] for row in rows)]
     widths = {index: max(width(row[index]) for row in (heads, *rows)) for index in kept}
 
-    def line(cells: Sequence[str], style: str = "") -> str:
+    def line(cells: Sequence[str], role: str = "") -> str:
         padded = []
         for index in kept:
-            gap, text = " " * (widths[index] - width(cells[index])), paint(cells[index], style)
+            gap, text = " " * (widths[index] - width(cells[index])), style(cells[index], role)
             padded.append(text + gap if index in left else gap + text)
         return "  ".join(padded).rstrip()
 

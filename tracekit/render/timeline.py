@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from tracekit.conditions.names import PAYLOADS
-from tracekit.render.stats_words import cell
+from tracekit.render.formatting import cell
 from tracekit.render.style import OUTCOME_STYLES, Style, width
 from tracekit.wording import clipped, count, duration
 
@@ -19,29 +19,29 @@ _ENDS = 40  # The steps shown at each end of a long run, and at most that many a
 _LONG_PAUSE = 0.2  # The share of a run from which time in no step gets a line of its own.
 
 
-def timeline(run: Row, steps: pl.DataFrame, findings: pl.DataFrame, paint: Style, whole: bool = True) -> str:
+def timeline(run: Row, steps: pl.DataFrame, findings: pl.DataFrame, style: Style, whole: bool = True) -> str:
     """Unless `whole`, the uneventful middle of a long run is left out."""
     found: defaultdict[int | None, list[Row]] = defaultdict(list)
     for finding in findings.rows(named=True):
         found[finding["step"]].append(finding)
-    steps = _placed(steps, run)
+    steps = _with_layout(steps, run)
     if not whole and len(steps) > 3 * _ENDS:
         marked = [step + near for step in list(filter(None, found))[: _ENDS // 3] for near in (-1, 0, 1)]
         steps = steps.filter(
             (pl.col("step") <= _ENDS) | (pl.col("step") > len(steps) - _ENDS) | pl.col("step").is_in(marked)
         )
-    lines = [_head(run, paint), *_lines(run, steps.rows(named=True), found, paint)]
-    return "\n".join([*lines, *(_finding(each, 2, paint) for each in found[None])])
+    lines = [_head(run, style), *_lines(run, steps.rows(named=True), found, style)]
+    return "\n".join([*lines, *(_finding(each, 2, style) for each in found[None])])
 
 
-def _head(run: Row, paint: Style) -> str:
+def _head(run: Row, style: Style) -> str:
     tokens = "" if run["tokens"] is None else f"{run['tokens']:,} tokens"
     facts = [count(run["steps"], "step"), cell("duration_ms", run["duration_ms"]), tokens, cell("cost", run["cost"])]
-    outcome = paint(run["outcome"], OUTCOME_STYLES[run["outcome"]])
-    return f"{paint('run ' + run['run'], 'bold')}  {outcome}  {', '.join(filter(None, facts))}"
+    outcome = style(run["outcome"], OUTCOME_STYLES[run["outcome"]])
+    return f"{style('run ' + run['run'], 'bold')}  {outcome}  {', '.join(filter(None, facts))}"
 
 
-def _placed(steps: pl.DataFrame, run: Row) -> pl.DataFrame:
+def _with_layout(steps: pl.DataFrame, run: Row) -> pl.DataFrame:
     """With `offset` and `pause` in milliseconds, and the `bracket` that joins steps which ran at the same time."""
 
     def milliseconds(length: pl.Expr) -> pl.Expr:
@@ -57,7 +57,7 @@ def _placed(steps: pl.DataFrame, run: Row) -> pl.DataFrame:
     )  # fmt: skip
 
 
-def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]], paint: Style) -> Iterator[str]:
+def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]], style: Style) -> Iterator[str]:
     if not steps:
         return
     length = max(run["duration_ms"] or 0, *((step["offset"] or 0) + (step["duration_ms"] or 0) for step in steps))
@@ -67,25 +67,25 @@ def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]]
     margin = " " * (digits + 3)
     for step, name in zip(steps, names, strict=True):
         if step["step"] > shown + 1:
-            yield margin + paint(f"... {count(step['step'] - shown - 1, 'step')}; --id shows them all", "dim")
+            yield margin + style(f"... {count(step['step'] - shown - 1, 'step')}; --id shows them all", "dim")
         elif length and (step["pause"] or 0) >= _LONG_PAUSE * length:
-            yield margin + paint(f"({duration(step['pause'])} in no step)", "dim")
+            yield margin + style(f"({duration(step['pause'])} in no step)", "dim")
         shown, failed = step["step"], step["status"] == "error"
-        bar = length and paint(_bar(step, length), "error" if failed else "bar")
+        bar = length and style(_bar(step, length), "error" if failed else "bar")
         time = f"{cell('duration_ms', step['duration_ms']):>9}  {bar}" if length else ""
-        label = paint(name, "error" if failed else "") + " " * (name_width - width(name))
-        yield f"{shown:>{digits}} {step['bracket']} {label} {time} {paint(_remarks(step))}".rstrip()
-        yield from (_finding(each, len(margin), paint) for each in found.get(shown, ()))
+        label = style(name, "error" if failed else "") + " " * (name_width - width(name))
+        yield f"{shown:>{digits}} {step['bracket']} {label} {time} {style(_remarks(step))}".rstrip()
+        yield from (_finding(each, len(margin), style) for each in found.get(shown, ()))
         values = json.loads(step["data"] or "{}")
-        yield from (margin + paint("  " + line, "dim") for line in _value_lines(values, known))
+        yield from (margin + style("  " + line, "dim") for line in _value_lines(values, known))
         known = values
 
 
 def _value_lines(values: Mapping[str, str], before: Mapping[str, str]) -> list[str]:
     """What is new in the run's data, and then the step's own input and output, even if the last step had the same."""
     own = [key for key in values if key.partition(".")[0] in PAYLOADS]
-    news = [key for key, value in values.items() if key not in own and before.get(key) != value]
-    words = [f"{key} = {clipped(values[key], 200)}" for key in (*news, *own)]
+    changed = [key for key, value in values.items() if key not in own and before.get(key) != value]
+    words = [f"{key} = {clipped(values[key], 200)}" for key in (*changed, *own)]
     return [line] if 0 < len(line := ", ".join(words)) <= _WIDEST_VALUES else words
 
 
@@ -108,6 +108,6 @@ def _remarks(step: Row) -> str:
     return ", ".join(filter(None, remarks))
 
 
-def _finding(finding: Row, indent: int, paint: Style) -> str:
-    label = paint(f"^ {finding['severity']}[{finding['check']}]", finding["severity"])
-    return " " * indent + label + paint(f": {finding['message']}")
+def _finding(finding: Row, indent: int, style: Style) -> str:
+    label = style(f"^ {finding['severity']}[{finding['check']}]", finding["severity"])
+    return " " * indent + label + style(f": {finding['message']}")

@@ -23,8 +23,8 @@ class LearntGroup:
     members: tuple[str, ...]
     overlaps: bool
     complete: int = 0
-    """The stays in which every member succeeded."""
-    stays: int = 0
+    """The visits to the group in which every member succeeded."""
+    visits: int = 0
     needs_all: bool = False
 
 
@@ -50,7 +50,7 @@ class LearntState:
 
 @dataclass(frozen=True)
 class Flow:
-    stages: Sequence[LearntState]
+    states: Sequence[LearntState]
     initial: Sequence[LearntMove] = ()
     final: Sequence[LearntMove] = ()
 

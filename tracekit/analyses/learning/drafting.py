@@ -1,4 +1,4 @@
-"""The whole of learning, from runs that were read with every move allowed."""
+"""A draft of rules, from runs that were read with every move allowed."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.analyses.learning.draft import Draft, LearntRetries, is_common
 from tracekit.analyses.learning.groups import find_groups
 from tracekit.analyses.learning.moves import count_moves
-from tracekit.analyses.learning.order import BEGINS_EARLY, links, numbered
+from tracekit.analyses.learning.order import OVERLAPS_PREVIOUS, links, numbered
 from tracekit.analyses.learning.policy import learn_policy
 from tracekit.analyses.learning.table import learn_table
 from tracekit.errors import TracekitError
@@ -16,18 +16,18 @@ from tracekit.results.results import Layer
 from tracekit.rules.patterns import is_pattern
 from tracekit.wording import count, listing
 
-_MOST_STATES = 500
+_MAX_STATES = 500
 _LONGEST_NAME = 100  # Even with every character escaped, it is within the 1,024 that YAML allows a key.
 
 
 def overlaps(layer: Layer) -> bool:
-    return bool(layer.steps.select(BEGINS_EARLY.any()).collect().item())
+    return bool(layer.steps.select(OVERLAPS_PREVIOUS.any()).collect().item())
 
 
 def draft_of(layer: Layer, is_policy: bool, min_share: float) -> Draft:
     seen: dict[str, int] = dict(layer.steps.group_by("state").len().collect().rows())
-    _refuse_unfit(layer, len(seen))
-    names = _writable(sorted(seen))
+    _require_learnable(layer, len(seen))
+    names = _writable_names(sorted(seen))
     visits = {names[state]: number for state, number in seen.items()}
     failures = [state for state in visits if layer.rules.profile(state).failure]
     steps = numbered(layer.steps, names)
@@ -54,7 +54,7 @@ def draft_of(layer: Layer, is_policy: bool, min_share: float) -> Draft:
     )
 
 
-def _refuse_unfit(layer: Layer, states: int) -> None:
+def _require_learnable(layer: Layer, states: int) -> None:
     levels = dict.fromkeys(level for survey in layer.surveys.values() for level in survey.states)
     others = listing((level for level in levels if level != layer.level), "or")
     other = f", or try --level {others}" if others else ""
@@ -64,15 +64,15 @@ def _refuse_unfit(layer: Layer, states: int) -> None:
             f"no step at level {layer.level} in {runs}, so there is nothing to learn; "
             f"see what was read with `tracekit inspect`{other}"
         )
-    if states > _MOST_STATES:
+    if states > _MAX_STATES:
         raise TracekitError(
-            f"level {layer.level} has {states:,} states, and at most {_MOST_STATES} can be learnt; "
+            f"level {layer.level} has {states:,} states, and at most {_MAX_STATES} can be learnt; "
             f"if names hold ids, join them as in --rename 'fetch *=fetch'{other}"
         )
 
 
-def _writable(states: Iterable[str]) -> dict[str, str]:
-    """A name for each state. Its own will not do if it would be a pattern, or cannot be a key in YAML."""
+def _writable_names(states: Iterable[str]) -> dict[str, str]:
+    """A name for each state. It is changed if it would be read as a pattern, or cannot be a key in YAML."""
     names = {state: state for state in states}
     for state in names:
         if is_pattern(state) or state == "<<" or len(state) > _LONGEST_NAME:

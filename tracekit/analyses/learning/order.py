@@ -6,7 +6,7 @@ _ID = pl.col("id")
 
 
 def numbered(steps: pl.LazyFrame, names: dict[str, str]) -> pl.LazyFrame:
-    """The little that learning needs of each step, with states under their `names`."""
+    """The columns that learning needs, with states under their `names`."""
     known = pl.Enum(sorted(set(names.values())))
     return steps.select(
         pl.col("state", "from", "retried").cast(pl.String).replace_strict(names, default=None, return_dtype=known),
@@ -19,7 +19,7 @@ def numbered(steps: pl.LazyFrame, names: dict[str, str]) -> pl.LazyFrame:
     ).with_row_index("id")
 
 
-BEGINS_EARLY = (pl.col("step") > 1) & (pl.col("t0") < pl.col("t1").shift())
+OVERLAPS_PREVIOUS = (pl.col("step") > 1) & (pl.col("t0") < pl.col("t1").shift())
 
 
 def precedes(end: str, ended: str, start: str, started: str) -> pl.Expr:
@@ -32,13 +32,16 @@ def links(steps: pl.LazyFrame, overlapping: bool) -> pl.LazyFrame:
 
     A table that has all these moves finds the same predecessors, which is why it passes its own input.
     """
-    tangled = BEGINS_EARLY.any().over("run") if overlapping else pl.lit(False)
-    plain = steps.filter(~tangled, pl.col("step") > 1).select("id", source=_ID - 1)
-    return pl.concat([plain, _frontier(steps.filter(tangled))]) if overlapping else plain
+    has_overlap = OVERLAPS_PREVIOUS.any().over("run") if overlapping else pl.lit(False)
+    plain = steps.filter(~has_overlap, pl.col("step") > 1).select("id", source=_ID - 1)
+    return pl.concat([plain, _frontier(steps.filter(has_overlap))]) if overlapping else plain
 
 
 def _frontier(steps: pl.LazyFrame) -> pl.LazyFrame:
-    """Numbered as they end, a step's predecessors are a range: those that no step which has ended came after."""
+    """Predecessors under overlap: the steps that have ended, less those with a successor that has ended too.
+
+    When steps are numbered in the order in which they end, these are one range of numbers.
+    """
     marks = pl.concat(steps.select("run", "id", time=time, ends=time == "t1") for time in ("t0", "t1"))
     marks = marks.sort("run", "time", "id", "ends").with_columns(ended=pl.col("ends").cum_sum().cast(pl.Int64))
     seen = pl.col("ended").first().over("id")
@@ -49,7 +52,7 @@ def _frontier(steps: pl.LazyFrame) -> pl.LazyFrame:
     return pairs.join(marks.filter("ends").select("ended", source="id"), on="ended").select("id", "source")
 
 
-def firsts(steps: pl.LazyFrame) -> pl.LazyFrame:
+def first_steps(steps: pl.LazyFrame) -> pl.LazyFrame:
     """For each run and state, the first step to begin (`t0`, `id`) and the first to succeed (`t1`, `done`)."""
     began = steps.group_by("run", "state").agg(pl.col("t0", "id").first())
     done = steps.filter("ok").group_by("run", "state").agg(pl.col("t1").min(), done=_ID.get(pl.col("t1").arg_min()))

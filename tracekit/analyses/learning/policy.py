@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from tracekit.analyses.learning.draft import Flow, LearntMove, LearntState, is_common
-from tracekit.analyses.learning.order import firsts, precedes
+from tracekit.analyses.learning.order import first_steps, precedes
 
 # In one or two runs, everything that came earlier looks like a prerequisite.
-_LEAST_RUNS = 3
+_MIN_RUNS = 3
 
 
 def learn_policy(steps: pl.LazyFrame, visits: Mapping[str, int], failures: Sequence[str], min_share: float) -> Flow:
-    first = firsts(steps)
+    first = first_steps(steps)
     earlier = first.drop_nulls("done").select("run", "t1", "done", needed="state")
     pairs = first.select("run", "state", "t0", "id").join(earlier, on="run").filter(precedes("t1", "done", "t0", "id"))
     positions = steps.group_by("run", "state").agg(pl.min("step")).group_by("state").agg(pl.len(), pl.mean("step"))
@@ -24,14 +24,14 @@ def learn_policy(steps: pl.LazyFrame, visits: Mapping[str, int], failures: Seque
         usual = count * 2 > runs[state] and not is_common(runs[state] - count, runs[state], min_share)
         if usual and state not in failures and needed not in failures:
             needs[state][needed] = count
-    stages = []
+    learnt = []
     for state, _, _ in sorted(seen.rows(), key=lambda row: (row[2], row[0])):
         implied = {further for needed in needs[state] for further in needs[needed]}
-        enough = runs[state] >= _LEAST_RUNS
+        enough = runs[state] >= _MIN_RUNS
         requires = [
             LearntMove(needed, count, runs[state], enough, "" if enough else "too few to tell")
             for needed, count in needs[state].items()
             if needed not in implied
         ]
-        stages.append(LearntState(state, visits[state], requires=requires))
-    return Flow(stages)
+        learnt.append(LearntState(state, visits[state], requires=requires))
+    return Flow(learnt)

@@ -9,13 +9,13 @@ from tracekit.rules.graphs import search
 
 
 def learn_table(
-    traffic: MoveCounts,
+    counts: MoveCounts,
     visits: Mapping[str, int],
     groups: Mapping[str, LearntGroup],
     failures: Sequence[str],
     min_share: float,
 ) -> Flow:
-    edges = dict(sorted(traffic.edges.items(), key=lambda each: -each[1]))
+    edges = dict(sorted(counts.edges.items(), key=lambda each: -each[1]))
     totals = Counter[str | None]()
     for edge, count in edges.items():
         totals[edge.source] += count
@@ -25,40 +25,40 @@ def learn_table(
             kept[edge] = "kept, since many runs end here"
     if not any(edge.source is None for edge in kept):
         kept[next(edge for edge in edges if edge.source is None)] = "kept, as the commonest start"
-    while mend := _way_out(edges, kept, traffic.stops, failures):
-        kept[mend] = "kept, as the way to an ending" if mend in edges else "runs only failed or paused here"
-        edges.setdefault(mend, 0)
+    while added := _edge_to_ending(edges, kept, counts.stops, failures):
+        kept[added] = "kept, as the way to an ending" if added in edges else "runs only failed or paused here"
+        edges.setdefault(added, 0)
     reached = _reached(kept)
 
-    ways: dict[tuple[str | None, bool], list[LearntMove]] = defaultdict(list)
+    moves: dict[tuple[str | None, bool], list[LearntMove]] = defaultdict(list)
     final: list[LearntMove] = []
     for edge, count in edges.items():
-        live = edge in kept and (edge.source is None or edge.source in reached)
+        is_kept = edge in kept and (edge.source is None or edge.source in reached)
         name = edge.source if edge.target is None else edge.target
-        way = LearntMove(name or "", count, totals[edge.source], live, kept[edge] if live else "")
-        (final if edge.target is None else ways[edge.source, edge.on_error]).append(way)
-    stages = [
+        move = LearntMove(name or "", count, totals[edge.source], is_kept, kept[edge] if is_kept else "")
+        (final if edge.target is None else moves[edge.source, edge.on_error]).append(move)
+    states = [
         LearntState(
             name,
-            groups[name].stays if name in groups else visits[name],
+            groups[name].visits if name in groups else visits[name],
             kept=name in reached,
-            moves=ways[name, False],
-            on_error=ways[name, True],
+            moves=moves[name, False],
+            on_error=moves[name, True],
             group=groups.get(name),
         )
         for name in dict.fromkeys([*_flow_order([edge for edge in edges if edge in kept]), *_flow_order(edges)])
     ]
-    return Flow(stages, ways[None, False], final)
+    return Flow(states, moves[None, False], final)
 
 
-def _way_out(
+def _edge_to_ending(
     edges: Mapping[CountedMove, int], kept: Mapping[CountedMove, str], stops: Mapping[str, int], failures: Sequence[str]
 ) -> CountedMove | None:
     """One more edge for states that lead to no ending, such as the rare exit of a long loop. The commonest is first."""
-    reached, hopeful = _reached(kept) - set(failures), _leading_to([None], edges)
+    reached, can_end = _reached(kept) - set(failures), _leading_to([None], edges)
     stuck, trapped = reached - _leading_to([None], kept), reached - _leading_to([None, *failures], kept)
     exits = [edge for edge in edges if edge not in kept and edge.source in stuck]
-    good = (edge for edge in exits if edge.target is None or (edge.target in hopeful and edge.target not in stuck))
+    good = (edge for edge in exits if edge.target is None or (edge.target in can_end and edge.target not in stuck))
     other = (edge for edge in exits if edge.source in trapped and edge.target not in trapped)
     if found := next(good, None) or next(other, None):
         return found
@@ -89,7 +89,7 @@ def _flow_order(edges: Iterable[CountedMove]) -> list[str]:
     for edge in edges:
         if edge.target is not None:
             after[edge.source].append(edge.target)
-    # The commonest way is searched first, so that a rare move backwards cannot turn the main path round.
+    # The commonest move is searched first, so that a rare move backwards cannot reverse the main path.
     finished: list[str] = []
     path: list[str | None] = [None]
     waiting = {name: iter(targets) for name, targets in after.items()}
@@ -103,10 +103,10 @@ def _flow_order(edges: Iterable[CountedMove]) -> list[str]:
             finished.append(done)
     rank = {name: number for number, name in enumerate(finished)}
     onward = {name: [each for each in after[name] if rank[each] < rank[name]] for name in found}
-    owed = Counter(target for targets in onward.values() for target in targets)
+    in_degree = Counter(target for targets in onward.values() for target in targets)
     order = []
     while found:
-        order.append(name := next(each for each in found if not owed[each]))
+        order.append(name := next(each for each in found if not in_degree[each]))
         del found[name]
-        owed.subtract(onward[name])
+        in_degree.subtract(onward[name])
     return order

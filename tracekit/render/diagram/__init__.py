@@ -1,1 +1,1 @@
-"""Pictures of rules and runs. `build` makes one neutral model, and `dot` and `mermaid` only spell it."""
+"""Pictures of rules and runs. `build` makes one neutral model, and `dot` and `mermaid` write it out."""

@@ -9,7 +9,7 @@ from tracekit.wording import count
 
 # States and moves. Mermaid refuses more than 500 arrows, and a layout takes minutes not far beyond.
 _DRAWABLE = (200, 400)
-# A move that runs merely took gives way much sooner than one that is declared or illegal.
+# The lower limit for moves that were only observed, and are not at fault.
 _READABLE = (60, 120)
 
 
@@ -47,7 +47,7 @@ def assemble(
 def _thin(
     states: Sequence[DiagramState], moves: Sequence[DiagramMove]
 ) -> tuple[Sequence[DiagramState], Sequence[DiagramMove], list[str]]:
-    """Moves at fault are the last to go, and then the commonest."""
+    """Drops what does not fit. Moves at fault are kept first, and then the commonest."""
     known = {state.name for state in states}
     names: set[str] = set()
     chosen: set[DiagramMove] = set()

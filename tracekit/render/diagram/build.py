@@ -35,16 +35,16 @@ def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.
     title = count(len(layer.runs), "run")
     if run is not None:
         run = run_named(results, run)
-        layer = observed.only(layer, run)
+        layer = observed.only_run(layer, run)
         title = f"run {clipped(run)}, {layer.runs['outcome'][0]}"
     declared = Declared(rules)
     states = observed.states_of(layer, declared, run is not None)
     shares = observed.moves_of(layer, run is not None)
     untaken = _untaken(declared, list(shares))
     visited = {state.name for state in states}
-    # A pattern gives way to the states that fit it, unless an arrow still needs it.
+    # A pattern is replaced by the states that fit it, unless an arrow still needs it.
     covered = {name for state in visited for name in rules.profile(state).names if is_pattern(name)} - _ends(untaken)
-    # A policy's states are no plan: it may name the tools of other agents, and steps that should never be taken.
+    # A policy's unvisited states are not drawn: they may be other agents' tools, or steps that it forbids.
     for name in () if rules.is_policy else rules.states:
         if name not in visited and name not in covered:
             state = declared.state(name)
@@ -62,13 +62,13 @@ def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.
     return assemble(title, states, moves, declared.boxes, _nested(rules, (state.name for state in states)), notes)
 
 
-def _untaken(declared: Declared, taken: Sequence[DiagramMove]) -> list[DiagramMove]:
+def _untaken(declared: Declared, made: Sequence[DiagramMove]) -> list[DiagramMove]:
     """The declared moves that no move of a run fits."""
 
     def names(state: str | None) -> Iterable[str | None]:
         return [None, ANYWHERE] if state is None else declared.rules.profile(state).names
 
-    fitted = {(source, target) for move in taken for source in names(move.source) for target in names(move.target)}
+    fitted = {(source, target) for move in made for source in names(move.source) for target in names(move.target)}
     return [
         replace(move, marks=(*move.marks, "untaken"), count=0)
         for move in declared.moves

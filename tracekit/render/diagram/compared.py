@@ -1,12 +1,12 @@
-"""Two sets of runs in one diagram. Only what is more than luck stands out."""
+"""Two sets of runs in one diagram. Only significant changes are highlighted."""
 
 from collections import defaultdict
 
-from tracekit.analyses.changes import REAL, Changes, RateChange
+from tracekit.analyses.changes import SIGNIFICANT, Changes, RateChange
 from tracekit.render.diagram.assemble import assemble
 from tracekit.render.diagram.model import DiagramModel, DiagramMove, DiagramState, Mark
 from tracekit.render.diagram.observed import MOVE_CHECKS
-from tracekit.render.diff_words import measure_words, title, verdict_words
+from tracekit.render.diff_summary import measure_words, title, verdict_words
 from tracekit.wording import percent
 
 
@@ -16,10 +16,10 @@ def of_changes(changes: Changes) -> DiagramModel:
     for rate in changes.rates:
         if rate.what in MOVE_CHECKS and rate.state is not None:
             broken[rate.source, rate.state].append(rate)
-        elif rate.verdict in REAL:
+        elif rate.verdict in SIGNIFICANT:
             remarks[rate.state].append(_remark(f"{rate.what} {_shares(rate)}", rate.verdict))
     for measure in changes.measures:
-        if measure.verdict in REAL:
+        if measure.verdict in SIGNIFICANT:
             remarks[measure.state].append(_remark("{} {} to {}".format(*measure_words(measure)), measure.verdict))
     reached = {move.state for move in changes.moves}
     states = [_state(each, remarks[each.state], each.state in reached) for each in changes.visits]
@@ -31,7 +31,7 @@ def of_changes(changes: Changes) -> DiagramModel:
 
 def _state(visits: RateChange, remarks: list[str], declared: bool) -> DiagramState:
     marks: tuple[Mark, ...] = ("findings",) if any(each.startswith("!") for each in remarks) else ()
-    captions = [_caption(visits)] if visits.presence or visits.verdict in REAL else []
+    captions = [_caption(visits)] if visits.presence or visits.verdict in SIGNIFICANT else []
     if not declared:  # It is passed over, so no arrow has its figures.
         captions, marks = [_caption(visits), "not declared"], (*marks, "unknown")
     return DiagramState(visits.state or "", (*captions, *remarks), (*_presence(visits), *marks))
@@ -49,11 +49,11 @@ def _move(move: RateChange, findings: list[RateChange]) -> DiagramMove:
 
 
 def _presence(change: RateChange) -> tuple[Mark, ...]:
-    return (change.presence,) if change.presence and change.verdict in REAL else ()
+    return (change.presence,) if change.presence and change.verdict in SIGNIFICANT else ()
 
 
 def _caption(change: RateChange) -> str:
-    return _shares(change) + (f" ({verdict_words(change)})" if change.presence or change.verdict in REAL else "")
+    return _shares(change) + (f" ({verdict_words(change)})" if change.presence or change.verdict in SIGNIFICANT else "")
 
 
 def _shares(change: RateChange) -> str:

@@ -16,11 +16,11 @@ from tracekit.rulefiles.importers.markers import ANY_STATE, GROUP_WORDS
 from tracekit.wording import clipped, visible
 
 _FONT = "Helvetica,Arial,sans-serif"
-_INK, _QUIET, _FAINT, _RED, _AMBER, _GREEN = "#1f2937", "#566173", "#a3abb8", "#c62828", "#b45309", "#2e7d32"
+_TEXT_COLOUR, _GREY, _PALE_GREY, _RED, _AMBER, _GREEN = "#1f2937", "#566173", "#a3abb8", "#c62828", "#b45309", "#2e7d32"
 _STATES: dict[Mark, dict[str, str]] = {
     "final": {"fillcolor": "#e8f5e9", "color": _GREEN, "peripheries": "2"},
     "failure": {"fillcolor": "#fdecea", "color": "#8d4b47", "style": "filled,diagonals"},
-    "untaken": {"fillcolor": "white", "color": _FAINT, "fontcolor": _QUIET, "style": "rounded,filled,dashed"},
+    "untaken": {"fillcolor": "white", "color": _PALE_GREY, "fontcolor": _GREY, "style": "rounded,filled,dashed"},
     "findings": {"color": _AMBER, "penwidth": "2"},
     "unknown": {"fillcolor": "#fff7e6", "color": _AMBER, "shape": "note", "style": "filled"},
     "new": {"color": _GREEN, "penwidth": "2"},
@@ -28,41 +28,54 @@ _STATES: dict[Mark, dict[str, str]] = {
 }
 _MOVES: dict[Mark, dict[str, str]] = {
     "recovery": {"arrowhead": "empty"},
-    "untaken": {"color": _FAINT, "style": "dashed"},
+    "untaken": {"color": _PALE_GREY, "style": "dashed"},
     "unknown": {"color": _AMBER, "fontcolor": _AMBER, "style": "dotted", "penwidth": "1.5"},
     "findings": {"color": _AMBER, "fontcolor": _AMBER, "penwidth": "2.2", "arrowhead": "vee"},
     "illegal": {"color": _RED, "fontcolor": _RED, "penwidth": "2.2", "arrowhead": "vee"},
     "new": {"color": _GREEN, "fontcolor": _GREEN, "penwidth": "2.2"},
     "vanished": {"color": _AMBER, "fontcolor": _AMBER, "style": "dashed"},
 }
-_DOT = {"label": "", "shape": "circle", "width": "0.16", "height": "0.16", "fillcolor": _INK, "color": _INK}
+_DOT = {
+    "label": "",
+    "shape": "circle",
+    "width": "0.16",
+    "height": "0.16",
+    "fillcolor": _TEXT_COLOUR,
+    "color": _TEXT_COLOUR,
+}
 _TERMINALS = {
     START: _DOT,
     END: _DOT | {"shape": "doublecircle"},
-    ANY: {"label": ANY_STATE, "shape": "ellipse", "fillcolor": "white", "fontcolor": _QUIET, "color": _FAINT},
+    ANY: {"label": ANY_STATE, "shape": "ellipse", "fillcolor": "white", "fontcolor": _GREY, "color": _PALE_GREY},
 }
-_BOX = {"style": "rounded,filled", "fillcolor": "#f8fafc", "color": _FAINT, "fontsize": "11", "labeljust": "l"}
-_LINE = 36
-_CROWDED = 130
-_FAN = 10
+_BOX = {"style": "rounded,filled", "fillcolor": "#f8fafc", "color": _PALE_GREY, "fontsize": "11", "labeljust": "l"}
+_LINE_LENGTH = 36
+_MANY_MOVES = 130
+_WIDE_FAN_OUT = 10
 
 
 def source(diagram: DiagramModel) -> str:
     graph = graphviz.Digraph(
-        graph_attr={"fontname": _FONT, "fontcolor": _QUIET, "pad": "0.25", "nodesep": "0.4", "ranksep": "0.35"},
-        node_attr={"fontname": _FONT, "fontsize": "13", "fontcolor": _INK, "shape": "box", "margin": "0.18,0.08"},
-        edge_attr={"fontname": _FONT, "fontsize": "11", "fontcolor": _QUIET, "color": _QUIET, "arrowsize": "0.7"},
+        graph_attr={"fontname": _FONT, "fontcolor": _GREY, "pad": "0.25", "nodesep": "0.4", "ranksep": "0.35"},
+        node_attr={
+            "fontname": _FONT,
+            "fontsize": "13",
+            "fontcolor": _TEXT_COLOUR,
+            "shape": "box",
+            "margin": "0.18,0.08",
+        },
+        edge_attr={"fontname": _FONT, "fontsize": "11", "fontcolor": _GREY, "color": _GREY, "arrowsize": "0.7"},
     )
     graph.attr("node", style="rounded,filled", fillcolor="#eef3fb", color="#5b7bab")
     heading = [f"<b>{_text(diagram.title)} </b>", *(_small(note) for note in diagram.notes)]
     if any("untaken" in move.marks for move in diagram.moves):
         heading.append(_small("dashed: declared, not taken"))
     graph.attr(label=_lines([*heading, " "]), labelloc="t", fontsize="13", compound="true")
-    if len(diagram.moves) > _CROWDED:
-        # The search for the best layout, and for curves, takes minutes on a tangle.
+    if len(diagram.moves) > _MANY_MOVES:
+        # The search for the best layout, and for curves, takes minutes on a dense graph.
         graph.attr(nslimit="1", nslimit1="1", mclimit="0.2", splines="line")
-    if max(Counter(move.tail for move in diagram.moves).values(), default=0) > _FAN:
-        # Many states side by side make a strip too wide to read; stacked, they make a page.
+    if max(Counter(move.tail for move in diagram.moves).values(), default=0) > _WIDE_FAN_OUT:
+        # Many states side by side are too wide to read, so they are stacked.
         graph.attr(rankdir="LR", nodesep="0.15", ranksep="0.6")
     _draw(graph, diagram, "")
     return str(graph.source)
@@ -83,7 +96,7 @@ def picture(diagram: DiagramModel, form: Literal["svg", "png", "pdf"]) -> bytes:
 
 @contextmanager
 def _quiet_stderr() -> Iterator[None]:
-    """The Fontconfig inside the wheel grumbles about a newer system's settings, straight to the file descriptor."""
+    """The Fontconfig inside the wheel writes warnings about a newer system's settings to file descriptor 2."""
     kept = os.dup(2)
     try:
         with open(os.devnull, "wb") as nowhere:
@@ -101,7 +114,7 @@ def _draw(graph: Any, diagram: DiagramModel, prefix: str) -> None:
     busiest = max((move.count or 0 for move in diagram.moves), default=0)
     for move in diagram.moves:
         style = _move_style(move, busiest) | _identity("move", move, prefix)
-        if len(diagram.moves) > _CROWDED and "label" in style:
+        if len(diagram.moves) > _MANY_MOVES and "label" in style:
             style["xlabel"] = style.pop("label")  # Placed after the layout, which halves the ranks.
         if move.tail != move.head:
             sides = {"ltail": move.tail, "lhead": move.head}
@@ -114,8 +127,8 @@ def _draw(graph: Any, diagram: DiagramModel, prefix: str) -> None:
             box.attr(label=_lines([_text(f"inside {state.name}"), *map(_small, inner.notes)]), **_BOX)
             _draw(box, inner, within)
         for first in [*inner.terminals, *(each.id for each in inner.states)][:1]:
-            tie = {"style": "dotted", "arrowhead": "none", "minlen": "2", "lhead": f"cluster_{within}"}
-            graph.edge(prefix + state.id, within + first, **tie)
+            link = {"style": "dotted", "arrowhead": "none", "minlen": "2", "lhead": f"cluster_{within}"}
+            graph.edge(prefix + state.id, within + first, **link)
 
 
 def _fill(graph: Any, diagram: DiagramModel, group: str | None, prefix: str) -> dict[str, str]:
@@ -136,7 +149,7 @@ def _fill(graph: Any, diagram: DiagramModel, group: str | None, prefix: str) -> 
 
 
 def _identity(kind: str, item: DiagramState | DiagramMove, prefix: str) -> dict[str, str]:
-    """For a page to find it by. What is in a nested machine is not among the diagram's own states and moves."""
+    """The SVG id and class, which the report uses. Parts of a nested machine get a class of their own."""
     return {"id": prefix + item.id, "class": " ".join(["nested" if prefix else kind, *item.marks])}
 
 
@@ -150,12 +163,12 @@ def _move_style(move: DiagramMove, busiest: int) -> dict[str, str]:
 
 
 def _state_label(state: DiagramState) -> str:
-    name = clipped(visible(state.name), 8 * _LINE) or " "
-    lines = [_text(name[at : at + _LINE]) for at in range(0, len(name), _LINE)]
-    return _lines([*lines, *(_small(each, _AMBER if each.startswith("!") else _QUIET) for each in state.captions)])
+    name = clipped(visible(state.name), 8 * _LINE_LENGTH) or " "
+    lines = [_text(name[at : at + _LINE_LENGTH]) for at in range(0, len(name), _LINE_LENGTH)]
+    return _lines([*lines, *(_small(each, _AMBER if each.startswith("!") else _GREY) for each in state.captions)])
 
 
-def _small(text: str, colour: str = _QUIET) -> str:
+def _small(text: str, colour: str = _GREY) -> str:
     return f'<font point-size="10" color="{colour}">{_text(text)}</font>'
 
 

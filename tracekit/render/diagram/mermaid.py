@@ -1,4 +1,4 @@
-"""A diagram as a Mermaid `stateDiagram`. One of a table reads back as a rule file with the same moves."""
+"""A diagram as a Mermaid `stateDiagram`. A table's diagram can be read as a rule file with the same moves."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _STYLES: dict[Mark, str] = {
 }
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")
 # Mermaid's keywords and own ids, and ours.
-_TAKEN = re.compile(
+_RESERVED_IDS = re.compile(
     r"state(diagram)?|note|end|class(def)?|(link)?style|scale|hide|click|href|default|as|acc(title|descr)|.*direction"
     rf"|root|.*_(start|end)|constructor|tostring|valueof|{ANY_ID}|[sg]\d+(_.*)?",
     re.IGNORECASE,
@@ -38,8 +38,8 @@ def source(diagram: DiagramModel) -> str:
 
 def _body(diagram: DiagramModel, prefix: str) -> Iterator[str]:
     names = {state.id: state.name for state in diagram.states} | {box.id: box.name for box in diagram.boxes}
-    plain = all(_PLAIN.fullmatch(name) and not _TAKEN.fullmatch(name) for name in names.values())
-    # All or none: only when every id is a number does a reader take the labels for the names.
+    plain = all(_PLAIN.fullmatch(name) and not _RESERVED_IDS.fullmatch(name) for name in names.values())
+    # Names are ids for all states or for none: the importer takes labels as names only if every id is numbered.
     by_name = plain and not prefix and len({*names.values()}) == len(names)
     terminals = {START: "[*]", END: "[*]", ANY: prefix + ANY_ID}
     ids = (names if by_name else {key: prefix + key for key in names}) | terminals
@@ -47,7 +47,7 @@ def _body(diagram: DiagramModel, prefix: str) -> Iterator[str]:
     if ANY in diagram.terminals:
         yield f'state "{ANY_STATE}" as {ids[ANY]}'
     for move in diagram.moves:
-        # An arrow cannot be styled here, so words do it all.
+        # An arrow cannot be styled here, so the caption must say everything.
         captions = [*move.captions, *["not taken"] * ("untaken" in move.marks)]
         words = ("\N{BALLOT X} " if move.at_fault else "") + ", ".join(captions)
         yield f"{ids[move.tail]} --> {ids[move.head]}" + (f" : {_text(words)}" if words else "")

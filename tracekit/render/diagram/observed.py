@@ -17,7 +17,7 @@ MOVE_CHECKS = [illegal_start.name, illegal_transition.name, ignored_failure.name
 _STEPS_SHOWN = 4
 
 
-def only(layer: Layer, run: str) -> Layer:
+def only_run(layer: Layer, run: str) -> Layer:
     mine = pl.col("run").cast(pl.String) == run
     parts = [Part(steps.filter(mine), others.filter(mine), runs.filter(mine)) for steps, others, runs in layer.parts]
     return replace(layer, parts=[part for part in parts if len(part.runs)], findings=layer.findings.filter(mine))
@@ -28,7 +28,7 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
     stopped = _counts(layer.runs.filter(pl.col("outcome") != "succeeded"), "last_state", "outcome")
     remarks: dict[str | None, list[str]] = {}
     for (name, outcome), number in stopped.items():
-        if found[name, f"{outcome}-run"] != number:  # Else the finding says it.
+        if found[name, f"{outcome}-run"] != number:  # Otherwise it repeats a finding.
             remarks.setdefault(name, []).append(f"{'run' if one_run else count(number, 'run')} {outcome} here")
     for (name, check), number in found.items():
         words = "forbidden" if check == visit_limit.name and name and declared.forbids(name) else check
@@ -41,9 +41,9 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
         visits = count(row["visits"], "visit")
         if row["p50_ms"] is not None:
             visits += f", {'median ' if row['visits'] > 1 else ''}{duration(row['p50_ms'])}"
-        troubles = [count(row["errors"], "error")] if row["errors"] else []
-        troubles += [count(row["retries"], "retry", "retries")] if row["retries"] else []
-        captions = [visits, ", ".join(troubles), *remarks.get(name, ())]
+        problems = [count(row["errors"], "error")] if row["errors"] else []
+        problems += [count(row["retries"], "retry", "retries")] if row["retries"] else []
+        captions = [visits, ", ".join(problems), *remarks.get(name, ())]
         marks: list[Mark] = ["findings"] if name in blamed else []
         if not layer.rules.is_policy and not layer.rules.profile(name).declared:
             captions += [] if found[name, unknown_state.name] else ["not declared"]
@@ -54,7 +54,7 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
 
 def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
     """Each move, the commonest first, and the share of runs that took it."""
-    # An undeclared step is passed over, so it has no `from`. It is hung on the step before, to show where it was.
+    # An undeclared step is passed over, so it has no `from`. It is linked to the step before, to show where it was.
     passed_over = pl.col("transition_kind").is_null()
     before = pl.when(pl.col("step") > 1).then(pl.col("state").shift())
     columns = ["run", "step", "state", "transition_kind"]
@@ -65,14 +65,14 @@ def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
         return made.group_by("from", "state", unknown=passed_over).agg(
             count=pl.len(),
             runs=pl.col("run").n_unique(),
-            odd=IS_ILLEGAL.sum(),
+            not_allowed=IS_ILLEGAL.sum(),
             steps=pl.col("step").sort().head(_STEPS_SHOWN) if one_run else pl.lit(None),
         )
 
     figures = (
         layer.each(counted)
         .group_by(pl.col("from", "state").cast(pl.String), "unknown")
-        .agg(pl.sum("count", "runs", "odd"), pl.first("steps"))
+        .agg(pl.sum("count", "runs", "not_allowed"), pl.first("steps"))
         .sort("count", "from", "state", "unknown", descending=[True, False, False, False])
     )
     # What `lint` lets pass, such as a start that an export cut off, is not drawn as illegal either.
@@ -81,13 +81,13 @@ def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
     at_fault = layer.findings.drop_nulls("step").unique(["run", "step"])
     blamed = _counts(at_fault if layer.rules.is_policy else at_fault.clear(), "from", "state")
     moves = {}
-    for source, target, unknown, number, runs, odd, numbers in figures.iter_rows():
+    for source, target, unknown, number, runs, not_allowed, numbers in figures.iter_rows():
         words = f"{number:,}"
         if one_run:
             more = f" and {number - len(numbers):,} more" if number > len(numbers) else ""
             words = f"{'step' if number == 1 else 'steps'} {listing(map(str, numbers))}{more}"
         marks: tuple[Mark, ...] = ("unknown",) if unknown else ()
-        if illegal := min(odd, found[source, target]):
+        if illegal := min(not_allowed, found[source, target]):
             words += " illegal" if illegal == number else f" ({illegal:,} illegal)"
             marks = ("illegal",)
         elif faulty := min(number, blamed[source, target]):

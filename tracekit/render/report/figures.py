@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tracekit.render.stats_words import cell, commonest, folded
+from tracekit.render.formatting import cell, commonest, fold_loops
 
-_MOST_ROWS = 40
-_MOST_SIDE = 12
-_MOST_MATRICES = 8
+_MAX_ROWS = 40
+_MAX_SIDE = 12
+_MAX_MATRICES = 8
 _LEFT_OUT = ("input_tokens", "output_tokens")
 _HEADS = {"total_ms": "total time", "silent_ms": "silent for", "priced": "runs with a cost"}
 
 
 @dataclass(frozen=True)
-class Row:
+class ReportRow:
     cells: dict[str, str]
     bar: float | None
     """Its length, as a share of the longest."""
@@ -26,7 +26,7 @@ class ReportTable:
     heads: dict[str, str]
     numbers: Sequence[str]
     bar: str | None
-    rows: Sequence[Row]
+    rows: Sequence[ReportRow]
     left_out: int
 
     def column(self, name: str) -> list[str]:
@@ -34,7 +34,7 @@ class ReportTable:
 
 
 @dataclass(frozen=True)
-class Matrix:
+class FailureMatrix:
     group: str | None
     good: Sequence[str]
     failing: Sequence[str]
@@ -43,7 +43,7 @@ class Matrix:
     """The runs that fall in no cell that is shown."""
 
 
-def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MOST_ROWS) -> ReportTable:
+def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MAX_ROWS) -> ReportTable:
     """A column with no value is left out. `measure` is the column that ranks the rows, and gets a bar."""
     names = [name for name in frame.columns if frame[name].count() and name not in _LEFT_OUT]
     shown = frame.head(most)
@@ -55,8 +55,8 @@ def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MOST_ROW
         shown = ranked.head(most).sort("index")
     longest = shown.select(pl.col(measure).max()).item() if measure else None
     rows = [
-        Row(
-            {name: " > ".join(folded(row[name])) if name == "path" else cell(name, row[name]) for name in names},
+        ReportRow(
+            {name: " > ".join(fold_loops(row[name])) if name == "path" else cell(name, row[name]) for name in names},
             row[measure] / longest if measure and longest and row[measure] else None,
         )
         for row in shown.rows(named=True)
@@ -66,22 +66,24 @@ def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MOST_ROW
     return ReportTable(heads, numbers, measure, rows, len(frame) - len(shown))
 
 
-def of_every_measure(outliers: pl.DataFrame) -> pl.DataFrame:
-    """Measures take turns, so that the slow runs do not hide the dear ones. The reason has the numbers in words."""
+def alternate_measures(outliers: pl.DataFrame) -> pl.DataFrame:
+    """Alternates the measures, so that slow runs do not hide expensive ones. `reason` already has the numbers."""
     turn = pl.int_range(pl.len()).over(pl.col("^(group|measure)$"))
     return outliers.sort(turn, maintain_order=True).drop("measure", "value", "typical")
 
 
-def matrices(failures: pl.DataFrame) -> tuple[list[Matrix], int]:
+def matrices(failures: pl.DataFrame) -> tuple[list[FailureMatrix], int]:
     """One for each group, the largest first, and the number of groups that are left out."""
     if "group" not in failures.columns:
         failures = failures.with_columns(group=pl.lit(None, pl.String))
     parts = sorted(failures.partition_by("group"), key=lambda part: -int(part["runs"].sum()))
-    return [_matrix(part) for part in parts[:_MOST_MATRICES]], len(parts[_MOST_MATRICES:])
+    return [_matrix(part) for part in parts[:_MAX_MATRICES]], len(parts[_MAX_MATRICES:])
 
 
-def _matrix(failures: pl.DataFrame) -> Matrix:
-    good, failing = (commonest(failures, side, "runs")[:_MOST_SIDE] for side in ("last_good", "first_failing"))
+def _matrix(failures: pl.DataFrame) -> FailureMatrix:
+    good, failing = (commonest(failures, side, "runs")[:_MAX_SIDE] for side in ("last_good", "first_failing"))
     cells = failures.select("last_good", "first_failing", "runs").rows()
     counts = {(last, first): runs for last, first, runs in cells if last in good and first in failing}
-    return Matrix(failures["group"][0], good, failing, counts, int(failures["runs"].sum()) - sum(counts.values()))
+    return FailureMatrix(
+        failures["group"][0], good, failing, counts, int(failures["runs"].sum()) - sum(counts.values())
+    )

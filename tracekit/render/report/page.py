@@ -22,7 +22,7 @@ from tracekit.render.style import short_id
 from tracekit.results.results import Results
 from tracekit.results.tables import board_table, run_table
 
-_MOST_KINDS = 50
+_MAX_KINDS = 50
 _LONGEST_TEXT = 600
 _TOTALS = ("group", "runs", "steps", "retries", "tokens", "cost", "priced")
 
@@ -30,11 +30,11 @@ _TOTALS = ("group", "runs", "steps", "retries", "tokens", "cost", "priced")
 def report_html(results: Results, content: bool, by: str | None = None) -> str:
     """The whole report. Steps show their data only with `content`. `by` names the field that split the runs."""
     runs = run_table(results)
-    groups, kinds_left_out = grouped(results, _MOST_KINDS)
+    groups, kinds_left_out = grouped(results, _MAX_KINDS)
     findings = selection.with_kinds(results.findings, groups)
     paths = figures.table(analyse(results, "paths", by), "runs", most=12)
     states = analyse(results, "states")
-    outliers = figures.table(figures.of_every_measure(analyse(results, "outliers")), most=15)
+    outliers = figures.table(figures.alternate_measures(analyse(results, "outliers")), most=15)
     board = figures.table(board_table(results), most=15)
     named = pl.Series([*paths.column("example"), *outliers.column("run"), *board.column("run")], dtype=pl.String)
     listed = timelines(results, selection.choose(runs, findings, named), findings, content)

@@ -6,10 +6,10 @@ import polars as pl
 
 from tracekit.render.groups import KIND, FindingGroup
 
-_MOST_RUNS = 5000
-_MOST_STEPS = 1_000_000
+_MAX_RUNS = 5000
+_MAX_STEPS = 1_000_000
 _EXAMPLES = 10
-_SOUND_EXAMPLES = 100
+_CLEAN_EXAMPLES = 100
 
 
 def with_kinds(findings: pl.DataFrame, groups: Sequence[FindingGroup]) -> pl.DataFrame:
@@ -24,20 +24,20 @@ def with_kinds(findings: pl.DataFrame, groups: Sequence[FindingGroup]) -> pl.Dat
 
 
 def choose(runs: pl.DataFrame, findings: pl.DataFrame, named: pl.Series) -> pl.DataFrame:
-    """Runs in the order of their claim to a place, with `position`, their order in the list: the bad ones first.
+    """The runs to show, the most important first. `position` is their order on the page, the bad ones first.
 
     Examples of each finding and the runs that the page names come before the mass of bad runs, or one common fault
-    would crowd out all the others. So do a few sound runs, to compare with.
+    would crowd out all the others. So do a few clean runs, to compare with.
     """
     examples = (
         findings.drop_nulls(["run", "kind"])
         .unique(["kind", "run"], maintain_order=True)
-        .with_columns(turn=pl.int_range(pl.len()).over("kind"))
-        .filter(pl.col("turn") < _EXAMPLES)
+        .with_columns(nth=pl.int_range(pl.len()).over("kind"))
+        .filter(pl.col("nth") < _EXAMPLES)
         .group_by("run")
-        .agg(pl.col("turn").min())
+        .agg(pl.col("nth").min())
     )
-    trouble = (
+    priority = (
         pl.when(pl.col("errors") > 0)
         .then(0)
         .when(pl.col("run").is_in(findings["run"].drop_nulls().implode()) | (pl.col("outcome") == "failed"))
@@ -46,15 +46,15 @@ def choose(runs: pl.DataFrame, findings: pl.DataFrame, named: pl.Series) -> pl.D
         .then(2)
         .otherwise(3)
     )
-    sound = pl.col("trouble") == 3
-    reserved = pl.col("run").is_in(named.implode()) | (sound & (sound.cum_sum() <= _SOUND_EXAMPLES))
+    clean = pl.col("priority") == 3
+    reserved = pl.col("run").is_in(named.implode()) | (clean & (clean.cum_sum() <= _CLEAN_EXAMPLES))
     return (
-        runs.with_columns(trouble=trouble)
-        .sort("trouble", maintain_order=True)
+        runs.with_columns(priority=priority)
+        .sort("priority", maintain_order=True)
         .with_row_index("position")
         .join(examples, on="run", how="left", maintain_order="left")
-        .sort("turn", ~reserved, "position", nulls_last=True)
-        .head(_MOST_RUNS)
+        .sort("nth", ~reserved, "position", nulls_last=True)
+        .head(_MAX_RUNS)
         # All the steps of a chosen run come into memory, however few of them are shown.
-        .filter(pl.col("steps").cum_sum() - pl.col("steps") < _MOST_STEPS)
+        .filter(pl.col("steps").cum_sum() - pl.col("steps") < _MAX_STEPS)
     )

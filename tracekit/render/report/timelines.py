@@ -6,17 +6,17 @@ from tracekit.results.results import Results
 from tracekit.results.tables import findings_at_steps, step_table
 
 LONGEST_NAME = 200
-_MOST_BYTES = 9_000_000
+_MAX_BYTES = 9_000_000
 _LONGEST_TEXT = 2000
 _FIRST_STEPS, _LAST_STEPS, _NEAR_FINDING = 100, 50, 2
-_MOST_FINDINGS = 20
-_MOST_MOVES = 1000
+_MAX_FINDINGS = 20
+_MAX_MOVES = 1000
 
 
 def timelines(results: Results, chosen: pl.DataFrame, findings: pl.DataFrame, content: bool) -> pl.DataFrame:
     """`run`, `errors` and `json` for as many of the chosen runs as fit, in the order of the list."""
     findings = findings_at_steps(findings, chosen)
-    shown = findings.filter(pl.int_range(pl.len()).over("run") < _MOST_FINDINGS)
+    shown = findings.filter(pl.int_range(pl.len()).over("run") < _MAX_FINDINGS)
     steps = step_table(results, chosen["run"]).with_columns(pl.col("state", "from").str.head(LONGEST_NAME))
     runs = chosen
     for part in (_steps(steps, shown, chosen, content), _visits(results, steps, chosen), *_findings(findings, shown)):
@@ -30,7 +30,7 @@ def timelines(results: Results, chosen: pl.DataFrame, findings: pl.DataFrame, co
     # Inside a script element only `<` can begin markup.
     encoded = whole.struct.json_encode().str.replace_all("<", "\\u003c", literal=True)
     size = pl.col("json").str.len_bytes().cast(pl.Int64)
-    fitting = runs.with_columns(json=encoded).filter(size <= _MOST_BYTES).filter(size.cum_sum() <= _MOST_BYTES)
+    fitting = runs.with_columns(json=encoded).filter(size <= _MAX_BYTES).filter(size.cum_sum() <= _MAX_BYTES)
     return fitting.sort("position").select("run", "errors", "json")
 
 
@@ -71,8 +71,8 @@ def _visits(results: Results, steps: pl.DataFrame, runs: pl.DataFrame) -> pl.Dat
         visits.with_columns(move=pl.concat_list("from", "state"))
         .group_by("run")
         .agg(
-            states=pl.col("state").unique(maintain_order=True).head(_MOST_MOVES),
-            moves=pl.col("move").filter(pl.col("from").is_not_null()).head(_MOST_MOVES),
+            states=pl.col("state").unique(maintain_order=True).head(_MAX_MOVES),
+            moves=pl.col("move").filter(pl.col("from").is_not_null()).head(_MAX_MOVES),
         )
     )
 

@@ -9,7 +9,7 @@ END = "\nend"
 
 
 @dataclass
-class Flat:
+class FlatGraph:
     graph: Graph
     edges: dict[str, list[Edge]] = field(default_factory=dict)
     groups: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
@@ -22,17 +22,17 @@ class Flat:
         return key in self.groups or self.graph.vertices[key].kind == "state"
 
 
-def flatten(graph: Graph) -> Flat:
+def flatten(graph: Graph) -> FlatGraph:
     graph.terminal("end", graph.place)
-    nesting = _Nesting(graph)
-    flat = Flat(graph)
+    hierarchy = _Hierarchy(graph)
+    flat = FlatGraph(graph)
     for key, vertex in graph.vertices.items():
-        if key not in nesting.children and key != START:
-            flat.edges[key] = nesting.leaving(key)
-        elif vertex.parallel and nesting.outermost(key) == key:
-            flat.groups[key] = ("any_of", nesting.states_in(key))
-            flat.edges[key] = nesting.leaving(key)
-    flat.edges[START] = [Edge(key, graph.place) for key in nesting.enter(ROOT, None)]
+        if key not in hierarchy.children and key != START:
+            flat.edges[key] = hierarchy.leaving(key)
+        elif vertex.parallel and hierarchy.outermost(key) == key:
+            flat.groups[key] = ("any_of", hierarchy.states_in(key))
+            flat.edges[key] = hierarchy.leaving(key)
+    flat.edges[START] = [Edge(key, graph.place) for key in hierarchy.enter(ROOT, None)]
     for group, (_, members) in flat.groups.items():
         unchecked = "parallel regions interleave, so the order of the states inside them is not checked"
         graph.note(graph.vertices[group].place, unchecked, group or graph.name)
@@ -42,11 +42,11 @@ def flatten(graph: Graph) -> Flat:
             leaving = [edge for edge in flat.edges[key] if edge.target not in inside and edge.target != group]
             flat.edges[group] += [edge._replace(instant=False) for edge in leaving]
             flat.edges[key] = [edge for edge in flat.edges[key] if edge.target in inside]
-        members += [name for name in graph.vertices[group].also if name not in members]
+        members += [name for name in graph.vertices[group].other_names if name not in members]
     return flat
 
 
-class _Nesting:
+class _Hierarchy:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self.children: dict[str, list[str]] = {}
@@ -78,20 +78,20 @@ class _Nesting:
         return [edge._replace(target=target) for edge in edges for target in self.enter(edge.target, region)]
 
     def _ends_the_run(self, key: str) -> bool:
-        """Whether to count the end of a composite that has no way out. Alone, it would hide the other dead ends."""
+        """Whether a composite's end with no exit ends the run. As the only ending, it would make other sinks faults."""
         drawn = any(edge.target == END for vertex in self._graph.vertices.values() for edge in vertex.edges)
         return drawn and self.outermost(key) is None
 
     def enter(self, key: str, region: str | None) -> list[str]:
         """Where a move to the vertex lands, if it comes from inside the parallel state `region`."""
-        found = reach([key], lambda each: [] if self._is_landing(each, region) else self._first(each))
-        landings = [each for each in found if self._is_landing(each, region)]
+        found = reach([key], lambda each: [] if self._is_destination(each, region) else self._first(each))
+        destinations = [each for each in found if self._is_destination(each, region)]
         return [
             each if each == END or (wide := self.outermost(each)) in (None, region) else wide or ROOT
-            for each in landings
+            for each in destinations
         ]
 
-    def _is_landing(self, key: str, region: str | None) -> bool:
+    def _is_destination(self, key: str, region: str | None) -> bool:
         return key not in self.children or self.outermost(key) not in (None, region)
 
     def _first(self, key: str) -> list[str]:

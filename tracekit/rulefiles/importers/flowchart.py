@@ -6,7 +6,7 @@ from tracekit.model import Place
 from tracekit.rulefiles.importers import langgraph
 from tracekit.rulefiles.importers.flat import END
 from tracekit.rulefiles.importers.graph import MAX_DEPTH, ROOT, Edge, Graph
-from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, STYLING, Line, label
+from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, STYLING, DiagramLine, label
 from tracekit.wording import clipped
 
 _ID = re.compile(r"\s*((?:[\w\\]|[-./:](?=[\w\\])(?<!::))+)")
@@ -31,7 +31,7 @@ _DIAMONDS = ("{", "diamond", "diam", "decision", "question")
 _ROUND = ("([", "((", "(((", "stadium", "terminal", "pill", "circle", "circ", "dbl-circ")
 
 
-def draw(graph: Graph, lines: list[Line]) -> None:
+def draw(graph: Graph, lines: list[DiagramLine]) -> None:
     chart = _Flowchart(graph)
     for text, place in _joined(lines):
         while text:
@@ -40,10 +40,10 @@ def draw(graph: Graph, lines: list[Line]) -> None:
                 fix = 'write a move as `a --> b`, and put a label with brackets in quotes, as in `a["f(x)"]`'
                 graph.problems.add(place, f"cannot read `{clipped(text)}` in a flowchart; {fix}")
             text = rest or ""
-        if len(chart.around) > MAX_DEPTH:
+        if len(chart.enclosing) > MAX_DEPTH:
             graph.problems.add(place, f"subgraphs nest more than {MAX_DEPTH} deep; draw them flatter")
             return
-    for key in chart.around[1:]:
+    for key in chart.enclosing[1:]:
         graph.problems.add(graph.vertices[key].place, f"subgraph `{key}` is never closed; add `end`")
     if "__start__" in graph.vertices:
         langgraph.interpret(graph, chart.dotted)
@@ -51,13 +51,13 @@ def draw(graph: Graph, lines: list[Line]) -> None:
         chart.mark_notation()
 
 
-def _joined(lines: list[Line]) -> list[Line]:
+def _joined(lines: list[DiagramLine]) -> list[DiagramLine]:
     """A label in quotes may run over several lines."""
-    joined: list[Line] = []
+    joined: list[DiagramLine] = []
     is_open = False
     for line in lines:
         if is_open:
-            joined[-1] = Line(f"{joined[-1].text} {line.text}", joined[-1].place)
+            joined[-1] = DiagramLine(f"{joined[-1].text} {line.text}", joined[-1].place)
         else:
             joined.append(line)
         is_open ^= line.text.count('"') % 2 == 1
@@ -66,7 +66,7 @@ def _joined(lines: list[Line]) -> list[Line]:
 
 class _Flowchart:
     def __init__(self, graph: Graph) -> None:
-        self.around = [ROOT]
+        self.enclosing = [ROOT]
         self.dotted: set[tuple[str, str]] = set()
         self._graph = graph
         self._shapes: dict[str, str] = {}
@@ -76,10 +76,10 @@ class _Flowchart:
         if STYLING.match(text) or re.match(r"\w+@\{\s*(animat|curve)", text):
             return ""
         if found := re.match(r"end\s*(?:;\s*|%%.*|$)", text):
-            return text[found.end() :] if len(self.around) > 1 and self.around.pop() else None
+            return text[found.end() :] if len(self.enclosing) > 1 and self.enclosing.pop() else None
         if found := _SUBGRAPH.match(text):
-            self.around.append(self._mention(label(found[1]), place))
-            self._graph.terminal("start", place, self.around[-1])  # An empty subgraph is not a state.
+            self.enclosing.append(self._mention(label(found[1]), place))
+            self._graph.terminal("start", place, self.enclosing[-1])  # An empty subgraph is not a state.
             return text[found.end() :].lstrip("; ")
         sources, position = self._nodes(text, 0, place)
         while sources and (arrow := _ARROW.match(text, position)):
@@ -90,7 +90,7 @@ class _Flowchart:
         return text[stop.end() :] if sources and stop else None
 
     def mark_notation(self) -> None:
-        """Tell the diamonds, and the round Start and End, from the states."""
+        """Mark the shapes that are no states: diamonds, forks, and the round Start and End."""
         graph = self._graph
         entered = {edge.target for vertex in graph.vertices.values() for edge in vertex.edges}
         for key, shape in self._shapes.items():
@@ -158,8 +158,8 @@ class _Flowchart:
         return position
 
     def _mention(self, key: str, place: Place) -> str:
-        vertex = self._graph.add(key, place, self.around[-1])
+        vertex = self._graph.add(key, place, self.enclosing[-1])
         # A node belongs to the first subgraph that names it, even if an arrow outside named it before.
-        if vertex.parent == ROOT and key not in self._graph.lineage(self.around[-1]):
-            vertex.parent = self.around[-1]
+        if vertex.parent == ROOT and key not in self._graph.lineage(self.enclosing[-1]):
+            vertex.parent = self.enclosing[-1]
         return key

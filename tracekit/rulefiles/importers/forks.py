@@ -1,18 +1,18 @@
 """A fork and its join become one `all_of` group."""
 
-from tracekit.rulefiles.importers.flat import END, START, Flat
+from tracekit.rulefiles.importers.flat import END, START, FlatGraph
 from tracekit.rulefiles.importers.graph import Edge, Vertex, reach
 
 
-def group_forks(flat: Flat) -> None:
-    taken: set[str] = set()
-    # Nearest the start first, so that a fork inside a branch is taken in by the one around it.
+def group_forks(flat: FlatGraph) -> None:
+    grouped: set[str] = set()
+    # Nearest the start first, so that a fork inside a branch becomes part of the one around it.
     for key in dict.fromkeys([*reach([START], flat.targets), *flat.edges]):
-        if flat.graph.vertices[key].kind == "fork" and key not in taken and len(set(flat.targets(key))) > 1:
-            taken |= _group(flat, key)
+        if flat.graph.vertices[key].kind == "fork" and key not in grouped and len(set(flat.targets(key))) > 1:
+            grouped |= _group(flat, key)
 
 
-def _group(flat: Flat, fork: str) -> set[str]:
+def _group(flat: FlatGraph, fork: str) -> set[str]:
     graph, place = flat.graph, flat.graph.vertices[fork].place
     heads = list(dict.fromkeys(flat.targets(fork)))
     ahead = [reach([head], lambda key: [] if key == fork else flat.targets(key)) for head in heads]
@@ -38,14 +38,14 @@ def _group(flat: Flat, fork: str) -> set[str]:
     optional = []
     for head, branch in zip(heads, branches, strict=True):
         steps = [key for key in branch if flat.is_step(key)]
-        needed = [key for key in steps if not _passable(flat, head, join, branch, {key})]
+        needed = [key for key in steps if not _can_reach_join(flat, head, join, branch, {key})]
         members += [key for key in needed if key not in members]
         if rest := [key for key in steps if key not in needed]:
-            optional.append((rest, _passable(flat, head, join, branch, set(rest))))
+            optional.append((rest, _can_reach_join(flat, head, join, branch, set(rest))))
         if len(steps) > 1:
             graph.note(place, "the order of the states within a fork's branch is not checked", fork)
     for rest, skippable in sorted(optional, key=lambda each: each[1]):
-        # A group needs one success. Where none is due, a member that is due anyway supplies it.
+        # A group needs one success. If the whole branch may be skipped, a required member is added to supply it.
         spare = (members[:1] or [key for other, _ in optional for key in other]) if skippable else []
         name = f"{fork}: {' or '.join(rest)}"
         graph.vertices[name] = Vertex(place, graph.vertices[fork].parent)
@@ -61,7 +61,7 @@ def _group(flat: Flat, fork: str) -> set[str]:
     return within
 
 
-def _passable(flat: Flat, head: str, join: str, branch: list[str], avoided: set[str]) -> bool:
+def _can_reach_join(flat: FlatGraph, head: str, join: str, branch: list[str], avoided: set[str]) -> bool:
     """Whether the branch can come to its join without any of the avoided states."""
     good = {join}
     while True:

@@ -35,7 +35,7 @@ class Vertex:
     edges: list[Edge] = field(default_factory=list)
     handles: set[str] = field(default_factory=set)
     """Events that never reach the composite around it."""
-    also: list[str] = field(default_factory=list)
+    other_names: list[str] = field(default_factory=list)
     """For a parallel state, other names that a step inside it may have."""
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from tracekit.rulefiles.importers.graph import Edge, Graph
-from tracekit.rulefiles.importers.members import items, member, word
+from tracekit.rulefiles.importers.members import items, member, text_member
 from tracekit.rulefiles.importers.table import document
 from tracekit.rules.document import Node
 from tracekit.wording import suggestion
@@ -13,19 +13,19 @@ from tracekit.wording import suggestion
 def read(root: Node) -> tuple[Node, list[str]]:
     graph = Graph(root.place)
     for node in items(member(root, "nodes")):
-        if key := word(node, "id"):
-            graph.add(key, node.place).label = (word(member(node, "data"), "name") or key).rpartition(":")[2]
+        if key := text_member(node, "id"):
+            graph.add(key, node.place).label = (text_member(member(node, "data"), "name") or key).rpartition(":")[2]
         else:
             graph.problems.add(node.place, "this node has no `id`; export the graph again with `get_graph().to_json()`")
     known = dict.fromkeys(key for key in graph.vertices if key)
     conditional = set()
     for edge in items(member(root, "edges")):
-        source, target = word(edge, "source"), word(edge, "target")
+        source, target = text_member(edge, "source"), text_member(edge, "target")
         for key in {source, target} - known.keys():
             graph.problems.add(edge.place, f"this edge names `{key}`, which is not a node; {suggestion(key, known)}")
         if source in known and target in known:
             graph.link(source, Edge(target, edge.place))
-            if word(edge, "conditional").lower() == "true":
+            if text_member(edge, "conditional").lower() == "true":
                 conditional.add((source, target))
     interpret(graph, conditional)
     return document(graph)

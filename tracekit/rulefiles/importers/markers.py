@@ -1,4 +1,4 @@
-"""The words by which a diagram that tracekit drew says what Mermaid has no notation for."""
+"""The labels that tracekit's own diagrams use for what Mermaid has no notation for."""
 
 from tracekit.rulefiles.importers.graph import ROOT, Graph
 

@@ -15,6 +15,6 @@ def items(node: Node) -> list[Node]:
     return node.value if isinstance(node.value, list) else [] if node.value is None else [node]
 
 
-def word(node: Node, key: str) -> str:
+def text_member(node: Node, key: str) -> str:
     value = member(node, key).value
     return value if isinstance(value, str) else ""

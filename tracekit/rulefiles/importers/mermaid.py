@@ -8,12 +8,12 @@ from tracekit.model import Place
 from tracekit.rulefiles.importers import HEADER, MARKDOWN, flowchart, state_diagram
 from tracekit.rulefiles.importers.graph import Graph
 from tracekit.rulefiles.importers.markers import read_boxes
-from tracekit.rulefiles.importers.mermaid_text import Line
+from tracekit.rulefiles.importers.mermaid_text import DiagramLine
 from tracekit.rulefiles.importers.table import document
 from tracekit.rules.document import Node
 
 _FENCE = re.compile(r"(`{3,}|~{3,})\s*\{?([^`\s}]*)[^`]*")
-_ASIDES = re.compile(r"%%\{.*?\}%%|^[ \t]*accDescr\s*\{.*?\}", re.DOTALL | re.MULTILINE)
+_DIRECTIVES = re.compile(r"%%\{.*?\}%%|^[ \t]*accDescr\s*\{.*?\}", re.DOTALL | re.MULTILINE)
 
 
 def is_diagram(text: str) -> bool:
@@ -34,7 +34,7 @@ def read(text: str, file: str) -> tuple[Node, list[str]]:
     graph.name = title
     for _, (other, *_) in diagrams[1:]:
         graph.note(other.place, "only the first diagram is checked, not those at", f"line {other.place.line}")
-    lines.insert(0, Line(re.sub(HEADER, "", first.text, count=1).strip(), first.place))
+    lines.insert(0, DiagramLine(re.sub(HEADER, "", first.text, count=1).strip(), first.place))
     (state_diagram if first.text.startswith("state") else flowchart).draw(graph, lines)
     read_boxes(graph)
     composites = {graph.anywhere, *graph.groups, *(vertex.parent for vertex in graph.vertices.values())}
@@ -60,10 +60,10 @@ def _blocks(text: str) -> Iterator[tuple[str, int]]:
         yield "\n".join(lines[start:]), start + 1
 
 
-def _statements(text: str, file: str, first: int) -> tuple[str, list[Line]]:
+def _statements(text: str, file: str, first: int) -> tuple[str, list[DiagramLine]]:
     """The title, and the lines that are neither front matter nor comments."""
-    text = _ASIDES.sub(lambda found: "\n" * found[0].count("\n"), text)
-    numbered = [Line(line.strip(), Place(file, number)) for number, line in enumerate(text.split("\n"), first)]
+    text = _DIRECTIVES.sub(lambda found: "\n" * found[0].count("\n"), text)
+    numbered = [DiagramLine(line.strip(), Place(file, number)) for number, line in enumerate(text.split("\n"), first)]
     lines = [line for line in numbered if line.text and not line.text.startswith("%%")]
     rulers = [index for index, line in enumerate(lines) if line.text == "---"]
     if len(rulers) < 2 or rulers[0]:

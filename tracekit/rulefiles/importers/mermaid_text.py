@@ -12,7 +12,7 @@ STYLING = re.compile(
 CAPTIONS = "labels on arrows are captions, and are not checked"
 
 
-class Line(NamedTuple):
+class DiagramLine(NamedTuple):
     text: str
     place: Place
 

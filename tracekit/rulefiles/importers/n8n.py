@@ -1,7 +1,7 @@
 """An n8n workflow export."""
 
 from tracekit.rulefiles.importers.graph import Edge, Graph, reach
-from tracekit.rulefiles.importers.members import entries, items, member, word
+from tracekit.rulefiles.importers.members import entries, items, member, text_member
 from tracekit.rulefiles.importers.table import document
 from tracekit.rules.document import Node
 from tracekit.wording import suggestion
@@ -9,13 +9,13 @@ from tracekit.wording import suggestion
 
 def read(root: Node) -> tuple[Node, list[str]]:
     graph = Graph(root.place)
-    graph.name = word(root, "name")
+    graph.name = text_member(root, "name")
     nodes = {}
     for node in items(member(root, "nodes")):
-        if not word(node, "name"):
+        if not text_member(node, "name"):
             graph.problems.add(node.place, "this node has no `name`; export the workflow again")
-        elif not word(node, "type").endswith(".stickyNote"):
-            nodes[word(node, "name")] = node
+        elif not text_member(node, "type").endswith(".stickyNote"):
+            nodes[text_member(node, "name")] = node
     flow, attached = _connections(graph, member(root, "connections"), nodes)
     entered = {edge.target for edges in flow.values() for edge in edges}
     for name, node in nodes.items():
@@ -24,9 +24,9 @@ def read(root: Node) -> tuple[Node, list[str]]:
             graph.note(node.place, "models, tools and memories serve another node, and are not checked as steps", name)
             continue
         vertex = graph.add(name, node.place)
-        carries_on = word(node, "onError").startswith("continue") or word(node, "continueOnFail") == "true"
-        vertex.edges = [edge._replace(on_error=carries_on) for edge in flow.get(name, [])]
-        if word(node, "disabled") == "true":
+        continues = text_member(node, "onError").startswith("continue") or text_member(node, "continueOnFail") == "true"
+        vertex.edges = [edge._replace(on_error=continues) for edge in flow.get(name, [])]
+        if text_member(node, "disabled") == "true":
             vertex.kind = "choice"
             graph.ignore.append(name)
         if name not in entered:
@@ -34,7 +34,7 @@ def read(root: Node) -> tuple[Node, list[str]]:
         if not vertex.edges or _has_loose_output(member(member(root, "connections"), name), node):
             vertex.edges.append(Edge(graph.terminal("end", node.place), node.place))
     graph.problems.raise_any()
-    loops = {name for name, node in nodes.items() if word(node, "type").endswith(".splitInBatches")}
+    loops = {name for name, node in nodes.items() if text_member(node, "type").endswith(".splitInBatches")}
     _take_branches_in_turn(graph, flow, loops)
     # A node that puts out no items ends its branch, and the execution still succeeds.
     graph.checks["unfinished-run"] = "warning"
@@ -48,7 +48,7 @@ def _connections(graph: Graph, connections: Node, nodes: dict[str, Node]) -> tup
     for source, kinds in entries(connections).items():
         for kind, outputs in entries(kinds).items():
             for link in (link for output in items(outputs) for link in items(output)):
-                target = word(link, "node")
+                target = text_member(link, "node")
                 if missing := [name for name in (source, target) if name not in nodes]:
                     cause = f"this connection names `{missing[0]}`, which is not a node"
                     graph.problems.add(link.place, f"{cause}; {suggestion(missing[0], nodes)}")
@@ -61,7 +61,7 @@ def _connections(graph: Graph, connections: Node, nodes: dict[str, Node]) -> tup
 
 def _has_loose_output(connections: Node, node: Node) -> bool:
     outputs = items(member(connections, "main"))
-    return not all(map(items, outputs)) or (word(node, "type").endswith(".if") and len(outputs) < 2)
+    return not all(map(items, outputs)) or (text_member(node, "type").endswith(".if") and len(outputs) < 2)
 
 
 def _take_branches_in_turn(graph: Graph, flow: dict[str, list[Edge]], loops: set[str]) -> None:
@@ -71,10 +71,10 @@ def _take_branches_in_turn(graph: Graph, flow: dict[str, list[Edge]], loops: set
             continue
         graph.note(edges[0].place, "branches may run in any order, and their conditions are not checked, after", source)
         # The next round of a loop around the split is no part of a branch.
-        around = {loop for loop in loops if source in _after(flow, [loop], set())}
+        enclosing = {loop for loop in loops if source in _after(flow, [loop], set())}
         for edge in edges:
             others = [other.target for other in edges if other.target != edge.target]
-            for name in _after(flow, others, around | {source}):
+            for name in _after(flow, others, enclosing | {source}):
                 if name not in (edge.target, source):
                     graph.link(name, edge)
 

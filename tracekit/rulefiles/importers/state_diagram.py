@@ -6,7 +6,7 @@ from typing import cast
 from tracekit.model import Place
 from tracekit.rulefiles.importers.graph import MAX_DEPTH, ROOT, Edge, Graph, Kind
 from tracekit.rulefiles.importers.markers import ONLY_AFTER_FAILURE
-from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, STYLING, Line, label
+from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, STYLING, DiagramLine, label
 from tracekit.wording import clipped
 
 _ID = r'(\[\*\]|(?:(?!-->)[^\s:;{}"<>])++)(?::::[\w-]+?(?=-->|[^\w-]|$))?'
@@ -16,8 +16,8 @@ _DESCRIBED = re.compile(rf"{_ID}\s*(?::(.*)|;)?")
 _NOTE = re.compile(r'note\s+(?:(?:left|right)\s+of\s+([^\s:]+)\s*(:)?|")', re.IGNORECASE)
 
 
-def draw(graph: Graph, lines: list[Line]) -> None:
-    around = [ROOT]
+def draw(graph: Graph, lines: list[DiagramLine]) -> None:
+    enclosing = [ROOT]
     latest = ROOT
     open_note: Place | None = None
     for line, place in lines:
@@ -29,14 +29,14 @@ def draw(graph: Graph, lines: list[Line]) -> None:
         elif found := _NOTE.match(text):
             graph.note(place, "notes are not checked", f"at {found[1]}" if found[1] else f"line {place.line}")
             open_note = place if found[1] and not found[2] else None
-        elif text == "}" and len(around) > 1:
-            around.pop()
+        elif text == "}" and len(enclosing) > 1:
+            enclosing.pop()
         elif text == "{" and latest != ROOT:
-            around.append(latest)
-        elif re.fullmatch("--+", text) and len(around) > 1:
-            around[-1] = _next_region(graph, around[-1], place)
+            enclosing.append(latest)
+        elif re.fullmatch("--+", text) and len(enclosing) > 1:
+            enclosing[-1] = _next_region(graph, enclosing[-1], place)
         elif found := _MOVE.fullmatch(text):
-            inside = around[-1]
+            inside = enclosing[-1]
             source = graph.terminal("start", place, inside) if found[1] == "[*]" else found[1]
             target = graph.terminal("end", place, inside) if found[2] == "[*]" else found[2]
             for key in (source, target):
@@ -50,23 +50,23 @@ def draw(graph: Graph, lines: list[Line]) -> None:
             if caption:
                 graph.note(place, CAPTIONS, caption)
         elif found := _STATE.fullmatch(text):
-            latest = _mention(graph, found[2], place, around[-1])
+            latest = _mention(graph, found[2], place, enclosing[-1])
             vertex = graph.vertices[latest]
             vertex.label = label(found[1] or found[4] or "") or vertex.label
             vertex.kind = cast("Kind", found[3] or vertex.kind)
-            around += [latest] if found[5] else []
+            enclosing += [latest] if found[5] else []
         elif found := _DESCRIBED.fullmatch(text):
-            vertex = graph.vertices[_mention(graph, found[1], place, around[-1])]
+            vertex = graph.vertices[_mention(graph, found[1], place, enclosing[-1])]
             vertex.label = vertex.label or label(found[2] or "")
         else:
             fix = 'write a move as `a --> b : caption`, and a name with spaces as `state "two words" as a`'
             graph.problems.add(place, f"cannot read `{clipped(text)}` in a state diagram; {fix}")
-        if len(around) > MAX_DEPTH:
+        if len(enclosing) > MAX_DEPTH:
             graph.problems.add(place, f"states nest more than {MAX_DEPTH} deep; draw them flatter")
             return
     if open_note:
         graph.problems.add(open_note, "this note never ends; add `end note`")
-    for key in around[1:]:
+    for key in enclosing[1:]:
         graph.problems.add(graph.vertices[key].place, f"`{key.splitlines()[0]}` is never closed; add `}}`")
 
 

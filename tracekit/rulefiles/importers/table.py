@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from tracekit.model import Place
-from tracekit.rulefiles.importers.flat import END, START, Flat, flatten
+from tracekit.rulefiles.importers.flat import END, START, FlatGraph, flatten
 from tracekit.rulefiles.importers.forks import group_forks
 from tracekit.rulefiles.importers.graph import ROOT, Edge, Graph, reach
 from tracekit.rules.document import Name, Node, from_python
@@ -63,8 +63,8 @@ def document(graph: Graph) -> tuple[Node, list[str]]:
     return _mapping(keys, graph.place), graph.notes
 
 
-def _moves(flat: Flat, source: str) -> list[Edge]:
-    """The edges of a state, led on through choices and through states that may be left at once."""
+def _moves(flat: FlatGraph, source: str) -> list[Edge]:
+    """The edges of a state, followed through choices and through states that may be left at once."""
 
     def onward(key: str) -> list[str]:
         return [edge.target for edge in flat.edges.get(key, ()) if edge.instant or not flat.is_step(key)]
@@ -77,7 +77,7 @@ def _moves(flat: Flat, source: str) -> list[Edge]:
     ]
 
 
-def _names(flat: Flat) -> tuple[dict[str, str], dict[str, str]]:
+def _names(flat: FlatGraph) -> tuple[dict[str, str], dict[str, str]]:
     """The name of each state, and the state for each other name that a step may have."""
     graph = flat.graph
     names = {key: key or graph.name or "machine" for key in flat.groups}

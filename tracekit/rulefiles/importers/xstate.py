@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tracekit.rulefiles.importers.graph import MAX_DEPTH, ROOT, Edge, Graph
-from tracekit.rulefiles.importers.members import entries, items, member, word
+from tracekit.rulefiles.importers.members import entries, items, member, text_member
 from tracekit.rulefiles.importers.table import document
 from tracekit.rules.document import Node
 from tracekit.wording import suggestion
@@ -13,7 +13,7 @@ _ACTIONS = "actions are not checked, nor followed if they raise an event, in"
 
 def read(root: Node) -> tuple[Node, list[str]]:
     graph = Graph(root.place)
-    graph.name = word(root, "id") or word(root, "key")
+    graph.name = text_member(root, "id") or text_member(root, "key")
     graph.sinks_are_final = False
     # A log of states alone can still be checked against the moves.
     graph.checks["not-recorded"] = "warning"
@@ -42,14 +42,14 @@ class _Statechart:
         graph = self._graph
         vertex, children = graph.vertices[path], entries(member(node, "states"))
         self.nodes[path] = node
-        self._ids[word(node, "id")] = path
-        if word(node, "type") == "history" or word(node, "history") not in ("", "false"):
+        self._ids[text_member(node, "id")] = path
+        if text_member(node, "type") == "history" or text_member(node, "history") not in ("", "false"):
             vertex.kind = "history"
             graph.note(node.place, "a history state may return to any state of its parent", path)
-        if children and (word(node, "type") == "parallel" or word(node, "parallel") == "true"):
+        if children and (text_member(node, "type") == "parallel" or text_member(node, "parallel") == "true"):
             vertex.parallel = True
             # A snapshot names all its active states, joined by ` + `.
-            vertex.also = [f"{_inside(path, '*')} + {_inside(path, '*')}"]
+            vertex.other_names = [f"{_inside(path, '*')} + {_inside(path, '*')}"]
         if len(graph.lineage(path)) > MAX_DEPTH:
             graph.problems.add(node.place, f"states nest more than {MAX_DEPTH} deep; write them flatter")
             return
@@ -64,12 +64,12 @@ class _Statechart:
         graph = self._graph
         vertex = graph.vertices[path]
         initial = member(node, "initial")
-        if first := word(node, "initial") or word(initial, "target"):
+        if first := text_member(node, "initial") or text_member(initial, "target"):
             target = self._resolve(path, first if first.startswith(("#", ".")) else f".{first}", initial)
             if target is not None:
                 graph.link(graph.terminal("start", initial.place, path), Edge(target, initial.place))
         on = member(node, "on")
-        listed = [(word(each, "event"), each) for each in items(on)] if isinstance(on.value, list) else []
+        listed = [(text_member(each, "event"), each) for each in items(on)] if isinstance(on.value, list) else []
         for event, transitions in [*entries(on).items(), *listed]:
             exact = str(event) if event and "*" not in event else None
             self._link(path, path, transitions, Edge("", on.place, exact, instant=not event))
@@ -88,7 +88,7 @@ class _Statechart:
                 self._link(path, path, member(invoked, key), Edge("", node.place, on_error=key == "onError"))
         if entries(node).keys() & {"entry", "exit", "onEntry", "onExit"}:
             graph.note(node.place, _ACTIONS, self._shown(path))
-        if word(node, "type") == "final":
+        if text_member(node, "type") == "final":
             self._finish(path, node)
 
     def _finish(self, path: str, node: Node) -> None:
@@ -142,5 +142,5 @@ class _Statechart:
 def _guard(transition: Node) -> str:
     for key in ("guard", "cond", "in"):
         if (guard := member(transition, key)).value:
-            return word(transition, key) or word(guard, "type") or key
+            return text_member(transition, key) or text_member(guard, "type") or key
     return ""

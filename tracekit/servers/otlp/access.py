@@ -15,7 +15,7 @@ from tracekit.errors import TracekitError
 TOKEN = "TRACEKIT_TOKEN"
 
 
-class RefusedError(Exception):
+class RequestError(Exception):
     """An HTTP status, and a text that tells the sender what is wrong with the request."""
 
     def __init__(self, status: int, cause: str) -> None:
@@ -57,15 +57,15 @@ class AccessPolicy:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"http://{host}:{listener.getsockname()[1]}"
 
-    def admit(self, headers: Mapping[str, str]) -> None:
-        """Any web page can make a browser call a loopback address, by its own name or by ours."""
+    def check(self, headers: Mapping[str, str]) -> None:
+        """Any web page can make a browser call a loopback address, so Host and Origin are checked too."""
         host = headers.get("Host", "")
         if is_loopback(self.host) and not is_loopback(_name_in(host)):
-            raise RefusedError(403, "the Host header names another machine; use localhost or 127.0.0.1")
+            raise RequestError(403, "the Host header names another machine; use localhost or 127.0.0.1")
         if headers.get("Origin") not in (None, f"http://{host}", f"https://{host}"):
-            raise RefusedError(403, "the request comes from a page of another origin; send it from a program")
+            raise RequestError(403, "the request comes from a page of another origin; send it from a program")
         if self.token and not hmac.compare_digest(_secret(headers.get("Authorization", "")), os.fsencode(self.token)):
-            raise RefusedError(401, f"the token is missing or wrong; send `Authorization: Bearer` with {TOKEN}")
+            raise RequestError(401, f"the token is missing or wrong; send `Authorization: Bearer` with {TOKEN}")
 
 
 def _name_in(host: str) -> str:
@@ -76,7 +76,7 @@ def _name_in(host: str) -> str:
 
 
 def _secret(authorization: str) -> bytes:
-    """A browser cannot be told to send a bearer token, but it asks for a password."""
+    """The bearer token, or the password of basic authentication, which is all that a browser can send."""
     scheme, _, given = authorization.partition(" ")
     if scheme.lower() == "basic":
         try:

@@ -15,7 +15,7 @@ from tracekit.results.gate import Alarm
 from tracekit.servers.otlp.access import AccessPolicy
 from tracekit.servers.otlp.findings import Note
 from tracekit.servers.otlp.server import Receiver
-from tracekit.servers.otlp.signals import caught
+from tracekit.servers.otlp.signals import handling_stop_signals
 from tracekit.servers.otlp.store import Store
 from tracekit.wording import count
 
@@ -33,17 +33,17 @@ class Recording:
     """Why what arrived may not be all that the agent does."""
 
     @contextmanager
-    def vouching(self) -> Iterator[None]:
-        """Whatever the verdict reached inside, it does not stand if there is a gap."""
+    def failing_on_gaps(self) -> Iterator[None]:
+        """Raises at the end of the block if the recording may be incomplete, whatever the verdict was."""
         try:
             yield
         except TracekitError as error:
-            raise TracekitError(*_said(self.gaps), *error.args) from None
+            raise TracekitError(*_problems(self.gaps), *error.args) from None
         if self.gaps:
-            raise TracekitError(*_said(self.gaps))
+            raise TracekitError(*_problems(self.gaps))
 
 
-def _said(gaps: list[Alarm]) -> list[str]:
+def _problems(gaps: list[Alarm]) -> list[str]:
     return [f"{gap.message}; {gap.help}" for gap in gaps]
 
 
@@ -58,14 +58,14 @@ def recorded(command: Sequence[str], folder: str | None, note: Note) -> Iterator
         note(store.notes)
         receiver = Receiver(store, access, note)
         problems = asyncio.run(_run(command, environment(access.url(listener), os.environ), receiver, listener))
-        note(receiver.account())
+        note(receiver.summary_lines())
         problems += [
             f"the runs may be incomplete, since the receiver refused {count(number, 'request')}: {cause}"
             for cause, number in receiver.refused.items()
         ]
         gaps = [_gap(problem, Place(command[0])) for problem in problems]
         if not store.durable.messages:
-            raise TracekitError(*_said(gaps) or [_NOTHING_SENT])
+            raise TracekitError(*_problems(gaps) or [_NOTHING_SENT])
         yield Recording(str(store.path), gaps)
 
 
@@ -95,31 +95,31 @@ def environment(url: str, inherited: Mapping[str, str]) -> dict[str, str]:
 
 async def _run(command: Sequence[str], env: dict[str, str], receiver: Receiver, listener: socket.socket) -> list[str]:
     arrived = asyncio.Queue[int]()
-    passed: list[int] = []
+    forwarded: list[int] = []
 
-    async def pass_on() -> None:
+    async def forward_signals() -> None:
         while True:
-            passed.append(number := await arrived.get())
+            forwarded.append(number := await arrived.get())
             if number != signal.SIGINT or not _in_foreground():
                 with suppress(ProcessLookupError):
                     child.send_signal(number)
 
     async with receiver.listening(listener):
-        with caught(arrived.put_nowait):
+        with handling_stop_signals(arrived.put_nowait):
             try:
                 child = await asyncio.create_subprocess_exec(*command, env=env, stdout=_STDERR)
             except OSError as error:
                 raise TracekitError(f"cannot run `{command[0]}`: {error.strerror}; check what follows --") from None
-            passing = asyncio.create_task(pass_on())
+            forwarding = asyncio.create_task(forward_signals())
             status = await child.wait()
-            passing.cancel()
-    if passed or status < 0:
-        return [f"the command was stopped by signal {passed[0] if passed else -status}; let it run to its end"]
+            forwarding.cancel()
+    if forwarded or status < 0:
+        return [f"the command was stopped by signal {forwarded[0] if forwarded else -status}; let it run to its end"]
     return [f"the command failed with exit status {status}; see its output, and fix that first"] if status else []
 
 
 def _in_foreground() -> bool:
-    """A terminal sends Ctrl-C to the command too, and many programs take a second one as an order to drop all."""
+    """A terminal sends Ctrl-C to the command too, and many programs exit with no clean-up on a second one."""
     if os.name != "posix":
         return True
     try:

@@ -1,4 +1,4 @@
-"""What a receiver says of the runs that it lints."""
+"""What a receiver reports about the runs that it lints."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,9 +22,9 @@ class ReceivedFinding(NamedTuple):
     run: str | None
     step: int | None
 
-    def text(self, paint: Style) -> str:
+    def text(self, style: Style) -> str:
         where = located(self.place, self.run, self.step)
-        return diagnostic(paint, self.severity, self.check, self.message, where, self.rule, f"help: {self.help}") + "\n"
+        return diagnostic(style, self.severity, self.check, self.message, where, self.rule, f"help: {self.help}") + "\n"
 
 
 class LintCounts(NamedTuple):
@@ -34,6 +34,6 @@ class LintCounts(NamedTuple):
     skipped: int
     """Traces that made no run, or came with no declared state."""
 
-    def text(self, paint: Style) -> str:
+    def text(self, style: Style) -> str:
         bad = f"{self.runs_with_errors:,} with errors ({percent(self.runs_with_errors / self.runs)})"
-        return paint(f"Checked {count(self.runs, 'run')}: {bad}", "error" if self.errors else "good")
+        return style(f"Checked {count(self.runs, 'run')}: {bad}", "error" if self.errors else "good")

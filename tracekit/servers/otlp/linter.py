@@ -1,4 +1,4 @@
-"""Linting runs as they end. It follows the store, so the disk is its queue and it never holds up a sender."""
+"""Linting runs as they end. It reads from the store, so a slow check never delays a sender."""
 
 import math
 from collections import Counter
@@ -14,20 +14,20 @@ from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.servers.otlp.correlation import Correlator
 from tracekit.servers.otlp.findings import LintCounts, Note, ReceivedFinding
-from tracekit.servers.otlp.index import Index
-from tracekit.servers.otlp.messages import narrowed, outline
+from tracekit.servers.otlp.index import RunIndex
+from tracekit.servers.otlp.messages import only_traces, outline
 from tracekit.servers.otlp.store import Address, Extent, Store, framed
 
 # Exporters send every 5 seconds, so another process's spans can come that long after the root.
 SETTLE_SECONDS = 6.0
-# What a run that goes on can still put right.
-_ABOUT_THE_END = ("unfinished-run", "failed-run", "missing-follow-up", "stalled")
-_MOST_KEYS, _MOST_BYTES = 4000, 8 << 20
+# These findings may go away if the run continues, so they wait until it is quiet.
+_ENDING_CHECKS = ("unfinished-run", "failed-run", "missing-follow-up", "stalled")
+_MAX_KEYS, _MAX_BYTES = 4000, 8 << 20
 _COLUMNS = ("layer", "line", "severity", "check", "message", "help", "rule", "run", "step")
 
 
 @dataclass
-class _Group:
+class _KeyGroup:
     keys: set[str]
     names: set[str]
     """What its runs may be called."""
@@ -41,12 +41,12 @@ class Linter:
         store: Store,
         machines: Sequence[Machine],
         quiet: float,
-        tell: Callable[[list[ReceivedFinding]], None],
+        report: Callable[[list[ReceivedFinding]], None],
         note: Note,
     ) -> None:
-        self._store, self._machines, self._quiet, self._tell, self._note = store, machines, quiet, tell, note
-        self._index = Index(min(SETTLE_SECONDS, quiet), quiet)
-        self._ties = Correlator(machines)
+        self._store, self._machines, self._quiet, self._report, self._note = store, machines, quiet, report, note
+        self._index = RunIndex(min(SETTLE_SECONDS, quiet), quiet)
+        self._correlator = Correlator(machines)
         self._spool = store.folder / ".linting"
         self._last: Address | None = None
         self._counts = Counter[str]()
@@ -56,94 +56,96 @@ class Linter:
         self._index.close()
         self._spool.unlink(missing_ok=True)
 
-    def tally(self) -> LintCounts:
+    def counts(self) -> LintCounts:
         return LintCounts(*self._index.totals(), self._counts["error"], self._counts["skipped"])
 
     def advance(self, now: float, stored: Extent, last: bool = False) -> None:
         """`stored` is all that had arrived by `now`, so being behind never makes a run seem quiet."""
-        for some in _in_portions(self._store.addresses(self._last, stored)):
-            self._take_in(some, now)
-            self._last = some[-1]
+        for batch in _in_batches(self._store.addresses(self._last, stored)):
+            self._add_to_index(batch, now)
+            self._last = batch[-1]
         now = math.inf if last else now
-        while due := self._index.due(now, _MOST_KEYS):
-            if groups := self._ripe(due, now):
+        while due := self._index.due(now, _MAX_KEYS):
+            if groups := self._ready_groups(due, now):
                 self._lint(groups)
 
-    def _take_in(self, addresses: list[Address], now: float) -> None:
-        tied, messages = [], [self._store.read(address) for address in addresses]
-        for address, message, may_tie in zip(addresses, messages, self._ties.may_find(messages), strict=True):
+    def _add_to_index(self, addresses: list[Address], now: float) -> None:
+        to_decode, messages = [], [self._store.read(address) for address in addresses]
+        for address, message, may_correlate in zip(
+            addresses, messages, self._correlator.may_correlate(messages), strict=True
+        ):
             seen = outline(message)
             self._index.add_spans(address, seen.traces, now)
-            if may_tie or seen.has_events:
-                tied.append(address)
-        had_met_binding = self._ties.has_met_binding
-        for run, line in self._tie(tied):
-            self._index.add_events(tied[line - 1], run, now)
-        if self._ties.has_met_binding and not had_met_binding:
-            for earlier in _in_portions(self._index.parts(self._index.due(math.inf, most=-1))):
-                self._tie(earlier)
+            if may_correlate or seen.has_events:
+                to_decode.append(address)
+        had_seen_binding = self._correlator.has_seen_binding
+        for run, line in self._correlate(to_decode):
+            self._index.add_events(to_decode[line - 1], run, now)
+        if self._correlator.has_seen_binding and not had_seen_binding:
+            for earlier in _in_batches(self._index.parts(self._index.due(math.inf, most=-1))):
+                self._correlate(earlier)
 
-    def _tie(self, addresses: list[Address]) -> list[tuple[str, int]]:
+    def _correlate(self, addresses: list[Address]) -> list[tuple[str, int]]:
         if not addresses:
             return []
-        ties = self._ties.find(self._spooled(map(self._store.read, addresses)))
-        self._index.tie(ties.shared, ties.binding)
-        return ties.events
+        found = self._correlator.find(self._spooled(map(self._store.read, addresses)))
+        self._index.add_correlations(found.shared, found.binding)
+        return found.events
 
-    def _ripe(self, due: dict[str, bool], now: float) -> list[_Group]:
-        groups, met = [], set[str]()
+    def _ready_groups(self, due: dict[str, bool], now: float) -> list[_KeyGroup]:
+        groups, seen = [], set[str]()
         for key, is_whole in due.items():
             if is_whole:
-                groups.append(_Group({key}, {key}, None))
+                groups.append(_KeyGroup({key}, {key}, None))
                 continue
-            if key in met:
+            if key in seen:
                 continue
-            keys, values = self._index.kin(key)
-            met |= keys
+            keys, values = self._index.correlated_keys(key)
+            seen |= keys
             waiting = self._index.waiting(keys)
-            if (ripe_at := max((each.due for each in waiting if not each.held), default=now)) > now:
-                self._index.put_off(keys, ripe_at, held=False)
+            if (ready_at := max((each.due for each in waiting if not each.held), default=now)) > now:
+                self._index.postpone(keys, ready_at, held=False)
                 continue
             quiet_at = max(each.seen for each in waiting) + self._quiet
-            groups.append(_Group(keys, keys | values, quiet_at if quiet_at > now else None))
+            groups.append(_KeyGroup(keys, keys | values, quiet_at if quiet_at > now else None))
         return groups
 
-    def _lint(self, groups: list[_Group]) -> None:
+    def _lint(self, groups: list[_KeyGroup]) -> None:
         keys = {key for group in groups for key in group.keys}
         parts = self._index.parts(keys)
         read = self._store.read
-        spool = self._spooled(read(each) if whole else narrowed(read(each), keys) for each, whole in parts.items())
+        spool = self._spooled(read(each) if whole else only_traces(read(each), keys) for each, whole in parts.items())
         if (results := self._check(spool, self._machines)) is None:
             self._counts["skipped"] += len(keys)
             self._index.finish(keys)
             return
         by_name = {name: group for group in groups for name in group.names}
-        # A message that is taken whole brings pieces of other runs, whose turn has not come.
+        # A message that is read whole also holds parts of other runs, which are not due yet.
         runs = {run for run in results.run_names if run in by_name or not any(parts.values())}
         findings, held = [], dict[str, float]()
         for identity, finding in self._findings(results, list(parts)):
             if finding.run is not None and finding.run not in runs:
                 continue
             group = by_name.get(finding.run or "")
-            if group and group.open_until is not None and finding.check in _ABOUT_THE_END:
+            if group and group.open_until is not None and finding.check in _ENDING_CHECKS:
                 held |= dict.fromkeys(group.keys, group.open_until)
-            elif self._index.is_news(identity):
+            elif self._index.add_if_new(identity):
                 findings.append(finding)
         self._index.finish(keys - held.keys())
         for key, until in held.items():
-            self._index.put_off([key], until, held=True)
+            self._index.postpone([key], until, held=True)
         self._index.add_runs(runs, (each.run for each in findings if each.run and each.severity == "error"))
         self._counts.update(each.severity for each in findings)
         self._counts["skipped"] += sum(len(group.keys) for group in groups if group.names.isdisjoint(runs))
         if findings:
-            self._tell(findings)
+            self._report(findings)
 
     def _check(self, spool: str, machines: Sequence[Machine]) -> Results | None:
         try:
             return check(Inputs.of(spool), machines, OutputNeeds())
         except TracekitError as error:
             if len(machines) > 1:
-                # One layer may have nothing to say of a few runs, and the others still must.
+                # One rule file may fit none of these runs. The other files must still check them.
                 fitting = [rules for rules in machines if self._check(spool, [rules])]
                 return check(Inputs.of(spool), fitting, OutputNeeds()) if fitting else None
             lines = str(error).replace(spool, "the latest traces").splitlines()
@@ -165,12 +167,12 @@ class Linter:
         return str(self._spool)
 
 
-def _in_portions(addresses: Iterable[Address]) -> Iterator[list[Address]]:
-    portion, size = [], 0
+def _in_batches(addresses: Iterable[Address]) -> Iterator[list[Address]]:
+    batch, size = [], 0
     for address in addresses:
-        portion.append(address)
-        if (size := size + address.size) >= _MOST_BYTES:
-            yield portion
-            portion, size = [], 0
-    if portion:
-        yield portion
+        batch.append(address)
+        if (size := size + address.size) >= _MAX_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,4 +1,4 @@
-"""OTLP requests as they are stored: in the encoding they came in, and spelled so that `lint` knows them."""
+"""OTLP requests as they are stored: in the encoding they came in, and normalized so that `lint` recognizes them."""
 
 import re
 import time
@@ -16,7 +16,7 @@ from tracekit.read.formats import otlp
 from tracekit.read.formats.format import SHAPE_ERRORS
 from tracekit.read.items import Fault
 from tracekit.read.projection import Projection
-from tracekit.servers.otlp.access import RefusedError
+from tracekit.servers.otlp.access import RequestError
 
 SIGNALS = {"traces": "span", "logs": "log record", "metrics": "metric"}
 _KEYS = {
@@ -26,7 +26,7 @@ _KEYS = {
 }
 _TRACE_ID = re.compile(r"(?!0+$)[0-9a-fA-F]{32}")
 _NO_TRACE = bytes(16)
-_NOTHING = Projection(frozenset(), frozenset(), frozenset(), "")
+_NO_FIELDS = Projection(frozenset(), frozenset(), frozenset(), "")
 
 
 class Message(NamedTuple):
@@ -45,12 +45,12 @@ def from_protobuf(body: bytes, signal: str) -> Message:
     try:
         request.ParseFromString(body)
     except DecodeError:
-        raise RefusedError(
+        raise RequestError(
             400, f"the body is not OTLP {signal} in protobuf; check the path and the Content-Type"
         ) from None
     outer, inner, own = (re.sub("[A-Z]", r"_\g<0>", key).lower() for key in _KEYS[signal])
     groups = getattr(request, outer)
-    # A file is told by its first bytes, which an empty group or an unknown field would change.
+    # A file's format is recognized by its first bytes, which an empty group or an unknown field would change.
     for index in reversed(range(len(groups))):
         if not getattr(groups[index], inner):
             del groups[index]
@@ -59,12 +59,12 @@ def from_protobuf(body: bytes, signal: str) -> Message:
     if signal == "traces":
         for span in records:
             if len(trace := span.trace_id) != 16 or trace == _NO_TRACE:
-                raise RefusedError(400, "a span has no valid trace id; it must be 16 bytes, not all zero")
+                raise RequestError(400, "a span has no valid trace id; it must be 16 bytes, not all zero")
             if not 0 < span.start_time_unix_nano < 2**62 or span.end_time_unix_nano >= 2**62:
-                raise RefusedError(400, "a span's time is missing or out of range; give nanoseconds since 1970")
+                raise RequestError(400, "a span's time is missing or out of range; give nanoseconds since 1970")
     elif signal == "logs":
         for record in records:
-            # Stored logs are told from spans by their times.
+            # The reader needs a time to distinguish stored logs from spans.
             if not (record.time_unix_nano or record.observed_time_unix_nano):
                 record.observed_time_unix_nano = time.time_ns()
     return Message(request.SerializeToString(), len(records))
@@ -77,12 +77,12 @@ def from_json(body: bytes, signal: str) -> Message:
         records = [record for listed in _lists(request, signal) for record in listed]
         data = msgspec.json.encode({outer: request.get(outer) or []})
         if signal == "traces" and not all(_TRACE_ID.fullmatch(span.get("traceId", "")) for span in records):
-            raise RefusedError(400, "a span has no valid `traceId`; it must be 32 hex digits, not all zero")
-        faults = [item for item in otlp.FORMAT.read(Json(data, 1), _NOTHING) if isinstance(item, Fault)]
+            raise RequestError(400, "a span has no valid `traceId`; it must be 32 hex digits, not all zero")
+        faults = [item for item in otlp.FORMAT.read(Json(data, 1), _NO_FIELDS) if isinstance(item, Fault)]
     except (*SHAPE_ERRORS, msgspec.MsgspecError, RecursionError):
-        raise RefusedError(400, f"the body is not OTLP {signal} in JSON; check the path and the Content-Type") from None
+        raise RequestError(400, f"the body is not OTLP {signal} in JSON; check the path and the Content-Type") from None
     if faults:
-        raise RefusedError(400, faults[0].cause)
+        raise RequestError(400, faults[0].cause)
     return Message(data, len(records))
 
 
@@ -96,12 +96,12 @@ def _lists(request: Any, signal: str) -> Iterator[list[Any]]:
 def _member(holder: Any, key: str) -> list[Any]:
     # Unknown keys are to be ignored, but a list under another name would be records lost in silence.
     if key not in holder and any(isinstance(value, list) and value for value in holder.values()):
-        raise RefusedError(
+        raise RequestError(
             400, f"a list is not under the key `{key}`; check the path, and write keys in lowerCamelCase"
         )
     listed = holder.get(key) or []
     if not isinstance(listed, list):
-        raise RefusedError(400, f"`{key}` is not a list; send OTLP as its specification spells it")
+        raise RequestError(400, f"`{key}` is not a list; send OTLP as its specification spells it")
     return listed
 
 
@@ -125,7 +125,7 @@ def outline(data: bytes) -> Outline:
     return Outline({trace.hex(): trace in rooted for trace in ids}, any(span.events for span in spans))
 
 
-def narrowed(data: bytes, traces: Container[str]) -> bytes:
+def only_traces(data: bytes, traces: Container[str]) -> bytes:
     """A message of spans, with only those of some traces."""
     if data.startswith(b"{"):
         document = msgspec.json.decode(data)

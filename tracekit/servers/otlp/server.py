@@ -17,7 +17,7 @@ from google.protobuf.wrappers_pb2 import StringValue
 
 from tracekit.errors import TracekitError
 from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
-from tracekit.servers.otlp.access import AccessPolicy, RefusedError
+from tracekit.servers.otlp.access import AccessPolicy, RequestError
 from tracekit.servers.otlp.findings import Note
 from tracekit.servers.otlp.messages import SIGNALS, from_json, from_protobuf
 from tracekit.servers.otlp.store import Store
@@ -27,22 +27,22 @@ MAX_BODY_BYTES = 64 << 20
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _TOO_LARGE = f"the body is larger than {megabytes(MAX_BODY_BYTES)}; send smaller batches"
 _PATHS = {f"/v1/{signal}": signal for signal in SIGNALS}
-_ADVICE = {401: {"WWW-Authenticate": 'Basic realm="tracekit"'}, 503: {"Retry-After": "1"}}
-_MOST_CAUSES = 50
+_ERROR_HEADERS = {401: {"WWW-Authenticate": 'Basic realm="tracekit"'}, 503: {"Retry-After": "1"}}
+_MAX_CAUSES = 50
 _SILENT = logging.Logger(__name__, logging.CRITICAL)  # aiohttp logs a traceback for each request that is not HTTP.
 
 
 class Receiver:
     def __init__(self, store: Store, access: AccessPolicy, note: Note, page: Callable[[], str] | None = None) -> None:
         self._store, self._access, self._note, self._page = store, access, note, page
-        self._one_page = asyncio.Lock()
+        self._page_lock = asyncio.Lock()
         self.received = Counter[str]()
         self.refused = Counter[str]()
         """The requests with spans or logs that were not stored, by cause."""
 
     @asynccontextmanager
     async def listening(self, listener: socket.socket) -> AsyncIterator[None]:
-        server = web.Server(self._answer, auto_decompress=False, access_log=None, logger=_SILENT)
+        server = web.Server(self._respond, auto_decompress=False, access_log=None, logger=_SILENT)
         runner = web.ServerRunner(server, shutdown_timeout=5)
         await runner.setup()
         try:
@@ -51,29 +51,29 @@ class Receiver:
         finally:
             await runner.cleanup()
 
-    def account(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         stored = [count(self.received[signal], SIGNALS[signal]) for signal in ("traces", "logs")]
         lines = [f"received {listing(stored, 'and')}"]
         if metrics := self.received["metrics"]:
             lines.append(f"skipped {count(metrics, 'metric')}, which no rule reads")
         return lines + [f"refused {count(number, 'request')}: {cause}" for cause, number in self.refused.items()]
 
-    async def _answer(self, request: web.BaseRequest) -> web.Response:
+    async def _respond(self, request: web.BaseRequest) -> web.Response:
         signal = _PATHS.get(request.path)
         try:
-            self._access.admit(request.headers)
+            self._access.check(request.headers)
             if signal and request.method == "POST":
                 return await self._export(request, signal)
             if self._page and request.path == "/" and request.method in ("GET", "HEAD"):
                 return await self._report(self._page)
-            raise RefusedError(405 if signal else 404, f"nothing is here; POST to {listing(_PATHS, 'or')}")
-        except RefusedError as refusal:
+            raise RequestError(405 if signal else 404, f"nothing is here; POST to {listing(_PATHS, 'or')}")
+        except RequestError as refusal:
             if request.method == "POST" and signal != "metrics":
                 self._count(str(refusal))
             return _status(refusal, request.content_type)
 
     def _count(self, cause: str) -> None:
-        if cause not in self.refused and len(self.refused) >= _MOST_CAUSES:
+        if cause not in self.refused and len(self.refused) >= _MAX_CAUSES:
             cause = "other causes"
         if cause not in self.refused:
             self._note([f"refused a request: {cause}"])
@@ -82,28 +82,28 @@ class Receiver:
     async def _export(self, request: web.BaseRequest, signal: str) -> web.Response:
         form, encoding = request.content_type, request.headers.get("Content-Encoding", "").lower()
         if form not in (_JSON, _PROTOBUF):
-            raise RefusedError(415, f"the Content-Type is neither {_PROTOBUF} nor {_JSON}; export by OTLP over HTTP")
+            raise RequestError(415, f"the Content-Type is neither {_PROTOBUF} nor {_JSON}; export by OTLP over HTTP")
         if encoding not in ("", "identity", "gzip", "deflate"):
-            raise RefusedError(415, "the Content-Encoding is not known; use gzip, deflate or none")
-        records = await asyncio.to_thread(self._keep, await _body(request), encoding, form, signal)
+            raise RequestError(415, "the Content-Encoding is not known; use gzip, deflate or none")
+        records = await asyncio.to_thread(self._save, await _body(request), encoding, form, signal)
         self.received[signal] += records
         return web.Response(body=b"{}" if form == _JSON else b"", content_type=form)
 
-    def _keep(self, body: bytes, encoding: str, form: str, signal: str) -> int:
+    def _save(self, body: bytes, encoding: str, form: str, signal: str) -> int:
         try:
-            message = (from_json if form == _JSON else from_protobuf)(_unpacked(body, encoding), signal)
+            message = (from_json if form == _JSON else from_protobuf)(_decompressed(body, encoding), signal)
             if len(message.data) > MAX_RECORD_BYTES:
-                raise RefusedError(413, _TOO_LARGE)
+                raise RequestError(413, _TOO_LARGE)
             if message.records and signal != "metrics":
                 self._store.append(message.data)
         except OSError as error:
             fix = "free some space, or start again with another --out"
-            raise RefusedError(503, f"cannot write the spans: {error.strerror}; {fix}") from None
+            raise RequestError(503, f"cannot write the spans: {error.strerror}; {fix}") from None
         return message.records
 
     async def _report(self, page: Callable[[], str]) -> web.Response:
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
-        async with self._one_page:
+        async with self._page_lock:
             try:
                 text, form = await asyncio.to_thread(page), "text/html"
             except TracekitError as error:
@@ -113,7 +113,7 @@ class Receiver:
 
 async def _body(request: web.BaseRequest) -> bytes:
     if (request.content_length or 0) > MAX_BODY_BYTES:
-        raise RefusedError(413, _TOO_LARGE)
+        raise RequestError(413, _TOO_LARGE)
     held = bytearray()
     try:
         if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
@@ -121,13 +121,13 @@ async def _body(request: web.BaseRequest) -> bytes:
         async for piece in request.content.iter_any():
             held += piece
             if len(held) > MAX_BODY_BYTES:
-                raise RefusedError(413, _TOO_LARGE)
+                raise RequestError(413, _TOO_LARGE)
     except (OSError, HttpProcessingError, web.RequestPayloadError):
-        raise RefusedError(400, "the body was cut off; let the exporter finish before the program ends") from None
+        raise RequestError(400, "the body was cut off; let the exporter finish before the program ends") from None
     return bytes(held)
 
 
-def _unpacked(body: bytes, encoding: str) -> bytes:
+def _decompressed(body: bytes, encoding: str) -> bytes:
     try:
         if encoding == "gzip":
             body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BODY_BYTES + 1)
@@ -137,17 +137,17 @@ def _unpacked(body: bytes, encoding: str) -> bytes:
             if len(body) <= MAX_BODY_BYTES and (stream.unused_data or not stream.eof):
                 raise EOFError
     except (OSError, EOFError, zlib.error):
-        raise RefusedError(400, f"the body is not whole {encoding} data; check the Content-Encoding") from None
+        raise RequestError(400, f"the body is not whole {encoding} data; check the Content-Encoding") from None
     if len(body) > MAX_BODY_BYTES:
-        raise RefusedError(413, _TOO_LARGE)
+        raise RequestError(413, _TOO_LARGE)
     return body
 
 
-def _status(refusal: RefusedError, form: str) -> web.Response:
+def _status(refusal: RequestError, form: str) -> web.Response:
     """A google.rpc.Status, in the request's own encoding."""
     if form == _PROTOBUF:
         # Its message is field 2. A StringValue is the same bytes but for the tag, and saves a dependency.
         body = b"\x12" + StringValue(value=str(refusal)).SerializeToString()[1:]
     else:
         body, form = msgspec.json.encode({"message": str(refusal)}), _JSON
-    return web.Response(status=refusal.status, body=body, content_type=form, headers=_ADVICE.get(refusal.status))
+    return web.Response(status=refusal.status, body=body, content_type=form, headers=_ERROR_HEADERS.get(refusal.status))

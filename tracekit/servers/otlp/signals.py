@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def caught(handle: Callable[[int], object]) -> Iterator[None]:
+def handling_stop_signals(handle: Callable[[int], object]) -> Iterator[None]:
     """While this lasts, `handle` is called in the event loop with each signal's number."""
     loop = asyncio.get_running_loop()
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]

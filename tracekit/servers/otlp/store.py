@@ -14,7 +14,7 @@ from typing import NamedTuple
 from tracekit.errors import TracekitError
 
 _NAMES = "received-*Z-*.otlp"
-_PREFIX = 4
+_LENGTH_BYTES = 4
 
 
 class Address(NamedTuple):
@@ -31,7 +31,7 @@ class Extent(NamedTuple):
 
 
 def framed(messages: Iterable[bytes]) -> Iterator[bytes]:
-    return (len(message).to_bytes(_PREFIX, "big") + message for message in messages)
+    return (len(message).to_bytes(_LENGTH_BYTES, "big") + message for message in messages)
 
 
 class Store:
@@ -41,15 +41,15 @@ class Store:
         self.durable = Extent(0, 0)
         """How much of the newest file is on disk for certain."""
         self._waiting: list[tuple[bytes, Future[None]]] = []
-        self._queue, self._turn = threading.Lock(), threading.Lock()
+        self._queue_lock, self._write_lock = threading.Lock(), threading.Lock()
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._claim = _claim(self.folder)
-            self.files = [path for path in sorted(self.folder.glob(_NAMES)) if self._mended(path)]
+            self._folder_lock = _lock_folder(self.folder)
+            self.files = [path for path in sorted(self.folder.glob(_NAMES)) if self._repair(path)]
             self.path = self.folder / f"received-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.getpid()}.otlp"
             self._file = open(self.path, "xb", buffering=0)  # noqa: SIM115
             self.files.append(self.path)
-            _sync_names(self.folder)
+            _sync_folder(self.folder)
         except OSError as error:
             raise TracekitError(f"{folder}: cannot write there: {error.strerror}; give --out another folder") from None
 
@@ -57,16 +57,16 @@ class Store:
         self._file.close()
         if not self.durable.size:
             self.path.unlink(missing_ok=True)
-        self._claim.close()
+        self._folder_lock.close()
 
     def append(self, message: bytes) -> None:
         """Returns once it is on disk, or raises OSError. Threads that come during one flush share the next."""
         written: Future[None] = Future()
-        with self._queue:
+        with self._queue_lock:
             self._waiting.append((message, written))
-        with self._turn:
+        with self._write_lock:
             if not written.done():
-                with self._queue:
+                with self._queue_lock:
                     group, self._waiting = self._waiting, []
                 try:
                     self._write([each for each, _ in group])
@@ -94,7 +94,7 @@ class Store:
         self.durable = after
 
     def addresses(self, after: Address | None, until: Extent) -> Iterator[Address]:
-        """The messages of all files that follow one, as far as the newest file reached at some moment."""
+        """The messages after an address, in all files. The newest file is read only as far as `until`."""
         file, number, offset, size = after or Address(0, 0, 0, 0)
         for index, path in enumerate(self.files[file:], file):
             start, before = (offset + size, number) if index == file else (0, 0)
@@ -107,7 +107,7 @@ class Store:
             stream.seek(address.offset)
             return stream.read(address.size)
 
-    def _mended(self, path: Path) -> bool:
+    def _repair(self, path: Path) -> bool:
         """Cut off the message that a crash left unfinished, and tell whether anything remains."""
         size = path.stat().st_size
         whole = max((at + length for at, length in _frames(path, 0, size)), default=0)
@@ -128,28 +128,28 @@ def _frames(path: Path, start: int, end: int) -> Iterator[tuple[int, int]]:
     if start >= end:
         return
     with open(path, "rb", buffering=0) as stream:
-        while start + _PREFIX <= end:
+        while start + _LENGTH_BYTES <= end:
             stream.seek(start)
-            size = int.from_bytes(stream.read(_PREFIX), "big")
-            if not size or start + _PREFIX + size > end:
+            size = int.from_bytes(stream.read(_LENGTH_BYTES), "big")
+            if not size or start + _LENGTH_BYTES + size > end:
                 return
-            yield start + _PREFIX, size
-            start += _PREFIX + size
+            yield start + _LENGTH_BYTES, size
+            start += _LENGTH_BYTES + size
 
 
-def _claim(folder: Path) -> sqlite3.Connection:
-    """A second receiver would take a write in progress for a torn one. SQLite's lock is portable and dies with us."""
+def _lock_folder(folder: Path) -> sqlite3.Connection:
+    """A second receiver would cut off a write in progress. SQLite's lock is portable, and ends with the process."""
     (folder / ".lock").touch()
     try:
-        claim = sqlite3.connect(folder / ".lock", timeout=0, isolation_level=None)
-        claim.execute("PRAGMA journal_mode = OFF")
-        claim.execute("BEGIN EXCLUSIVE")
+        lock = sqlite3.connect(folder / ".lock", timeout=0, isolation_level=None)
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN EXCLUSIVE")
     except sqlite3.Error:
         raise TracekitError(f"{folder}: another receiver writes there; stop it, or give --out another folder") from None
-    return claim
+    return lock
 
 
-def _sync_names(folder: Path) -> None:
+def _sync_folder(folder: Path) -> None:
     for each in (folder, folder.resolve().parent):
         with suppress(OSError):  # Windows cannot open a folder, and does not need to.
             handle = os.open(each, os.O_RDONLY)

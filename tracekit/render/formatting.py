@@ -1,4 +1,4 @@
-"""How the text, the plots and the report spell figures, and choose those that they have room for."""
+"""How the text, the plots and the report format figures, and choose which to show."""
 
 from typing import Any
 
@@ -23,9 +23,9 @@ def cell(column: str, value: Any) -> str:
 
 
 def path_lines(path: str, width: int, most: int) -> list[str]:
-    """A path broken between its steps. A long one loses its middle, since the ending tells most."""
+    """A path broken between its steps. A long one loses its middle, since the ending matters most."""
     lines: list[str] = []
-    for step in folded(path):
+    for step in fold_loops(path):
         if lines and len(lines[-1]) + len(step) + 3 <= width:
             lines[-1] += f" > {step}"
         else:
@@ -33,8 +33,8 @@ def path_lines(path: str, width: int, most: int) -> list[str]:
     return lines if len(lines) <= most else [*lines[: most - 2], f"{lines[most - 2]} > ...", lines[-1]]
 
 
-def folded(path: str) -> list[str]:
-    """Its steps, with loops as `[a > b] x3`. Paths that differ only in their turns are hard to tell apart otherwise."""
+def fold_loops(path: str) -> list[str]:
+    """Its steps, with loops as `[a > b] x3`. This makes paths that differ only in a loop count easy to compare."""
     steps = path.split(" > ")
     if '"' in path:  # A quoted name may hold the separator itself.
         return steps

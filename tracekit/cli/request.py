@@ -9,7 +9,7 @@ import click
 
 from tracekit.cli.completion import rule_sources
 from tracekit.cli.options import Command
-from tracekit.cli.terminal import progress_bar, take_back_interrupts
+from tracekit.cli.terminal import progress_bar, restore_interrupt_handler
 from tracekit.errors import NO_RULES, TracekitError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ _TRACE_OPTIONS = {
     "error_when": ("CONDITION", "A step for which this holds has failed, though it is not marked."),
     "edge": ("TIME", "Runs within this time of the input's start or end may be cut, such as 5m."),
 }
-_SIZE_OPTIONS = {
+_EXECUTION_OPTIONS = {
     "since": ("TIME", "Only runs that began then or later: a time such as 2026-03-01T14:30, or an age such as 24h."),
     "until": ("TIME", "Only runs that began before then."),
     "memory": ("SIZE", "Beyond about this much, the input is checked in parts. Default: 1GB."),
@@ -57,11 +57,11 @@ def _option(name: str, metavar: str, about: str) -> click.Option:
 
 
 @dataclass(frozen=True)
-class Reading:
+class CheckRequest:
     traces: tuple[str, ...]
     rules: tuple[str, ...]
     trace: Mapping[str, object]
-    size: Mapping[str, str | None]
+    execution: Mapping[str, str | None]
     """The period to check, and the resources to do it with."""
 
     def machines(self, required: bool = False) -> list["Machine"]:
@@ -73,31 +73,31 @@ class Reading:
         return machines
 
     def check(self, *, machines: list["Machine"] | None = None, **needs: Any) -> "Results":
-        """`extras` are what the output needs beyond the rules: the fields of `OutputNeeds`."""
+        """`needs` are what the output needs beyond the rules: the fields of `OutputNeeds`."""
         machines = machines or self.machines()
         from tracekit.execute.options import OutputNeeds, Period, Resources
         from tracekit.execute.pipeline import check
         from tracekit.read.inputs import Inputs
 
-        period = Period.of(self.size["since"], self.size["until"])
-        resources = Resources.of(self.size["memory"], self.size["spill"], self.size["engine"])
+        period = Period.of(self.execution["since"], self.execution["until"])
+        resources = Resources.of(self.execution["memory"], self.execution["spill"], self.execution["engine"])
         inputs = Inputs.of(self.traces)
-        take_back_interrupts()
+        restore_interrupt_handler()
         with progress_bar(inputs.size) as progress:
             return check(inputs, machines, OutputNeeds(**needs), period, resources, progress)
 
 
 def reads_traces(command: Command, *, required: bool = True, stored: bool = True) -> Command:
-    """Add the traces, `--rules` and the `trace` keys, and pass them to the command as one `Reading`.
+    """Add the traces, `--rules` and the `trace` keys, and pass them to the command as one `CheckRequest`.
 
     Traces that are not `stored` come over the network, so there is no argument for them, and no size to plan for.
     """
 
     @functools.wraps(command)
-    def with_reading(rules: tuple[str, ...], traces: tuple[str, ...] = (), **options: Any) -> Any:
+    def with_request(rules: tuple[str, ...], traces: tuple[str, ...] = (), **options: Any) -> Any:
         trace = {name: options.pop(name) for name in _TRACE_OPTIONS}
-        size = {name: options.pop(name, None) for name in _SIZE_OPTIONS}
-        return command(Reading(traces, rules, trace, size), **options)
+        execution = {name: options.pop(name, None) for name in _EXECUTION_OPTIONS}
+        return command(CheckRequest(traces, rules, trace, execution), **options)
 
     paths = click.Argument(["traces"], nargs=-1, required=required, type=click.Path(allow_dash=True, readable=False))
     shared = [
@@ -111,8 +111,8 @@ def reads_traces(command: Command, *, required: bool = True, stored: bool = True
             help="A rule file, or a bundled one's name. Repeat it for several. Default: tracekit.yaml.",
         ),
     ]
-    named = _TRACE_OPTIONS | (_SIZE_OPTIONS if stored else {})
+    named = _TRACE_OPTIONS | (_EXECUTION_OPTIONS if stored else {})
     trace_options = [_option(name, *texts) for name, texts in named.items()]
     own = getattr(command, "__click_params__", [])
-    with_reading.__click_params__ = [*reversed(trace_options), *own, *reversed(shared)]  # type: ignore[attr-defined]
-    return with_reading
+    with_request.__click_params__ = [*reversed(trace_options), *own, *reversed(shared)]  # type: ignore[attr-defined]
+    return with_request

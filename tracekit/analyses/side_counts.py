@@ -18,8 +18,8 @@ MEASURES = ("time_ms", "retries", "cost", "tokens")
 Pair = tuple[str | None, str | None]
 
 
-class Kind(NamedTuple):
-    """A kind of finding. It keeps no run or line, so it can be met on both sides."""
+class FindingKind(NamedTuple):
+    """A kind of finding. It keeps no run or line, so the two sides can be matched by it."""
 
     check: str
     severity: str
@@ -28,13 +28,13 @@ class Kind(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Findings:
+class FindingCounts:
     """How many runs have findings of one set of rules."""
 
     runs: int
     with_errors: int
-    by_check: Counter[Kind]
-    by_place: Counter[Kind]
+    by_check: Counter[FindingKind]
+    by_place: Counter[FindingKind]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class SideCounts:
     runs: int
     level: str
     outcomes: Counter[str]
-    findings: dict[str, Findings]
+    findings: dict[str, FindingCounts]
     """By the name of their rules."""
     visits: Counter[str]
     """The runs that visit each state, in the order in which runs reach the states."""
@@ -55,10 +55,10 @@ class SideCounts:
     """Records that could not be read, unless the rules let them pass."""
 
 
-def tally(results: Results) -> SideCounts:
+def count_side(results: Results) -> SideCounts:
     layer = results.main
     counts = {"runs": pl.len(), "errors": pl.col("failed").sum(), "places": pl.col("first").cast(pl.Int64).sum()}
-    states = layer.each(lambda part: _stays(part).group_by("state").agg(**counts)).group_by("state").sum()
+    states = layer.each(lambda part: _state_totals(part).group_by("state").agg(**counts)).group_by("state").sum()
     states = states.sort(pl.col("places") / pl.col("runs"), "state")
     findings = {}
     for number, each in enumerate(results.layers, 1):
@@ -73,20 +73,20 @@ def tally(results: Results) -> SideCounts:
         visits=Counter(dict(states.select("state", "runs").rows())),
         errors=Counter(dict(states.select("state", "errors").rows())),
         moves=_moves(layer),
-        samples=_samples(layer, _stays) | _samples(layer, _whole_runs),
+        samples=_samples(layer, _state_totals) | _samples(layer, _whole_runs),
         unreadable=len(results.errors.filter(pl.col("check") == "unreadable-record")),
     )
 
 
-def _stays(part: Part) -> pl.LazyFrame:
+def _state_totals(part: Part) -> pl.LazyFrame:
     """All of a run's visits to a state as one row, since the steps of one run are not independent."""
     retries = part.steps.drop_nulls("retried").group_by("run", state="retried").agg(retries=pl.len())
-    stays = part.steps.group_by("run", "state").agg(
+    totals = part.steps.group_by("run", "state").agg(
         *map(total, ("duration", "cost", "tokens")),
         failed=(pl.col("status") == "error").any(),
         first=pl.col("step").min(),
     )
-    return stays.join(retries, on=["run", "state"], how="left").with_columns(
+    return totals.join(retries, on=["run", "state"], how="left").with_columns(
         pl.col("state").cast(pl.String), pl.col("retries").fill_null(0), time_ms=pl.col("duration") / MILLISECOND
     )
 
@@ -123,13 +123,13 @@ def _moves(layer: Layer) -> Counter[Pair]:
     return Counter({(source, state): runs for source, state, runs in moves.rows()})
 
 
-def _findings(layer: Layer) -> Findings:
+def _findings(layer: Layer) -> FindingCounts:
     about_moves = pl.col("check").is_in([illegal_transition.name, ignored_failure.name])
     found = layer.findings.drop_nulls("run").with_columns(pl.when(about_moves).then("from").alias("from"))
 
-    def runs_by(*keys: str) -> Counter[Kind]:
+    def runs_by(*keys: str) -> Counter[FindingKind]:
         counted = found.group_by("check", "severity", *keys).agg(pl.col("run").n_unique())
-        return Counter({Kind(*kind): runs for *kind, runs in counted.rows()})
+        return Counter({FindingKind(*kind): runs for *kind, runs in counted.rows()})
 
     with_errors = found.filter(pl.col("severity") == "error")["run"].n_unique()
-    return Findings(len(layer.runs), with_errors, runs_by(), runs_by("from", "state"))
+    return FindingCounts(len(layer.runs), with_errors, runs_by(), runs_by("from", "state"))

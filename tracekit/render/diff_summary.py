@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-from tracekit.analyses.changes import REAL, Changes, MeasureChange, RateChange
+from tracekit.analyses.changes import SIGNIFICANT, Changes, MeasureChange, RateChange
 from tracekit.analyses.significance import Proportion, Sample
 from tracekit.wording import clipped, count, duration, money, percent
 
-_MOST_ROWS = 40
+_MAX_ROWS = 40
 _RATES = {"any error": "any error finding", "failed": "outcome failed", "unfinished": "outcome unfinished"}
 _MEASURES = {"time_ms": "median time", "retries": "mean retries", "cost": "mean cost", "tokens": "mean tokens"}
 _Change = TypeVar("_Change", RateChange, MeasureChange)
@@ -37,13 +37,13 @@ def conclusion(changes: Changes) -> list[str]:
     if changes.detectable is not None:
         rise = f"{percent(changes.headline.old.share)} to {percent(changes.detectable)}"
         lines.append(f"With this many runs, `{_name(changes.headline)}` would have to rise from {rise} to count.")
-    if not changes.old.findings and any(move.verdict in REAL for move in changes.moves):
+    if not changes.old.findings and any(move.verdict in SIGNIFICANT for move in changes.moves):
         lines.append("Moves changed, but without rules none is illegal; pass --rules to judge them.")
     return lines
 
 
 def sections(changes: Changes) -> list[DiffSection]:
-    paths = [each for each in (*changes.visits, *changes.moves) if each.presence or each.verdict in REAL]
+    paths = [each for each in (*changes.visits, *changes.moves) if each.presence or each.verdict in SIGNIFICANT]
     found = [_rates("runs with", changes.rates), _rates("runs that take", paths), _measures(changes.measures)]
     return [section for section in found if section.rows]
 
@@ -59,7 +59,7 @@ def measure_words(change: MeasureChange) -> tuple[str, str, str]:
 
 
 def _rates(head: str, changes: Sequence[RateChange]) -> DiffSection:
-    rows = [[_name(each), _rate(each.old), _rate(each.new), verdict_words(each)] for each in _foremost(changes)]
+    rows = [[_name(each), _rate(each.old), _rate(each.new), verdict_words(each)] for each in _most_important(changes)]
     return DiffSection([head, "old", "new", "verdict"], rows, (0, 3), len(changes) - len(rows))
 
 
@@ -71,18 +71,18 @@ def _measures(changes: Sequence[MeasureChange]) -> DiffSection:
             "WORSE" if each.verdict == "worse" else each.verdict,
             _evidence(each),
         ]
-        for each in _foremost(changes)
+        for each in _most_important(changes)
     ]
     heads = ["state", "per run", "old", "new", "verdict", "share of runs"]
     return DiffSection(heads, rows, (0, 1, 4, 5), len(changes) - len(rows))
 
 
-def _foremost(changes: Sequence[_Change]) -> list[_Change]:
-    """In their own order. Where there are too many, regressions are the last to go, and then other real changes."""
+def _most_important(changes: Sequence[_Change]) -> list[_Change]:
+    """In their own order. Of too many, regressions are kept first, then other significant ones."""
     ranked = sorted(
-        range(len(changes)), key=lambda at: (changes[at].verdict != "worse", changes[at].verdict not in REAL)
+        range(len(changes)), key=lambda at: (changes[at].verdict != "worse", changes[at].verdict not in SIGNIFICANT)
     )
-    return [changes[at] for at in sorted(ranked[:_MOST_ROWS])]
+    return [changes[at] for at in sorted(ranked[:_MAX_ROWS])]
 
 
 def _name(change: RateChange) -> str:
@@ -115,7 +115,7 @@ def _amount(measure: str, value: float) -> str:
 
 
 def _evidence(change: MeasureChange) -> str:
-    """A tail can grow while the typical value stays, so this says what the verdict rests on."""
+    """The shares that the verdict is based on. A tail can grow while the typical value does not change."""
     if change.cut is None:
         return ""
     old, new = (percent(side.over(change.cut).share) for side in (change.old, change.new))

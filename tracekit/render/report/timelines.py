@@ -64,6 +64,7 @@ def _visits(results: Results, steps: pl.DataFrame, runs: pl.DataFrame) -> pl.Dat
         results.main.other_moves.select(pl.col("run", "state", "from").cast(pl.String))
         .filter(pl.col("run").is_in(runs["run"].implode()))
         .with_columns(pl.col("state", "from").str.head(LONGEST_NAME))
+        .sort("run", "from", "state")
         .collect()
     )
     visits = pl.concat([steps.select("run", "state", "from"), joins]).unique(maintain_order=True)

@@ -13,32 +13,6 @@ LEVELS = ("events", "nodes", "tools", "agents", "loop", "spans")
 LOOP_STATES = ("Idle", "Reasoning", "Action", "Waiting", "Failed", "Completion")
 EVENT_FIELDS = ("run", "state", "time", "from", "to", "end", "duration", "status", "actor", "event", "seq", "lifecycle")
 
-RUN_CHECKS = (
-    "illegal-start",
-    "illegal-transition",
-    "unknown-state",
-    "ignored-failure",
-    "unfinished-run",
-    "failed-run",
-    "retry-limit",
-    "visit-limit",
-    "timeout",
-    "stalled",
-    "over-budget",
-    "missing-prerequisite",
-    "missing-follow-up",
-    "forbidden-after",
-    "guard-failed",
-    "not-recorded",
-    "wrong-actor",
-    "missing-field",
-    "duplicate-effect",
-    "forbidden-tool",
-    "overlap",
-    "broken-chain",
-)
-CHECK_NAMES = (*RUN_CHECKS, "unreadable-record", "unreachable-state", "dead-end", "unbounded-loop", "bypass")
-
 RECORD_KEY, RECORD_VERSION = "tracekit_record", 1  # On every line that a guard writes.
 
 MILLISECOND = 10**6

@@ -19,6 +19,9 @@ _PLAIN_DECIMAL = re.compile(r"\s*-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|\.[0-9]+)\s
 _ISO_TIME = re.compile(
     r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:[.,](\d+))? ?(Z|[+-]\d\d(?::?\d\d)?)?)?", re.ASCII
 )
+# Most ids are their own canonical form: whole numbers, and text that begins as no number, time, list or object does.
+ALREADY_CANONICAL = r"^(?:[1-9][0-9]{0,99}$|[A-Za-z#/_])"
+_is_canonical = re.compile(ALREADY_CANONICAL.replace("$", r"\Z")).match
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 # Every float fits. A larger exponent would let a few bytes ask for gigabytes of zeros.
@@ -117,6 +120,8 @@ def truth(value: Value) -> bool | None:
 
 def canonical(value: Value) -> str | None:
     """A text that two values share exactly if they are equal."""
+    if isinstance(value, str) and _is_canonical(value):
+        return value
     try:
         return as_text(_normal(value))
     except RecursionError:

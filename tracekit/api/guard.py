@@ -16,7 +16,7 @@ from tracekit.live.record import Record
 from tracekit.live.recording import FieldMask, Json, address, amount, mask_for, nested, recorded
 from tracekit.live.run import Call
 from tracekit.live.session import GuardSession
-from tracekit.live.step import names_result
+from tracekit.conditions.names import ARGS_GAP, is_of
 from tracekit.live.tools import named_arguments, tool_name
 from tracekit.rulefiles.load import RulesSource
 from tracekit.rules.paths import data_paths
@@ -47,14 +47,14 @@ class Guard:
         machine, name = machine_of(rules), os.urandom(8).hex() if run is None else well_formed(str(run))
         for each in machine.family:
             for state, condition in each.matches.items():
-                if names_result(condition.names):
+                if is_of("result", condition.names):
                     raise TracekitError(
                         f"{each.profile(state).place}: `match` of {state} names the result, and a guard must know a "
                         "step's state before it runs; match on `name` and `args`"
                     )
         self._session = GuardSession(machine, name, None if record is None else Record(record, name), enforce)
         everything: dict[str, FieldMask] = dict.fromkeys(("args", "data", "result"))
-        self._mask = everything if content else mask_for(map(address, data_paths(machine)))
+        self._mask = everything if content else mask_for(address(path) for path in data_paths(machine) if path != ARGS_GAP)
         self._tools: dict[str, str] = {}
 
     @classmethod
@@ -241,7 +241,7 @@ class Step:
             _AROUND.set(self._outer)
         if session.spans and self._span:
             session.spans.leave(self._span)
-        if self._deferred or (kind and session.stays_open(self._call.id, kind)):
+        if self._deferred or (kind and session.keeps_open(self._call.id, kind)):
             return
         data = guard._kept(result=self.result) if guard._mask else {}
         session.end(self._call.id, kind is not None, data, amount(self.tokens), amount(self.cost))

@@ -1,1 +1,1 @@
-"""Facts about steps as columns, the findings that verdicts make of them, and the figures."""
+"""One part of the input, checked in bulk: the answers to queries as columns, and the findings."""

@@ -6,42 +6,25 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.batch.budgets import judge_budgets
-from tracekit.batch.data import judge_data
-from tracekit.batch.endings import judge_endings, last_steps
-from tracekit.batch.groups import with_debts, with_recoveries
-from tracekit.batch.history import judge_history
-from tracekit.batch.inside import activities_inside, as_outer, judge_tools
-from tracekit.batch.links import Linked, link
-from tracekit.batch.moves import judge_moves
-from tracekit.batch.subjects import Subjects, with_clocks
-from tracekit.batch.verdicts import Judge
-from tracekit.checks.moves import unknown_state
+from tracekit.batch.columns import Columns
+from tracekit.batch.endings import last_steps
+from tracekit.batch.groups import left_owing, owed_at_the_end, recover
+from tracekit.batch.inside import activities_inside, as_outer
+from tracekit.batch.judge import judge
+from tracekit.batch.links import link
+from tracekit.batch.records import Records, fitting
+from tracekit.checks.registry import RUN_CHECKS
+from tracekit.conditions.names import ARGS_GAP
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import USAGE, data_columns
+from tracekit.steps.activities import DATA, USAGE, data_columns
 from tracekit.steps.levels import Survey, choose_level, survey
 from tracekit.steps.select import Steps, select_steps
 
-_KEPT = (
-    "run",
-    "step",
-    "state",
-    "start",
-    "end",
-    "duration",
-    "wait",
-    "t0",
-    "t1",
-    "status",
-    "event",
-    "actor",
-    *USAGE,
-    "file",
-    "line",
-)
-_HISTORY_KEYS = ("requires", "followed_by", "never_after", "exclusive")
+_TIMES = ("start", "end", "duration", "wait", "t0", "t1")
+_KEPT = ("run", "step", "state", *_TIMES, "status", "event", "actor", *USAGE, "file", "line")
+_OF_A_RUN = ("run", "outcome", "start", "end", "run_status", "unpriced", *USAGE, "file", "line")
 _LINKS = ("from", "transition_kind", "retried")
 
 
@@ -87,74 +70,49 @@ class Checked:
 def check_steps(
     selected: Steps, rules: Machine, window: Window, diagnostics: ReadDiagnostics, nesting: Nesting
 ) -> Checked:
-    judge = Judge(rules)
-    steps = selected.steps
-    passed_over = not rules.is_policy and not steps["declared"].all()
-    linked = link(steps.filter("declared") if passed_over else steps, rules)
-    subjects = _subjects(linked, rules)
-    runs = last_steps(selected.runs, subjects.steps, rules)
-    cut_heads, cut_tails = _at_the_edges(runs, rules, window)
-    why = "at the edge of the input, where an export cuts runs"
-    diagnostics.skip(judge_moves(judge, subjects.steps, cut_heads), "illegal start", why)
-    judge_history(judge, subjects, runs)
-    judge_data(judge, subjects)
-    judge_tools(judge, subjects, selected)
+    passed_over = not rules.is_policy and not selected.steps["declared"].all()
+    steps, other_sources = link(selected.steps.filter("declared") if passed_over else selected.steps, rules)
+    records = Records(steps, other_sources, selected.records, rules)
+    if rules.groups and rules.has_recoveries:
+        recover(records)
+        steps = steps.with_columns(records.rows.filter(~pl.col("repeats")).select(_LINKS))
+    if rules.joins:
+        steps = steps.join(owed_at_the_end(records), on="position", how="left", maintain_order="left")
+        records.rows = records.rows.join(left_owing(records), on="position", how="left", maintain_order="left")
+    runs = last_steps(selected.runs, steps, rules)
+    findings = [_without_edges(judge(selected, Columns(records, runs, window.last)), runs, rules, window, diagnostics)]
     for name, inner in rules.inner.items():
-        deeper = replace(nesting, within=(*nesting.within, name))
-        judge.add(_check_inside(selected, subjects.among([name]), inner, window, diagnostics, deeper))
-    judge_budgets(judge, subjects, runs, window.last)
-    diagnostics.skip(judge_endings(judge, runs, cut_tails), "unfinished run", why)
+        if len(holders := steps.filter(fitting(steps["state"], rules, [name]))):
+            deeper = replace(nesting, within=(*nesting.within, name))
+            findings.append(_check_inside(selected, holders, inner, window, diagnostics, deeper))
+    kept = [*_KEPT, *_LINKS, *(name for name in data_columns(steps) if name != DATA + ARGS_GAP)]
+    others = steps[other_sources["position"]].with_columns(other_sources["from"])
     if passed_over:
-        judge.apply(unknown_state, steps.filter(~pl.col("declared")), state="state")
-        steps = steps.join(subjects.steps.select("row", *_LINKS), on="row", how="left", maintain_order="left")
-    else:
-        steps = subjects.steps
-    kept = [*_KEPT, *_LINKS, *data_columns(steps)]
-    others = subjects.steps[linked.other_sources["position"]].with_columns(linked.other_sources["from"])
-    return Checked(
-        steps.select(kept),
-        others.select(kept),
-        runs.select(
-            "run",
-            "outcome",
-            "start",
-            "end",
-            "run_status",
-            "unpriced",
-            *USAGE,
-            "file",
-            "line",
-            last_step="step",
-            last_state="state",
-        ),
-        judge.findings(),
-    )
-
-
-def _subjects(linked: Linked, rules: Machine) -> Subjects:
-    needs_clocks = rules.groups or rules.guards or any(map(rules.having, _HISTORY_KEYS))
-    subjects = Subjects(with_clocks(linked.steps) if needs_clocks else linked.steps, linked.other_sources, rules)
-    if rules.groups and rules.having("on_error"):
-        subjects = Subjects(with_recoveries(subjects, rules), linked.other_sources, rules)
-    if rules.having("all_of"):
-        subjects.steps = with_debts(subjects, rules)
-    return subjects
+        steps = selected.steps.join(steps.select("row", *_LINKS), on="row", how="left", maintain_order="left")
+    runs = runs.select(*_OF_A_RUN, last_step="step", last_state="state")
+    return Checked(steps.select(kept), others.select(kept), runs, pl.concat(findings))
 
 
 def _check_inside(
     selected: Steps, steps: pl.DataFrame, inner: Machine, window: Window, diagnostics: ReadDiagnostics, nesting: Nesting
 ) -> pl.DataFrame:
-    if steps.is_empty():
-        return Judge(inner).findings()
     activities, kind = activities_inside(selected, steps), selected.kind
     kind = "spans" if kind == "steps" else kind
     inside = select_steps(activities, kind, nesting.level(activities, kind, inner), inner, diagnostics)
     return as_outer(check_steps(inside, inner, window, diagnostics, nesting).findings, steps)
 
 
-def _at_the_edges(runs: pl.DataFrame, rules: Machine, window: Window) -> tuple[pl.Series, pl.Series]:
-    edge = rules.trace.edge
-    if edge is None or window.first is None or window.last is None:
-        return runs["run"].clear(), runs["run"].clear()
-    heads, tails = pl.col("start") <= window.first + edge, pl.col("end") >= window.last - edge
-    return runs.filter(heads)["run"], runs.filter(tails)["run"]
+def _without_edges(
+    findings: pl.DataFrame, runs: pl.DataFrame, rules: Machine, window: Window, diagnostics: ReadDiagnostics
+) -> pl.DataFrame:
+    """What an export may have caused, by cutting a run at the input's start or end, is only counted."""
+    if (edge := rules.trace.edge) is None or window.first is None or window.last is None:
+        return findings
+    is_near = {"start": pl.col("start") <= window.first + edge, "end": pl.col("end") >= window.last - edge}
+    for name, check in RUN_CHECKS.items():
+        if check.edge:
+            cut = runs.filter(is_near[check.edge])["run"].cast(pl.String)
+            excused = (findings["check"] == name) & findings["run"].is_in(cut.implode())
+            diagnostics.skip(int(excused.sum()), name.replace("-", " "), "at the edge of the input, where an export cuts runs")
+            findings = findings.filter(~excused)
+    return findings

@@ -3,8 +3,10 @@
 import polars as pl
 
 from tracekit.batch.inside import own_step
-from tracekit.batch.subjects import fitting
-from tracekit.conditions.names import LATEST
+from tracekit.batch.records import fitting
+from tracekit.checks.registry import rules_of
+from tracekit.checks.rule import Moment
+from tracekit.conditions.names import ARGS_GAP, LATEST
 from tracekit.frames import json_object
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import DATA, data_columns
@@ -20,9 +22,8 @@ def step_details(selected: Steps, rules: Machine, files: pl.Series) -> pl.DataFr
     steps, activities = selected.steps, selected.activities
     own = own_step(selected, steps)
     is_step, parent = own.is_not_null(), activities["parent"]
-    looks_inside = fitting(
-        steps["state"], rules, [name for key in ("tools", "machine") for name, _ in rules.having(key)]
-    )
+    callers = [name for rule in rules_of(rules) if rule.scope.moment is Moment.CALL for name in rule.scope.states]
+    looks_inside = fitting(steps["state"], rules, [*callers, *rules.inner])
     is_inner = ~is_step & nearest(parent, looks_inside.gather(own)).is_not_null()
     if not rules.inner:
         is_inner &= (activities["role"] == "tool").fill_null(False)
@@ -37,7 +38,7 @@ def step_details(selected: Steps, rules: Machine, files: pl.Series) -> pl.DataFr
     )
     inner = frame.filter(is_inner).with_columns(values=_values(data_columns(frame)))
     inner = inner.group_by("holder").agg(inside=pl.struct(pl.col(name).cast(kind) for name, kind in INNER.items()))
-    carried = [name for name in data_columns(steps) if name.startswith(DATA + LATEST)]
+    carried = [name for name in data_columns(steps) if name.startswith((DATA + LATEST, DATA + ARGS_GAP))]
     label = pl.col("label").cast(pl.String)
     details = steps.with_row_index("holder").join(inner, on="holder", how="left", maintain_order="left")
     return details.with_columns(

@@ -1,11 +1,7 @@
-"""Each run's outcome, and findings about it."""
-
-from functools import partial
+"""Each run's outcome."""
 
 import polars as pl
 
-from tracekit.batch.verdicts import Judge
-from tracekit.checks import endings
 from tracekit.frames import per_distinct
 from tracekit.model import OUTCOMES
 from tracekit.rules.machine import Machine
@@ -20,25 +16,16 @@ def last_steps(runs: pl.DataFrame, steps: pl.DataFrame, rules: Machine) -> pl.Da
     complete = ~pl.col("incomplete").fill_null(False) & owed.is_null()
     lasts = steps.filter("last").select("run", *_LAST, "t1", owed=owed, complete=complete)
     lasts = runs.rename({"file": "run_file", "line": "run_line"}).join(lasts, on="run", how="left")
-    own = per_distinct(lasts, partial(endings.ending, rules), OUTCOME, "state", "status", "complete")
+    own = per_distinct(lasts, rules.ending, OUTCOME, "state", "status", "complete")
     lasts = lasts.with_columns(outcome=own)
     if len(lasts) > len(runs):
         lasts = lasts.sort("outcome", "t1", "step", descending=[False, True, True]).unique("run", keep="first")
-    said = pl.col("run_status").replace_strict(
+    reported = pl.col("run_status").replace_strict(
         {"error": "failed", "interrupted": "paused"}, default=None, return_dtype=OUTCOME
     )
     no_step = pl.col("step").is_null()
     return lasts.with_columns(
-        outcome=pl.when(said < pl.col("outcome")).then(said).otherwise("outcome"),
+        outcome=pl.when(reported < pl.col("outcome")).then(reported).otherwise("outcome"),
         file=pl.when(no_step).then("run_file").otherwise("file"),
         line=pl.when(no_step).then("run_line").otherwise("line"),
     ).drop("run_file", "run_line")
-
-
-def judge_endings(judge: Judge, runs: pl.DataFrame, cut_tails: pl.Series) -> int:
-    """Returns the number of unfinished runs that were let pass, since an export may have cut them."""
-    unfinished = runs.filter(pl.col("outcome") == "unfinished")
-    blamed = unfinished.join(cut_tails.to_frame("run"), on="run", how="anti", maintain_order="left")
-    judge.apply(endings.unfinished_run, blamed, state="state", owed="owed")
-    judge.apply(endings.failed_run, runs.filter(pl.col("outcome") == "failed"), state="state", status="status")
-    return len(unfinished) - len(blamed)

@@ -2,14 +2,13 @@
 
 import polars as pl
 
-from tracekit.batch.subjects import Subjects
-from tracekit.batch.verdicts import Judge
-from tracekit.checks.data import forbidden_tool
+from tracekit.checks.registry import RUN_CHECKS
+from tracekit.rules.machine import Machine
 from tracekit.frames import places_of, positions
 from tracekit.steps.activities import RUN, only
 from tracekit.steps.levels import state_names
 from tracekit.steps.select import Steps
-from tracekit.steps.tree import nearest, nearest_or_self
+from tracekit.steps.tree import holding, marked, nearest, nearest_or_self
 
 
 def own_step(selected: Steps, steps: pl.DataFrame) -> pl.Series:
@@ -19,18 +18,20 @@ def own_step(selected: Steps, steps: pl.DataFrame) -> pl.Series:
     return places_of(steps["row"], size).gather(head)
 
 
-def judge_tools(judge: Judge, subjects: Subjects, selected: Steps) -> None:
-    activities = selected.activities
-    for name, entry in judge.rules.having("tools"):
-        steps = subjects.among([name])
-        own = own_step(selected, steps)
-        holder = own.gather(nearest(activities["parent"], own.is_not_null()))
-        calls = activities.select(
-            "role", "file", "line", holder=holder, tool=state_names(activities["label"], judge.rules)
-        )
-        calls = calls.filter(pl.col("role") == "tool").drop_nulls(["holder", "tool"])
-        during = steps[calls["holder"]].with_columns(calls.select("file", "line", "tool"))
-        judge.apply(forbidden_tool.given(entry=entry), during, state="state", tool="tool")
+def calls_inside(selected: Steps, steps: pl.DataFrame, machine: Machine) -> pl.DataFrame:
+    """A step for each tool call inside it, with the call's `tool` and place."""
+    activities, own = selected.activities, own_step(selected, steps)
+    holder = own.gather(nearest(activities["parent"], own.is_not_null()))
+    calls = activities.select("role", "file", "line", holder=holder, tool=state_names(activities["label"], machine))
+    calls = calls.filter(pl.col("role") == "tool").drop_nulls(["holder", "tool"])
+    return steps[calls["holder"]].with_columns(calls.select("file", "line", "tool"))
+
+
+def with_nesting(selected: Steps, steps: pl.DataFrame) -> pl.DataFrame:
+    """With `holds`, if other steps lie inside a step, and `nested`, if it lies inside another."""
+    parent, row = selected.activities["parent"], steps["row"]
+    is_step = marked(selected.steps["row"], len(parent))
+    return steps.with_columns(holds=holding(parent, is_step)[row], nested=nearest(parent, is_step)[row].is_not_null())
 
 
 def activities_inside(selected: Steps, steps: pl.DataFrame) -> pl.DataFrame:
@@ -57,4 +58,5 @@ def as_outer(findings: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
         step=outer["step"],
         message=pl.col("message") + " (inside " + outer["state"].cast(pl.String) + ")",
     )
-    return findings.filter((pl.col("check") != "failed-run") | ~outer["failed"])
+    is_outcome = pl.col("check").is_in([name for name, check in RUN_CHECKS.items() if check.is_outcome])
+    return findings.filter(~(is_outcome & outer["failed"]))

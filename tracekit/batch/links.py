@@ -1,6 +1,6 @@
 """Each step's predecessor, and what follows from it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,8 +15,7 @@ from tracekit.steps.tree import marked
 _FROM = pl.col("from")
 
 
-@dataclass(frozen=True)
-class Linked:
+class Linked(NamedTuple):
     steps: pl.DataFrame
     """With `from` and `from_failed` (the predecessor that it is judged by), `transition_kind`, `last` and `retried`."""
     other_sources: pl.DataFrame
@@ -40,8 +39,8 @@ def link(steps: pl.DataFrame, rules: Machine) -> Linked:
     others = pl.DataFrame(schema={"position": pl.UInt32, "from": NAME})
     overlapping = steps["run"].filter(steps.select(pl.col("t0") < before(pl.col("t1"))).to_series()).unique()
     if len(overlapping):
-        tangled = steps.filter(run_code.is_in(overlapping.to_physical().implode()))
-        links, others = walked(tangled, rules)
+        parallel = steps.filter(run_code.is_in(overlapping.to_physical().implode()))
+        links, others = walked(parallel, rules)
         steps = steps.update(links, on="position", include_nulls=True)
     steps = _across_gaps(steps, rules)
     kinds = per_distinct(

@@ -1,1 +1,1 @@
-"""Verdicts and their words. A check is a pure function of the rules and a few facts about a step."""
+"""One module for each rule: its keys, what it asks about a run, its verdict, its words and its manual page."""

@@ -1,15 +1,12 @@
 """The checks' docstrings, read as the pages of a manual."""
 
-import importlib
-import pkgutil
+import inspect
 import textwrap
 from typing import NamedTuple
 
-import tracekit.checks
 from tracekit.checks.gates import GATES
 from tracekit.checks.registry import CHECKS
 from tracekit.errors import TracekitError
-from tracekit.model import CHECK_NAMES
 from tracekit.wording import clipped, nearest
 
 
@@ -22,10 +19,7 @@ class Page(NamedTuple):
 
 
 def pages() -> dict[str, Page]:
-    # A check registers as its module is imported.
-    for module in pkgutil.iter_modules(tracekit.checks.__path__, "tracekit.checks."):
-        importlib.import_module(module.name)
-    checks = [_page(name, CHECKS[name].keys, CHECKS[name].explanation) for name in CHECK_NAMES]
+    checks = [_page(name, tuple(check.keys), inspect.cleandoc(check.manual or "")) for name, check in CHECKS.items()]
     gates = [_page(name, ("gate." + name.replace("-", "_"),), text) for name, text in GATES.items()]
     return {each.name: each for each in checks + gates}
 

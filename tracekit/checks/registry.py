@@ -1,60 +1,82 @@
-"""What a check is, and the list of them."""
+"""The list of rules. Importing it also adds their keys to the rule file."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, ParamSpec
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Protocol
 
-from tracekit.model import CHECK_NAMES, Place
-
-Facts = ParamSpec("Facts")
-# Where a pattern and a name, or a state and a move, say the same of a step by one of these, it is said once.
-SAID_ONCE = ("wrong-actor", "not-recorded", "forbidden-after", "missing-follow-up", "duplicate-effect", "overlap")
-
-
-@dataclass(frozen=True)
-class Breach:
-    """What a check found: the fault, what to do, and the rule with its place."""
-
-    message: str
-    help: str
-    rule: str | None = None
-    place: Place | None = None
-
-
-@dataclass(frozen=True)
-class Check(Generic[Facts]):
-    name: str
-    keys: tuple[str, ...]
-    verdict: Callable[Facts, Breach | None]
-
-    def __call__(self, *args: Facts.args, **kwargs: Facts.kwargs) -> Breach | None:
-        return self.verdict(*args, **kwargs)
-
-    def given(self, **rule: object) -> "Check[...]":
-        """The check with some arguments fixed, such as the rule that is being applied."""
-        verdict: Callable[..., Breach | None] = self.verdict
-        return self.by_way_of(functools.partial(verdict, **rule))
-
-    def by_way_of(self, verdict: Callable[..., Breach | None]) -> "Check[...]":
-        """The check with a function that turns plain facts into its arguments, and calls it."""
-        return Check(self.name, self.keys, verdict)
-
-    @property
-    def explanation(self) -> str:
-        return inspect.getdoc(self.verdict) or ""
+from tracekit.checks import (
+    broken_chain,
+    by,
+    exclusive,
+    failed_run,
+    fields,
+    followed_by,
+    ignored_failure,
+    illegal_start,
+    illegal_transition,
+    independent_of,
+    limits,
+    match,
+    max_retries,
+    max_silence,
+    max_visits,
+    never_after,
+    once_per,
+    requires,
+    timeout,
+    tools,
+    unfinished_run,
+    unknown_state,
+    unreadable_record,
+    when,
+)
+from tracekit.checks.rule import Check, Rule
+from tracekit.checks.soundness import TABLE_CHECKS
+from tracekit.facts.query import Query
+from tracekit.rules.machine import Machine
 
 
-CHECKS: dict[str, Check[...]] = {}
+class RuleModule(Protocol):
+    CHECK: Check
+
+    def rules(self, machine: Machine) -> Iterable[Rule]: ...
 
 
-def check(name: str, *keys: str) -> Callable[[Callable[Facts, Breach | None]], Check[Facts]]:
-    """Register a verdict under the name that findings carry. Its docstring is its page in the manual."""
-    assert name in CHECK_NAMES
+# A step's findings are listed in this order, and a guard refuses a step with the first.
+_MODULES: Sequence[RuleModule] = [
+    illegal_start,
+    illegal_transition,
+    unknown_state,
+    ignored_failure,
+    broken_chain,
+    requires,
+    followed_by,
+    never_after,
+    once_per,
+    exclusive,
+    when,
+    match,
+    by,
+    independent_of,
+    fields,
+    tools,
+    max_retries,
+    max_visits,
+    timeout,
+    max_silence,
+    limits,
+    unfinished_run,
+    failed_run,
+]
+RUN_CHECKS = {module.CHECK.name: module.CHECK for module in _MODULES}
+CHECKS = RUN_CHECKS | {check.name: check for check in (unreadable_record.CHECK, *TABLE_CHECKS)}
 
-    def register(verdict: Callable[Facts, Breach | None]) -> Check[Facts]:
-        CHECKS[name] = made = Check(name, keys, verdict)
-        return made
 
-    return register
+@lru_cache(maxsize=64)
+def rules_of(machine: Machine) -> list[Rule]:
+    return [rule for module in _MODULES for rule in module.rules(machine)]
+
+
+def asks(machine: Machine, kind: type[Query[object]]) -> bool:
+    """Whether any rule, in a nested machine too, has a query of this kind."""
+    return any(isinstance(query, kind) for each in machine.family for rule in rules_of(each) for query in rule.queries())

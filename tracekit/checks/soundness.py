@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tracekit.checks.registry import Breach, check
+from tracekit.checks.rule import Breach, Check
 from tracekit.checks.table_faults import Shortcut, cut_off, endless_loops, shortcuts, traps
 from tracekit.checks.table_graph import TableGraph
 from tracekit.model import Place, Severity
@@ -29,32 +29,32 @@ def faults_in(machines: list[Machine]) -> list[TableFault]:
     found: dict[tuple[str, str, Place], TableFault] = {}
     for outer in machines:
         for rules in outer.family:
-            for name, state, breach, path in _breaches(rules):
+            for state, breach, path in _breaches(rules):
+                name = breach.check.name
                 severity = rules.severity(name, outer.severity(name, _DEFAULTS.get(name, "error")))
-                if breach and severity != "off":
+                if severity != "off":
                     fault = TableFault(name, severity, str(state), breach, breach.place or rules.keys.place, path)
                     found.setdefault((name, breach.message, fault.place), fault)
     return sorted(found.values(), key=lambda fault: (fault.place.file, fault.place.line or 0, fault.state))
 
 
-def _breaches(rules: Machine) -> Iterator[tuple[str, str, Breach | None, list[str]]]:
+def _breaches(rules: Machine) -> Iterator[tuple[str, Breach, list[str]]]:
     if rules.is_policy:
         return  # Every move is legal, so there is no table to be at fault.
-    network = TableGraph(rules)
-    for states in cut_off(network):
-        yield unreachable_state.name, states[0], unreachable_state(rules, states), []
+    graph = TableGraph(rules)
+    for states in cut_off(graph):
+        yield states[0], unreachable_state(rules, states), []
     trapped: set[str] = set()
-    for states in traps(network):
+    for states in traps(graph):
         trapped.update(states)
-        yield dead_end.name, states[0], dead_end(rules, states), []
-    for loop in endless_loops(network):
-        if loop[0] not in trapped or rules.severity(dead_end.name) == "off":
-            yield unbounded_loop.name, loop[0], unbounded_loop(rules, loop), loop
-    for shortcut in shortcuts(network):
-        yield bypass.name, shortcut.state, bypass(shortcut), shortcut.path
+        yield states[0], dead_end(rules, states), []
+    for loop in endless_loops(graph):
+        if loop[0] not in trapped or rules.severity(DEAD_END.name) == "off":
+            yield loop[0], unbounded_loop(rules, loop), loop
+    for shortcut in shortcuts(graph):
+        yield shortcut.state, bypass(shortcut), shortcut.path
 
 
-@check("unreachable-state", "transitions")
 def unreachable_state(rules: Machine, states: list[str]) -> Breach:
     """The table has a state that no run can get to.
 
@@ -69,6 +69,7 @@ def unreachable_state(rules: Machine, states: list[str]) -> Breach:
     """
     state, *behind = states
     return Breach(
+        UNREACHABLE_STATE,
         f"Unreachable state: no run can get to {state}" + (f", nor to {listing(behind, 'or')}" if behind else ""),
         f"check the spelling of the moves meant for {state}; else add one, list it in `initial`, or remove it",
         f"a run starts with: {listing(rules.targets(None)) or 'nothing'}",
@@ -76,7 +77,6 @@ def unreachable_state(rules: Machine, states: list[str]) -> Breach:
     )
 
 
-@check("dead-end", "transitions", "final")
 def dead_end(rules: Machine, states: list[str]) -> Breach:
     """The table has a state from which no final state or failure state can be reached.
 
@@ -89,6 +89,7 @@ def dead_end(rules: Machine, states: list[str]) -> Breach:
           draft: [send, hold]   # nothing follows hold
     """
     return Breach(
+        DEAD_END,
         f"Dead end: no way to an ending from {listing(states, 'or')}",
         f"check the spelling of {states[0]}; else give it a move that leads on, or add it to `final`",
         f"a run ends with: {listing(rules.final)}",
@@ -96,7 +97,6 @@ def dead_end(rules: Machine, states: list[str]) -> Breach:
     )
 
 
-@check("unbounded-loop", "max", "max_visits", "max_retries", "limits")
 def unbounded_loop(rules: Machine, loop: list[str]) -> Breach:
     """The table has a loop that no limit bounds.
 
@@ -112,13 +112,13 @@ def unbounded_loop(rules: Machine, loop: list[str]) -> Breach:
     failure = next((state for state in loop if rules.profile(state).failure), None)
     limit = f"give {failure} `max_retries`" if failure else f"give {loop[0]} `max_visits`"
     return Breach(
+        UNBOUNDED_LOOP,
         f"Unbounded loop: {_trail(loop)}",
         f"put `max` on one of these moves, {limit}, or set `steps` in `limits`",
         place=rules.profile(loop[-2]).place,
     )
 
 
-@check("bypass", "requires")
 def bypass(shortcut: Shortcut) -> Breach:
     """The table has a path to a state that goes round its prerequisite.
 
@@ -137,6 +137,7 @@ def bypass(shortcut: Shortcut) -> Breach:
     state, needed, path = shortcut
     names = listing(needed.state, "or")
     return Breach(
+        BYPASS,
         f"Bypass: {_trail(path)} gets to {state} with no success of {names}",
         f"lead this path through {names}, remove one of its moves, or loosen `requires`",
         f"{state} requires: {names}",
@@ -147,3 +148,10 @@ def bypass(shortcut: Shortcut) -> Breach:
 def _trail(states: list[str]) -> str:
     shown = states if len(states) <= 16 else [*states[:7], f"({len(states) - 14:,} more)", *states[-7:]]
     return " -> ".join(shown)
+
+
+UNREACHABLE_STATE = Check("unreachable-state", ["transitions"], unreachable_state.__doc__)
+DEAD_END = Check("dead-end", ["transitions", "final"], dead_end.__doc__)
+UNBOUNDED_LOOP = Check("unbounded-loop", ["max", "max_visits", "max_retries", "limits"], unbounded_loop.__doc__)
+BYPASS = Check("bypass", ["requires"], bypass.__doc__)
+TABLE_CHECKS = (UNREACHABLE_STATE, DEAD_END, UNBOUNDED_LOOP, BYPASS)

@@ -1,11 +1,12 @@
 """Where a name in a condition gets its value."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 PAYLOADS = ("args", "result")
 OF_THE_STEP = ("name", "actor", "event")  # Not data, but what the step itself is.
 LATEST = "^"  # The prefix of a path whose value is carried along the run.
+ARGS_GAP = "?args"  # A path that no trace has. Its value says that a call's arguments are "absent" or "cut".
 
 
 class Reference(NamedTuple):
@@ -23,3 +24,8 @@ def reference(name: str, states: Container[str] = ()) -> Reference:
     if rest.partition(".")[0] in PAYLOADS:
         return Reference(None, head, rest)
     return Reference(LATEST + name, head, rest) if rest and head in states else Reference(LATEST + name)
+
+
+def is_of(payload: str, paths: Iterable[str]) -> bool:
+    """Whether any of the paths leads into the step's own `args`, or `result`."""
+    return any(path.partition(".")[0] == payload for path in paths)

@@ -8,6 +8,7 @@ import polars as pl
 
 from tracekit.batch.checked import Checked, Nesting, Window, check_steps
 from tracekit.batch.details import step_details
+from tracekit.checks.limits import COST
 from tracekit.execute.buckets import Partition, Rows
 from tracekit.execute.decode import paths_for
 from tracekit.execute.options import OUTSIDE, TIMELESS, OutputNeeds, Period
@@ -112,7 +113,7 @@ class PartitionChecker:
         self, activities: pl.DataFrame, kind: Kind, plan: Plan, nesting: Nesting, outcome: PartitionResult
     ) -> Checked:
         rules, needs = self.rules, self.needs
-        if kind != "steps" and (needs.cost or any(each.keys.limits.cost is not None for each in rules.family)):
+        if kind != "steps" and (needs.cost or any(each.keys.limits.get(COST) is not None for each in rules.family)):
             activities, missing = priced(activities)
             outcome.unpriced.update(missing)
         selected = select_steps(activities, kind, plan.levels[kind], rules, outcome.diagnostics, plan.has_roles)

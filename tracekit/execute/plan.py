@@ -6,6 +6,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from tracekit.batch.checked import Nest, Window
+from tracekit.checks.registry import asks
+from tracekit.facts.amounts import Silence
 from tracekit.model import LEVELS
 from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
@@ -40,7 +42,7 @@ class Plan(NamedTuple):
 
 
 def needs_window(rules: Machine) -> bool:
-    return any(each.trace.edge is not None or each.having("max_silence") for each in rules.family)
+    return asks(rules, Silence) or any(each.trace.edge is not None for each in rules.family)
 
 
 def combined(parts: Iterable[InputSummary]) -> InputSummary:

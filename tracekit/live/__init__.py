@@ -1,1 +1,1 @@
-"""Facts about one run, kept step by step as it happens. The verdicts are those that `batch` calls."""
+"""The guard: one run, judged step by step as it happens, and its record."""

@@ -3,8 +3,9 @@
 from collections.abc import Container, Iterable
 
 from tracekit.live.instance import MachineInstance
+from tracekit.live.monitor import Verdict
 from tracekit.live.run import Call, LiveRun, holds
-from tracekit.live.step import Verdict
+from tracekit.rules.transitions import candidate_moves
 
 
 def allowed_states(run: LiveRun, now: int, actor: str | None, blocked: Container[str]) -> list[str]:
@@ -21,7 +22,7 @@ def may_call(
 ) -> bool:
     """Whether a tool is allowed by its name, or as a state that its arguments may yet `match`."""
     call = _trial(name, now, actor)
-    if _passes(run, run.judge(call, {}, around)) and call.state not in blocked:
+    if _passes(run, call, run.judge(call, {}, around)) and call.state not in blocked:
         return True
     return any(
         holds(condition, call) is None and _may_enter(run, _trial(name, now, actor), state, holder, instance)
@@ -38,9 +39,13 @@ def _trial(name: str, now: int, actor: str | None) -> Call:
 
 
 def _may_enter(run: LiveRun, call: Call, state: str, holder: Call | None, instance: MachineInstance) -> bool:
-    call.state, call.holder, call.values = state, holder, run.carried
-    return _passes(run, instance.judge(call))
+    call.state, call.instance, call.holder, call.values = state, instance, holder, run.carried
+    return _passes(run, call, instance.judge(call))
 
 
-def _passes(run: LiveRun, verdicts: Iterable[Verdict]) -> bool:
-    return run.first_error(verdict for verdict in verdicts if verdict.check != "not-recorded") is None
+def _passes(run: LiveRun, call: Call, verdicts: Iterable[Verdict]) -> bool:
+    """The step has no values yet to choose a move by, so any move that it may come by will do."""
+    closed = {each.rule.scope.move for each in verdicts if not each.breach.absent and run.first_error([each])}
+    if not closed or None in closed or call.instance is None:
+        return not closed
+    return not closed.issuperset(candidate_moves(call.instance.rules, call.source, call.source_failed, call.state, None))

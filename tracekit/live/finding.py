@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tracekit.live.step import RunStep
+from tracekit.facts.step import RunStep
 from tracekit.wording import listing
 
 

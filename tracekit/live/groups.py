@@ -1,51 +1,72 @@
 """Where a run stands with its groups."""
 
-from tracekit.live.step import GroupVisit, RunStep
-from tracekit.rules.frontier import Predecessor
+from dataclasses import dataclass, field
+
+from tracekit.facts.step import RunStep
 from tracekit.rules.machine import Machine
 from tracekit.rules.transitions import TransitionKind, transition_kind
 
 
+@dataclass
+class _GroupVisit:
+    number: int
+    done: set[str] = field(default_factory=set)
+    """The names and patterns that its successful steps fit."""
+    latest: dict[str, RunStep] = field(default_factory=dict)
+    """The step of each state that began last."""
+    is_left: bool = False
+
+
 class GroupVisits:
-    def __init__(self, rules: Machine) -> None:
-        self._rules = rules
-        self._latest: dict[str, GroupVisit] = {}
-        self._inside: set[str] = set()
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._latest: dict[str, _GroupVisit] = {}
+        self._all: dict[tuple[str, int], _GroupVisit] = {}
 
     def place(self, step: RunStep) -> None:
-        """Give the step the stays that it is in, and those that it leaves. A step on another branch leaves none."""
-        groups = self._rules.profile(step.state).groups
-        step.stays = {group: self._latest[group] if group in self._inside else GroupVisit(step) for group in groups}
-        step.leaves = self._left(step)
-        if not step.transition_kind and self._rules.having("on_error") and (failure := self._recovered(step)):
-            step.source, step.transition_kind = Predecessor(failure, True), TransitionKind.LEGAL
-            step.leaves = self._left(step)
+        """Give the step its visits, and what it leaves owing. Only the first step to leave a visit answers for it."""
+        machine = self._machine
+        inside = {group: visit.number for group, visit in self._latest.items() if not visit.is_left}
+        step.visits = {group: inside.get(group, step.number) for group in machine.profile(step.state).groups}
+        if not step.transition_kind and machine.has_recoveries and (failure := self._recovered(step)):
+            step.source, step.source_failed, step.transition_kind = failure, True, TransitionKind.LEGAL
+        left = self._left(step)
+        step.left_owing = [
+            (group, name)
+            for group in machine.joins
+            if group in left and group in inside and not machine.may_leave_early(group, step.state)
+            for name in self._lacking(group, left[group])
+        ]
 
     def began(self, step: RunStep) -> None:
-        self._latest |= step.stays
-        self._inside = (self._inside - step.leaves.keys()) | step.stays.keys()
-        for stay in step.stays.values():
-            stay.latest[step.state] = step
+        for visit in self._left(step).values():
+            visit.is_left = True
+        for group, number in step.visits.items():
+            self._latest[group] = self._all.setdefault((group, number), _GroupVisit(number))
+            self._latest[group].latest[step.state] = step
 
     def succeeded(self, step: RunStep) -> None:
-        for stay in step.stays.values():
-            stay.done |= self._rules.profile(step.state).names
+        for key in step.visits.items():
+            self._all[key].done |= self._machine.profile(step.state).names
 
     def owed(self, step: RunStep) -> list[str] | None:
         """What its `all_of` lacks, if the run ends with this step."""
-        stays = ((group, step.stays[group]) for group in self._rules.joins if group in step.stays)
-        debts = ([str(name) for name in self._rules.owed(group) if name not in stay.done] for group, stay in stays)
-        return next(filter(None, debts), None)
+        groups = (group for group in self._machine.joins if group in step.visits)
+        return next(filter(None, (self._lacking(each, self._all[each, step.visits[each]]) for each in groups)), None)
 
-    def _left(self, step: RunStep) -> dict[str, GroupVisit]:
-        sources = [*filter(None, [step.source]), *(step.entry.succeeds if step.entry.transition_kind else ())]
-        groups = {group for source in sources for group in self._rules.profile(source.state).groups}
-        return {group: self._latest[group] for group in self._rules.groups if group in groups - step.stays.keys()}
+    def _lacking(self, group: str, visit: _GroupVisit) -> list[str]:
+        return [str(name) for name in self._machine.owed(group) if name not in visit.done]
+
+    def _left(self, step: RunStep) -> dict[str, _GroupVisit]:
+        """A step on another branch leaves no group."""
+        sources = [step.source, *(each.state for each in step.arrival.succeeds if step.arrival.transition_kind)]
+        groups = {group for source in sources if source for group in self._machine.profile(source).groups}
+        return {group: self._latest[group] for group in self._machine.groups if group in groups - step.visits.keys()}
 
     def _recovered(self, step: RunStep) -> str | None:
         """Members come in any order, so a run may leave by the `on_error` of one that failed and was not the last."""
-        for stay in reversed(list(step.leaves.values())):
-            for state in sorted(stay.latest):
-                if stay.latest[state].failed and transition_kind(self._rules, state, True, step.state, step.event):
+        for visit in reversed(self._left(step).values()):
+            for state in sorted(visit.latest):
+                if visit.latest[state].failed and transition_kind(self._machine, state, True, step.state, step.event):
                     return state
         return None

@@ -7,12 +7,14 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Literal
 
 import msgspec
 
 from tracekit.errors import TracekitError
 from tracekit.model import RECORD_KEY, RECORD_VERSION, SECOND
+from tracekit.values import encode
 
 Kind = Literal[
     "node.started",
@@ -27,6 +29,7 @@ Kind = Literal[
 ]
 _TIME = re.compile(r"(.{19})(?:\.(\d{1,9}))?(Z|[+-][\d:]+)?")  # `datetime` would drop the nanoseconds.
 _QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*+"')
+_decode = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal).decode
 
 
 class RecordLine(msgspec.Struct):
@@ -60,20 +63,20 @@ class Record:
     def __init__(self, path: str | os.PathLike[str], run: str) -> None:
         self.shown = os.fspath(path)
         self._path, self._run = os.path.abspath(path), run
-        self._owed: list[bytes] = []
+        self._pending: list[bytes] = []
 
-    def write(self, kind: Kind, at: int, keys: Mapping[str, object], *, sync: bool = False, owe: bool = True) -> None:
-        """Raises OSError. A line that is owed goes out with the next one."""
+    def write(self, kind: Kind, at: int, keys: Mapping[str, object], *, sync: bool = False, retry: bool = True) -> None:
+        """Raises OSError. With `retry`, a line that could not be written goes out with the next one."""
         stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at // SECOND)) + f".{at % SECOND:09}Z"
         head = {RECORD_KEY: RECORD_VERSION, "run_id": self._run, "ts": stamp, "type": kind}
         known = {key: value for key, value in keys.items() if value is not None}
-        line = json.dumps(head | known, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace") + b"\n"
-        self._owed.append(line)
+        line = encode(head | known) + b"\n"
+        self._pending.append(line)
         try:
             self._flush(sync)
         except OSError:
-            if not owe and line in self._owed:
-                self._owed.remove(line)
+            if not retry and line in self._pending:
+                self._pending.remove(line)
             raise
 
     def _flush(self, sync: bool) -> None:
@@ -82,11 +85,11 @@ class Record:
             if os.fstat(file.fileno()).st_size:
                 file.seek(-1, os.SEEK_END)
                 lead = b"" if file.read(1) == b"\n" else b"\n"  # A writer that died may have left half a line.
-            while self._owed:
-                if file.write(line := lead + self._owed[0]) != len(line):
+            while self._pending:
+                if file.write(line := lead + self._pending[0]) != len(line):
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 lead = b""
-                del self._owed[0]
+                del self._pending[0]
             if sync and os.path.isfile(self._path):
                 os.fsync(file.fileno())
 
@@ -103,10 +106,10 @@ class Record:
         with open(self._path, "rb") as file:
             for number, text in enumerate(file, 1):
                 try:
-                    keys = msgspec.json.decode(text.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+                    keys = _decode(text.removeprefix(b"\xef\xbb\xbf"))
                 except ValueError as error:
                     if self._is_damaged(text):
-                        raise self._foreign(number, error) from None
+                        raise self._not_a_record(number, error) from None
                     continue  # Half a start never ran, and half an end leaves its step unsettled.
                 if RECORD_KEY in keys and keys.get("run_id") == self._run:
                     yield self._line(keys, number)
@@ -118,7 +121,7 @@ class Record:
         names = (json.dumps(self._run, ensure_ascii=escaped).encode() for escaped in (False, True))
         return is_whole and RECORD_KEY.encode() in text and any(name in text for name in names)
 
-    def _foreign(self, number: int, error: ValueError) -> TracekitError:
+    def _not_a_record(self, number: int, error: ValueError) -> TracekitError:
         return TracekitError(f"{self.shown}:{number}: not a line that a guard wrote: {error}; restore it from a copy")
 
     def _line(self, keys: dict[str, Any], number: int) -> RecordLine:
@@ -129,5 +132,5 @@ class Record:
             line = msgspec.convert(keys, RecordLine, strict=False)
             _ = line.time
         except ValueError as error:
-            raise self._foreign(number, error) from None
+            raise self._not_a_record(number, error) from None
         return line

@@ -1,17 +1,16 @@
-"""An agent's Python values as JSON, cut down to what the rules name, and as the text that `lint` reads from that."""
+"""An agent's Python values as JSON, cut down to what the rules name."""
 
 import dataclasses
 import enum
-import json
-import math
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import SupportsFloat
 
 from tracekit.conditions.names import PAYLOADS
 from tracekit.rules.paths import field_of
-from tracekit.values import well_formed
+from tracekit.values import parsed, well_formed
 
-Json = dict[str, "Json"] | list["Json"] | str | int | float | bool | None
+Json = dict[str, "Json"] | list["Json"] | str | int | float | Decimal | bool | None
 FieldMask = dict[str, "FieldMask"] | None
 """The keys to keep, and what to keep of each. None is all of it."""
 _DEEPEST = 40
@@ -31,9 +30,9 @@ def mask_for(addresses: Iterable[list[str]]) -> dict[str, FieldMask]:
 
 
 def recorded(value: object, mask: FieldMask) -> Json:
-    """An argument or result. Tools often take and give JSON as text."""
+    """An argument or result."""
     try:
-        return _plain(_parsed(value) if mask else value, mask, ())
+        return _plain(value, mask, ())
     except Exception:  # An object's own methods can raise anything. The value is then one that was not recorded.
         return None
 
@@ -55,50 +54,32 @@ def nested(data: Mapping[str, object]) -> dict[str, object]:
     return found
 
 
-def text_at(line: Mapping[str, Json], keys: list[str]) -> str | None:
-    value = line.get(keys[0])
-    for depth, key in enumerate(keys[1:]):
-        inside = value if depth else _parsed(value)
-        if isinstance(inside, list) and key.isdecimal():
-            value = inside[int(key)] if int(key) < len(inside) else None
-        else:
-            value = inside.get(key) if isinstance(inside, dict) and not key.isdecimal() else None
-    if value is None or isinstance(value, str):
-        return value
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-
-
-def _parsed(value: object) -> object:
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            pass
-    return value
-
-
 def _plain(value: object, mask: FieldMask, within: tuple[int, ...]) -> Json:
     if value is None or id(value) in within or len(within) > _DEEPEST:
         return None
     within = (*within, id(value))
     if isinstance(value, enum.Enum):
         return _plain(value.value, mask, within)
-    if isinstance(value, str | int | float):
-        if mask or (isinstance(value, float) and not math.isfinite(value)):
+    if mask and isinstance(value, str):
+        return _plain(inside, mask, within) if (inside := parsed(value)) is not value else None
+    if isinstance(value, str | int | float | Decimal):
+        if mask or (isinstance(value, float | Decimal) and not Decimal(value).is_finite()):
             return None
         return well_formed(value) if isinstance(value, str) else value
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
     if isinstance(value, list | tuple) and not (mask and hasattr(value, "_fields")):
+        if mask and any(key.startswith("-") for key in mask):
+            mask = None
         return [
             _plain(item, mask and mask[str(index)], within) if not mask or str(index) in mask else None
             for index, item in enumerate(value)
         ]
     if (members := _members(value, mask)) is None:
         return well_formed(str(value))
-    # Sorted, so that two objects with the same members are the same value.
-    keys = sorted(key for key in members if not mask or key in mask)
-    return {well_formed(key): _plain(members[key], mask and mask[key], within) for key in keys}
+    # A key that holds dots may stand for several parts of a path.
+    keys = (key for key in members if not mask or key.partition(".")[0] in mask)
+    return {well_formed(key): _plain(members[key], mask and mask.get(key), within) for key in keys}
 
 
 def _members(value: object, mask: FieldMask) -> dict[str, object] | None:

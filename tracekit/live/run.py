@@ -2,17 +2,21 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
-from tracekit.checks.data import forbidden_tool
-from tracekit.checks.registry import SAID_ONCE
-from tracekit.conditions.names import LATEST, reference
-from tracekit.conditions.parse import Condition
+from tracekit.checks.not_recorded import too_much_work
+from tracekit.checks.registry import rules_of
+from tracekit.checks.rule import Moment, Rule
+from tracekit.conditions.condition import Condition
+from tracekit.conditions.names import ARGS_GAP, LATEST, reference
+from tracekit.errors import ConditionLimitError
+from tracekit.facts.step import RunStep
 from tracekit.live.finding import Finding
 from tracekit.live.instance import MachineInstance
-from tracekit.live.recording import Json, address, text_at
-from tracekit.live.step import RunStep, Verdict
+from tracekit.live.monitor import Verdict
+from tracekit.live.recording import Json, address
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import data_paths
 from tracekit.rules.patterns import fits_any
+from tracekit.values import as_text, value_at
 
 
 class Call(RunStep):
@@ -27,6 +31,9 @@ class Call(RunStep):
     given: dict[str, str | None] | None = None
     """The values that it began with, of those that the rules name."""
 
+    def rules_at(self, *moments: Moment) -> list[Rule]:
+        return [rule for each in moments for rule in self.instance.monitor.index[self.state].at[each]] if self.instance else []
+
 
 def holds(condition: Condition, step: RunStep) -> bool | None:
     return condition.holds(*(step.value(str(reference(name).path)) for name in condition.names))
@@ -37,16 +44,19 @@ class LiveRun:
         self.rules, self.name = rules, name
         self.findings: list[Finding] = []
         self.running: dict[int, Call] = {}
-        self._addresses = {path: address(path) for path in data_paths(rules)}
+        self._addresses = {path: address(path) for path in data_paths(rules) if path != ARGS_GAP}
         self.carried: dict[str, str | None] = {}
         self._instance = MachineInstance(rules, start)
-        self._is_plain = not (rules.matches or rules.inner or rules.having("tools"))
+        limits_calls = any(rule.scope.moment is Moment.CALL for rule in rules_of(rules))
+        self._is_plain = not (rules.matches or rules.inner or limits_calls)
         self._states: dict[str, str | None] = {}
         self._latest: Call | None = None
         """The latest step in a declared state."""
         self._with_tools: dict[Call, None] = {}
         self._machines: list[Call] = []
-        self._said: set[Hashable] = set()
+        self._reported: set[Hashable] = set()
+        self._open: dict[tuple[MachineInstance | None, int], list[tuple[Finding, Hashable, bool]]] = {}
+        """By step, the findings that a repeat of it may outdate."""
 
     def judge(self, call: Call, data: Mapping[str, Json], around: Call | None = None) -> list[Verdict]:
         """Place the call, and say what speaks against it. `around` is the running step in whose body it is made."""
@@ -57,6 +67,17 @@ class LiveRun:
             if call.name not in self._states:
                 self._states[call.name] = self.rules.state_named(call.name)
             return self._as_step(call, self._states[call.name], self._instance)
+        try:
+            return self._judge_nested(call, around)
+        except ConditionLimitError as error:
+            return [self._too_much_work(call, error)]
+
+    def _too_much_work(self, call: Call, error: ConditionLimitError) -> Verdict:
+        """For `match` and `error_when`, which are no rules of their own."""
+        call.state = call.state or call.name
+        return Verdict(rules_of(self.rules)[0], too_much_work(call.name, error)._replace(once=error.cause), call)
+
+    def _judge_nested(self, call: Call, around: Call | None) -> list[Verdict]:
         instance, holder = self._instance, None
         state = _state_of(call, instance.rules)
         while (latest := holder.latest_inside if holder else self._latest) and latest.inner:
@@ -70,11 +91,12 @@ class LiveRun:
         caller = around if around and around.instance else next(reversed(self._with_tools), None)
         if caller and (call.is_tool or _is_tool_call(call, caller)):
             call.is_tool, call.holder, call.instance = True, caller, None
-            return list(_forbidden(call))
+            return [verdict for holder in _holders(call) for verdict in _judge_call(holder, call.name)]
         return verdicts
 
     def named_in(self, data: Mapping[str, Json]) -> dict[str, str | None]:
-        return {path: text for path, keys in self._addresses.items() if (text := text_at(data, keys)) is not None}
+        found = ((path, value_at(data.get(keys[0]), keys[1:])) for path, keys in self._addresses.items())
+        return {path: as_text(value) for path, value in found if value is not None}
 
     def _as_step(self, call: Call, state: str | None, instance: MachineInstance) -> list[Verdict]:
         if state is None:
@@ -88,13 +110,22 @@ class LiveRun:
         self.running[call.id] = call
         if (instance := call.instance) is not None:
             previous = instance.previous
+            if call.repeats:
+                self._withdraw(call)
             verdicts = instance.begin(call, now) + verdicts
             if not self._is_plain:
                 self._note_holder(call, previous)
         if verdicts:
-            self._report(verdict for verdict in verdicts if not verdict.provisional)
+            self._report(verdict for verdict in verdicts if not verdict.rule.provisional)
         if call.lasts_on:
             self.end(call, now + 1, {})
+
+    def _withdraw(self, call: Call) -> None:
+        """A repeat makes its step longer, and a heartbeat may bring a value that was missing. Both are judged anew."""
+        for finding, once, is_length in self._open.pop((call.instance, call.number), ()):
+            if is_length or call.lasts_on:
+                self.findings.remove(finding)
+                self._reported -= {once, _words(finding)}
 
     def _note_holder(self, call: Call, previous: RunStep | None) -> None:
         assert call.instance
@@ -102,7 +133,7 @@ class LiveRun:
         profile = rules.profile(call.state)
         if isinstance(previous, Call) and previous.lasts_on:
             self._with_tools.pop(previous, None)
-        if any(entry.tools is not None for entry in profile.entries.values()):
+        if call.rules_at(Moment.CALL):
             self._with_tools[call] = None
         if not profile.declared or call.repeats:
             return
@@ -120,39 +151,43 @@ class LiveRun:
         if data:
             call.values = {**call.values, **self.named_in(data)}
         if (hidden := self.rules.trace.error_when) and not call.failed:
-            call.failed = bool(holds(hidden, call))
+            try:
+                call.failed = bool(holds(hidden, call))
+            except ConditionLimitError as error:
+                self._report([self._too_much_work(call, error)])
         if not call.lasts_on:
             self._with_tools.pop(call, None)
             for instance in filter(None, [self._instance, *(holder.inner for holder in _holders(call))]):
-                for spending in instance.spending:
-                    spending.spend(call)
+                used = instance.monitor.history.used
+                for measure, amount in (("tokens", call.tokens), ("cost", call.cost)):
+                    if amount is not None:
+                        used[measure] = used.get(measure, 0) + amount
         if call.instance and (verdicts := call.instance.end(call)):
             self._report(verdicts)
 
     def finish(self, now: int) -> None:
         for holder in reversed(self._machines):
             assert holder.inner
-            # A step that failed answers for that itself.
-            endings = ("failed-run", "unfinished-run") if holder.failed else ()
-            verdicts = holder.inner.finish(now if holder.lasts_on else holder.ended or now)
-            self._report((verdict for verdict in verdicts if verdict.check not in endings), holder)
-        self._report(self._instance.finish(now))
+            blank = Call("", now)
+            blank.holder = holder
+            verdicts = holder.inner.finish(now if holder.lasts_on else holder.ended or now, blank)
+            # A step that failed answers for how the run inside it ended.
+            self._report(each for each in verdicts if not (holder.failed and each.breach.check.is_outcome))
+        self._report(self._instance.finish(now, Call("", now)))
 
-    def finding(self, verdict: Verdict, holder: Call | None = None) -> Finding | None:
+    def finding(self, verdict: Verdict) -> Finding | None:
         """None if the check is off. What is found inside a step is placed at that step."""
-        step, breach = verdict.step, verdict.breach
-        holders = _holders(step) if isinstance(step, Call) else [holder, *_holders(holder)] if holder else []
-        rules = holders[0].inner.rules if holders and holders[0].inner else self.rules
-        if (severity := rules.severity(verdict.check)) == "off":
+        rule, breach, step = verdict
+        if (severity := rule.machine.severity(breach.check.name)) == "off":
             return None
-        outermost = holders[-1] if holders else step
+        holders = _holders(step) if isinstance(step, Call) else []
         return Finding(
-            check=verdict.check,
+            check=breach.check.name,
             severity=severity,
             run=self.name,
-            step=outermost.number if outermost else None,
-            source=step.source.state if step and step.source else None,
-            state=step.state if step else None,
+            step=(holders[-1] if holders else step).number or None,
+            source=step.source,
+            state=step.state or None,
             message=breach.message + "".join(f" (inside {each.state})" for each in holders),
             help=breach.help,
             rule=breach.rule,
@@ -164,14 +199,18 @@ class LiveRun:
         findings = filter(None, map(self.finding, verdicts))
         return next((finding for finding in findings if finding.severity == "error"), None)
 
-    def _report(self, verdicts: Iterable[Verdict], holder: Call | None = None) -> None:
+    def _report(self, verdicts: Iterable[Verdict]) -> None:
         for verdict in verdicts:
-            if verdict.once not in self._said and (finding := self.finding(verdict, holder)):
-                self._said.update(filter(None, [verdict.once]))
-                said = finding.step, finding.check, finding.message
-                if finding.check not in SAID_ONCE or said not in self._said:
-                    self._said.add(said)
-                    self.findings.append(finding)
+            rule, breach, step = verdict
+            assert isinstance(step, Call)
+            if (once := (step.holder, verdict.once)) in self._reported or not (finding := self.finding(verdict)):
+                continue
+            is_new = not breach.check.merges or _words(finding) not in self._reported
+            self._reported |= {once, _words(finding)}
+            if is_new:
+                self.findings.append(finding)
+                if (is_length := rule.scope.moment is Moment.LENGTH) or breach.absent:
+                    self._open.setdefault((step.instance, step.number), []).append((finding, once, is_length))
 
     def instances(self) -> Iterator[tuple[Call | None, MachineInstance]]:
         """The run's own machine, and those that it is now inside, each with the step that holds it."""
@@ -198,16 +237,18 @@ def _is_tool_call(call: Call, caller: Call) -> bool:
     """A declared name is a step, unless it cannot come next and the step around it lists it as a tool."""
     if call.lasts_on or call.instance is None or caller.instance is None:
         return False
-    entries = caller.instance.rules.profile(caller.state).entries.values()
-    lists = [entry.tools for entry in entries if entry.tools is not None]
+    lists = len(caller.rules_at(Moment.CALL))
     if not call.instance.rules.profile(call.state).declared:
         return bool(lists) or caller.inner is None
-    return not call.transition_kind and any(fits_any(call.state, tools) for tools in lists)
+    return not call.transition_kind and len(_judge_call(caller, call.name)) < lists
 
 
-def _forbidden(call: Call) -> Iterator[Verdict]:
-    for holder in _holders(call):
-        if holder.instance and (tool := (rules := holder.instance.rules).state_named(call.name)):
-            for entry in rules.profile(holder.state).entries.values():
-                if breach := forbidden_tool(rules, holder.state, tool, entry):
-                    yield Verdict(forbidden_tool.name, breach, holder)
+def _judge_call(holder: Call, name: str) -> list[Verdict]:
+    if holder.instance is None:
+        return []
+    holder.tool = holder.instance.rules.state_named(name)
+    return holder.instance.monitor.judge(holder.rules_at(Moment.CALL), holder)
+
+
+def _words(finding: Finding) -> Hashable:
+    return finding.step, finding.check, finding.message

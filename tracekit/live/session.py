@@ -1,4 +1,4 @@
-"""Letting steps through or refusing them, one at a time, with the record and the spans that tell of it."""
+"""Letting steps through or refusing them, one at a time, and writing the record and the spans."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,8 @@ from tracekit.live.recording import Json
 from tracekit.live.replay import replay
 from tracekit.live.run import Call, LiveRun
 from tracekit.live.spans import Spans, has_provider
-from tracekit.live.step import Verdict
+from tracekit.live.monitor import Verdict
+from tracekit.checks.rule import Moment
 from tracekit.live.tools import is_pause
 from tracekit.rules.machine import Machine
 from tracekit.wording import listing
@@ -28,7 +29,7 @@ class GuardSession:
         self._record, self._enforce = record, enforce
         self._lock = Lock()
         self._run: LiveRun | None = None
-        self._time = self._id = self._told = 0
+        self._time = self._id = self._exported = 0
         self._finished = False
         self._lost: list[Call] = []
         self._waiting: dict[int, None] = {}
@@ -57,11 +58,11 @@ class GuardSession:
                 self.spans = Spans(str(self.rules.name), self.name)
             if self._waiting and (paused := self._paused_as(call, run.named_in(data))):
                 call.id = paused.id
-                self._go_on(paused, now)
+                self._continue(paused, now)
                 return
             verdicts = run.judge(call, data, None if around is None else run.running.get(around))
             in_doubt = verdicts or self._lost or self._waiting
-            if self._enforce and in_doubt and (finding := self._objection(run, call, verdicts)):
+            if self._enforce and in_doubt and (finding := self._reason_to_refuse(run, call, verdicts)):
                 raise self._refusal(run, call, finding, now)
             call.id = self._id = self._id + 1
             if self._record:
@@ -69,7 +70,7 @@ class GuardSession:
             run.begin(call, verdicts, now)
             if self.spans:
                 self.spans.begin(call)
-                self._tell(run)
+                self._export_findings(run)
 
     def end(
         self, call_id: int, failed: bool, data: Mapping[str, Json], tokens: float | None, cost: float | None
@@ -90,9 +91,9 @@ class GuardSession:
             run.end(call, now, data)
         if self.spans:
             self.spans.end(call)
-            self._tell(run)
+            self._export_findings(run)
 
-    def stays_open(self, call_id: int, kind: type[BaseException]) -> bool:
+    def keeps_open(self, call_id: int, kind: type[BaseException]) -> bool:
         """Whether this exception leaves the step waiting, where any other would fail it."""
         with self._lock:
             assert self._run
@@ -121,7 +122,7 @@ class GuardSession:
         same = (each for each in self._paused() if (each.name, each.actor, each.event, each.given or {}) == own)
         return None if call.lasts_on else next(same, None)
 
-    def _go_on(self, call: Call, now: int) -> None:
+    def _continue(self, call: Call, now: int) -> None:
         if self._record:
             self._write_ahead("step.resumed", call, now, {"node": call.name, "step_id": call.id})
         call.paused = False
@@ -138,7 +139,7 @@ class GuardSession:
             run.finish(now)
             self._write("workflow.completed", now, {})
             if self.spans:
-                self._tell(run)
+                self._export_findings(run)
                 self.spans.finish(self._stopped())
 
     def findings(self) -> list[Finding]:
@@ -205,13 +206,13 @@ class GuardSession:
     def _replay(self) -> None:
         assert self._record
         self._run, last_time, last_id, self._lost = replay(self.rules, self._record, self.name)
-        self._time, self._id, self._told = max(self._time, last_time), max(self._id, last_id), len(self._run.findings)
+        self._time, self._id, self._exported = max(self._time, last_time), max(self._id, last_id), len(self._run.findings)
 
     def _blocked(self) -> dict[str, Call]:
         """The once-only states that a lost step may have done."""
         return {call.state: call for call in self._in_doubt() if _is_once_only(call)}
 
-    def _objection(self, run: LiveRun, call: Call, verdicts: list[Verdict]) -> Finding | None:
+    def _reason_to_refuse(self, run: LiveRun, call: Call, verdicts: list[Verdict]) -> Finding | None:
         lost = self._blocked().get(call.state) if call.instance else None
         return unsettled(self.name, lost, "error") if lost else run.first_error(verdicts)
 
@@ -219,7 +220,7 @@ class GuardSession:
         keys = {"node": call.name, "actor": call.actor, "refused_by": finding.check, "message": finding.message}
         self._write("step.refused", now, keys)
         if self.spans:
-            self.spans.remark(finding, refused=call.name)
+            self.spans.add_finding(finding, refused=call.name)
         others = self.rules.is_policy and may_call(run, _UNNAMED, now, call.actor, call.holder, self._blocked())
         return Refused(finding, self._allowed(run, now, call.actor), others)
 
@@ -232,7 +233,7 @@ class GuardSession:
     def _write_ahead(self, kind: Kind, call: Call, now: int, keys: Mapping[str, object]) -> None:
         assert self._record
         try:
-            self._record.write(kind, now, keys, sync=_is_once_only(call), owe=not self._enforce)
+            self._record.write(kind, now, keys, sync=_is_once_only(call), retry=not self._enforce)
             self._unwritten = None
         except OSError as error:
             self._unwritten = unwritten(self.name, self._record.shown, error)
@@ -251,18 +252,17 @@ class GuardSession:
     def _write_now(self, kind: Kind, at: int, keys: Mapping[str, object]) -> None:
         assert self._record
         try:
-            self._record.write(kind, at, keys, sync=True, owe=False)
+            self._record.write(kind, at, keys, sync=True, retry=False)
         except OSError as error:
             finding = unwritten(self.name, self._record.shown, error)
             raise TracekitError(f"{finding.message}; {finding.help}") from None
 
-    def _tell(self, run: LiveRun) -> None:
+    def _export_findings(self, run: LiveRun) -> None:
         assert self.spans
-        for finding in run.findings[self._told :]:
-            self.spans.remark(finding)
-        self._told = len(run.findings)
+        for finding in run.findings[self._exported :]:
+            self.spans.add_finding(finding)
+        self._exported = len(run.findings)
 
 
 def _is_once_only(call: Call) -> bool:
-    entries = call.instance.rules.profile(call.state).entries.values() if call.instance else ()
-    return any(entry.once_per for entry in entries)
+    return any(rule.irreversible for rule in call.rules_at(Moment.END))

@@ -31,7 +31,7 @@ class Spans:
                 self.end(self._lasting.pop(each.id))
         own = {
             "tracekit.state": call.state or call.name,
-            "tracekit.from": call.source.state if call.source else None,
+            "tracekit.from": call.source,
             "tracekit.step": call.number if call.instance else None,
             "actor": call.actor,
             "event": call.event,
@@ -53,7 +53,7 @@ class Spans:
                 span.set_status(StatusCode.ERROR)
             span.end()
 
-    def remark(self, finding: Finding, refused: str | None = None) -> None:
+    def add_finding(self, finding: Finding, refused: str | None = None) -> None:
         own = {
             "tracekit.check": finding.check,
             "tracekit.severity": finding.severity,

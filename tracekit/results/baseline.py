@@ -8,35 +8,26 @@ import msgspec
 import polars as pl
 
 from tracekit.errors import TracekitError
-from tracekit.model import RUN_CHECKS
+from tracekit.checks.not_recorded import OF_A_LIMIT
+from tracekit.checks.registry import RUN_CHECKS
 from tracekit.rules.document import read_text
 from tracekit.wording import suggestion
 
 FORMAT_VERSION = 1
-BY_MOVE = ["illegal-transition", "ignored-failure", "broken-chain"]
-# One state can break these in several ways, and to accept one way is not to accept the others.
-# Their `rule` or `message` is stored, so new wording for one needs a migration.
-_BY_RULE = [
-    "missing-prerequisite",
-    "missing-follow-up",
-    "forbidden-after",
-    "guard-failed",
-    "wrong-actor",
-    "not-recorded",
-]
-_BY_MESSAGE = ["forbidden-tool", "missing-field"]
-
 _CHECK = pl.col("check")
+
+
+def identified_by(identity: str) -> pl.Expr:
+    return _CHECK.is_in([name for name, check in RUN_CHECKS.items() if check.identity == identity])
+
+
 # The step at which a run passes a budget is chance.
-_OF_THE_RUN = (_CHECK == "over-budget") | pl.col("rule").str.starts_with("`limits.").fill_null(False)
+_OF_THE_RUN = identified_by("run") | pl.col("rule").str.starts_with(OF_A_LIMIT).fill_null(False)
 _KIND = {
     "check": _CHECK,
-    "from": pl.when(_CHECK.is_in(BY_MOVE)).then("from"),
+    "from": pl.when(identified_by("move")).then("from"),
     "state": pl.when(~_OF_THE_RUN).then("state"),
-    "detail": pl.when(_CHECK.is_in(_BY_RULE) | _OF_THE_RUN)
-    .then("rule")
-    .when(_CHECK.is_in(_BY_MESSAGE))
-    .then("message"),
+    "detail": pl.when(identified_by("rule") | _OF_THE_RUN).then("rule").when(identified_by("message")).then("message"),
 }
 # An editor may save an accented letter in its other Unicode form, which looks the same.
 _COMPOSED = pl.all().str.normalize("NFC")
@@ -83,7 +74,7 @@ class Baseline:
     @classmethod
     def of(cls, findings: pl.DataFrame) -> "Baseline":
         """An unreadable record may hide any finding, so it is never accepted."""
-        return cls(findings.filter(_CHECK.is_in(RUN_CHECKS)).select(**_KIND))
+        return cls(findings.filter(_CHECK.is_in(list(RUN_CHECKS))).select(**_KIND))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Baseline":

@@ -4,17 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
-from tracekit.model import RUN_CHECKS, Place
+from tracekit.checks.registry import RUN_CHECKS
+from tracekit.model import Place
+from tracekit.results.layer import Layer
 from tracekit.results.coverage import Coverage, coverage_of
 from tracekit.rules.document import Name
 from tracekit.wording import count, listing, percent
-
-if TYPE_CHECKING:
-    from tracekit.results.results import Layer
 
 USUAL_CONFIDENCE = 0.95
 
@@ -50,7 +49,7 @@ def interval(hits: int, runs: int, confidence: float) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class GateResult:
-    layers: Sequence["Layer"]
+    layers: Sequence[Layer]
     with_coverage: bool = False
     """Measure the coverage of every table, and not only where the gate asks for it."""
 
@@ -107,7 +106,7 @@ def asked(share: float) -> str:
     return f"{share * 100:.10g}%"
 
 
-def _rate(name: Name, position: int, layer: "Layer") -> GateRate:
+def _rate(name: Name, position: int, layer: Layer) -> GateRate:
     rules, runs = layer.rules, len(layer.runs)
     if name in RUN_CHECKS:
         hits = layer.findings.filter(pl.col("check") == str(name))["run"].n_unique()

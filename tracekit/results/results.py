@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.batch.verdicts import breach_rows, finding_rows
-from tracekit.checks.records import unreadable_record
+from tracekit.batch.findings import breach_rows, finding_rows
+from tracekit.checks import unreadable_record
+from tracekit.results.layer import Layer
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.read.batches import Kind
@@ -26,49 +27,6 @@ RUN_ORDER = [
     pl.when(pl.col("start").is_null()).then("line"),
     pl.col("run"),
 ]
-
-
-class Part(NamedTuple):
-    """Some whole runs. Each run's steps stand together, in order."""
-
-    steps: pl.LazyFrame
-    other_moves: pl.LazyFrame
-    runs: pl.DataFrame
-
-
-@dataclass(frozen=True)
-class Layer:
-    """The input as one set of rules sees it. All its steps may not fit in memory, but those of one part do."""
-
-    rules: Machine
-    level: str
-    parts: Sequence[Part]
-    findings: pl.DataFrame
-    step_count: int
-    unvisited: Sequence[str]
-    """The states that a policy names and that no run visits."""
-    unpriced: dict[str, int]
-    surveys: Mapping[Kind, Survey]
-    diagnostics: ReadDiagnostics
-    holds: object = None
-    """Whatever must live as long as the parts are read."""
-
-    @cached_property
-    def runs(self) -> pl.DataFrame:
-        return pl.concat([part.runs for part in self.parts])
-
-    @cached_property
-    def steps(self) -> pl.LazyFrame:
-        """For queries that stream. Any other goes through `each`."""
-        return pl.concat([part.steps for part in self.parts], how="diagonal")
-
-    @cached_property
-    def other_moves(self) -> pl.LazyFrame:
-        return pl.concat([part.other_moves for part in self.parts], how="diagonal")
-
-    def each(self, query: Callable[[Part], pl.LazyFrame]) -> pl.DataFrame:
-        """A query's rows for one part after another."""
-        return pl.concat([query(part).collect() for part in self.parts], how="diagonal")
 
 
 @dataclass(frozen=True)
@@ -147,16 +105,13 @@ class Results:
         return faults.with_columns(file=self.file_names(faults["file"]))
 
     def _unreadable(self) -> pl.DataFrame:
-        severities = {layer.rules.severity(unreadable_record.name) for layer in self.layers}
+        severities = {layer.rules.severity(unreadable_record.CHECK.name) for layer in self.layers}
         faults = self.faults.clear() if severities == {"off"} else self.faults
         causes = faults.select(pl.col("cause").unique())
-        words = causes.hstack(
-            breach_rows([breach for cause in causes["cause"] if (breach := unreadable_record(cause))])
-        )
+        words = causes.hstack(breach_rows(map(unreadable_record.breach, causes["cause"])))
         worded = faults.join(words, on="cause", maintain_order="left")
-        rows = finding_rows(
-            worded.drop("file"), unreadable_record.name, "error" if "error" in severities else "warning"
-        )
+        severity = pl.lit("error" if "error" in severities else "warning")
+        rows = finding_rows(worded.drop("file").with_columns(severity=severity))
         return rows.with_columns(file=worded["file"], layer=pl.lit(0, pl.UInt32))
 
     @cached_property
@@ -169,7 +124,7 @@ class Results:
         skips = [*self.diagnostics.skips(), *(skip for layer in self.layers for skip in layer.diagnostics.skips())]
         notes = [f"skipped {skip}" for skip in dict.fromkeys(skips)]
         faults = len(self.faults)
-        if faults and unreadable_record.name not in self.findings["check"]:
+        if faults and unreadable_record.CHECK.name not in self.findings["check"]:
             notes.append(f"skipped {count(faults, 'record')} that could not be read")
         for layer in self.layers:
             notes += [*layer.rules.notes, *layer.diagnostics.notes]
@@ -184,7 +139,7 @@ class Results:
     def reading_notes(self) -> list[str]:
         """The notes for an output that shows figures and no findings."""
         notes = list(self.notes)
-        unreadable = self.findings.filter(pl.col("check") == unreadable_record.name)
+        unreadable = self.findings.filter(pl.col("check") == unreadable_record.CHECK.name)
         if len(unreadable):
             first = Place(unreadable["file"][0], unreadable["line"][0])
             notes.append(f"skipped {count(len(unreadable), 'record')} that could not be read, the first at {first}")

@@ -2,6 +2,7 @@
 
 import json
 
+from tracekit.checks.registry import CHECKS
 from tracekit.model import LEVELS
 from tracekit.rules.keys import FORMAT_VERSION, RuleFile, Trace
 from tracekit.rules.shapes import Keys, Many, Scalar, Schema, Section, Shape, Table
@@ -11,6 +12,11 @@ SCHEMA_FILE = "tracekit.schema.json"
 # The keys that convert their word with a function of their own.
 _NARROWER: dict[tuple[type[Keys], str], Schema] = {
     (RuleFile, "version"): {"enum": [FORMAT_VERSION, str(FORMAT_VERSION)]},
+    (RuleFile, "checks"): {
+        "type": ["object", "null"],
+        "properties": {name: {"enum": ["error", "warning", "off"]} for name in CHECKS},
+        "additionalProperties": False,
+    },
     (Trace, "level"): {"anyOf": [{"enum": list(LEVELS)}, {"type": "string", "pattern": "^attribute:.+"}]},
 }
 

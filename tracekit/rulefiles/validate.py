@@ -1,7 +1,8 @@
 """Mistakes in rules whose keys each have the right shape."""
 
 from tracekit.conditions.names import reference
-from tracekit.model import CHECK_NAMES, RUN_CHECKS
+from tracekit.checks import max_silence
+from tracekit.checks.registry import CHECKS, RUN_CHECKS
 from tracekit.rules.document import Problems
 from tracekit.rules.keys import RuleFile
 from tracekit.rules.machine import Machine
@@ -41,6 +42,8 @@ def find_mistakes(machine: Machine, problems: Problems) -> None:
         for path in condition.names:
             if reference(path).state:
                 problems.add(place, f"`{path}` is from another step, which only `when` can see; use args or result")
+    for name in keys.checks.keys() - CHECKS.keys():
+        problems.add(name.place, f"unknown check `{name}`; {suggestion(name, CHECKS)}")
     _gate_mistakes(machine, problems)
 
 
@@ -55,7 +58,7 @@ def _gate_mistakes(machine: Machine, problems: Problems) -> None:
         if name in RUN_CHECKS:
             if machine.severity(name) == "off":
                 problems.add(name.place, f"`{name}` is off, so it has no rate; turn it on, or take it out of the gate")
-        elif name in CHECK_NAMES:
+        elif name in CHECKS:
             problems.add(name.place, f"`{name}` is not found in runs, so it has no rate; take it out of the gate")
         elif not _is_declared(machine, name):
             advice = suggestion(name, [*machine.states, *machine.groups, *RUN_CHECKS])
@@ -70,5 +73,5 @@ def idle_keys(keys: RuleFile) -> list[str]:
     """Notes on keys that can never give a finding."""
     if keys.transitions is not None or keys.final:
         return []
-    places = (entry.places["max_silence"] for entry in keys.states.values() if entry.max_silence is not None)
+    places = (entry.places["max_silence"] for entry in keys.states.values() if entry.get(max_silence.KEY) is not None)
     return [f"{place}: `max_silence` is not checked, since without `final` no run is unfinished" for place in places]

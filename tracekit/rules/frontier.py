@@ -35,6 +35,11 @@ class Frontier:
         self._succeeded: dict[Predecessor, int] = {}
         self._open: dict[Predecessor, int] = {}  # In the order in which they last ended.
 
+    def copy(self) -> "Frontier":
+        other = Frontier()
+        other._ended, other._succeeded, other._open = dict(self._ended), dict(self._succeeded), dict(self._open)
+        return other
+
     def approach(self, kind_from: Callable[[Predecessor | None], TransitionKind]) -> Arrival:
         """How a step would come in now."""
         source, best, leading = None, TransitionKind.ILLEGAL, {}
@@ -48,12 +53,12 @@ class Frontier:
             return Arrival(None, kind_from(None), leading)
         return Arrival(source, best, leading or dict(self._open))
 
-    def begin(self, entry: Arrival) -> None:
-        self._succeeded.update(entry.succeeds)
+    def begin(self, arrival: Arrival) -> None:
+        self._succeeded.update(arrival.succeeds)
 
-    def end(self, entry: Arrival, step: Predecessor) -> int:
+    def end(self, arrival: Arrival, step: Predecessor) -> int:
         """Close the step's predecessors, and return its number among its kind."""
-        for end, number in entry.succeeds.items():
+        for end, number in arrival.succeeds.items():
             if self._open.get(end) == number:
                 del self._open[end]
         self._open.pop(step, None)

@@ -1,20 +1,20 @@
-"""Every key of a rule file, with its shape and its meaning."""
+"""The keys that give a rule file its structure. Each module of `checks` adds the keys of its own rule."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tracekit.conditions.parse import Condition
-from tracekit.model import CHECK_NAMES, EVENT_FIELDS, LEVELS, Severity
+from tracekit.conditions.condition import Condition
+from tracekit.model import EVENT_FIELDS, LEVELS, Severity
 from tracekit.rules.document import Name
 from tracekit.rules.shapes import (
     CONDITION,
     COUNT,
-    DOLLARS,
     DURATION,
+    FIELDS,
     NAME,
     NAMES,
     SHARE,
-    SWITCH,
+    STATES,
     Keys,
     Many,
     Scalar,
@@ -23,7 +23,7 @@ from tracekit.rules.shapes import (
     choice,
     key,
 )
-from tracekit.wording import suggestion
+from tracekit.wording import listing, suggestion, values_of
 
 FORMAT_VERSION = 1
 ANYWHERE = "*"
@@ -58,39 +58,26 @@ class Move(Keys):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Related(Keys):
-    state: tuple[Name, ...] = key(NAMES, "Any one of these states.", ())
-    same: tuple[str, ...] = key(NAMES, "Fields on which both steps must agree; actor is one.", ())
+    """Other steps that a rule compares a step with."""
 
+    state: tuple[Name, ...] = key(STATES, "Any one of these states.", ())
+    same: tuple[str, ...] = key(FIELDS, "Fields on which both steps must agree; actor is one.", ())
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Prerequisite(Related):
-    since: tuple[Name, ...] = key(NAMES, "It must have begun after the latest success of this state ended.", ())
+    def described(self, values: Sequence[str | None] | None = None) -> str:
+        states = listing(self.state, "or")
+        if not self.same:
+            return states
+        if values is None or None in values:
+            return f"{states} with the same {listing(self.same, 'and')}"
+        return f"{states} with {values_of(self.same, values)}"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class State(Keys):
-    max_retries: int | None = key(COUNT, "How often the state may be tried again after a failure, in one run.")
     on_error: tuple[Name, ...] = key(NAMES, "Where the run may go when this state fails, and only then.", ())
-    max_visits: int | None = key(COUNT, "How often a run may visit the state, retries aside. With 0, never.")
-    timeout: int | None = key(DURATION, "How long one step may last.")
-    max_silence: int | None = key(DURATION, "How long an unfinished run may stay here with no sign of life.")
     any_of: tuple[Name, ...] = key(NAMES, "Makes it a group whose members come in any order, any number of times.", ())
     all_of: tuple[Name, ...] = key(NAMES, "Makes it a group whose members must each succeed, in any order.", ())
     match: Condition | None = key(CONDITION, "A step for which this holds is in this state, whatever its name.")
-    requires: tuple[Prerequisite, ...] = key(
-        Many(Section(Prerequisite, "state")),
-        "What must have succeeded before it begins. A nested list means any one of them.",
-        (),
-    )
-    followed_by: tuple[Related, ...] = key(Many(Section(Related, "state")), "What must succeed later in the run.", ())
-    never_after: tuple[Related, ...] = key(Many(Section(Related, "state")), "What must not have succeeded earlier.", ())
-    when: Condition | None = key(CONDITION, "What must hold at each step in this state.")
-    by: tuple[str, ...] = key(NAMES, "Who may do it.", ())
-    independent_of: tuple[Name, ...] = key(NAMES, "States that its actor must not also have done in the run.", ())
-    fields: tuple[str, ...] = key(NAMES, "Fields that the step's own data must have, not empty.", ())
-    once_per: tuple[str, ...] = key(NAMES, "It may succeed only once for each value of these fields.", ())
-    tools: tuple[str, ...] | None = key(NAMES, "The tools that may be called during it.")
-    exclusive: bool = key(SWITCH, "No other step may run at the same time.", False)
     machine: Name | None = key(NAME, "A rule file for the steps inside it.")
 
     @property
@@ -98,13 +85,8 @@ class State(Keys):
         return self.any_of + self.all_of
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
 class Limits(Keys):
-    steps: int | None = key(COUNT, "The most steps in one run.")
-    retries: int | None = key(COUNT, "The most retries in one run.")
-    duration: int | None = key(DURATION, "The longest that a run may last.")
-    tokens: int | None = key(COUNT, "The most tokens in one run.")
-    cost: float | None = key(DOLLARS, "The most that a run may cost, in dollars.")
+    """Budgets for one run."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -144,8 +126,8 @@ class RuleFile(Keys):
     states: Mapping[Name, State] = key(Table(Section(State)), "Rules for a state, or for a * pattern of states.", {})
     limits: Limits = key(Section(Limits), "Budgets for one run.", Limits())
     trace: Trace = key(Section(Trace), "How to read the traces.", Trace())
-    checks: Mapping[str, Severity] = key(
-        Table(choice("error", "warning", "off"), CHECK_NAMES, "check"), "The severity of each check.", {}
+    checks: Mapping[Name, Severity] = key(
+        Table(choice("error", "warning", "off")), "The severity of each check.", {}
     )
     gate: Gate = key(
         Section(Gate), "What the runs as a whole must meet, for an agent that is not always right.", Gate()

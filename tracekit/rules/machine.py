@@ -7,11 +7,12 @@ from functools import cached_property
 from pathlib import PurePath
 
 from tracekit.conditions.names import reference
-from tracekit.conditions.parse import Condition
-from tracekit.model import Place, Severity
+from tracekit.conditions.condition import Condition
+from tracekit.model import Outcome, Place, Severity
 from tracekit.rules.document import Name
 from tracekit.rules.keys import ANYWHERE, Move, RuleFile, State
 from tracekit.rules.patterns import fits, fits_any, is_pattern
+from tracekit.rules.shapes import RuleKey, StateName, T
 
 FAILURE_NAMES = ("failed", "failure", "error")
 
@@ -37,12 +38,10 @@ class StateProfile:
     def on_error(self) -> list[Name]:
         return [target for entry in self.entries.values() for target in entry.on_error]
 
-    def strictest(self, limit: str, groups: bool = False) -> tuple[int, Place] | None:
-        """The lowest value that its entries give to a key, and where. A group's keys are mostly for a stay."""
-        own = (entry for entry in self.entries.values() if limit in entry.places and (groups or not entry.members))
-        return min(
-            ((getattr(entry, limit), entry.places[limit]) for entry in own), key=lambda each: each[0], default=None
-        )
+    def strictest(self, limit: RuleKey[int], groups: bool = False) -> State | None:
+        """The entry that gives the key its lowest value. A group's keys are mostly for a visit to the whole group."""
+        own = (each for each in self.entries.values() if limit.name in each.places and (groups or not each.members))
+        return min(own, key=lambda entry: entry.values[limit.name], default=None)
 
 
 class Machine:
@@ -62,6 +61,7 @@ class Machine:
         self.all_moves = [move for moves in table.values() for move in moves]
         self.initial = tuple(self.table)[:1] if keys.initial is None else keys.initial
         self.groups: dict[str, State] = {name: entry for name, entry in keys.states.items() if entry.members}
+        self._severities = {str(check): severity for check, severity in keys.checks.items()}
         self._profiles: dict[str, StateProfile] = {}
 
     @cached_property
@@ -98,7 +98,7 @@ class Machine:
         return [group for group, entry in self.groups.items() if entry.all_of and group not in inner]
 
     def owed(self, group: str) -> list[Name]:
-        """What must succeed in a stay in the group. An `all_of` inside it owes its own members."""
+        """What must succeed in a visit to the group. An `all_of` inside it owes its own members."""
         owed = list(self.groups[group].all_of)
         for name in owed:
             if name in self.groups:
@@ -115,17 +115,16 @@ class Machine:
         keys = self.keys
         names = [*(keys.initial or ()), *(keys.final or ()), *(keys.failure or ())]
         for name, entry in keys.states.items():
-            related = (*entry.requires, *entry.followed_by, *entry.never_after)
-            names += [name, *entry.independent_of, *(state for each in related for state in each.state)]
-            names += [state for each in entry.requires for state in each.since]
-        for guard, place in self.guards:
-            names += [Name(state, place) for name in guard.names if (state := reference(name).state)]
+            names += [name, *entry.find(StateName)]
+        for condition in self.conditions:
+            names += [Name(state, condition.place) for name in condition.names if (state := reference(name).state)]
         return names
 
     @cached_property
-    def guards(self) -> list[tuple[Condition, Place]]:
+    def conditions(self) -> list[Condition]:
+        """Those that judge a step. `match` and `error_when` only say what a step is."""
         holders: list[State | Move] = [*self.keys.states.values(), *self.all_moves]
-        return [(each.when, each.places["when"]) for each in holders if each.when]
+        return [each for holder in holders for each in holder.find(Condition) if each not in self.matches.values()]
 
     @cached_property
     def matches(self) -> dict[str, Condition]:
@@ -147,11 +146,28 @@ class Machine:
         return not self.is_policy or bool(self.keys.final)
 
     def severity(self, check: str, default: Severity = "error") -> Severity:
-        return self.keys.checks.get(check, default)
+        return self._severities.get(check, default)
 
-    def having(self, key: str) -> list[tuple[Name, State]]:
-        """The entries of `states` with this key. A check with none costs nothing."""
-        return [(name, entry) for name, entry in self.keys.states.items() if key in entry.places]
+    def having(self, key: RuleKey[T]) -> list[tuple[Name, State, T]]:
+        """The entries of `states` that have the key, each with its name and the key's value."""
+        return [(name, each, value) for name, each in self.keys.states.items() if (value := each.get(key)) is not None]
+
+    @cached_property
+    def has_recoveries(self) -> bool:
+        return any(entry.on_error for entry in self.keys.states.values())
+
+    def may_leave_early(self, group: str, state: str) -> bool:
+        """Whether a run may leave an incomplete `all_of` for this state."""
+        recoveries = [target for member in self.members(group) for target in self.profile(member).on_error]
+        return self.profile(state).failure or self.is_any(state, [*recoveries, *(move.to for move in self.escapes)])
+
+    def ending(self, state: str | None, status: str | None, complete: bool) -> Outcome:
+        """The outcome that one last step stands for. `complete` is false while it, or its `all_of`, has not ended."""
+        if status == "error" or (state and self.profile(state).failure):
+            return "failed"
+        if status == "interrupted":
+            return "paused"
+        return "succeeded" if not self.final or (state and complete and self.profile(state).final) else "unfinished"
 
     def state_named(self, label: str) -> str | None:
         """The state for a name in a trace, or None if it is ignored."""

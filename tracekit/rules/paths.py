@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
+from tracekit.conditions.names import ARGS_GAP, LATEST, OF_THE_STEP, is_of, reference
 from tracekit.rules.machine import Machine
+from tracekit.rules.shapes import FieldPath
 
 ATTRIBUTE = "attribute:"
 
@@ -24,12 +25,13 @@ def _paths(rules: Machine) -> Iterable[str]:
     if trace.level and trace.level.startswith(ATTRIBUTE):
         yield own_path(trace.level.removeprefix(ATTRIBUTE))
     for entry in rules.keys.states.values():
-        related = (*entry.requires, *entry.followed_by, *entry.never_after)
-        yield from map(str, (*entry.fields, *entry.once_per, *(path for each in related for path in each.same)))
-    for condition in (*(guard for guard, _ in rules.guards), *rules.matches.values(), trace.error_when):
-        for name in condition.names if condition else ():
+        yield from map(str, entry.find(FieldPath))
+    for condition in filter(None, (*rules.conditions, *rules.matches.values(), trace.error_when)):
+        for name in condition.names:
             found = reference(name, rules.states)
             yield from filter(None, (found.path, found.state_path))
+        if is_of("args", condition.names):
+            yield ARGS_GAP
 
 
 def own_path(path: str) -> str:

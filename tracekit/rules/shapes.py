@@ -2,19 +2,28 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
-from tracekit.conditions.parse import Condition
+from tracekit.conditions.condition import Condition
 from tracekit.model import Place
 from tracekit.rules.document import Name, Node, Problems
 from tracekit.wording import clipped, suggestion
 
+T = TypeVar("T")
 Schema = dict[str, object]
 # YAML reads some names as numbers or booleans. The parser takes them as text, and so must an editor.
 _WORD: Schema = {"type": ["string", "number", "boolean"], "minLength": 1}
+
+
+class StateName(Name):
+    """A name or pattern that stands for states."""
+
+
+class FieldPath(Name):
+    """A path into a step's data."""
 
 
 class Shape(Protocol):
@@ -81,14 +90,39 @@ class Table:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Keys:
-    """A mapping with fixed keys, which a subclass declares with `key`. `places` has those that were written."""
+    """A mapping with fixed keys. A subclass declares its own with `key`, and a rule adds one with `RuleKey`."""
 
     place: Place = field(default=Place("rules"))
     places: Mapping[str, Place] = field(default_factory=dict)
+    """Where each key was written. One that was not written is not here."""
+    values: Mapping[str, Any] = field(default_factory=dict)
+
+    def get(self, key: "RuleKey[T]") -> T | None:
+        return self.values.get(key.name)
+
+    def find(self, kind: type[T]) -> Iterator[T]:
+        """All values of a type, however deep they lie."""
+        waiting = list(self.values.values())
+        for value in waiting:
+            if isinstance(value, kind):
+                yield value
+            elif isinstance(value, Keys | tuple):
+                waiting += value.values.values() if isinstance(value, Keys) else value
 
 
 def key(shape: Shape, about: str, default: object = None) -> Any:
     return field(default_factory=lambda: default, metadata={"shape": shape, "about": about})
+
+
+_RULE_KEYS: dict[type[Keys], dict[str, Mapping[str, Any]]] = {}
+
+
+class RuleKey(Generic[T]):
+    """A key that a rule adds to a section of the file."""
+
+    def __init__(self, section: type[Keys], name: str, shape: Shape, about: str) -> None:
+        self.name = name
+        _RULE_KEYS.setdefault(section, {})[name] = {"shape": shape, "about": about}
 
 
 @dataclass(frozen=True)
@@ -100,7 +134,9 @@ class Section:
 
     @property
     def fields(self) -> dict[str, Mapping[str, Any]]:
-        return {each.name: each.metadata for each in dataclasses.fields(self.keys) if each.metadata}
+        own = {each.name: each.metadata for each in dataclasses.fields(self.keys) if each.metadata}
+        added = (keys for section in self.keys.__mro__ for keys in _RULE_KEYS.get(section, {}).items())
+        return {**own, **dict(sorted(added))}
 
     def parse(self, node: Node, key: str, problems: Problems) -> Any:
         fields = self.fields
@@ -124,7 +160,8 @@ class Section:
             if self.short not in entries or self.short in values:
                 problems.add(node.place, f"this entry of `{key}` names no state; add `{self.short}: STATE`")
             return None
-        return self.keys(place=node.place, places=places, **values)
+        own = {name: value for name, value in values.items() if name in self.keys.__dataclass_fields__}
+        return self.keys(place=node.place, places=places, values=values, **own)
 
 
 def choice(*words: str) -> Scalar:
@@ -190,6 +227,8 @@ def _number(kind: str, spelling: str) -> Schema:
 
 NAME = Scalar("a name", lambda name: name)
 NAMES = Many(NAME)
+STATES = Many(Scalar("a name", lambda name: StateName(name, name.place)))
+FIELDS = Many(Scalar("a name", lambda name: FieldPath(name, name.place)))
 COUNT = Scalar("a whole number, 0 or more", _count, _number("integer", _WHOLE))
 DURATION = Scalar(
     "a time with its unit, such as 500ms, 30s, 5m, 2h or 1d",
@@ -199,4 +238,4 @@ DURATION = Scalar(
 DOLLARS = Scalar("an amount in dollars, such as 2.50", _dollars, _number("number", _MONEY))
 SHARE = Scalar("a share, such as 2% or 0.02", share_of, {**_number("number", _SHARE), "maximum": 1})
 SWITCH = Scalar("true or false", _switch, {"enum": [True, False, "true", "false"]})
-CONDITION = Scalar("a condition, such as `args.amount <= 100`", Condition)
+CONDITION = Scalar("a condition, such as `args.amount <= 100`", lambda text: Condition(text, text.place))

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
-from tracekit.conditions.parse import Condition
+from tracekit.conditions.condition import Condition
 from tracekit.frames import per_distinct
 from tracekit.steps.activities import DATA, STATUS, data_columns
 

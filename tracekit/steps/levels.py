@@ -45,8 +45,8 @@ def may_be_loop(rules: Machine) -> bool:
     return shared >= 3 or shared * 2 > len(rules.states)
 
 
-def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine) -> pl.Series:
-    """Each activity's state at the level, or null if it is no candidate there."""
+def labels_at(activities: pl.DataFrame, kind: Kind, level: str) -> pl.Series:
+    """What each activity is called at the level, or null if it is no candidate there."""
     role, label = pl.col("role"), pl.col("label")
     if kind == "steps":
         label = pl.when(pl.col("converted").is_not_null()).then(label)
@@ -58,7 +58,12 @@ def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
         label = pl.when(role.is_in(["state", "node"])).then(label)
     else:
         label = pl.when(role.is_in(_ROLES.get(level, ["state"]))).then(label)
-    named_here = activities.with_columns(label=label)
+    return activities.select(label).to_series()
+
+
+def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine) -> pl.Series:
+    """Each candidate's state."""
+    named_here = activities.with_columns(label=labels_at(activities, kind, level))
     states = state_names(named_here["label"], rules).alias("state")
     unmatched = named_here["label"].is_not_null()
     for state, condition in rules.matches.items():
@@ -74,7 +79,7 @@ def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
     if level != "tools":
         return states
     named = per_name(states, rules.states.__contains__, pl.Boolean)
-    return activities.select(state=pl.when((role == "tool") | named).then(states)).to_series()
+    return activities.select(state=pl.when((pl.col("role") == "tool") | named).then(states)).to_series()
 
 
 def state_names(labels: pl.Series, rules: Machine) -> pl.Series:

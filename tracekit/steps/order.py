@@ -1,5 +1,7 @@
 """Steps in order within their runs, each with its number, its end, and the interval by which it is ordered."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from tracekit.frames import has_any, total
@@ -10,10 +12,18 @@ from tracekit.steps.activities import USAGE, after, before, data_columns, length
 from tracekit.steps.events.runs import by_time
 
 _T0, _T1 = pl.col("t0"), pl.col("t1")
+_OF_A_RECORD = ("t0", "t1", "status", "incomplete", "lasts_on", "label", "file", "line")
 
 
-def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The steps, and the `row` and `head` of those that were merged into another."""
+class Ordered(NamedTuple):
+    steps: pl.DataFrame
+    merged: pl.DataFrame
+    """The `row` of each activity that was merged into the step before, and that step's row as `head`."""
+    records: pl.DataFrame
+    """If `repeats: merge` joined any: what each record said before that, by the `row` of its step."""
+
+
+def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> Ordered:
     if has_any(steps, "cohort"):
         steps = _with_cohorts_overlapping(steps)
     if kind != "steps" and (steps["t0"] != steps["t1"]).any():
@@ -21,14 +31,23 @@ def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> tuple[pl.DataFr
         slack = pl.when("guarded").then(0).otherwise(((_T1 - _T0) // 4).clip(0, MILLISECOND // 2))
         steps = steps.with_columns(t0=_T0 + slack, t1=pl.max_horizontal(_T1 - slack, _T0 + slack))
     steps = by_time(steps, []) if kind == "events" else steps.sort(run_code, "t0", maintain_order=True)
-    steps, merged = _merged(steps, rules.trace.repeats == "merge")
+    merged, records = pl.DataFrame(schema={"row": pl.UInt32, "head": pl.UInt32}), pl.DataFrame()
+    follows, previous = (pl.col("state") == before(pl.col("state"))) & (before(_T1) <= _T0), before(pl.col("status"))
+    if has_any(steps, "snapshot") or (steps["status"] == "interrupted").any():
+        goes_on = (previous == "interrupted") | ((previous != "error") & pl.col("snapshot"))
+        steps, merged = _merged(steps, steps.select((follows & goes_on).fill_null(False)).to_series(), merged)
+    if rules.trace.repeats == "merge":
+        joins = steps.select((follows & (previous != "error")).fill_null(False)).to_series()
+        records = _records(steps, joins) if joins.any() else records
+        steps, merged = _merged(steps, joins, merged)
     if steps["lasts_on"].any():
         end = pl.when("lasts_on").then(after(pl.col("start"))).otherwise("end")
         steps = steps.with_columns(end=end).with_columns(
             duration=pl.when("lasts_on").then((pl.col("end") - pl.col("start")).clip(0)).otherwise("duration")
         )
     position = pl.int_range(pl.len(), dtype=pl.UInt32)
-    return steps.with_columns(step=position - pl.when(starts_run).then(position).forward_fill() + 1), merged
+    steps = steps.with_columns(step=position - pl.when(starts_run).then(position).forward_fill() + 1)
+    return Ordered(steps, merged, records)
 
 
 def _with_cohorts_overlapping(steps: pl.DataFrame) -> pl.DataFrame:
@@ -41,19 +60,20 @@ def _with_cohorts_overlapping(steps: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _merged(steps: pl.DataFrame, heartbeats: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A step that repeats the one before goes on with it, if that was interrupted or repeats are to be merged."""
-    none = pl.DataFrame(schema={"row": pl.UInt32, "head": pl.UInt32})
-    if not heartbeats and not has_any(steps, "snapshot") and not (steps["status"] == "interrupted").any():
-        return steps, none
-    previous = before(pl.col("status"))
-    resumes = (previous == "interrupted") & (before(_T1) <= _T0)
-    goes_on = resumes | ((previous != "error") & (pl.col("snapshot").fill_null(False) | heartbeats))
-    joins = steps.select((goes_on & (pl.col("state") == before(pl.col("state")))).fill_null(False)).to_series()
+def _records(steps: pl.DataFrame, joins: pl.Series) -> pl.DataFrame:
+    """A heartbeat need not say again what has not changed. A call with an end of its own has only its own values."""
+    values = pl.col("actor", *data_columns(steps))
+    steps = steps.with_columns(row=pl.when(~joins).then("row").forward_fill(), since=(~(joins & pl.col("lasts_on").fill_null(False))).cum_sum())
+    return steps.select("row", *_OF_A_RECORD, values.forward_fill().over("since"))
+
+
+def _merged(steps: pl.DataFrame, joins: pl.Series, merged: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each step that `joins` becomes a part of the one before. `merged` lists those that did so earlier."""
     if not joins.any():
-        return steps, none
-    merged = steps.select("row", head=pl.when(~joins).then("row").forward_fill()).filter(joins)
+        return steps, merged
+    moved = steps.select("row", head=pl.when(~joins).then("row").forward_fill()).filter(joins)
+    merged = merged.with_columns(pl.col("head").replace(moved["row"], moved["head"]))
     changes = lengthened() | {name: total(name) for name in USAGE}
     changes |= {name: pl.col(name).drop_nulls().last() for name in data_columns(steps)}
     joined = steps.group_by((~joins).cum_sum().alias("group"), maintain_order=True).agg(**changes)
-    return steps.filter(~joins).with_columns(joined.drop("group")), merged
+    return steps.filter(~joins).with_columns(joined.drop("group")), pl.concat([merged, moved])

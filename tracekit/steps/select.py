@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from tracekit.conditions.names import ARGS_GAP
 from tracekit.frames import has_any, total
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE
-from tracekit.steps.activities import USAGE, per_name
-from tracekit.steps.levels import named_states
+from tracekit.steps.activities import DATA, USAGE, per_name
+from tracekit.steps.levels import labels_at, named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order
 from tracekit.steps.tree import holding, nearest, nearest_or_self
@@ -24,7 +25,10 @@ class Steps:
     activities: pl.DataFrame
     kind: Kind
     merged: pl.DataFrame
-    """The `row` of each activity that was merged into the step before, and that step's row as `head`."""
+    records: pl.DataFrame
+    """Both as in `Ordered`."""
+    without_arguments: pl.DataFrame
+    """The calls that a `match` was tried on, and whose arguments the trace lacks. Each has its name as `state`."""
 
 
 def select_steps(
@@ -45,10 +49,6 @@ def select_steps(
         activities = activities.with_columns(parent=_inside_machines(activities, states, declared, rules))
     chosen = _outermost(activities["parent"], states.is_not_null(), declared, level, rules)
     frame = activities.with_columns(state=states, declared=declared, chosen=chosen).with_row_index("row")
-    if rules.having("exclusive"):
-        frame = frame.with_columns(
-            holds=holding(frame["parent"], chosen), nested=nearest(frame["parent"], chosen).is_not_null()
-        )
     if kind == "spans":
         frame = frame.with_columns(run=pl.when(_is_in_run(frame, level, rules, diagnostics, has_roles)).then("run"))
     runs = _runs(frame.drop_nulls("run"))
@@ -57,8 +57,12 @@ def select_steps(
     steps = (
         frame if chosen.all() and not frame["run"].has_nulls() else frame.filter("chosen", pl.col("run").is_not_null())
     )
-    steps, merged = in_order(steps.drop("chosen"), kind, rules)
-    return Steps(steps, runs, activities, kind, merged)
+    steps, merged, records = in_order(steps.drop("chosen"), kind, rules)
+    blind = pl.DataFrame()
+    if rules.matches and has_any(frame, DATA + ARGS_GAP):
+        blind = frame.with_columns(label=labels_at(activities, kind, level)).drop_nulls(["run", "label", DATA + ARGS_GAP])
+        blind = blind.join(steps.select("row", "step"), on="row", how="left").with_columns(state="label").sort("t0", "row")
+    return Steps(steps, runs, activities, kind, merged, records, blind)
 
 
 def _inside_machines(activities: pl.DataFrame, states: pl.Series, declared: pl.Series, rules: Machine) -> pl.Series:

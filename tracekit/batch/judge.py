@@ -1,0 +1,125 @@
+"""Rules applied to all the steps of one part of the input. A verdict is asked once for each distinct set of answers."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from tracekit.batch.columns import Columns, has_column
+from tracekit.batch.findings import FINDING_COLUMNS, breach_rows, finding_rows
+from tracekit.batch.inside import calls_inside, with_nesting
+from tracekit.batch.records import fitting
+from tracekit.batch.replay import needed_rows, replay
+from tracekit.checks.registry import RUN_CHECKS, rules_of
+from tracekit.checks.rule import Breach, Moment, Rule
+from tracekit.facts.own import STATE
+from tracekit.facts.query import Query
+from tracekit.frames import positions
+from tracekit.rules.transitions import TransitionKind
+from tracekit.steps.activities import after
+from tracekit.steps.select import Steps
+
+_MISPLACED = pl.col("transition_kind").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value])
+_EACH_ROW = (Moment.UNDECLARED, Moment.MATCH, Moment.CALL, Moment.RUN_END)
+
+
+class _Answers(dict[Query[Any], Any]):
+    @property
+    def state(self) -> str:
+        return self[STATE] or ""
+
+
+def judge(selected: Steps, columns: Columns) -> pl.DataFrame:
+    """The findings, in the order of the rules."""
+    machine = columns.records.machine
+    rules = [rule for rule in rules_of(machine) if not rule.provisional]
+    stepwise = [rule for rule in rules if not all(map(has_column, (*rule.scope.where, *rule.asked, *rule.shown)))]
+    replayed = dict(_replayed(stepwise, selected, columns))
+    found = [pl.DataFrame(schema={**FINDING_COLUMNS, "once": pl.String})]
+    for rule in rules:
+        rows = replayed.get(rule) if rule in stepwise else _by_columns(rule, _subjects(rule, selected, columns), columns)
+        if rows is not None:
+            found.append(_findings(rule, rows, columns))
+    findings = pl.concat(found).filter(pl.col("severity") != "off")
+    findings = findings.filter(pl.struct("run", "check", "once").is_first_distinct()).drop("once")
+    merges = pl.col("check").is_in([name for name, check in RUN_CHECKS.items() if check.merges])
+    return findings.filter(~merges | pl.struct("run", "step", "check", "message").is_first_distinct())
+
+
+def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
+    records, scope = columns.records, rule.scope
+    if scope.moment is Moment.UNDECLARED:
+        return selected.steps.filter(~pl.col("declared") & (not records.machine.is_policy))
+    if scope.moment is Moment.MATCH:
+        return selected.without_arguments
+    if scope.moment is Moment.RUN_END:
+        rows = columns.runs
+        rows = rows if "*" in scope.states else rows.filter(fitting(rows["state"], records.machine, scope.states))
+    else:
+        rows = records.among(scope.states)
+        rows = rows.filter(~pl.col("repeats")) if records.is_merged and not scope.repeats else rows
+    if scope.moment is Moment.MISPLACED:
+        return rows.filter(_MISPLACED | pl.col("was").is_not_null() if "was" in rows.columns else _MISPLACED)
+    if scope.moment is Moment.CALL:
+        return calls_inside(selected, rows, records.machine)
+    for query in scope.where:
+        rows = rows.filter(columns.of(query, rows)) if len(rows) else rows
+    if scope.moment is Moment.FINISH:
+        rows = rows.join(columns.runs.filter(pl.col("outcome") == "paused"), on="run", how="anti", maintain_order="left")
+        return rows.filter(records.visits(rows, scope.group).is_last_distinct()) if scope.group else rows
+    return rows.filter(records.visits(rows, scope.group).is_first_distinct()) if scope.move and scope.group else rows
+
+
+def _by_columns(rule: Rule, rows: pl.DataFrame, columns: Columns) -> pl.DataFrame | None:
+    """The rows that break the rule, each with the words of its breaches."""
+
+    def verdicts(answers: pl.DataFrame) -> list[list[Breach]]:
+        return [list(rule.verdict(_Answers(zip(queries, row, strict=True)))) for row in answers.iter_rows()]
+
+    if rows.is_empty():
+        return None
+    queries = [STATE, *rule.asked, *rule.shown]
+    deciding = columns.frame(queries[: 1 + len(rule.asked)], rows).with_row_index("at")
+    keys = deciding.columns[1:]
+    cases = deciding.group_by(keys).agg(pl.col("at").first()).sort("at")
+    # What is only shown cannot change the verdict, so one row speaks for all with the same answers.
+    samples = cases.drop("at").hstack(_shown(rule, rows[cases["at"]], columns))
+    guilty = cases.filter(pl.Series(list(map(bool, verdicts(samples)))))
+    if guilty.is_empty():
+        return None
+    deciding = deciding.join(guilty, on=keys, how="semi", nulls_equal=True, maintain_order="left")
+    rows = rows[deciding["at"]]
+    answers = deciding.drop("at").hstack(_shown(rule, rows, columns))
+    cases = answers.unique()
+    found = verdicts(cases)
+    words = cases[[at for at, breaches in enumerate(found) for _ in breaches]]
+    words = words.hstack(breach_rows(breach for breaches in found for breach in breaches))
+    answers = answers.with_row_index("at").join(words, on=cases.columns, nulls_equal=True, maintain_order="left_right")
+    return rows[answers["at"]].with_columns(answers.drop("at", *cases.columns))
+
+
+def _shown(rule: Rule, rows: pl.DataFrame, columns: Columns) -> list[pl.Series]:
+    return [columns.of(query, rows).alias(f"shown {at}") for at, query in enumerate(rule.shown)]
+
+
+def _replayed(rules: Sequence[Rule], selected: Steps, columns: Columns) -> Iterator[tuple[Rule, pl.DataFrame]]:
+    if not rules or (rows := needed_rows(rules, columns)).is_empty():
+        return
+    verdicts = replay(rules, with_nesting(selected, rows), columns)
+    for rule in rules:
+        if own := [each for each in verdicts if each.rule is rule]:
+            blamed = columns.records.rows[[each.step.id for each in own]]
+            yield rule, blamed.with_columns(breach_rows(each.breach for each in own))
+
+
+def _findings(rule: Rule, rows: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    """With `once`, which the findings that are reported once in a run share."""
+    records, scope = columns.records, rule.scope
+    if records.is_merged and scope.repeats:  # A later heartbeat has the last word on what is missing.
+        goes_on = records.rows.select(after(pl.col("repeats") & pl.col("lasts_on")).fill_null(False)).to_series()
+        rows = rows.filter(~(pl.col("absent") & goes_on.gather(rows["index"])))
+    visit = positions(len(rows)) if scope.moment in _EACH_ROW else records.visits(rows, scope.group)
+    once = pl.col("once").fill_null(visit.cast(pl.String))
+    severities = {check: records.machine.severity(check) for check in rows["check"].unique()}
+    rows = rows.with_columns(severity=pl.col("check").replace(severities), once=f"{rule.origin} " + once)
+    return finding_rows(rows).with_columns(rows["once"])

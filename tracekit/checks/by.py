@@ -1,0 +1,61 @@
+"""A step was done by someone who may not do it, or who also did the step that it must be independent of.
+
+A sign-off by the wrong party, or by the author, is no sign-off. A step's actor is its `actor` field, or the agent
+around its span. Route the step to the right actor.
+
+Example:
+    states: {review: {independent_of: implement}}
+    implement (by builder) > review (by builder)
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
+from tracekit.checks.not_recorded import not_recorded
+from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
+from tracekit.conditions.condition import Condition
+from tracekit.conditions.names import ARGS_GAP, is_of, reference
+from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
+from tracekit.facts.conditions import holds, inputs
+from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
+from tracekit.facts.query import Computed, Facts, Fold, History
+from tracekit.facts.related import Next, Previous, Running
+from tracekit.facts.step import Key, RunStep
+from tracekit.model import MILLISECOND, Place
+from tracekit.rules.document import Name
+from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.rules.machine import Machine
+from tracekit.rules.patterns import fits_any
+from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
+from tracekit.rules.transitions import TransitionKind
+from tracekit.wording import count, duration, listing, money, nearest, values_of
+
+KEY = RuleKey[tuple[str, ...]](State, "by", NAMES, "Who may do it.")
+CHECK = Check("wrong-actor", [KEY.name, "independent_of"], __doc__, identity="rule", merges=True)
+
+
+class By(Rule):
+    def __init__(self, machine: Machine, scope: Scope, allowed: Sequence[str], place: Place) -> None:
+        super().__init__(machine, scope)
+        self.allowed, self.place, self.actor = allowed, place, self.ask(ACTOR)
+
+    def verdict(self, step: Facts) -> Iterator[Breach]:
+        if (actor := step[self.actor]) is None:
+            yield not_recorded(step.state, KEY.name, self.place, ["actor"])
+        elif not fits_any(actor, self.allowed):
+            yield Breach(
+                CHECK,
+                f"Wrong actor: {step.state} was done by {actor}",
+                f"hand {step.state} to {listing(self.allowed, 'or')}, or add {actor} to `by`",
+                f"allowed by: {listing(self.allowed)}",
+                self.place,
+            )
+
+
+def rules(machine: Machine) -> Iterator[Rule]:
+    for name, entry, allowed in machine.having(KEY):
+        if allowed:
+            yield By(machine, state_scope(machine, name, repeats=True), allowed, entry.places[KEY.name])
+    yield from (By(machine, move_scope(machine, move), move.by, move.places[KEY.name]) for move in machine.all_moves if move.by)

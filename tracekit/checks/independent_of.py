@@ -1,0 +1,93 @@
+"""`independent_of` holds in both directions: whichever of the two steps comes second is refused."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
+from tracekit.checks.not_recorded import not_recorded
+from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
+from tracekit.conditions.condition import Condition
+from tracekit.conditions.names import ARGS_GAP, is_of, reference
+from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
+from tracekit.facts.conditions import holds, inputs
+from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
+from tracekit.facts.query import Computed, Facts, Fold, History
+from tracekit.facts.related import Next, Previous, Running
+from tracekit.facts.step import Key, RunStep
+from tracekit.model import MILLISECOND, Place
+from tracekit.rules.document import Name
+from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.rules.machine import Machine
+from tracekit.rules.patterns import fits_any
+from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
+from tracekit.rules.transitions import TransitionKind
+from tracekit.wording import count, duration, listing, money, nearest, values_of
+
+KEY = RuleKey[tuple[Name, ...]](State, "independent_of", STATES, "States that its actor must not also have done in the run.")
+CHECK = by.CHECK
+
+
+@dataclass
+class _Done:
+    own: dict[str | None, list[RunStep]] = field(default_factory=dict)
+    """By actor, the steps that no finding is about yet."""
+    others: dict[str | None, RunStep] = field(default_factory=dict)
+    nameless: RunStep | None = None
+
+
+class IndependentOf(Rule, Fold[list[tuple[RunStep, RunStep | None]], _Done]):
+    """Its answer has each step to blame, with the other step of the same actor, or None if it has no actor."""
+
+    def __init__(self, machine: Machine, name: str, entry: State, others: Sequence[str]) -> None:
+        self.name, self.others, self.place = name, others, entry.places[KEY.name]
+        self.follows = [name, *others]
+        super().__init__(machine, state_scope(machine, name, repeats=True)._replace(states=self.follows))
+        self.screen = Computed(lambda state: machine.is_any(state, [name]), STATE)
+        self.ask(self)
+
+    def empty(self) -> _Done:
+        return _Done()
+
+    def _sides(self, step: RunStep) -> tuple[bool, bool]:
+        return self.machine.is_any(step.state, [self.name]), self.machine.is_any(step.state, self.others)
+
+    def began(self, step: RunStep, memory: _Done) -> None:
+        is_own, is_other = self._sides(step)
+        if step.actor is None:
+            memory.nameless = memory.nameless or step
+        if is_other:
+            memory.others.setdefault(step.actor, step)
+            del memory.own.get(step.actor, [])[:]
+        if is_own:
+            memory.own.setdefault(step.actor, []).append(step)
+
+    def answer(self, step: RunStep, history: History) -> list[tuple[RunStep, RunStep | None]]:
+        (is_own, is_other), done = self._sides(step), self.memory(history)
+        blamed: list[tuple[RunStep, RunStep | None]] = []
+        nameless = done.nameless or (step if step.actor is None else None)
+        if nameless and (is_own or done.own) and (is_other or done.others):
+            blamed.append((nameless, None))
+        if step.actor is not None:
+            first = done.others.get(step.actor)
+            own = [step] * bool(is_own and first) + (done.own.get(step.actor, []) if is_other else [])
+            blamed += [(each, first or step) for each in own if each.number != (first or step).number]
+        return blamed
+
+    def verdict(self, step: Facts) -> Iterator[Breach]:
+        for own, other in step[self]:
+            if other is None:
+                yield not_recorded(own.state, KEY.name, self.place, ["actor"])._replace(step=own)
+            else:
+                yield Breach(
+                    CHECK,
+                    f"Wrong actor: {own.actor} did both {other.state} and {own.state}",
+                    f"give {own.state} to another actor",
+                    f"{own.state} must be independent of: {listing(self.others)}",
+                    self.place,
+                    step=own,
+                )
+
+
+def rules(machine: Machine) -> Iterator[Rule]:
+    return (IndependentOf(machine, *each) for each in machine.having(KEY))

@@ -1,0 +1,64 @@
+"""A state was tried again more often than its `max_retries`.
+
+An agent that retries for ever is stuck, and pays for every try. Make it give up, or hand the task to a person.
+
+Example:
+    states: {fetch: {max_retries: 1}}
+    fetch! > fetch! > fetch
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
+from tracekit.checks.not_recorded import not_recorded
+from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
+from tracekit.conditions.condition import Condition
+from tracekit.conditions.names import ARGS_GAP, is_of, reference
+from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
+from tracekit.facts.conditions import holds, inputs
+from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
+from tracekit.facts.query import Computed, Facts, Fold, History
+from tracekit.facts.related import Next, Previous, Running
+from tracekit.facts.step import Key, RunStep
+from tracekit.model import MILLISECOND, Place
+from tracekit.rules.document import Name
+from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.rules.machine import Machine
+from tracekit.rules.patterns import fits_any
+from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
+from tracekit.rules.transitions import TransitionKind
+from tracekit.wording import count, duration, listing, money, nearest, values_of
+
+KEY = RuleKey[int](State, "max_retries", COUNT, "How often the state may be tried again after a failure, in one run.")
+CHECK = Check("retry-limit", [KEY.name], __doc__)
+
+
+class MaxRetries(Rule):
+    def __init__(self, machine: Machine, name: str, entry: State, most: int) -> None:
+        def is_counted(retried: str | None) -> bool:
+            if retried is None or not machine.is_any(retried, [name]):
+                return False
+            return bool(group) or machine.profile(retried).strictest(KEY) is entry
+
+        group = name if entry.members else None
+        super().__init__(machine, Scope([group or "*"], group=group, where=[Computed(is_counted, RETRIED)]))
+        self.most, self.place, self.retried = most, entry.places[KEY.name], self.ask(RETRIED)
+        self.exceeds = self.ask(CountExceeds(most, group=group) if group else CountExceeds(most, per="retried"))
+
+    def verdict(self, step: Facts) -> Iterator[Breach]:
+        if step[self.exceeds]:
+            retried = self.scope.group or step[self.retried]
+            yield Breach(
+                CHECK,
+                f"Too many retries: this is retry {self.most + 1:,} of {retried}",
+                "make the agent give up or hand over sooner, or raise `max_retries`",
+                f"{retried} allows {count(self.most, 'retry', 'retries')}",
+                self.place,
+                once=None if self.scope.group else retried,
+            )
+
+
+def rules(machine: Machine) -> Iterator[Rule]:
+    return (MaxRetries(machine, *each) for each in machine.having(KEY))

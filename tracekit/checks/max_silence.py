@@ -1,0 +1,59 @@
+"""An unfinished run gave no sign of life for longer than `max_silence`, while the input went on.
+
+Its worker has probably died and still holds the task. Restart it, or give the task to another.
+
+Example:
+    states: {work: {max_silence: 10m}}
+    claim > [work] (and other runs go on for an hour)
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
+from tracekit.checks.not_recorded import not_recorded
+from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
+from tracekit.conditions.condition import Condition
+from tracekit.conditions.names import ARGS_GAP, is_of, reference
+from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
+from tracekit.facts.conditions import holds, inputs
+from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
+from tracekit.facts.query import Computed, Facts, Fold, History
+from tracekit.facts.related import Next, Previous, Running
+from tracekit.facts.step import Key, RunStep
+from tracekit.model import MILLISECOND, Place
+from tracekit.rules.document import Name
+from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.rules.machine import Machine
+from tracekit.rules.patterns import fits_any
+from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
+from tracekit.rules.transitions import TransitionKind
+from tracekit.wording import count, duration, listing, money, nearest, values_of
+
+KEY = RuleKey[int](State, "max_silence", DURATION, "How long an unfinished run may stay here with no sign of life.")
+CHECK = Check("stalled", [KEY.name], __doc__)
+
+
+class MaxSilence(Rule):
+    def __init__(self, machine: Machine, name: str, entry: State, most: int) -> None:
+        is_open = Computed(lambda outcome, state: outcome == "unfinished" and bool(state), OUTCOME, STATE)
+        super().__init__(machine, Scope([name], Moment.RUN_END, where=[is_open]))
+        self.entry, self.most, self.silence = entry, most, self.ask(Silence(most))
+
+    def verdict(self, step: Facts) -> Iterator[Breach]:
+        state, silence, place = step.state, step[self.silence], self.entry.places[KEY.name]
+        if silence is None:
+            yield not_recorded(state, KEY.name, place, ["time"])
+        elif silence and self.machine.profile(state).strictest(KEY, groups=True) is self.entry:
+            yield Breach(
+                CHECK,
+                f"Stalled: no sign of life in {state} for {duration(silence / MILLISECOND)}",
+                "see whether its worker is alive; restart it, or hand the task on",
+                f"{state} may be silent for {duration(self.most / MILLISECOND)}",
+                place,
+            )
+
+
+def rules(machine: Machine) -> Iterator[Rule]:
+    return (MaxSilence(machine, *each) for each in machine.having(KEY))

@@ -1,0 +1,80 @@
+"""A run visited a state, or made a move, more often than it may.
+
+The agent is going round in circles, doing finished work again, or doing what it never should. Retries do not
+count. Give it a way out of the loop, or raise the limit.
+
+Example:
+    transitions: {draft: [review], review: [send, {to: draft, max: 1}]}
+    draft > review > draft > review > draft
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
+from tracekit.checks.not_recorded import not_recorded
+from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
+from tracekit.conditions.condition import Condition
+from tracekit.conditions.names import ARGS_GAP, is_of, reference
+from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
+from tracekit.facts.conditions import holds, inputs
+from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
+from tracekit.facts.query import Computed, Facts, Fold, History
+from tracekit.facts.related import Next, Previous, Running
+from tracekit.facts.step import Key, RunStep
+from tracekit.model import MILLISECOND, Place
+from tracekit.rules.document import Name
+from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.rules.machine import Machine
+from tracekit.rules.patterns import fits_any
+from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
+from tracekit.rules.transitions import TransitionKind
+from tracekit.wording import count, duration, listing, money, nearest, values_of
+
+KEY = RuleKey[int](State, "max_visits", COUNT, "How often a run may visit the state, retries aside. With 0, never.")
+CHECK = Check("visit-limit", [KEY.name, "max"], __doc__)
+
+
+class MaxVisits(Rule):
+    def __init__(self, machine: Machine, name: str, entry: State, most: int) -> None:
+        def is_counted(state: str, retried: str | None, enters: bool) -> bool:
+            return retried is None and enters and (bool(group) or machine.profile(state).strictest(KEY) is entry)
+
+        group = name if entry.members else None
+        super().__init__(machine, Scope([name], where=[Computed(is_counted, STATE, RETRIED, Enters(name))]))
+        self.group, self.most, self.place = group, most, entry.places[KEY.name]
+        self.exceeds = self.ask(CountExceeds(most, per=None if group else "state"))
+
+    def verdict(self, step: Facts) -> Iterator[Breach]:
+        if step[self.exceeds]:
+            what = self.group or step.state
+            yield _breach(what, self.most, self.place, once=what)
+
+
+class MaxMoves(Rule):
+    def __init__(self, machine: Machine, move: Move, most: int) -> None:
+        super().__init__(machine, move_scope(machine, move))
+        self.most, self.place = most, move.places["max"]
+        self.exceeds, self.source = self.ask(CountExceeds(most)), self.show(SOURCE)
+
+    def verdict(self, step: Facts) -> Iterator[Breach]:
+        if step[self.exceeds]:
+            yield _breach(f"{step[self.source] or 'the start'} -> {step.state}", self.most, self.place, once="move")
+
+
+def _breach(what: str, most: int, place: Place, once: str) -> Breach:
+    if most == 0:
+        words = f"Forbidden step: {what}", "take it away from the agent, or raise the limit", f"{what} is never allowed"
+    else:
+        words = (
+            f"Too many visits: {what} came up {most + 1:,} times",
+            "give the agent a way out of the loop, or raise the limit",
+            f"{what} is allowed {'once' if most == 1 else f'{most:,} times'} in a run",
+        )
+    return Breach(CHECK, *words, place, once=once)
+
+
+def rules(machine: Machine) -> Iterator[Rule]:
+    yield from (MaxMoves(machine, move, move.max) for move in machine.all_moves if move.max is not None)
+    yield from (MaxVisits(machine, *each) for each in machine.having(KEY))

@@ -1,0 +1,119 @@
+"""A step succeeded a second time for the same value.
+
+Someone was charged twice, or got two pull requests. Failed tries do not count. Make the agent look for the
+earlier result first, or make the tool idempotent.
+
+Example:
+    states: {create_pr: {once_per: args.ticket}}
+    create_pr (ticket T-1) > create_pr (ticket T-1)
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
+from tracekit.checks.not_recorded import not_recorded
+from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
+from tracekit.conditions.condition import Condition
+from tracekit.conditions.names import ARGS_GAP, is_of, reference
+from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
+from tracekit.facts.conditions import holds, inputs
+from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
+from tracekit.facts.query import Computed, Facts, Fold, History
+from tracekit.facts.related import Next, Previous, Running
+from tracekit.facts.step import Key, RunStep
+from tracekit.model import MILLISECOND, Place
+from tracekit.rules.document import Name
+from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.rules.machine import Machine
+from tracekit.rules.patterns import fits_any
+from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
+from tracekit.rules.transitions import TransitionKind
+from tracekit.wording import count, duration, listing, money, nearest, values_of
+
+KEY = RuleKey[tuple[str, ...]](State, "once_per", FIELDS, "It may succeed only once for each value of these fields.")
+CHECK = Check("duplicate-effect", [KEY.name], __doc__, merges=True)
+
+
+@dataclass
+class _Effects:
+    running: dict[RunStep, Key] = field(default_factory=dict)
+    first: dict[Key, RunStep] = field(default_factory=dict)
+    """For each value, the success that began first."""
+    keyless: dict[int, RunStep | None] = field(default_factory=dict)
+    """For each visit, a success without the value, unless another has it."""
+
+
+class _Blamed(Fold[RunStep | None, _Effects]):
+    """The step that repeats an effect, or that lacks the value to tell by."""
+
+    def __init__(self, name: str, paths: Sequence[str], group: str | None, moment: Moment) -> None:
+        self.follows, self._paths, self._group, self._moment = [name], paths, group, moment
+
+    def empty(self) -> _Effects:
+        return _Effects()
+
+    def _key(self, step: RunStep) -> Key:
+        return (self._group or step.state, *step.key(self._paths))
+
+    def _are_apart(self, one: RunStep, other: RunStep) -> bool:
+        """A visit to a group is one effect, and so are merged heartbeats. Merged calls are each an effect."""
+        return one.visit(self._group) != other.visit(self._group) or not (self._group or one.lasts_on or other.lasts_on)
+
+    def began(self, step: RunStep, memory: _Effects) -> None:
+        memory.running[step] = self._key(step)
+
+    def ended(self, step: RunStep, memory: _Effects) -> None:
+        del memory.running[step]
+        if step.succeeded and None in (key := self._key(step)):
+            memory.keyless.setdefault(step.visit(self._group), step)
+        elif step.succeeded:
+            memory.keyless[step.visit(self._group)] = None
+            memory.first[key] = min(memory.first.get(key, step), step, key=lambda each: each.began)
+
+    def answer(self, step: RunStep, history: History) -> RunStep | None:
+        effects, key = self.memory(history), self._key(step)
+        if self._moment is Moment.FINISH:
+            return effects.keyless.get(step.visit(self._group))
+        if self._moment is Moment.END and not step.succeeded:
+            return None
+        if None in key:
+            return None if self._group else step
+        others = [effects.first[key]] if key in effects.first else []
+        if self._moment is Moment.BEGIN:
+            others += [other for other, theirs in effects.running.items() if theirs == key]
+        other = next((other for other in others if self._are_apart(step, other)), None)
+        return other and max(step, other, key=lambda each: each.began)
+
+
+class OncePer(Rule):
+    irreversible = True
+
+    def __init__(self, machine: Machine, name: str, entry: State, paths: Sequence[str], moment: Moment) -> None:
+        super().__init__(machine, state_scope(machine, name, moment, repeats=True))
+        self.paths, self.place, self.provisional = paths, entry.places[KEY.name], moment is Moment.BEGIN
+        self.blamed = self.ask(_Blamed(name, paths, self.scope.group, moment))
+        self.screen = Computed(lambda *signs: any(signs), CountExceeds(1, same=paths), *map(IsEmpty, paths))
+
+    def verdict(self, step: Facts) -> Iterator[Breach]:
+        if (blamed := step[self.blamed]) is None:
+            return
+        state, values = blamed.state, [blamed.value(path) for path in self.paths]
+        if None in values:
+            yield not_recorded(state, KEY.name, self.place, self.paths, values)._replace(step=blamed)
+        else:
+            yield Breach(
+                CHECK,
+                f"Done twice: {state} with {values_of(self.paths, values)}",
+                "make the agent use the earlier result, or make the tool idempotent",
+                f"{state} may succeed once per {listing(self.paths, 'and')}",
+                self.place,
+                step=blamed,
+            )
+
+
+def rules(machine: Machine) -> Iterator[Rule]:
+    for name, entry, paths in machine.having(KEY):
+        moments = [Moment.BEGIN] * (not is_of("result", paths)) + [Moment.END] + [Moment.FINISH] * bool(entry.members)
+        yield from (OncePer(machine, name, entry, paths, moment) for moment in moments if paths)

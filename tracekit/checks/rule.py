@@ -1,0 +1,130 @@
+"""What a rule is made of. Both engines know a rule only by this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from enum import Enum, auto
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from tracekit.conditions.names import is_of
+from tracekit.facts.conditions import came_by, rivals
+from tracekit.facts.own import Enters
+from tracekit.facts.query import Facts, Query
+from tracekit.facts.step import RunStep
+from tracekit.model import Place
+from tracekit.rules.keys import Move
+from tracekit.rules.machine import Machine
+
+_Query = TypeVar("_Query", bound=Query[Any])
+
+
+class Check(NamedTuple):
+    """A kind of finding."""
+
+    name: str
+    keys: Sequence[str]
+    manual: str | None
+    identity: Literal["state", "move", "rule", "message", "run"] = "state"
+    """What tells two kinds of it apart in a baseline: the state, with its move, `rule` or `message`; or `rule` alone.
+
+    Those words are stored, so to change them needs a migration.
+    """
+    merges: bool = False
+    """If two rules, such as a pattern's and a name's, say the same of a step, it is said once."""
+    edge: Literal["start", "end"] | None = None
+    """It is only counted in a run that an export may have cut at this end."""
+    is_outcome: bool = False
+    """It is about how a run ended. For the run inside a step that failed, the step's failure says enough."""
+
+
+class Breach(NamedTuple):
+    """The fault, what to do, and the rule with its place."""
+
+    check: Check
+    message: str
+    help: str
+    rule: str | None = None
+    place: Place | None = None
+    once: str | None = None
+    """A rule's breaches that share this are reported once in a run. Without it, once for each step or visit."""
+    absent: bool = False
+    """It is about a missing value, which a step that is only asked about, or a later heartbeat, may yet bring."""
+    step: RunStep | None = None
+    """The step to blame, if it is not the one being judged."""
+
+
+class Moment(Enum):
+    """When a step is judged. A guard can refuse a step for what is found before it begins."""
+
+    BEGIN = auto()
+    MISPLACED = auto()  # As it begins, if it did not come by a legal move.
+    UNDECLARED = auto()  # As it begins, if the table lacks its state. No other rule sees such a step.
+    MATCH = auto()  # A call whose arguments the trace lacks, whether or not it became a step.
+    CALL = auto()  # At each tool call inside it.
+    RESULT = auto()  # Once its result is known.
+    END = auto()
+    LENGTH = auto()  # Once its duration is known.
+    FINISH = auto()  # Once the run is over, and not paused. Of a visit to a group, only the last step.
+    RUN_END = auto()  # Only the run's last step, or a blank one if it has none.
+
+    @classmethod
+    def of(cls, paths: Iterable[str]) -> "Moment":
+        return cls.RESULT if is_of("result", paths) else cls.BEGIN
+
+
+class Scope(NamedTuple):
+    """The steps that a rule judges."""
+
+    states: Sequence[str] = ("*",)
+    moment: Moment = Moment.BEGIN
+    where: Sequence[Query[bool]] = ()
+    group: str | None = None
+    """A visit to this group counts as one step."""
+    repeats: bool = False
+    """Each record of a merged step is judged, and not only the first."""
+    move: Move | None = None
+    """The move whose terms are judged. Members of a group that start together come by it once."""
+
+
+def state_scope(
+    machine: Machine, name: str, moment: Moment = Moment.BEGIN, entering: bool = False, repeats: bool = False
+) -> Scope:
+    """For an entry of `states`. With `entering`, a visit to a group is judged at its first step only."""
+    group = name if name in machine.groups else None
+    return Scope([name], moment, [Enters(name)] if group and entering else [], group, repeats)
+
+
+def move_scope(machine: Machine, move: Move) -> Scope:
+    names = [name for each in rivals(machine, move) if each.when for name in each.when.names]
+    return state_scope(machine, move.to, Moment.of(names))._replace(where=[came_by(machine, move)], move=move)
+
+
+class Rule(ABC):
+    provisional = False
+    """Its breaches are a reason for a guard to refuse a step, and are never findings."""
+    irreversible = False
+    """Its steps have effects, so a guard must not guess how one ended."""
+    screen: Query[bool] | None = None
+    """A run has no breach unless this is true of a step in scope. It spares `lint` a step-by-step pass."""
+
+    def __init__(self, machine: Machine, scope: Scope) -> None:
+        self.machine, self.scope = machine, scope
+        self.asked: list[Query[Any]] = []
+        self.shown: list[Query[Any]] = []
+        self.origin: Hashable = id(self)
+        """Rules that share this also share their breaches' `once`."""
+
+    def ask(self, query: _Query) -> _Query:
+        """Declare a query whose answer decides the verdict. `lint` judges each distinct set of answers once."""
+        self.asked.append(query)
+        return query
+
+    def show(self, query: _Query) -> _Query:
+        """Declare a query whose answer is needed only for the words."""
+        self.shown.append(query)
+        return query
+
+    def queries(self) -> Iterator[Query[Any]]:
+        return (each for query in (*self.scope.where, *self.asked, *self.shown) for each in query.tree())
+
+    @abstractmethod
+    def verdict(self, step: Facts) -> Iterable[Breach]: ...

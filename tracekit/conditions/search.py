@@ -1,0 +1,51 @@
+"""The patterns of `like`, `ilike` and `~`."""
+
+import json
+import re
+from collections.abc import Callable
+
+from tracekit.errors import ConditionLimitError
+from tracekit.values import looks_like_json
+from tracekit.wording import clipped
+
+_SECONDS = 1  # For one text, and as much again for each million characters of it.
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
+
+
+def like(pattern: str, any_case: bool) -> Callable[[str], bool]:
+    def letter(found: re.Match[str]) -> str:
+        return "\0" if found[0] == "%" else "." if found[0] == "_" else re.escape(found[0][-1])
+
+    first, *rest = re.sub(r"\\[%_]|.", letter, pattern, flags=re.DOTALL).split("\0")
+    # Each middle part is taken where it first fits and never tried again, so long texts stay quick.
+    middle = "".join(f"(?>.*?{part})" for part in rest[:-1]) + "".join(f".*{part}" for part in rest[-1:])
+    compiled = re.compile(rf"{first}{middle}\Z", re.DOTALL | (re.IGNORECASE if any_case else 0))
+    return lambda text: compiled.match(text) is not None
+
+
+def regular_expression(pattern: str) -> Callable[[str], bool]:
+    import regex
+
+    try:
+        compiled = regex.compile(pattern)
+    except (regex.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"`{pattern}` is not a regular expression: {error}") from None
+
+    def finds(text: str) -> bool:
+        try:
+            return compiled.search(text, timeout=_SECONDS * (1 + len(text) / 1e6)) is not None
+        except TimeoutError:
+            raise ConditionLimitError(
+                f"the pattern `{clipped(pattern)}` took over {_SECONDS} s on a text of {len(text):,} characters",
+                "write it without a repeat inside a repeat, such as `(a+)+`",
+            ) from None
+
+    return finds
+
+
+def search(finds: Callable[[str], bool], text: str) -> bool:
+    """In a list or an object, a pattern sees the text of the strings. It may also spell the escapes that JSON needs."""
+    if "\\" not in text or not looks_like_json(text):
+        return finds(text)
+    as_json = _ESCAPES.sub(lambda found: json.dumps(json.loads(f'"{found[0]}"'), ensure_ascii=False)[1:-1], text)
+    return finds(as_json) or finds(_ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text))

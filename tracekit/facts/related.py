@@ -1,0 +1,112 @@
+"""Queries about other steps: the previous one of some states, the next one, and those that run at the same time."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from tracekit.facts.query import Fold, History, Query
+from tracekit.facts.step import Key, RunStep
+
+Found = Literal["found", "none", "stale", "unknown"]
+"""It is `unknown` if the step lacks a field to compare, unless there is no step at all to compare it with."""
+
+
+class _Success(NamedTuple):
+    ended: int
+    newest: int
+    """The latest beginning of this success and those that ended before it."""
+    step: RunStep
+
+
+class _Log(dict[Key, list[_Success]]):
+    """In the order in which they ended. The key `()` has them all."""
+
+    def latest(self, key: Key, before: float) -> _Success | None:
+        found = self.get(key, ())
+        place = bisect_left(found, before, key=lambda success: success.ended)
+        return found[place - 1] if place else None
+
+
+class _Successes(Fold[_Log, _Log]):
+    def __init__(self, states: Sequence[str], same: Sequence[str] = ()) -> None:
+        self.follows, self._same = states, same
+
+    def empty(self) -> _Log:
+        return _Log()
+
+    def ended(self, step: RunStep, memory: _Log) -> None:
+        for key in {(), step.key(self._same)} if step.succeeded else ():
+            if None not in key:
+                earlier = memory.setdefault(key, [])
+                earlier.append(_Success(step.ended, max(step.began, earlier[-1].newest if earlier else 0), step))
+
+    def answer(self, step: RunStep, history: History) -> _Log:
+        return self.memory(history)
+
+
+class Previous(Query[Found]):
+    """Whether one of the states succeeded before the step began, with the same values for the fields in `same`.
+
+    A success is `stale` if it began before the latest success of a state in `since` had ended.
+    """
+
+    def __init__(self, states: Sequence[str], same: Sequence[str] = (), since: Sequence[str] = ()) -> None:
+        self.states, self.same, self.since = states, same, since
+        self.parts = self._successes, self._resets = _Successes(states, same), _Successes(since)
+
+    def answer(self, step: RunStep, history: History) -> Found:
+        log, key = self._successes.memory(history), step.key(self.same)
+        if (latest := log.latest(key, step.began)) is None:
+            return "unknown" if None in key and log.latest((), step.began) else "none"
+        reset = self.since and self._resets.memory(history).latest((), step.began)
+        return "stale" if reset and latest.newest < reset.ended else "found"
+
+
+class PreviousValue(Query[str | None]):
+    """A value of the state's latest success that ended before the step began, or else the step's own at `fallback`."""
+
+    def __init__(self, state: str, path: str, fallback: str | None) -> None:
+        self.state, self.path, self.fallback = state, path, fallback
+        self.parts = (self._successes,) = (_Successes([state]),)
+
+    def answer(self, step: RunStep, history: History) -> str | None:
+        latest = self._successes.memory(history).latest((), step.began)
+        theirs = latest.step.value(self.path) if latest else None
+        return step.value(self.fallback) if theirs is None and self.fallback else theirs
+
+
+class Next(Query[Found]):
+    """Whether a success of one of the states began after the step ended. It can be answered once the run is over."""
+
+    def __init__(self, states: Sequence[str], same: Sequence[str] = ()) -> None:
+        self.states, self.same = states, same
+        self.parts = (self._successes,) = (_Successes(states, same),)
+
+    def answer(self, step: RunStep, history: History) -> Found:
+        log, key = self._successes.memory(history), step.key(self.same)
+        later = log.get(() if None in key else key)
+        if not later or later[-1].newest < step.ended:
+            return "none"
+        return "unknown" if None in key else "found"
+
+
+class Running(Fold[dict[RunStep, None], dict[RunStep, None]]):
+    """Those of the `wanted` steps that have begun and not ended, the oldest first."""
+
+    follows = ("*",)
+
+    def __init__(self, wanted: Callable[[RunStep], bool]) -> None:
+        self._wanted = wanted
+
+    def empty(self) -> dict[RunStep, None]:
+        return {}
+
+    def began(self, step: RunStep, memory: dict[RunStep, None]) -> None:
+        if self._wanted(step):
+            memory[step] = None
+
+    def ended(self, step: RunStep, memory: dict[RunStep, None]) -> None:
+        memory.pop(step, None)
+
+    def answer(self, step: RunStep, history: History) -> dict[RunStep, None]:
+        return self.memory(history)

@@ -7,8 +7,8 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import tracekit
-from tests.live.test_guard_parity import STATES, act, random_rules
 from tests.support.cases import EPOCH, spans
+from tests.support.random_runs import STATES, act, random_rules
 
 TABLES = ("findings", "runs", "steps", "states", "transitions", "paths", "failures", "outliers", "board", "coverage")
 

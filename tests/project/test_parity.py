@@ -1,0 +1,78 @@
+"""The same runs give the same findings as events, as a transcript, as spans, in a guard and in the guard's record."""
+
+import json
+import os
+import random
+from collections import Counter
+
+import pytest
+
+import tracekit
+from tests.support.cases import ALL
+from tests.support.random_runs import (
+    as_events,
+    as_spans,
+    as_transcript,
+    play,
+    random_rules,
+    random_run,
+    with_remaining_keys,
+)
+
+SEEDS = range(int(os.environ.get("TRACEKIT_TEST_SEEDS", 80 if ALL else 12)))
+SHAPES = ["moves", "free", "nested", "turns"] * 8  # The input ends with a run that every format holds.
+COLUMNS = ("check", "run", "step", "state", "message")
+
+
+def formats(rules):
+    """Each format's writer, and the shapes of run that it can express."""
+    # A policy takes a span inside another for a step of its own.
+    nested = {"nested"} if "transitions" in rules else set()
+    return {
+        "events": (as_events, set(SHAPES)),
+        "spans": (as_spans, {"turns", "free", *nested}),
+        "transcript": (as_transcript, {"turns"}),
+    }
+
+
+def linted(path, rules):
+    # A transcript's run is named by its file and line, and then by its id.
+    rows = tracekit.load(path, rules).findings.select(COLUMNS).rows()
+    return [(check, run.rpartition("-")[2], *rest) for check, run, *rest in rows]
+
+
+def differences(seed, folder):
+    """The rules, and each finding that only one of a source and the events has."""
+    luck = random.Random(seed)
+    written = with_remaining_keys(random_rules(luck, with_results=True), luck, folder)
+    rules = tracekit.Rules.load(written)
+    runs = [random_run(luck, number, shape, written) for number, shape in enumerate(SHAPES)]
+    found, held = {}, {}
+    for source, (write, shapes) in formats(written).items():
+        held[source] = {run.id for run in runs if run.shape in shapes}
+        lines = [json.dumps(line) + "\n" for run in runs if run.shape in shapes for line in write(run)]
+        (path := folder / f"{source}.jsonl").write_text("".join(lines))
+        found[source] = linted(path, rules)
+    record = folder / "record.jsonl"
+    found["guard"] = [
+        tuple(getattr(finding, column) for column in COLUMNS)
+        for run in runs
+        for finding in play(run, tracekit.Guard(rules, run=run.id, record=record, enforce=False))
+    ]
+    found["record"] = linted(record, rules)
+    assert found["events"], "a comparison of no findings shows nothing"
+
+    different = []
+    for source, findings in found.items():
+        expected = [each for each in found["events"] if each[1] in held.get(source, held["events"])]
+        if source == "guard":  # It cannot tell that a run has gone silent.
+            expected = [each for each in expected if each[0] != "stalled"]
+        different += [(source, "lacks", *each) for each in Counter(expected) - Counter(findings)]
+        different += [(source, "adds", *each) for each in Counter(findings) - Counter(expected)]
+    return written, different
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_source_gives_the_findings_that_events_give(seed, tmp_path):
+    rules, different = differences(seed, tmp_path)
+    assert not different, "\n".join([*map(str, different), f"rules: {rules}", f"traces: {tmp_path}"])

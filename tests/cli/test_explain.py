@@ -4,11 +4,11 @@ import pytest
 
 from tests.support.cases import ROOT
 from tracekit.checks.manual import pages
-from tracekit.model import CHECK_NAMES
+from tracekit.checks.registry import CHECKS
 
 
 def test_every_check_has_a_whole_page():
-    assert tuple(pages()) == (*CHECK_NAMES, "max-rate", "min-coverage", "min-runs")
+    assert tuple(pages()) == (*CHECKS, "max-rate", "min-coverage", "min-runs")
     assert [page.name for page in pages().values() if not (page.meaning and page.paragraphs and page.example)] == []
 
 

@@ -2,14 +2,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tracekit.conditions.parse import Condition
+from tracekit.conditions.condition import Condition
 
 
 @pytest.mark.parametrize(
     ("text", "values", "verdict"),
     [
         ("x > 9", ["10"], True),
-        ("x = 7", ["007"], True),
+        ("x = 7", ["007"], False),
+        ("x + 0.2 <= 0.3", ["0.1"], True),
+        ("x <= 40", ["1,550.00"], None),
+        ("x ~ 'löschen' and x like '%a \"b\"%'", [r'{"c": "l\u00f6schen a \"b\""}'], True),
         ("x = '7'", ["007"], False),
         ("x < y", ["9", "10"], True),
         ("x < y", ["b", "a"], False),

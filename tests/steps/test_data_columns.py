@@ -6,11 +6,11 @@ import polars as pl
 import pytest
 
 from tests.support.cases import found, load, spans
+from tracekit.conditions.names import ARGS_GAP
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
 from tracekit.read.projection import Projection, roots
 from tracekit.rules.keys import Trace
-from tracekit.steps.columns import ARGS_GAP
 from tracekit.steps.events.fields import describe_events
 from tracekit.steps.spans.describe import attribute_keys, describe_spans
 from tracekit.steps.spans.traces import span_activities

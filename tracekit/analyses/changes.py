@@ -6,7 +6,7 @@ from typing import Literal
 
 from tracekit.analyses.side_counts import MEASURES, SideCounts
 from tracekit.analyses.significance import Proportion, Sample, detectable_rate, min_p, rate_rise, sample_rise
-from tracekit.checks.endings import failed_run, unfinished_run
+from tracekit.checks import failed_run, unfinished_run
 from tracekit.wording import count
 
 Verdict = Literal["worse", "better", "changed", "small", "noise", "too few", "not recorded"]
@@ -19,7 +19,7 @@ _TOTALS, _PLACES, _STATES, _PATHS = (FALSE_ALARM_BUDGET * part for part in (0.45
 MIN_RUNS = 30
 _MARGIN = 1.1
 _FLOORS = {"time_ms": 10.0, "retries": 0.0, "cost": 0.00001, "tokens": 1.0}
-_OUTCOMES = {"failed": failed_run.name, "unfinished": unfinished_run.name}
+_OUTCOMES = {"failed": failed_run.CHECK.name, "unfinished": unfinished_run.CHECK.name}
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import polars as pl
 
 from tracekit.analyses.splits import split_keys, with_group
 from tracekit.model import MILLISECOND
-from tracekit.results.results import Layer, Part
+from tracekit.results.layer import Layer, Part
 from tracekit.results.tables import RUN_MS
 from tracekit.steps.activities import before
 

@@ -4,12 +4,12 @@ import polars as pl
 
 from tracekit.analyses.paths import EXAMPLE
 from tracekit.analyses.splits import in_group, split_keys
-from tracekit.checks.endings import failed_run, unfinished_run
-from tracekit.results.results import Layer, Part
+from tracekit.checks import failed_run, unfinished_run
+from tracekit.results.layer import Layer, Part
 
 START, UNFINISHED, RUN_FAILED = "(start)", "(unfinished)", "(run failed)"
 # These findings are about how a run ended, so the step that they point at did not fail.
-_ENDINGS = (unfinished_run.name, failed_run.name, "stalled")
+_ENDINGS = (unfinished_run.CHECK.name, failed_run.CHECK.name, "stalled")
 _OK = pl.col("status") == "ok"
 
 

@@ -9,7 +9,8 @@ from tracekit.analyses.quantiles import duration_quantiles
 from tracekit.analyses.splits import in_group, split_keys, with_group
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
-from tracekit.results.results import Layer, Part, Results
+from tracekit.results.layer import Layer, Part
+from tracekit.results.results import Results
 from tracekit.results.tables import run_table
 from tracekit.rules.transitions import TransitionKind
 from tracekit.steps.activities import USAGE

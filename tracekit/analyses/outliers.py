@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.analyses.paths import runs_with_paths
 from tracekit.analyses.splits import in_group, split_keys
 from tracekit.frames import per_distinct
-from tracekit.results.results import Layer, Part
+from tracekit.results.layer import Layer, Part
 from tracekit.results.tables import RUN_MS
 from tracekit.wording import count, duration, money
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from tracekit.analyses.concurrency import overlapping_runs
 from tracekit.analyses.splits import in_group, split_keys
-from tracekit.results.results import Layer, Part
+from tracekit.results.layer import Layer, Part
 from tracekit.results.tables import RUN_MS, WAVE
 
 NO_STEP = "(no step)"

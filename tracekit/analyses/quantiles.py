@@ -9,7 +9,7 @@ import polars as pl
 
 from tracekit.analyses.splits import with_group
 from tracekit.model import MILLISECOND
-from tracekit.results.results import Layer, Part
+from tracekit.results.layer import Layer, Part
 
 # A float's bits rise with its value, so its exponent and first seven digits make 128 bins to each doubling.
 _BIN = pl.col("duration").cast(pl.Float32).reinterpret(dtype=pl.UInt32) // 2**16

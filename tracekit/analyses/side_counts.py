@@ -8,10 +8,11 @@ from typing import NamedTuple
 import polars as pl
 
 from tracekit.analyses.significance import Sample
-from tracekit.checks.moves import ignored_failure, illegal_transition
+from tracekit.checks import ignored_failure, illegal_transition
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
-from tracekit.results.results import Layer, Part, Results
+from tracekit.results.layer import Layer, Part
+from tracekit.results.results import Results
 from tracekit.results.tables import RUN_MS
 
 MEASURES = ("time_ms", "retries", "cost", "tokens")
@@ -124,7 +125,7 @@ def _moves(layer: Layer) -> Counter[Pair]:
 
 
 def _findings(layer: Layer) -> FindingCounts:
-    about_moves = pl.col("check").is_in([illegal_transition.name, ignored_failure.name])
+    about_moves = pl.col("check").is_in([illegal_transition.CHECK.name, ignored_failure.CHECK.name])
     found = layer.findings.drop_nulls("run").with_columns(pl.when(about_moves).then("from").alias("from"))
 
     def runs_by(*keys: str) -> Counter[FindingKind]:

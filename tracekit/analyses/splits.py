@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from tracekit.results.results import Layer, Part, Results
+from tracekit.results.layer import Layer, Part
+from tracekit.results.results import Results
 
 
 def split_keys(layer: Layer | Part) -> list[str]:

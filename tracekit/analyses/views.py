@@ -11,7 +11,8 @@ from tracekit.analyses.outliers import outliers
 from tracekit.analyses.paths import path_figures
 from tracekit.analyses.splits import split_keys
 from tracekit.errors import TracekitError
-from tracekit.results.results import Layer, Results
+from tracekit.results.layer import Layer
+from tracekit.results.results import Results
 from tracekit.results.tables import run_table
 from tracekit.steps.splits import CALENDAR, NO_GROUP
 from tracekit.wording import listing, suggestion

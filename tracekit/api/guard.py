@@ -10,13 +10,13 @@ from types import TracebackType
 from typing import Any, Self, TypeVar, cast, overload
 
 from tracekit.api.rules import Rules, machine_of
+from tracekit.conditions.names import ARGS_GAP, is_of
 from tracekit.errors import TracekitError
 from tracekit.live.finding import Finding
 from tracekit.live.record import Record
 from tracekit.live.recording import FieldMask, Json, address, amount, mask_for, nested, recorded
 from tracekit.live.run import Call
 from tracekit.live.session import GuardSession
-from tracekit.conditions.names import ARGS_GAP, is_of
 from tracekit.live.tools import named_arguments, tool_name
 from tracekit.rulefiles.load import RulesSource
 from tracekit.rules.paths import data_paths
@@ -54,7 +54,9 @@ class Guard:
                     )
         self._session = GuardSession(machine, name, None if record is None else Record(record, name), enforce)
         everything: dict[str, FieldMask] = dict.fromkeys(("args", "data", "result"))
-        self._mask = everything if content else mask_for(address(path) for path in data_paths(machine) if path != ARGS_GAP)
+        self._mask = (
+            everything if content else mask_for(address(path) for path in data_paths(machine) if path != ARGS_GAP)
+        )
         self._tools: dict[str, str] = {}
 
     @classmethod

@@ -113,6 +113,8 @@ def _without_edges(
         if check.edge:
             cut = runs.filter(is_near[check.edge])["run"].cast(pl.String)
             excused = (findings["check"] == name) & findings["run"].is_in(cut.implode())
-            diagnostics.skip(int(excused.sum()), name.replace("-", " "), "at the edge of the input, where an export cuts runs")
+            diagnostics.skip(
+                int(excused.sum()), name.replace("-", " "), "at the edge of the input, where an export cuts runs"
+            )
             findings = findings.filter(~excused)
     return findings

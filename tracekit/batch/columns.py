@@ -37,7 +37,9 @@ class Columns:
         return pl.DataFrame([self.of(query, rows).alias(str(at)) for at, query in enumerate(queries)])
 
     def _attribute(self, query: Attribute[Any], rows: pl.DataFrame) -> pl.Expr:
-        return _ATTRIBUTES.get(query.name, pl.col(query.name) if query.name in rows.columns else pl.lit(None, pl.Boolean))
+        return _ATTRIBUTES.get(
+            query.name, pl.col(query.name) if query.name in rows.columns else pl.lit(None, pl.Boolean)
+        )
 
     def _is_empty(self, query: IsEmpty, rows: pl.DataFrame) -> pl.Expr:
         is_blank = value_at(query.path).str.strip_chars().fill_null("").is_in(query.BLANKS)
@@ -48,7 +50,9 @@ class Columns:
 
     def _computed(self, query: Computed[Any], rows: pl.DataFrame) -> pl.Expr | pl.Series:
         parts = self.frame(query.parts, rows)
-        return per_distinct(parts, query.function, pl.Boolean, *parts.columns) if query.parts else pl.lit(query.function())
+        return (
+            per_distinct(parts, query.function, pl.Boolean, *parts.columns) if query.parts else pl.lit(query.function())
+        )
 
     def _count(self, query: CountExceeds, rows: pl.DataFrame) -> pl.Series:
         keys = _keys(rows, query.same).with_columns(rows.select(filter(None, [query.per])))
@@ -91,7 +95,9 @@ class Columns:
         if fact.meta.output_name() == "began":  # Of all that have ended, not only of the last.
             known = known.with_columns(value=pl.col("value").cum_max().over(keys.columns))
         steps = keys.with_columns(time=self.records.with_clocks(rows.select("index"))["began"])
-        return steps.join_asof(known, left_on="time", right_on="ended", by=keys.columns, check_sortedness=False)["value"]
+        return steps.join_asof(known, left_on="time", right_on="ended", by=keys.columns, check_sortedness=False)[
+            "value"
+        ]
 
     def _previous(self, query: Previous, rows: pl.DataFrame) -> pl.Expr:
         earlier = self._successes(query.states)
@@ -148,7 +154,9 @@ def _beyond(amount: pl.Expr, most: float) -> pl.Expr:
 
 
 def _looked_up(rows: pl.DataFrame, by_run: pl.DataFrame, column: str) -> pl.Expr:
-    return pl.lit(rows.select("run").join(by_run.select("run", column), on="run", how="left", maintain_order="left")[column])
+    return pl.lit(
+        rows.select("run").join(by_run.select("run", column), on="run", how="left", maintain_order="left")[column]
+    )
 
 
 def _is_keyless(rows: pl.DataFrame, same: Sequence[str]) -> pl.Series:
@@ -160,5 +168,7 @@ def _keys(rows: pl.DataFrame, same: Sequence[str]) -> pl.DataFrame:
     keys = rows.select("run", **{f"same {at}": value_at(path) for at, path in enumerate(same)})
     for name in keys.columns[1:]:
         if len(odd := (~keys[name].str.contains(ALREADY_CANONICAL)).arg_true()):
-            keys = keys.with_columns(keys[name].clone().scatter(odd, per_distinct(keys[odd], canonical, pl.String, name)))
+            keys = keys.with_columns(
+                keys[name].clone().scatter(odd, per_distinct(keys[odd], canonical, pl.String, name))
+            )
     return keys

@@ -18,7 +18,9 @@ def _with_owed(records: Records, group: str, by: pl.Expr) -> pl.DataFrame:
         done = pl.when(pl.col(f"is {name}") & pl.col("member") & SUCCEEDED).then("ended").min().over("visit")
         return pl.when(~(done < by).fill_null(False)).then(pl.lit(str(name)))
 
-    rows = rows.with_columns(fitting(rows["state"], machine, [name]).alias(f"is {name}") for name in machine.owed(group))
+    rows = rows.with_columns(
+        fitting(rows["state"], machine, [name]).alias(f"is {name}") for name in machine.owed(group)
+    )
     rows = rows.with_columns(owed=pl.concat_list(map(if_owed, machine.owed(group))).list.drop_nulls())
     return rows.filter(pl.col("owed").list.len() > 0)
 
@@ -56,5 +58,9 @@ def recover(records: Records) -> None:
         pairs = pairs.join(failures.select("visit", "ended", failure="state"), on="visit")
         pairs = pairs.filter(pl.col("ended") < pl.col("began"))
         legal = pairs.filter(per_distinct(pairs, is_legal, pl.Boolean, "failure", "state", "event"))
-        links = legal.sort("failure").unique("position", keep="first").select("position", pl.col("failure").alias("from"))
-        records.update(links.with_columns(from_failed=True, transition_kind=pl.lit(TransitionKind.LEGAL.value, pl.UInt8)))
+        links = (
+            legal.sort("failure").unique("position", keep="first").select("position", pl.col("failure").alias("from"))
+        )
+        records.update(
+            links.with_columns(from_failed=True, transition_kind=pl.lit(TransitionKind.LEGAL.value, pl.UInt8))
+        )

@@ -3,8 +3,8 @@
 import polars as pl
 
 from tracekit.checks.registry import RUN_CHECKS
-from tracekit.rules.machine import Machine
 from tracekit.frames import places_of, positions
+from tracekit.rules.machine import Machine
 from tracekit.steps.activities import RUN, only
 from tracekit.steps.levels import state_names
 from tracekit.steps.select import Steps

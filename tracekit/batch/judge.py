@@ -37,7 +37,9 @@ def judge(selected: Steps, columns: Columns) -> pl.DataFrame:
     replayed = dict(_replayed(stepwise, selected, columns))
     found = [pl.DataFrame(schema={**FINDING_COLUMNS, "once": pl.String})]
     for rule in rules:
-        rows = replayed.get(rule) if rule in stepwise else _by_columns(rule, _subjects(rule, selected, columns), columns)
+        rows = (
+            replayed.get(rule) if rule in stepwise else _by_columns(rule, _subjects(rule, selected, columns), columns)
+        )
         if rows is not None:
             found.append(_findings(rule, rows, columns))
     findings = pl.concat(found).filter(pl.col("severity") != "off")
@@ -65,7 +67,9 @@ def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
     for query in scope.where:
         rows = rows.filter(columns.of(query, rows)) if len(rows) else rows
     if scope.moment is Moment.FINISH:
-        rows = rows.join(columns.runs.filter(pl.col("outcome") == "paused"), on="run", how="anti", maintain_order="left")
+        rows = rows.join(
+            columns.runs.filter(pl.col("outcome") == "paused"), on="run", how="anti", maintain_order="left"
+        )
         return rows.filter(records.visits(rows, scope.group).is_last_distinct()) if scope.group else rows
     return rows.filter(records.visits(rows, scope.group).is_first_distinct()) if scope.move and scope.group else rows
 

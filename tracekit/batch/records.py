@@ -34,7 +34,9 @@ class Records:
     def _clocks(self) -> pl.DataFrame:
         rows, index = self.rows, pl.col("index").cast(pl.Int64)
         if rows.select(OVERLAPS.any()).item():
-            marks = pl.concat([rows.select(run_code, "index", time=time) for time in ("t0", "t1")]).with_row_index("mark")
+            marks = pl.concat([rows.select(run_code, "index", time=time) for time in ("t0", "t1")]).with_row_index(
+                "mark"
+            )
             order = marks.sort("run", "time", "index", "mark")["mark"].arg_sort().cast(pl.Int64)
             clocks = pl.DataFrame({"opened": order[: len(rows)], "ended": order[len(rows) :]})
         else:
@@ -65,7 +67,9 @@ class Records:
             leaves = fitting(rows["from"], machine, [group]) | rows["position"].is_in(joins.implode())
             enters = pl.col("member") & ~before(pl.col("member")).fill_null(False)
             rows = self.with_clocks(rows.with_columns(member=member).filter(member | leaves))
-            self._group_rows[group] = rows.with_columns(visit=pl.when(enters).then("position").forward_fill().over("run"))
+            self._group_rows[group] = rows.with_columns(
+                visit=pl.when(enters).then("position").forward_fill().over("run")
+            )
         return self._group_rows[group]
 
     def update(self, changes: pl.DataFrame) -> None:

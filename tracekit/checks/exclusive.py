@@ -7,31 +7,23 @@ Example:
     (migrate | deploy)
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
-from tracekit.checks.not_recorded import not_recorded
-from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
-from tracekit.conditions.condition import Condition
-from tracekit.conditions.names import ARGS_GAP, is_of, reference
-from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
-from tracekit.facts.conditions import holds, inputs
-from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
-from tracekit.facts.query import Computed, Facts, Fold, History
-from tracekit.facts.related import Next, Previous, Running
-from tracekit.facts.step import Key, RunStep
-from tracekit.model import MILLISECOND, Place
-from tracekit.rules.document import Name
-from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.checks.rule import Breach, Check, Rule, state_scope
+from tracekit.facts.own import (
+    ITSELF,
+    OVERLAPS,
+)
+from tracekit.facts.query import Facts
+from tracekit.facts.related import Running
+from tracekit.facts.step import RunStep
+from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.patterns import fits_any
-from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
-from tracekit.rules.transitions import TransitionKind
-from tracekit.wording import count, duration, listing, money, nearest, values_of
-from tracekit.facts.own import ITSELF, OVERLAPS
+from tracekit.rules.shapes import (
+    SWITCH,
+    RuleKey,
+)
 
 KEY = RuleKey[bool](State, "exclusive", SWITCH, "No other step may run at the same time.")
 CHECK = Check("overlap", [KEY.name], __doc__, merges=True)
@@ -41,7 +33,7 @@ class Exclusive(Rule):
     def __init__(self, machine: Machine, name: str, entry: State) -> None:
         super().__init__(machine, state_scope(machine, name, repeats=True)._replace(states=["*"]))
         self.place, self.step, self.screen = entry.places[KEY.name], self.ask(ITSELF), OVERLAPS
-        self.is_own = lambda step: name in machine.profile(step.state).names
+        self.is_own: Callable[[RunStep], bool] = lambda step: name in machine.profile(step.state).names
         self.own, self.others = self.ask(Running(self.is_own)), self.ask(Running(lambda step: not self.is_own(step)))
 
     def verdict(self, step: Facts) -> Iterator[Breach]:

@@ -1,30 +1,26 @@
 """`independent_of` holds in both directions: whichever of the two steps comes second is refused."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
+from tracekit.checks import by
 from tracekit.checks.not_recorded import not_recorded
-from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
-from tracekit.conditions.condition import Condition
-from tracekit.conditions.names import ARGS_GAP, is_of, reference
-from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
-from tracekit.facts.conditions import holds, inputs
-from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
+from tracekit.checks.rule import Breach, Rule, state_scope
+from tracekit.facts.own import STATE
 from tracekit.facts.query import Computed, Facts, Fold, History
-from tracekit.facts.related import Next, Previous, Running
-from tracekit.facts.step import Key, RunStep
-from tracekit.model import MILLISECOND, Place
+from tracekit.facts.step import RunStep
 from tracekit.rules.document import Name
-from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.patterns import fits_any
-from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
-from tracekit.rules.transitions import TransitionKind
-from tracekit.wording import count, duration, listing, money, nearest, values_of
+from tracekit.rules.shapes import (
+    STATES,
+    RuleKey,
+)
+from tracekit.wording import listing
 
-KEY = RuleKey[tuple[Name, ...]](State, "independent_of", STATES, "States that its actor must not also have done in the run.")
+KEY = RuleKey[tuple[Name, ...]](
+    State, "independent_of", STATES, "States that its actor must not also have done in the run."
+)
 CHECK = by.CHECK
 
 

@@ -21,7 +21,12 @@ OF_A_LIMIT = "`limits."  # How `rule` begins if the finding is about the whole r
 
 
 def not_recorded(
-    subject: str, key: str, place: Place, names: Sequence[str], values: Sequence[str | None] = (), optional: bool = False
+    subject: str,
+    key: str,
+    place: Place,
+    names: Sequence[str],
+    values: Sequence[str | None] = (),
+    optional: bool = False,
 ) -> Breach:
     """It names those of `names` that have no value. If all have one, that value is of the wrong kind."""
     lacking = [name for name, value in zip(names, values, strict=False) if value is None] or names

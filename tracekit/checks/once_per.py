@@ -8,29 +8,25 @@ Example:
     create_pr (ticket T-1) > create_pr (ticket T-1)
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
 from tracekit.checks.not_recorded import not_recorded
-from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
-from tracekit.conditions.condition import Condition
-from tracekit.conditions.names import ARGS_GAP, is_of, reference
-from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
-from tracekit.facts.conditions import holds, inputs
-from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
+from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
+from tracekit.conditions.names import is_of
+from tracekit.facts.amounts import CountExceeds
+from tracekit.facts.own import (
+    IsEmpty,
+)
 from tracekit.facts.query import Computed, Facts, Fold, History
-from tracekit.facts.related import Next, Previous, Running
 from tracekit.facts.step import Key, RunStep
-from tracekit.model import MILLISECOND, Place
-from tracekit.rules.document import Name
-from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.patterns import fits_any
-from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
-from tracekit.rules.transitions import TransitionKind
-from tracekit.wording import count, duration, listing, money, nearest, values_of
+from tracekit.rules.shapes import (
+    FIELDS,
+    RuleKey,
+)
+from tracekit.wording import listing, values_of
 
 KEY = RuleKey[tuple[str, ...]](State, "once_per", FIELDS, "It may succeed only once for each value of these fields.")
 CHECK = Check("duplicate-effect", [KEY.name], __doc__, merges=True)

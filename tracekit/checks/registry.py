@@ -79,4 +79,6 @@ def rules_of(machine: Machine) -> list[Rule]:
 
 def asks(machine: Machine, kind: type[Query[object]]) -> bool:
     """Whether any rule, in a nested machine too, has a query of this kind."""
-    return any(isinstance(query, kind) for each in machine.family for rule in rules_of(each) for query in rule.queries())
+    return any(
+        isinstance(query, kind) for each in machine.family for rule in rules_of(each) for query in rule.queries()
+    )

@@ -8,29 +8,28 @@ Example:
     greet > consent! > collect
 """
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from tracekit.checks import by, illegal_start, ignored_failure, illegal_transition
+from tracekit.checks import ignored_failure, illegal_start, illegal_transition
 from tracekit.checks.not_recorded import not_recorded
-from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
-from tracekit.conditions.condition import Condition
-from tracekit.conditions.names import ARGS_GAP, is_of, reference
-from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
-from tracekit.facts.conditions import holds, inputs
-from tracekit.facts.own import ACTOR, BESIDE, CLAIMED, EVENT, FAILED, LEFT_OWING, OUTCOME, OWED, RETRIED, SOURCE, SOURCE_FAILED, STATE, TOOL, TRANSITION_KIND, WAS, Attribute, Enters, IsEmpty, ListOf, ValueAt, values_at
-from tracekit.facts.query import Computed, Facts, Fold, History
-from tracekit.facts.related import Next, Previous, Running
-from tracekit.facts.step import Key, RunStep
-from tracekit.model import MILLISECOND, Place
+from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope
+from tracekit.facts.own import LEFT_OWING, SOURCE, TRANSITION_KIND, Enters, values_at
+from tracekit.facts.query import Facts
+from tracekit.facts.related import Previous
 from tracekit.rules.document import Name
-from tracekit.rules.keys import Limits, Move, Related, State
+from tracekit.rules.keys import Related, State
 from tracekit.rules.machine import Machine
-from tracekit.rules.patterns import fits_any
-from tracekit.rules.shapes import CONDITION, COUNT, DOLLARS, DURATION, FIELDS, NAMES, STATES, SWITCH, Many, RuleKey, Section, key
+from tracekit.rules.shapes import (
+    STATES,
+    Many,
+    RuleKey,
+    Section,
+    key,
+)
 from tracekit.rules.transitions import TransitionKind
-from tracekit.wording import count, duration, listing, money, nearest, values_of
+from tracekit.wording import listing
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,7 +61,13 @@ class Requires(Rule):
         self.kind, self.source = self.ask(TRANSITION_KIND), self.ask(SOURCE)
         self.left_owing = self.ask(LEFT_OWING) if joins else None
         self.needs = [
-            (name, need, self.ask(Enters(name)), self.ask(Previous(need.state, need.same, need.since)), self.show(values_at(need.same)))
+            (
+                name,
+                need,
+                self.ask(Enters(name)),
+                self.ask(Previous(need.state, need.same, need.since)),
+                self.show(values_at(need.same)),
+            )
             for name, need in needs
         ]
 
@@ -73,14 +78,18 @@ class Requires(Rule):
         for name, need, enters, previous, values in self.needs:
             if name in machine.profile(step.state).names and step[enters] and (found := step[previous]) != "found":
                 if found == "unknown":
-                    yield not_recorded(step.state, KEY.name, need.place, need.same, step[values])._replace(once=str(id(need)))
+                    yield not_recorded(step.state, KEY.name, need.place, need.same, step[values])._replace(
+                        once=str(id(need))
+                    )
                 else:
                     unmet.append(_Unmet(need, step[values], found == "stale"))
         for group, member in (self.left_owing and step[self.left_owing]) or ():
             place = machine.groups[group].places["all_of"]
             unmet.append(_Unmet(Prerequisite(state=(Name(member, place),), place=place)))
         if unmet:
-            yield _breach(step.state, list({(each.need.state, each.need.same, each.need.since): each for each in unmet}.values()))
+            yield _breach(
+                step.state, list({(each.need.state, each.need.same, each.need.since): each for each in unmet}.values())
+            )
 
     def _is_reported_as_a_move(self, step: Facts) -> bool:
         if step[self.kind] == TransitionKind.PAST_FAILURE:
@@ -96,11 +105,12 @@ def _breach(state: str, unmet: Sequence[_Unmet]) -> Breach:
     def since(need: Prerequisite) -> str:
         return f" since the last {listing(need.since, 'or')}" if need.since else ""
 
+    first = listing(unmet[0].need.state, "or")
     lacking = [each.need.described(each.values) + since(each.need) * each.stale for each in unmet]
     return Breach(
         CHECK,
         f"Missing prerequisite: {state} began without a successful {listing(lacking, 'and')}",
-        f"make the agent {'repeat' if unmet[0].stale else 'finish'} {listing(unmet[0].need.state, 'or')} before {state}",
+        f"make the agent {'repeat' if unmet[0].stale else 'finish'} {first} before {state}",
         f"{state} requires: {'; '.join(each.need.described() + since(each.need) for each in unmet)}",
         unmet[0].need.place,
     )

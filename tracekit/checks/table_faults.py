@@ -56,9 +56,7 @@ def endless_loops(graph: TableGraph) -> Iterator[list[str]]:
     """A shortest way round each set of states that a run may stay in for ever, with the first state at both ends."""
     if graph.rules.keys.limits.places.keys() - {limits.RETRIES.name}:
         return
-    edges = {
-        point: [edge for edge in graph.leaving[point] if not _is_bounded(graph, edge)] for point in graph.reached
-    }
+    edges = {point: [edge for edge in graph.leaving[point] if not _is_bounded(graph, edge)] for point in graph.reached}
     for part in components({point: [edge.target for edge in leaving] for point, leaving in edges.items()}):
         inner = {point: [edge for edge in edges[point] if edge.target in part] for point in part}
         # To roam inside a group is what a group is for, so a loop needs some other move.

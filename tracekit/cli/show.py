@@ -3,11 +3,12 @@ from typing import Any
 
 import click
 
+from tracekit.checks.registry import RUN_CHECKS
 from tracekit.cli.options import content_option, format_option, id_option
 from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.cli.usage import Choice
-from tracekit.model import OUTCOMES, RUN_CHECKS
+from tracekit.model import OUTCOMES
 
 _TIMELINES = 20
 _POSITIVE = click.IntRange(min=1)
@@ -21,7 +22,7 @@ _POSITIVE = click.IntRange(min=1)
     "--check",
     "checks",
     multiple=True,
-    type=Choice(RUN_CHECKS),
+    type=Choice(list(RUN_CHECKS)),
     metavar="CHECK",
     help="Only runs with a finding of this check.",
 )

@@ -17,7 +17,7 @@ class Condition:
         self.names = variables(self.tree)
         self.text = " ".join(text.split())
         self.place = place or Place("rules")
-        self._source = str(text)
+        self.source = str(text)
         self._evaluate = compiled(self.tree, self.names)
 
     def holds(self, *values: Value | Unseen) -> bool | None:
@@ -32,4 +32,4 @@ class Condition:
         return self.holds(*(UNSEEN if is_of("args", [name]) else values[at] for at, name in enumerate(self.names)))
 
     def __reduce__(self) -> tuple[type["Condition"], tuple[str, Place]]:
-        return Condition, (self._source, self.place)
+        return Condition, (self.source, self.place)

@@ -10,7 +10,7 @@ from tracekit.execute.partition import PartitionResult
 from tracekit.execute.plan import KINDS, InputSummary, Plan
 from tracekit.execute.spill import SpilledFrame
 from tracekit.read.diagnostics import ReadDiagnostics
-from tracekit.results.results import Layer, Part
+from tracekit.results.layer import Layer, Part
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import declared_among, scores
 from tracekit.wording import listing

@@ -20,7 +20,8 @@ from tracekit.execute.plan import combined, needs_window, plan_for
 from tracekit.execute.spill import SpillStore, TempSpillDir
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
-from tracekit.results.results import Layer, Results
+from tracekit.results.layer import Layer
+from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import run_code
 

@@ -1,6 +1,5 @@
 """Queries that evaluate a condition, and the choice among moves that rests on them."""
 
-from collections.abc import Sequence
 from functools import cache, partial
 
 from tracekit.conditions.condition import Condition

@@ -48,4 +48,6 @@ def _passes(run: LiveRun, call: Call, verdicts: Iterable[Verdict]) -> bool:
     closed = {each.rule.scope.move for each in verdicts if not each.breach.absent and run.first_error([each])}
     if not closed or None in closed or call.instance is None:
         return not closed
-    return not closed.issuperset(candidate_moves(call.instance.rules, call.source, call.source_failed, call.state, None))
+    return not closed.issuperset(
+        candidate_moves(call.instance.rules, call.source, call.source_failed, call.state, None)
+    )

@@ -32,7 +32,11 @@ class Call(RunStep):
     """The values that it began with, of those that the rules name."""
 
     def rules_at(self, *moments: Moment) -> list[Rule]:
-        return [rule for each in moments for rule in self.instance.monitor.index[self.state].at[each]] if self.instance else []
+        return (
+            [rule for each in moments for rule in self.instance.monitor.index[self.state].at[each]]
+            if self.instance
+            else []
+        )
 
 
 def holds(condition: Condition, step: RunStep) -> bool | None:

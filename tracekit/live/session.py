@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping
 from threading import Lock
 from time import time_ns
 
+from tracekit.checks.rule import Moment
 from tracekit.errors import TracekitError
 from tracekit.live.allowed import allowed_states, may_call
 from tracekit.live.finding import Finding, Refused, unsettled, unwritten
+from tracekit.live.monitor import Verdict
 from tracekit.live.record import Kind, Record
 from tracekit.live.recording import Json
 from tracekit.live.replay import replay
 from tracekit.live.run import Call, LiveRun
 from tracekit.live.spans import Spans, has_provider
-from tracekit.live.monitor import Verdict
-from tracekit.checks.rule import Moment
 from tracekit.live.tools import is_pause
 from tracekit.rules.machine import Machine
 from tracekit.wording import listing
@@ -206,7 +206,11 @@ class GuardSession:
     def _replay(self) -> None:
         assert self._record
         self._run, last_time, last_id, self._lost = replay(self.rules, self._record, self.name)
-        self._time, self._id, self._exported = max(self._time, last_time), max(self._id, last_id), len(self._run.findings)
+        self._time, self._id, self._exported = (
+            max(self._time, last_time),
+            max(self._id, last_id),
+            len(self._run.findings),
+        )
 
     def _blocked(self) -> dict[str, Call]:
         """The once-only states that a lost step may have done."""

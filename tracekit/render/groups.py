@@ -7,7 +7,7 @@ import polars as pl
 
 from tracekit.model import Place
 from tracekit.render.style import short_id
-from tracekit.results.baseline import BY_MOVE
+from tracekit.results.baseline import identified_by
 from tracekit.results.results import Results
 from tracekit.results.tables import step_table
 from tracekit.wording import count, percent
@@ -17,7 +17,7 @@ _BEFORE, _AFTER = 4, 2
 # What makes findings the same fault.
 KIND = [
     pl.col("layer", "severity", "check", "state", "rule_file", "rule_line", "rule", "accepted"),
-    pl.when(pl.col("check").is_in(BY_MOVE)).then("from").alias("move_from"),
+    pl.when(identified_by("move")).then("from").alias("move_from"),
 ]
 
 

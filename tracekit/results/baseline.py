@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from tracekit.errors import TracekitError
 from tracekit.checks.not_recorded import OF_A_LIMIT
 from tracekit.checks.registry import RUN_CHECKS
+from tracekit.errors import TracekitError
 from tracekit.rules.document import read_text
 from tracekit.wording import suggestion
 

@@ -10,8 +10,8 @@ import polars as pl
 
 from tracekit.checks.registry import RUN_CHECKS
 from tracekit.model import Place
-from tracekit.results.layer import Layer
 from tracekit.results.coverage import Coverage, coverage_of
+from tracekit.results.layer import Layer
 from tracekit.rules.document import Name
 from tracekit.wording import count, listing, percent
 

@@ -7,16 +7,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.batch.verdicts import breach_rows, finding_rows
-from tracekit.checks.records import unreadable_record
-from tracekit.errors import TracekitError
-from tracekit.model import Place
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
-from tracekit.results.baseline import Baseline
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import Survey
-from tracekit.wording import count, listing
 
 
 class Part(NamedTuple):
@@ -60,5 +54,3 @@ class Layer:
     def each(self, query: Callable[[Part], pl.LazyFrame]) -> pl.DataFrame:
         """A query's rows for one part after another."""
         return pl.concat([query(part).collect() for part in self.parts], how="diagonal")
-
-

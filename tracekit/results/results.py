@@ -1,23 +1,19 @@
 """What checking a whole input gives."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import polars as pl
 
 from tracekit.batch.findings import breach_rows, finding_rows
 from tracekit.checks import unreadable_record
-from tracekit.results.layer import Layer
 from tracekit.errors import TracekitError
 from tracekit.model import Place
-from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.results.baseline import Baseline
 from tracekit.results.gate import Alarm, GateResult
-from tracekit.rules.machine import Machine
-from tracekit.steps.levels import Survey
+from tracekit.results.layer import Layer
 from tracekit.wording import count, listing
 
 # Runs are listed by their start, so that no order depends on how the files were laid out.

@@ -1,8 +1,8 @@
 """Mistakes in rules whose keys each have the right shape."""
 
-from tracekit.conditions.names import reference
 from tracekit.checks import max_silence
 from tracekit.checks.registry import CHECKS, RUN_CHECKS
+from tracekit.conditions.names import reference
 from tracekit.rules.document import Problems
 from tracekit.rules.keys import RuleFile
 from tracekit.rules.machine import Machine

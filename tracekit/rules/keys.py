@@ -126,9 +126,7 @@ class RuleFile(Keys):
     states: Mapping[Name, State] = key(Table(Section(State)), "Rules for a state, or for a * pattern of states.", {})
     limits: Limits = key(Section(Limits), "Budgets for one run.", Limits())
     trace: Trace = key(Section(Trace), "How to read the traces.", Trace())
-    checks: Mapping[Name, Severity] = key(
-        Table(choice("error", "warning", "off")), "The severity of each check.", {}
-    )
+    checks: Mapping[Name, Severity] = key(Table(choice("error", "warning", "off")), "The severity of each check.", {})
     gate: Gate = key(
         Section(Gate), "What the runs as a whole must meet, for an agent that is not always right.", Gate()
     )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 
-from tracekit.conditions.names import reference
 from tracekit.conditions.condition import Condition
+from tracekit.conditions.names import reference
 from tracekit.model import Outcome, Place, Severity
 from tracekit.rules.document import Name
 from tracekit.rules.keys import ANYWHERE, Move, RuleFile, State

@@ -9,9 +9,6 @@ import polars as pl
 
 from tracekit.values import as_text, value_at, well_formed
 
-ARGS_GAP = "?args"
-"""The data path that says why a tool's arguments cannot be judged: `absent`, `cut`, or null if they can."""
-
 _INDEX = re.compile("-?[0-9]{1,9}")
 # Polars' JSONPath has no escapes, and takes the first element for an index before the start of a list.
 _BEYOND_JSON_PATH = re.compile(r"""^$|['"\\\x00-\x1f]|^-(?!1$)[0-9]+$""")

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
 from tracekit.conditions.condition import Condition
+from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
 from tracekit.frames import per_distinct
 from tracekit.steps.activities import DATA, STATUS, data_columns
 

@@ -63,7 +63,9 @@ def _with_cohorts_overlapping(steps: pl.DataFrame) -> pl.DataFrame:
 def _records(steps: pl.DataFrame, joins: pl.Series) -> pl.DataFrame:
     """A heartbeat need not say again what has not changed. A call with an end of its own has only its own values."""
     values = pl.col("actor", *data_columns(steps))
-    steps = steps.with_columns(row=pl.when(~joins).then("row").forward_fill(), since=(~(joins & pl.col("lasts_on").fill_null(False))).cum_sum())
+    steps = steps.with_columns(
+        row=pl.when(~joins).then("row").forward_fill(), since=(~(joins & pl.col("lasts_on").fill_null(False))).cum_sum()
+    )
     return steps.select("row", *_OF_A_RECORD, values.forward_fill().over("since"))
 
 

@@ -60,8 +60,12 @@ def select_steps(
     steps, merged, records = in_order(steps.drop("chosen"), kind, rules)
     blind = pl.DataFrame()
     if rules.matches and has_any(frame, DATA + ARGS_GAP):
-        blind = frame.with_columns(label=labels_at(activities, kind, level)).drop_nulls(["run", "label", DATA + ARGS_GAP])
-        blind = blind.join(steps.select("row", "step"), on="row", how="left").with_columns(state="label").sort("t0", "row")
+        blind = frame.with_columns(label=labels_at(activities, kind, level)).drop_nulls(
+            ["run", "label", DATA + ARGS_GAP]
+        )
+        blind = (
+            blind.join(steps.select("row", "step"), on="row", how="left").with_columns(state="label").sort("t0", "row")
+        )
     return Steps(steps, runs, activities, kind, merged, records, blind)
 
 

@@ -12,7 +12,7 @@ from tracekit.analyses.learning.order import OVERLAPS_PREVIOUS, links, numbered
 from tracekit.analyses.learning.policy import learn_policy
 from tracekit.analyses.learning.table import learn_table
 from tracekit.errors import TracekitError
-from tracekit.results.results import Layer
+from tracekit.results.layer import Layer
 from tracekit.rules.patterns import is_pattern
 from tracekit.wording import count, listing
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from tracekit.checks import by, max_retries, max_visits, timeout
 from tracekit.model import MILLISECOND
 from tracekit.render.diagram.model import Box, DiagramMove, DiagramState, Mark
 from tracekit.rulefiles.importers.markers import ONLY_AFTER_FAILURE
@@ -38,22 +39,25 @@ class Declared:
         return DiagramState(name, marks=marks, group=home)
 
     def forbids(self, name: str) -> bool:
-        return any(entry.max_visits == 0 for entry in self.rules.profile(name).entries.values())
+        return any(entry.get(max_visits.KEY) == 0 for entry in self.rules.profile(name).entries.values())
 
     def terms(self, name: str) -> tuple[str, ...]:
         """What a state must keep to, in a few words."""
         profile = self.rules.profile(name)
         terms = ["failure"] if profile.failure and name.lower() not in ("failed", "failure") else []
         for entry in profile.entries.values():
-            if entry.max_retries is not None:
-                terms.append(f"at most {count(entry.max_retries, 'retry', 'retries')}")
-            if entry.max_visits is not None:
-                terms.append(f"at most {count(entry.max_visits, 'visit')}" if entry.max_visits else "never")
-            if entry.timeout is not None:
-                terms.append(f"within {duration(entry.timeout / MILLISECOND)}")
-            related = {"requires": entry.requires, "followed by": entry.followed_by, "never after": entry.never_after}
-            terms += [f"{key} {listing(each.state, 'or', 3)}" for key, all_ in related.items() for each in all_]
-            terms += [f"by {listing(entry.by, 'or', 3)}"] if entry.by else []
+            if (retries := entry.get(max_retries.KEY)) is not None:
+                terms.append(f"at most {count(retries, 'retry', 'retries')}")
+            if (visits := entry.get(max_visits.KEY)) is not None:
+                terms.append(f"at most {count(visits, 'visit')}" if visits else "never")
+            if (time := entry.get(timeout.KEY)) is not None:
+                terms.append(f"within {duration(time / MILLISECOND)}")
+            for key, value in sorted(entry.values.items(), reverse=True):
+                related = (
+                    each for each in (value if isinstance(value, tuple) else ()) if isinstance(each, keys.Related)
+                )
+                terms += [f"{key.replace('_', ' ')} {listing(each.state, 'or', 3)}" for each in related]
+            terms += [f"by {listing(actors, 'or', 3)}"] if (actors := entry.get(by.KEY)) else []
         return tuple(clipped(term, 48) for term in terms)
 
     @cached_property
@@ -65,7 +69,7 @@ class Declared:
         for group in rules.groups:
             if group not in self._boxed:
                 moves += [DiagramMove(*pair) for pair in self._pairs(group, group)]
-        for name, entry in rules.having("on_error"):
+        for name, entry in rules.keys.states.items():
             pairs = (pair for target in entry.on_error for pair in self._pairs(name, target))
             moves += [DiagramMove(*pair, (ONLY_AFTER_FAILURE,), ("recovery",)) for pair in pairs]
         moves += [DiagramMove(source, None) for name in rules.final for source in self._ends(name)]

@@ -6,14 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from tracekit.analyses.metrics import IS_ILLEGAL, state_figures
-from tracekit.checks.budgets import visit_limit
-from tracekit.checks.moves import ignored_failure, illegal_start, illegal_transition, unknown_state
+from tracekit.checks import ignored_failure, illegal_start, illegal_transition, max_visits, unknown_state
 from tracekit.render.diagram.declared import Declared
 from tracekit.render.diagram.model import DiagramMove, DiagramState, Mark
-from tracekit.results.results import Layer, Part
+from tracekit.results.layer import Layer, Part
 from tracekit.wording import count, duration, listing
 
-MOVE_CHECKS = [illegal_start.name, illegal_transition.name, ignored_failure.name]
+MOVE_CHECKS = [illegal_start.CHECK.name, illegal_transition.CHECK.name, ignored_failure.CHECK.name]
 _STEPS_SHOWN = 4
 
 
@@ -31,7 +30,7 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
         if found[name, f"{outcome}-run"] != number:  # Otherwise it repeats a finding.
             remarks.setdefault(name, []).append(f"{'run' if one_run else count(number, 'run')} {outcome} here")
     for (name, check), number in found.items():
-        words = "forbidden" if check == visit_limit.name and name and declared.forbids(name) else check
+        words = "forbidden" if check == max_visits.CHECK.name and name and declared.forbids(name) else check
         remarks.setdefault(name, []).append(f"! {words}" + (f" ({number:,})" if number > 1 else ""))
     blamed = {name for name, _ in found}
     states = []
@@ -46,7 +45,7 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
         captions = [visits, ", ".join(problems), *remarks.get(name, ())]
         marks: list[Mark] = ["findings"] if name in blamed else []
         if not layer.rules.is_policy and not layer.rules.profile(name).declared:
-            captions += [] if found[name, unknown_state.name] else ["not declared"]
+            captions += [] if found[name, unknown_state.CHECK.name] else ["not declared"]
             marks.append("unknown")
         states.append(replace(state, captions=tuple(filter(None, captions)), marks=(*state.marks, *marks)))
     return states

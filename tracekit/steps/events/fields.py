@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
+from tracekit.conditions.names import ARGS_GAP
 from tracekit.model import MILLISECOND, SECOND
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import field_of, own_path
 from tracekit.steps.activities import DATA, NAME, RUN, STATUS
-from tracekit.steps.columns import ARGS_GAP, column, first, lookup
+from tracekit.steps.columns import column, first, lookup
 from tracekit.steps.events.amounts import amounts
 from tracekit.steps.events.times import with_times
 

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from tracekit.conditions.names import ARGS_GAP
 from tracekit.steps.activities import DATA
-from tracekit.steps.columns import ARGS_GAP, inside
+from tracekit.steps.columns import inside
 from tracekit.values import parsed
 
 # Either JSON, or a Python literal or a list that is never closed. A shell line such as `[ -f x ]` is neither.

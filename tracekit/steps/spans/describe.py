@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
-from tracekit.conditions.names import LATEST, PAYLOADS
+from tracekit.conditions.names import ARGS_GAP, LATEST, PAYLOADS
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
-from tracekit.steps.columns import ARGS_GAP, column, inside, lookup
+from tracekit.steps.columns import column, inside, lookup
 from tracekit.steps.dialects import DIALECTS
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
 from tracekit.steps.dialects.own import OWN

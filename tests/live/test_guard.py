@@ -266,7 +266,7 @@ def test_odd_values_are_judged_as_lint_reads_them(tmp_path):
         {"a": 1, "b": 2},
         {"b": 2, "a": 1},
         "\ud800",
-        "?",
+        "\ufffd",
         Path("p"),
         "p",
         point(1),

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -41,6 +42,11 @@ def linted(path, rules):
     return [(check, run.rpartition("-")[2], *rest) for check, run, *rest in rows]
 
 
+def respelled(message):
+    """A message shows a value as it was recorded, and writers differ in their spaces and in `7.0`."""
+    return re.sub(r"(?<=[:,]) |(?<=\d)\.0\b", "", message)
+
+
 def differences(seed, folder):
     """The rules, and each finding that only one of a source and the events has."""
     luck = random.Random(seed)
@@ -62,6 +68,7 @@ def differences(seed, folder):
     found["record"] = linted(record, rules)
     assert found["events"], "a comparison of no findings shows nothing"
 
+    found = {source: [(*row[:-1], respelled(row[-1])) for row in rows] for source, rows in found.items()}
     different = []
     for source, findings in found.items():
         expected = [each for each in found["events"] if each[1] in held.get(source, held["events"])]

@@ -1,6 +1,5 @@
 """The bundled rule files, their sample traces, and the manual page for rule files."""
 
-import dataclasses
 import json
 import re
 
@@ -9,8 +8,10 @@ from click.testing import CliRunner
 
 import tracekit
 from tests.support.cases import ROOT, SAMPLES, events, found, load
+from tracekit.checks.requires import Prerequisite
 from tracekit.cli import main
 from tracekit.rules import keys
+from tracekit.rules.shapes import Section
 
 NAMES = sorted(path.stem for path in (ROOT / "rules").glob("*.yaml"))
 FAILING = {
@@ -111,12 +112,10 @@ def test_consent_can_be_withdrawn_and_given_again():
 
 
 @pytest.mark.parametrize(
-    "section", [keys.RuleFile, keys.Move, keys.Prerequisite, keys.State, keys.Limits, keys.Trace, keys.Gate]
+    "section", [keys.RuleFile, keys.Move, Prerequisite, keys.State, keys.Limits, keys.Trace, keys.Gate]
 )
 def test_the_manual_has_an_example_of_every_key(section):
     page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("rules.md", "ci.md"))
     examples = "".join(re.findall(r"^```yaml title=.*?^```$", page, re.MULTILINE | re.DOTALL))
-    names = {field.name for field in dataclasses.fields(section)} - {
-        field.name for field in dataclasses.fields(keys.Keys)
-    }
+    names = Section(section).fields
     assert [name for name in names if not re.search(rf"\b{name}:", examples)] == []

@@ -112,6 +112,9 @@ def with_remaining_keys(rules, luck, folder):
     for key, make in options.items():
         if luck.random() < 0.4:
             rules["states"][luck.choice(STATES)][key] = make()
+    for entry in rules["states"].values():
+        if "machine" in entry and "tools" in entry:  # To a guard, the machine's states are steps and never tools.
+            entry["tools"] = TOOLS
     for section, key, value in [("trace", "repeats", "merge"), ("limits", "duration", "9500ms"), ("limits", "cost", 1)]:
         if luck.random() < 0.4:
             rules[section][key] = value

@@ -62,6 +62,8 @@ def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
         rows = rows.filter(~pl.col("repeats")) if records.is_merged and not scope.repeats else rows
     if scope.moment is Moment.MISPLACED:
         return rows.filter(_MISPLACED | pl.col("was").is_not_null() if "was" in rows.columns else _MISPLACED)
+    if scope.moment is Moment.LENGTH and records.has_overlaps:
+        return rows.sort(records.with_clocks(rows.select("index"))["ended"])
     if scope.moment is Moment.CALL:
         return calls_inside(selected, rows, records.machine)
     for query in scope.where:

@@ -31,9 +31,13 @@ class Records:
             self.rows = steps.with_columns(index="position", repeats=False)
 
     @cached_property
+    def has_overlaps(self) -> bool:
+        return bool(self.rows.select(OVERLAPS.any()).item())
+
+    @cached_property
     def _clocks(self) -> pl.DataFrame:
         rows, index = self.rows, pl.col("index").cast(pl.Int64)
-        if rows.select(OVERLAPS.any()).item():
+        if self.has_overlaps:
             marks = pl.concat([rows.select(run_code, "index", time=time) for time in ("t0", "t1")]).with_row_index(
                 "mark"
             )

@@ -50,8 +50,7 @@ class IndependentOf(Rule, Fold[list[tuple[RunStep, RunStep | None]], _Done]):
 
     def began(self, step: RunStep, memory: _Done) -> None:
         is_own, is_other = self._sides(step)
-        if step.actor is None:
-            memory.nameless = memory.nameless or step
+        memory.nameless = _nameless(memory.nameless, step)
         if is_other:
             memory.others.setdefault(step.actor, step)
             del memory.own.get(step.actor, [])[:]
@@ -61,7 +60,7 @@ class IndependentOf(Rule, Fold[list[tuple[RunStep, RunStep | None]], _Done]):
     def answer(self, step: RunStep, history: History) -> list[tuple[RunStep, RunStep | None]]:
         (is_own, is_other), done = self._sides(step), self.memory(history)
         blamed: list[tuple[RunStep, RunStep | None]] = []
-        nameless = done.nameless or (step if step.actor is None else None)
+        nameless = _nameless(done.nameless, step)
         if nameless and (is_own or done.own) and (is_other or done.others):
             blamed.append((nameless, None))
         if step.actor is not None:
@@ -83,6 +82,12 @@ class IndependentOf(Rule, Fold[list[tuple[RunStep, RunStep | None]], _Done]):
                     self.place,
                     step=own,
                 )
+
+
+def _nameless(earlier: RunStep | None, step: RunStep) -> RunStep | None:
+    """The first step with no actor. A heartbeat may name the actor of the step that it repeats."""
+    is_replaced = earlier is None or (step.lasts_on and step.number == earlier.number)
+    return earlier if not is_replaced else step if step.actor is None else None
 
 
 def rules(machine: Machine) -> Iterator[Rule]:

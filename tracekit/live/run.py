@@ -238,8 +238,13 @@ def _state_of(call: Call, rules: Machine) -> str | None:
 
 
 def _is_tool_call(call: Call, caller: Call) -> bool:
-    """A declared name is a step, unless it cannot come next and the step around it lists it as a tool."""
+    """A declared name is a step, unless it cannot come next and the step around it lists it as a tool.
+
+    A state of that step's own machine is always a step.
+    """
     if call.lasts_on or call.instance is None or caller.instance is None:
+        return False
+    if call.instance is caller.inner and call.instance.rules.profile(call.state).declared:
         return False
     lists = len(caller.rules_at(Moment.CALL))
     if not call.instance.rules.profile(call.state).declared:

@@ -18,4 +18,5 @@ def decode_text(data: bytes, final: bool = False) -> str:
     try:
         return codecs.utf_8_decode(data, "strict", final)[0]
     except UnicodeDecodeError:
-        return data.decode(detect_encoding(data), errors="replace")
+        # UTF-16 and UTF-32 have zero bytes. Without them one candidate is left, and detecting it on each line is slow.
+        return data.decode(detect_encoding(data) if b"\0" in data else "cp1252", errors="replace")

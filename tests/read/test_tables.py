@@ -226,8 +226,9 @@ def test_encodings(folder, text, encoding):
         ("run,state\n1,prêt\n1,aé".encode()[:-1], ["prêt", "a"]),
         ('{"state": "prêt"}\n'.encode() + b'{"state": "a\xff"}\n', ["prêt", "aÿ"]),
         (b"run,state,note\n1,a," + b"x" * 300_000 + b"\n1,pr\xeat,\n", ["a", "prêt"]),
+        ("run=1 state=prêt\nrun=1 state=café\n".encode("cp1252"), ["prêt", "café"]),
     ],
-    ids=["cut", "damaged", "late"],
+    ids=["cut", "damaged", "late", "last in its line"],
 )
 def test_a_byte_that_is_not_utf8_loses_no_row(folder, content, states):
     assert tracekit.load(folder("t.txt", content)).steps["state"].to_list() == states

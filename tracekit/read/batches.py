@@ -1,21 +1,24 @@
 """Items gathered into frames. Small files share a frame, so that many of them cost no more than one large one."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
+from tracekit.frames import Dtype, places_of
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.event_lines import text_table, with_exact_values
-from tracekit.read.items import Event, EventTable, Span, SpanTable
+from tracekit.read.items import SPAN_COLUMNS, Event, EventTable, Span, SpanTable
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import unpacked
-from tracekit.read.span_frames import SpanFrame
-from tracekit.values import encode
+from tracekit.values import encode, well_formed
 
 Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and separated later.
 _BATCH_ROWS = 50_000
 _BATCH_TEXT = 32 << 20
+# Python's objects are copied and freed much faster while they are still in the processor's cache.
+_MAX_PENDING = 2000
 
 
 class Batch(NamedTuple):
@@ -28,8 +31,8 @@ class Batch(NamedTuple):
 class Batcher:
     def __init__(self, projection: Projection, diagnostics: ReadDiagnostics) -> None:
         self._projection = projection
-        self._diagnostics = diagnostics
-        self._spans = SpanFrame(projection)
+        self._faults = diagnostics.faults
+        self._spans = _SpanFrame(projection)
         self._events: list[tuple[int, int | None, bytes]] = []
         self._event_keys: dict[str, None] = {}
         self._bytes = 0
@@ -56,21 +59,83 @@ class Batcher:
             yield from self._event_batches(self._events)
         if self._spans:
             yield Batch("spans", self._spans.frame())
-        self._spans, self._events, self._event_keys, self._bytes = SpanFrame(self._projection), [], {}, 0
+        self._spans, self._events, self._event_keys, self._bytes = _SpanFrame(self._projection), [], {}, 0
 
     def _event_batches(self, events: list[tuple[int, int | None, bytes]]) -> Iterator[Batch]:
         files, lines, records = zip(*events, strict=True)
         # Events take the same reader as large files do, so that values are spelled alike in both.
         table = text_table(with_exact_values(b"\n".join(records)), self._event_keys)
         if table is not None:
-            yield Batch(
-                "events",
-                table.with_columns(file=pl.Series(files, dtype=pl.UInt32), line=pl.Series(lines, dtype=pl.UInt32)),
-            )
+            places = pl.DataFrame({"file": files, "line": lines}, {"file": pl.UInt32, "line": pl.UInt32})
+            yield Batch("events", table.with_columns(places))
         elif len(events) == 1:
-            self._diagnostics.faults.append(
-                Unreadable(files[0], lines[0], "it holds a value that is too large or too deep")
-            )
+            self._faults.append(Unreadable(files[0], lines[0], "it holds a value that is too large or too deep"))
         else:
             yield from self._event_batches(events[: len(events) // 2])
             yield from self._event_batches(events[len(events) // 2 :])
+
+
+class _SpanFrame:
+    def __init__(self, projection: Projection) -> None:
+        self._projection = projection
+        self._pending = SpanTable()
+        self._pending_files: list[int] = []
+        self._columns: defaultdict[str, list[pl.Series]] = defaultdict(list)
+        self._rows: defaultdict[str, list[pl.Series]] = defaultdict(list)
+        self._values: defaultdict[str, list[pl.Series]] = defaultdict(list)
+        self._flushed = 0
+
+    def __len__(self) -> int:
+        return self._flushed + len(self._pending_files)
+
+    def add(self, spans: Span | SpanTable, file: int) -> None:
+        if isinstance(spans, Span):
+            self._pending.add(spans, self._projection)
+        else:
+            self._pending.extend(spans)
+        self._pending_files += [file] * (len(self._pending) - len(self._pending_files))
+        if len(self._pending_files) >= _MAX_PENDING:
+            self._flush()
+
+    def _flush(self) -> None:
+        pending = self._pending
+        for name, dtype in SPAN_COLUMNS.items():
+            self._columns[name].append(_series(name, pending.columns[name], dtype))
+        self._columns["file"].append(pl.Series("file", self._pending_files, pl.UInt32))
+        for key, rows in pending.rows.items():
+            self._rows[key].append(pl.Series(rows, dtype=pl.UInt32) + self._flushed)
+            self._values[key].append(_series("@" + key, pending.values[key], pl.String))
+        self._flushed, self._pending, self._pending_files = len(self), SpanTable(), []
+
+    def frame(self) -> pl.DataFrame:
+        self._flush()
+        frame = pl.DataFrame([pl.concat(parts, rechunk=True) for parts in self._columns.values()])
+        attributes = [
+            pl.concat(self._values[key], rechunk=True).gather(places_of(pl.concat(rows, rechunk=True), len(frame)))
+            for key, rows in self._rows.items()
+        ]
+        end = pl.col("end")
+        return frame.with_columns(
+            *attributes,
+            *(_normalized_id(frame[name]) for name in ("trace", "id", "parent")),
+            end=pl.when(end > 0).then(pl.max_horizontal(end, "start")),
+        )
+
+
+def _series(name: str, values: list[Any], dtype: Dtype) -> pl.Series:
+    try:
+        return pl.Series(name, values, dtype)
+    except UnicodeEncodeError:
+        return pl.Series(name, well_formed(values), dtype)
+
+
+def _normalized_id(ids: pl.Series) -> pl.Expr:
+    """Lower-case hex, whichever way the id was written. An empty or zero id is none."""
+    plain = pl.col(ids.name)
+    if ids.str.contains("[^0-9a-f]").any():
+        is_base64 = plain.str.contains("^(?:[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==)$")
+        decoded = plain.str.decode("base64", strict=False).bin.encode("hex")
+        is_hex = plain.str.contains("^(?:0x)?[0-9a-fA-F]{16,}$")
+        lower = plain.str.strip_prefix("0x").str.to_lowercase()
+        plain = pl.when(is_base64).then(decoded).when(is_hex).then(lower).otherwise(plain)
+    return pl.when(~plain.is_in(["", "0" * 16, "0" * 32])).then(plain).alias(ids.name)

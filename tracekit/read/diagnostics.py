@@ -35,7 +35,6 @@ class ReadDiagnostics:
         return ReadDiagnostics(self.files)
 
     def add(self, other: "ReadDiagnostics") -> None:
-        """Add the diagnostics of another part of the input."""
         self.formats += other.formats
         self.faults += other.faults
         self.skipped += other.skipped

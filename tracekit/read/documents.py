@@ -48,7 +48,7 @@ _OPENING_LINE = re.compile(rf"^(?:{_OPENS_RECORD})", re.MULTILINE)
 _NOT_A_NUMBER = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 _ESCAPE = re.compile(rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)|\\.")
 _CONTINUATION = re.compile(rb"[ \t]+\S|[,\]}]")
-_LONE_BRACE = re.compile(rb'\{\r?\n\s+"')
+_LONE_BRACE = re.compile(rb'\n\{\r?\n\s+"')
 _HEAD_BYTES = 1 << 16
 _GAP = re.compile(r"[\s,]*")
 
@@ -66,7 +66,6 @@ class Json:
 
     @cached_property
     def members(self) -> dict[str, msgspec.Raw]:
-        """An object's keys, with its values not decoded."""
         return _members(self.data) if self.data.startswith(b"{") else {}
 
     @property
@@ -121,14 +120,8 @@ def is_spread(head: bytes) -> bool:
     goes_on = first.endswith((b"{", b"[", b",")) or first.startswith(b"[") or _CONTINUATION.match(body, end)
     if goes_on and opens_record(first) and not is_json(first):
         return True
-    # A search for the start of a line tries every byte, and a file of a few long lines has many.
-    return any(_LONE_BRACE.match(head, start, _HEAD_BYTES) for start in _line_starts(head, _HEAD_BYTES))
-
-
-def _line_starts(data: bytes, limit: int) -> Iterator[int]:
-    yield (start := 0)
-    while start := data.find(b"\n", start, limit) + 1:
-        yield start
+    # A search for a literal line break is much faster than one for `^`.
+    return _LONE_BRACE.search(b"\n" + head[:_HEAD_BYTES]) is not None
 
 
 def split_lines(data: bytes) -> Iterator[bytes]:
@@ -163,9 +156,7 @@ def salvage(text: str, line: int) -> Iterator[Json | Fault | Skipped]:
         end = _end_of_value(text, start)
         broken = isinstance(end, Exception)
         if isinstance(end, int):
-            while _GAP.match(text, end).end() < len(text) and text[end] == "{":  # type: ignore[union-attr]
-                if not isinstance(following := _end_of_value(text, end), int):
-                    break
+            while text.startswith("{", end) and isinstance(following := _end_of_value(text, end), int):
                 yield Json(text[start:end].encode(), line)
                 line, start, end = line + text.count("\n", start, end), end, following
             yield Json(text[start:end].encode(), line)

@@ -12,9 +12,9 @@ from typing import BinaryIO
 
 from tracekit.encoding import detect_encoding
 from tracekit.errors import TracekitError
-from tracekit.read.formats.collector import is_length_prefixed, read_messages
+from tracekit.read.formats import collector
 from tracekit.read.io.blocks import Block, blocks, chunks
-from tracekit.read.io.compression import Decompressor, is_compressed
+from tracekit.read.io.compression import COMPRESSED, decompress
 from tracekit.read.io.limits import LimitError, joined
 from tracekit.read.io.sources import File
 from tracekit.read.items import Fault, Item, Skipped
@@ -40,19 +40,24 @@ def read_file(
             if byte_range := file.byte_range:
                 stream.seek(byte_range.start)
                 # The offset keeps its lists of states apart from those of other byte ranges.
-                reader = TextReader(wanted, _is_data(file), lists=byte_range.start)
+                reader = TextReader(wanted, formats, _is_data(file), lists=byte_range.start)
                 yield from reader.by_line(blocks(chunks(stream, progress, byte_range.end), byte_range.line))
-                formats |= {name: None for name in reader.formats if not byte_range.start or name != byte_range.format}
+                if byte_range.start:
+                    formats.pop(byte_range.format, None)
                 return
             pieces = chunks(_in_memory_if_small(stream), progress)
             head = next(pieces, b"")
-            if is_compressed(head):
-                yield from _read_compressed(head, chain([head], pieces), file, wanted, formats)
-            elif head.startswith(_PARQUET) and os.path.isfile(file.path):
+            pieces, damage = chain([head], pieces), list[Fault]()
+            if head.startswith(_PARQUET) and os.path.isfile(file.path):
                 formats["Parquet"] = None
                 yield from read_parquet(os.path.abspath(file.path), wanted, file.path)
-            else:
-                yield from _read_content(chain([head], pieces), file, wanted, formats)
+                return
+            content = decompress(head, pieces, damage) if head.startswith(COMPRESSED) else pieces
+            for item in _read_content(content, file, wanted, formats):
+                # The record that a broken stream leaves unfinished is no second fault.
+                if not (damage and isinstance(item, Fault) and "cut off" in item.cause):
+                    yield item
+            yield from damage
     except LimitError as error:
         yield Fault(str(error), error.line)
     except OSError as error:
@@ -68,18 +73,6 @@ def _in_memory_if_small(stream: BinaryIO) -> BinaryIO:
     return stream
 
 
-def _read_compressed(
-    head: bytes, pieces: Iterator[bytes], file: File, wanted: Projection, formats: dict[str, None]
-) -> Iterator[Item]:
-    decompressor = Decompressor()
-    for item in _read_content(decompressor.decompress(head, pieces), file, wanted, formats):
-        # The record that a broken stream leaves unfinished is no second fault.
-        if not (decompressor.fault and isinstance(item, Fault) and "cut off" in item.cause):
-            yield item
-    if decompressor.fault:
-        yield decompressor.fault
-
-
 def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, formats: dict[str, None]) -> Iterator[Item]:
     head = next(pieces, b"")
     pieces = chain([head], pieces)
@@ -91,9 +84,9 @@ def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, forma
 
         formats["Excel"] = None
         yield from read_workbook(joined(pieces), wanted, file.path)
-    elif is_length_prefixed(head):
+    elif collector.OPENING.match(head):
         formats["Collector file"] = None
-        yield from read_messages(pieces, wanted)
+        yield from collector.read_messages(pieces, wanted)
     elif _PROTOBUF.match(head) and _BINARY.search(head, 0, 65536):
         from tracekit.read.formats.otlp_protobuf import read_message
 
@@ -119,9 +112,7 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Projection, formats: 
         formats["TSV" if header.separator == "\t" else "CSV"] = None
         yield from read_delimited(header, lines, wanted, file.path)
     else:
-        reader = TextReader(wanted, pairs=is_data)
-        yield from reader.read(lines)
-        formats |= reader.formats
+        yield from TextReader(wanted, formats, is_data).read(first, lines)
 
 
 def _uncompressed_name(file: File) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +13,13 @@ from tracekit.read.batches import Batch, Batcher
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.files import read_file
 from tracekit.read.formats.sdk import finished_span
-from tracekit.read.io.byte_ranges import byte_ranges
-from tracekit.read.io.sources import File, find_files
+from tracekit.read.io import remote
+from tracekit.read.io.blocks import BLOCK_BYTES, Block, newlines
+from tracekit.read.io.sources import ByteRange, File, find_files
 from tracekit.read.items import Event, Fault, Item, Skipped
 from tracekit.read.projection import Projection
 from tracekit.read.tables.frames import read_frame
+from tracekit.read.text import format_of_lines
 from tracekit.wording import listing
 
 MEMORY = "<memory>"
@@ -57,7 +60,7 @@ class Inputs:
                 yield Inputs(self.files[start:position], first=start)
                 start, held = position, 0
             if is_large:
-                yield from (Inputs([each], first=position) for each in byte_ranges(file, size))
+                yield from (Inputs([each], first=position) for each in _byte_ranges(file, size))
                 start = position + 1
             else:
                 held += file.size or 0
@@ -73,7 +76,7 @@ class Inputs:
     def read(
         self, wanted: Projection, diagnostics: ReadDiagnostics, progress: Callable[[int], None] | None = None
     ) -> Iterator[Batch]:
-        """The ledger's `files` are the `names` of the whole input."""
+        """The `files` of the diagnostics are the `names` of the whole input."""
         batcher = Batcher(wanted, diagnostics)
         for index, file in enumerate(self.files, self.first):
             formats: dict[str, None] = {}
@@ -144,6 +147,33 @@ def _account(
 def state_advice(diagnostics: ReadDiagnostics) -> str:
     if not diagnostics.keys_without_state:
         return "give events, spans or transcripts; `tracekit inspect FILE` tells what a file holds"
-    return (
-        f"their fields are {listing(diagnostics.keys_without_state)}; name the one with the state: --fields state=NAME"
-    )
+    fields = listing(diagnostics.keys_without_state)
+    return f"their fields are {fields}; name the one with the state: --fields state=NAME"
+
+
+def _byte_ranges(file: File, size: int) -> list[File]:
+    """Parts of about `size` bytes, if each line stands alone. Counting lines is too slow in object storage."""
+    file_size = file.size or 0
+    with suppress(OSError):  # The error is reported when the file is read.
+        if not remote.is_remote(file.path) and (ranges := list(_split(file, file_size, size))):
+            return [file._replace(size=(each.end or file_size) - each.start, byte_range=each) for each in ranges]
+    return [file]
+
+
+def _split(file: File, file_size: int, size: int) -> Iterator[ByteRange]:
+    with file.open() as stream:
+        head = stream.read(BLOCK_BYTES)
+        if (name := format_of_lines(Block(head[: head.rfind(b"\n") + 1], 1, 0))) is None:
+            return
+        start, line = stream.seek(0), 1
+        while file_size - start > size * 1.5:
+            lines = 0
+            while (left := start + size - stream.tell()) > 0 and (piece := stream.read(min(left, 1 << 20))):
+                lines += newlines(piece)
+            while (rest := stream.readline(1 << 20)) and not rest.endswith(b"\n"):
+                pass
+            if not rest:
+                break
+            yield ByteRange(start, stream.tell(), line, name)
+            start, line = stream.tell(), line + lines + 1
+        yield ByteRange(start, None, line, name)

@@ -53,8 +53,6 @@ class EventTable(NamedTuple):
 
 
 class Fault(NamedTuple):
-    """A record that could not be read."""
-
     cause: str
     line: int | None
 

@@ -19,7 +19,7 @@ _TIME_OR_RUN_KEYS = _TIME_KEYS.union(spellings("run"))
 
 def paired_event(line: bytes, number: int, wanted: Projection) -> Event | Fault | None:
     """None for other text. Prose has a `state=open` too, so an event also needs a run, a time or a named key."""
-    text = decode_text(line)
+    text = decode_text(line, final=True)
     pairs = {found[1]: found[2] for found in _PAIR.finditer(text) if found[1]}
     record = {key: _unquoted(value) for key, value in pairs.items()}
     if len(record) < 2 or not wanted.is_event(record):

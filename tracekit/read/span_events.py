@@ -1,24 +1,23 @@
-"""What a span's events stand for: its exception, a transition, or something that a dialect knows."""
+"""What a span's events and log records stand for: an exception, a transition, or something that a dialect knows."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
+from tracekit.read.documents import BROKEN, decode_json
 from tracekit.read.fields import spellings
-from tracekit.read.items import EXCEPTION_TYPE, IS_SPAN_EVENT, Event, Span, SpanEvent
+from tracekit.read.items import EXCEPTION_TYPE, IS_SPAN_EVENT, Event, Item, Skipped, Span, SpanEvent
 from tracekit.read.projection import Projection
 
 
 def unpacked(span: Span, projection: Projection) -> Iterator[Span | Event]:
     """The span, a child of no length for each event that a dialect reads, and the transitions."""
-    raised = [
-        (EXCEPTION_TYPE, each.attributes[EXCEPTION_TYPE]) for each in span.events if EXCEPTION_TYPE in each.attributes
-    ]
-    yield replace(span, attributes={**span.attributes, **dict(raised)}, events=())
+    raised = {key: value for each in span.events for key, value in each.attributes.items() if key == EXCEPTION_TYPE}
+    yield replace(span, attributes={**span.attributes, **raised}, events=())
     for number, event in enumerate(span.events):
         if projection.reads_span_event(event.name):
-            attributes = {**event.attributes, IS_SPAN_EVENT: True}
             yield Span(
                 trace=span.trace,
                 id=f"{span.id}.{number}",
@@ -26,10 +25,10 @@ def unpacked(span: Span, projection: Projection) -> Iterator[Span | Event]:
                 name=event.name,
                 start=event.time,
                 end=event.time,
-                attributes=attributes,
+                attributes={**event.attributes, IS_SPAN_EVENT: True},
                 line=span.line,
             )
-        elif transition := carried_event(event, span.trace, projection):
+        elif transition := _carried_event(event, span.trace, projection):
             yield Event(transition, span.line)
 
 
@@ -39,9 +38,24 @@ def may_be_step(name: str, keys: Collection[str], projection: Projection) -> boo
     return is_typed or projection.reads_span_event(name) or projection.is_event({"type": name, **dict.fromkeys(keys)})
 
 
-def carried_event(event: SpanEvent, trace: str, projection: Projection) -> Mapping[str, Any] | None:
+def _carried_event(event: SpanEvent, trace: str, projection: Projection) -> Mapping[str, Any] | None:
     """A span event or log record as a transition event, if it is one. Its run is its trace, unless it names another."""
     record = {"type": event.name, **event.attributes}
     if not projection.is_event(record):
         return None
     return {"trace_id": trace or None, "timestamp": event.time or None, **record}
+
+
+def log_item(
+    event: SpanEvent, body: Any, trace: str, resource: Mapping[str, Any], line: int | None, projection: Projection
+) -> Item:
+    """The transition may be in the attributes, in a structured body, or in a body that is a line of JSON."""
+    if isinstance(body, str) and body.startswith("{"):
+        with suppress(*BROKEN):
+            body = decode_json(body)
+    attributes = {**(body if isinstance(body, dict) else {}), **event.attributes}
+    name = event.name or attributes.get("event.name") or (body if isinstance(body, str) else "")
+    record = _carried_event(SpanEvent(str(name), event.time, attributes), trace, projection)
+    if record is None:
+        return Skipped("log record", "with no state")
+    return Event({**{key: resource[key] for key in projection.named if key in resource}, **record}, line)

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 
 import polars as pl
 
@@ -34,27 +34,23 @@ _LIST_OF_NAMES = re.compile(rb'\[\s*"')
 
 
 class TextReader:
-    """Reads one file. `formats` names those that it met."""
+    """Reads one file, and adds the names of the formats that it meets to `formats`."""
 
-    def __init__(self, projection: Projection, pairs: bool = True, lists: int = 0) -> None:
-        self._pairs = pairs
-        self.formats: dict[str, None] = {}
+    def __init__(self, projection: Projection, formats: dict[str, None], pairs: bool, lists: int = 0) -> None:
         self._projection = projection
-        self._keys: set[str] = set()
+        self._formats = formats
+        self._pairs = pairs
         self._lists = lists
+        self._keys: set[str] = set()
 
-    def read(self, blocks: Iterator[Block]) -> Iterator[Item]:
-        first = next(blocks, None)
-        if first is None:
-            return
+    def read(self, first: Block, blocks: Iterator[Block]) -> Iterator[Item]:
+        """`blocks` begins with `first`."""
         if is_spread(first.data):
-            yield from self._values(spread_values(joined(block.data for block in chain([first], blocks))))
-            return
+            return self._values(spread_values(joined(block.data for block in blocks)))
         if log := _log_format(first):
-            self.formats[log.name] = None
-            yield from _read_log(log, chain([first], blocks))
-            return
-        yield from self.by_line(chain([first], blocks))
+            self._formats[log.name] = None
+            return _read_log(log, blocks)
+        return self.by_line(blocks)
 
     def by_line(self, blocks: Iterator[Block]) -> Iterator[Item]:
         for block in blocks:
@@ -68,7 +64,7 @@ class TextReader:
             for number, line in enumerate(split_lines(block.data), block.line):
                 yield from self._line(line, number)
             return
-        self.formats["events"] = None
+        self._formats["events"] = None
         marks = [pl.col(name).is_not_null() for name in table.columns if name[1:] in self._projection.event_marks]
         marked = table.select(pl.any_horizontal(False, *marks)).to_series()
         if marked.all():
@@ -102,7 +98,7 @@ class TextReader:
             if is_value or not line.startswith(b"{") or not is_json(line := relaxed(line)):
                 event = paired_event(whole, number, self._projection) if self._pairs and b"=" in whole else None
                 if event:
-                    self.formats["key=value log"] = None
+                    self._formats["key=value log"] = None
                 yield event or Skipped("line", "of plain text")
                 return
         try:
@@ -123,7 +119,7 @@ class TextReader:
         """Raises one of `BROKEN` if the value is not JSON."""
         for known in FORMATS:
             if known.claims(value):
-                self.formats[known.name] = None
+                self._formats[known.name] = None
                 try:
                     yield from known.read(value, self._projection)
                 except SHAPE_ERRORS as error:
@@ -135,13 +131,13 @@ class TextReader:
         elif value.is_list:
             yield from self._values(value.each())
         elif isinstance(value.value, dict) and self._projection.is_event(value.value):
-            self.formats["events"] = None
+            self._formats["events"] = None
             yield Event(value.value, value.line)
         else:
             yield Skipped("record", "with no state", keys=tuple(value.members))
 
     def _list_of_states(self, value: Json) -> Iterator[Item]:
-        self.formats["lists of states"] = None
+        self._formats["lists of states"] = None
         self._lists += 1
         for name in value.each():
             if isinstance(name.value, str):

@@ -15,14 +15,9 @@ from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
 from tracekit.read.items import Fault, Item
 from tracekit.read.projection import Projection
 
-_JSON = b'{"'
 # A big-endian length whose first byte no text begins with, then zstd, JSON, or the first field of a request.
-_OPENING = re.compile(rb'[\x00-\x08]...(?:\x28\xb5\x2f\xfd|\{"resource|\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12])', re.S)
+OPENING = re.compile(rb'[\x00-\x08]...(?:\x28\xb5\x2f\xfd|\{"resource|\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12])', re.S)
 _TOO_LARGE = f"this message is larger than {megabytes(MAX_RECORD_BYTES)}"
-
-
-def is_length_prefixed(head: bytes) -> bool:
-    return _OPENING.match(head) is not None
 
 
 def read_messages(pieces: Iterator[bytes], projection: Projection) -> Iterator[Item]:
@@ -58,7 +53,7 @@ def _message(data: bytes, number: int, projection: Projection) -> Iterator[Item]
         if not 0 < len(data) <= MAX_RECORD_BYTES:
             yield Fault(_TOO_LARGE if data else "this message's compressed data is damaged", number)
             return
-    if not data.startswith(_JSON):
+    if not data.startswith(b'{"'):
         from tracekit.read.formats.otlp_protobuf import read_message
 
         yield from read_message(data, projection, number)

@@ -1,19 +1,19 @@
-"""What a format is."""
+"""What a format is, and what formats share to claim and read a record."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from tracekit.read.documents import Json
+from tracekit.read.fields import STATE_KEYS
 from tracekit.read.items import Fault, Item
 from tracekit.read.projection import Projection
 
+Record = Mapping[str, Any]
 # What reading a record of the wrong shape raises.
 SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     """A kind of JSON value that stands by itself, such as one export request."""
 
     name: str
@@ -21,8 +21,7 @@ class Format:
     read: Callable[[Json, Projection], Iterator[Item]]
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(NamedTuple):
     """A kind of JSON Lines file whose lines make sense only together, such as a session's log."""
 
     name: str
@@ -33,7 +32,6 @@ class Log:
 
 
 def item_or_fault(noun: str, line: int | None, read: Callable[..., Item], *arguments: Any) -> Item:
-    """One record's item, or a fault that says why there is none."""
     try:
         return read(*arguments)
     except SHAPE_ERRORS as error:
@@ -44,3 +42,19 @@ def shape_fault(noun: str, error: Exception, line: int | None) -> Fault:
     if isinstance(error, KeyError):
         return Fault(f"this {noun} has no {error}", line)
     return Fault(f"this {noun} has a field of the wrong kind ({str(error)[:80]})", line)
+
+
+def has_no_state(keys: Collection[str]) -> bool:
+    """Loggers add trace and span ids to events, so ids alone do not make a span."""
+    return STATE_KEYS.isdisjoint(keys)
+
+
+def first_in(value: Json, key: str, word: bytes = b"") -> Json:
+    """The first element of the list under the key. The list is not decoded unless the word occurs in the value."""
+    nothing = Json(b"null", value.line)
+    return next(value.each(key), nothing) if key in value.members and word in value.data else nothing
+
+
+def any_of(record: Record, *keys: str) -> Any:
+    """The first value that is not empty."""
+    return next(filter(None, map(record.get, keys)), None)

@@ -1,11 +1,10 @@
 """Jaeger's JSON: a download from its UI, an answer of its query API, or one bare trace."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from tracekit.read.documents import Json, decode_json
-from tracekit.read.formats.format import Format, item_or_fault
-from tracekit.read.formats.shapes import first_in
+from tracekit.read.formats.format import Format, Record, first_in, item_or_fault
 from tracekit.read.items import Fault, Item, Span, SpanEvent
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
@@ -13,12 +12,9 @@ from tracekit.read.times import nanoseconds
 _WORD = b'"operationName"'
 
 
-def _is_trace(value: Json) -> bool:
-    return {"spanID", "operationName"} <= first_in(value, "spans", _WORD).members.keys()
-
-
 def _claims(value: Json) -> bool:
-    return _is_trace(value) or {"traceID", "spans"} <= first_in(value, "data", _WORD).members.keys()
+    is_trace = {"spanID", "operationName"} <= first_in(value, "spans", _WORD).members.keys()
+    return is_trace or {"traceID", "spans"} <= first_in(value, "data", _WORD).members.keys()
 
 
 def _read(value: Json, _projection: Projection) -> Iterator[Item]:
@@ -30,7 +26,7 @@ def _read(value: Json, _projection: Projection) -> Iterator[Item]:
             yield item_or_fault("span", span.line, _span, span.value, processes, span.line)
 
 
-def _span(record: Mapping[str, Any], processes: Mapping[str, Any], line: int) -> Span:
+def _span(record: Record, processes: Record, line: int) -> Span:
     tags = _tags(record.get("tags"))
     process = record.get("process") or processes.get(record.get("processID", "")) or {}
     start = int(record["startTime"])
@@ -49,7 +45,7 @@ def _span(record: Mapping[str, Any], processes: Mapping[str, Any], line: int) ->
     )
 
 
-def _parent(record: Mapping[str, Any]) -> str:
+def _parent(record: Record) -> str:
     """A reference into another trace is a link. FOLLOWS_FROM names the parent only where no CHILD_OF does."""
     trace = record["traceID"]
     near = [each for each in record.get("references") or () if each.get("traceID", trace) == trace]
@@ -57,7 +53,7 @@ def _parent(record: Mapping[str, Any]) -> str:
     return str(near[0]["spanID"] if near else record.get("parentSpanID") or "")
 
 
-def _event(log: Mapping[str, Any]) -> SpanEvent:
+def _event(log: Record) -> SpanEvent:
     fields = _tags(log.get("fields"))
     return SpanEvent(str(fields.pop("event", "")), nanoseconds(int(log["timestamp"]) * 1000), fields)
 

@@ -1,13 +1,12 @@
 """Langfuse: a trace downloaded from its UI, a trace from its API, or observations in a list or one to a line."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from tracekit.read.documents import BROKEN, Json, decode_json
-from tracekit.read.formats.format import Format, item_or_fault
+from tracekit.read.formats.format import Format, Record, first_in, has_no_state, item_or_fault
 from tracekit.read.formats.otlp_values import camel_keys
-from tracekit.read.formats.shapes import first_in, has_no_state
 from tracekit.read.items import Item, Skipped, Span
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
@@ -29,15 +28,12 @@ def _is_observation(value: Json) -> bool:
     )
 
 
-def _is_trace(value: Json) -> bool:
-    return _is_observation(first_in(value, "observations", b'"start'))
+def _is_entry(value: Json) -> bool:
+    return _is_observation(value) or _is_observation(first_in(value, "observations", b'"start'))
 
 
 def _claims(value: Json) -> bool:
-    if _is_observation(value) or _is_trace(value):
-        return True
-    first = first_in(value, "data", b'"start')
-    return _is_observation(first) or _is_trace(first)
+    return _is_entry(value) or _is_entry(first_in(value, "data", b'"start'))
 
 
 def _read(value: Json, _projection: Projection) -> Iterator[Item]:
@@ -54,7 +50,7 @@ def _read(value: Json, _projection: Projection) -> Iterator[Item]:
             yield item_or_fault("observation", each.line, _span, each.value, trace or {}, each.line)
 
 
-def _span(observation: Mapping[str, Any], trace: Mapping[str, Any], line: int) -> Span:
+def _span(observation: Record, trace: Record, line: int) -> Span:
     record, trace = camel_keys(observation), camel_keys(trace)
     metadata = _mapping(record.get("metadata"))
     recorded, resource = (_mapping(metadata.pop(key, None)) for key in ("attributes", "resourceAttributes"))
@@ -85,7 +81,7 @@ def _span(observation: Mapping[str, Any], trace: Mapping[str, Any], line: int) -
     )
 
 
-def _usage(record: Mapping[str, Any]) -> dict[str, Any]:
+def _usage(record: Record) -> dict[str, Any]:
     """Langfuse writes 0 for what was not reported, and keeps cached tokens apart from the other input."""
     details, older = _mapping(record.get("usageDetails")), _mapping(record.get("usage"))
 

@@ -4,16 +4,13 @@ A node's Retry On Fail leaves no mark, so it cannot be counted. An execution tha
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from tracekit.model import MILLISECOND
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import Format, item_or_fault
+from tracekit.read.formats.format import Format, Record, first_in, item_or_fault
 from tracekit.read.items import Item, Skipped, Span
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
-
-Record = Mapping[str, Any]
 
 _FAILED = ("error", "crashed", "canceled")
 _UNENDED = ("new", "running")
@@ -23,11 +20,8 @@ _TOKENS = {"promptTokens": "gen_ai.usage.input_tokens", "completionTokens": "gen
 
 
 def _claims(value: Json) -> bool:
-    keys = value.members.keys()
-    if {"data", "nextCursor"} <= keys:
-        first = next(value.each("data"), None)
-        return first is not None and _is_execution(first)
-    return _is_execution(value)
+    is_page = {"data", "nextCursor"} <= value.members.keys()
+    return _is_execution(first_in(value, "data") if is_page else value)
 
 
 def _is_execution(value: Json) -> bool:

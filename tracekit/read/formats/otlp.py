@@ -1,26 +1,27 @@
 """OTLP as JSON. Requests that keep to the specification are decoded by type; the rest are walked span by span."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from tracekit.read.documents import Json
-from tracekit.read.formats.format import Format, item_or_fault
-from tracekit.read.formats.otlp_logs import OTHER_SIGNALS, other_signals, resource_of
+from tracekit.read.documents import Json, decode_json
+from tracekit.read.formats.format import Format, Record, first_in, item_or_fault
 from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, is_error, unix_nano
-from tracekit.read.formats.shapes import first_in
-from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Span, SpanEvent, SpanTable
+from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Skipped, Span, SpanEvent, SpanTable
 from tracekit.read.projection import Projection
-from tracekit.read.span_events import may_be_step
-from tracekit.read.times import nanoseconds
+from tracekit.read.span_events import log_item, may_be_step
 from tracekit.values import as_text
 
+METRIC = Skipped("metric", "of OpenTelemetry")
+STATUS_ERROR = 2
+TIME_LIMIT = 2**62
+_LOGS = ("resourceLogs", "resource_logs")
+_METRICS = ("resourceMetrics", "resource_metrics")
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
-_SIGNALS = frozenset({"resourceSpans", "resource_spans", *OTHER_SIGNALS})
+_SIGNALS = frozenset({"resourceSpans", "resource_spans", *_LOGS, *_METRICS})
 # The query APIs of Tempo and Jaeger put a request under one key.
 _ENVELOPE = re.compile(rb'\{\s*"(trace|result)"\s*:\s*\{\s*"resource(?:S|_s)pans"')
 _PLAIN_REQUEST = re.compile(rb'\{\s*"resourceSpans"')
@@ -47,7 +48,7 @@ class _Span(msgspec.Struct, gc=False, rename="camel", kw_only=True):
     name: str = ""
     start_time_unix_nano: int
     end_time_unix_nano: int
-    attributes: tuple[_Attribute, ...] = ()
+    attributes: list[_Attribute] = []
     events: tuple[_Event, ...] = ()
     status: _Status = _Status()
 
@@ -89,75 +90,74 @@ def _claims(value: Json) -> bool:
 def _read(request: Json, projection: Projection) -> Iterator[Item]:
     if envelope := _ENVELOPE.match(request.data):
         request = request.member(envelope[1].decode())
-    if b"\n" not in request.data:
-        try:
-            table = _by_type(request, projection)
-        except (ValueError, TypeError, AttributeError):
-            pass
-        else:
-            yield table
-            return
-    for group in _listed(request, _RESOURCES):
-        if isinstance(group, Fault):
-            yield group
-            continue
-        inherited = resource_of(group)
-        for scope in _listed(group, _SCOPES):
-            for span in _listed(scope, ("spans",)) if isinstance(scope, Json) else [scope]:
-                if isinstance(span, Json):
-                    yield item_or_fault("span", span.line, _span, span.value, inherited, span.line)
-                else:
-                    yield span
-    yield from other_signals(request, projection)
+    if b"\n" not in request.data and (table := _by_type(request, projection)) is not None:
+        yield table
+        return
+    faults: list[Fault] = []
+    for group in _listed(request, _RESOURCES, faults):
+        inherited = _resource(group)
+        for scope in _listed(group, _SCOPES, faults):
+            for span in _listed(scope, ("spans",), faults):
+                yield item_or_fault("span", span.line, _span, span.value, inherited, span.line)
+    yield from faults
+    yield from _other_signals(request, projection)
 
 
-def _listed(parent: Json, keys: tuple[str, ...]) -> Iterator[Json | Fault]:
+def _listed(parent: Json, keys: tuple[str, ...], faults: list[Fault]) -> Iterator[Json]:
     """Something else in the place of a list may hold spans, so it is not passed over in silence."""
     if not parent.data.startswith(b"{"):
-        yield Fault("an OTLP list holds something that is not an object", parent.line)
+        faults.append(Fault("an OTLP list holds something that is not an object", parent.line))
     for key in keys:
         if key in parent.members and memoryview(parent.members[key])[0] not in b"[n":
-            yield Fault(f"`{key}` is not a list", parent.line)
-    yield from parent.each(*keys)
+            faults.append(Fault(f"`{key}` is not a list", parent.line))
+    return parent.each(*keys)
 
 
-def _by_type(request: Json, projection: Projection) -> SpanTable:
-    spans: list[_Span] = []
-    rows: defaultdict[str, list[int]] = defaultdict(list)
-    values: defaultdict[str, list[msgspec.Raw]] = defaultdict(list)
-    keys = projection.span_keys
-    for group in _decode_request(request.data).resource_spans:
+def _by_type(request: Json, projection: Projection) -> SpanTable | None:
+    try:
+        return span_table(_decode_request(request.data).resource_spans, _texts, projection, request.line)
+    except (ValueError, TypeError, AttributeError):
+        return None
+
+
+def span_table(
+    groups: Iterable[Any], texts: Callable[[list[Any]], list[str | None]], projection: Projection, line: int | None
+) -> SpanTable | None:
+    """Decoded JSON or protobuf by column, unless a span needs a closer look. `texts` spells an attribute's values."""
+    spans: list[Any] = []
+    table, keys = SpanTable(), projection.span_keys
+    rows, values = table.rows, table.values
+    for group in groups:
         own = [span for scope in group.scope_spans for span in scope.spans]
         inherited = (
-            tuple(each for each in group.resource.attributes if each.key in projection.named) if group.resource else ()
+            [pair for pair in group.resource.attributes if pair.key in projection.named] if group.resource else []
         )
         for row, span in enumerate(own, len(spans)):
-            attributes = inherited + span.attributes if inherited else span.attributes
-            for event in span.events:
-                if may_be_step(event.name, [each.key for each in event.attributes], projection):
-                    raise ValueError("its events must be read span by span")
-                attributes += tuple(each for each in event.attributes if each.key == EXCEPTION_TYPE)
-            for attribute in attributes:
-                if (key := attribute.key) in keys:
+            # Where a key comes twice, the later value wins. A slice is the fastest way out of protobuf's lists.
+            pairs = inherited + span.attributes[:]
+            for event in span.events[:]:
+                if may_be_step(event.name, [pair.key for pair in event.attributes], projection):
+                    return None
+                pairs += (pair for pair in event.attributes if pair.key == EXCEPTION_TYPE)
+            for pair in pairs:
+                if (key := pair.key) in keys:
                     rows[key].append(row)
-                    values[key].append(attribute.value)
+                    values[key].append(pair.value)
         spans += own
-    starts = [span.start_time_unix_nano for span in spans]
-    ends = [span.end_time_unix_nano for span in spans]
-    for extreme in (min, max) if spans else ():
-        nanoseconds(extreme(starts)), nanoseconds(extreme(ends))
-    columns: dict[str, list[Any]] = {
+    values |= {key: texts(each) for key, each in values.items()}
+    table.columns = {
         "trace": [span.trace_id for span in spans],
         "id": [span.span_id for span in spans],
         "parent": [span.parent_span_id for span in spans],
         "name": [span.name for span in spans],
-        "start": starts,
-        "end": ends,
+        "start": [span.start_time_unix_nano for span in spans],
+        "end": [span.end_time_unix_nano for span in spans],
         "timed": [True] * len(spans),
-        "failed": [span.status.code == 2 for span in spans],
-        "line": [request.line] * len(spans),
+        "failed": [span.status.code == STATUS_ERROR for span in spans],
+        "line": [line] * len(spans),
     }
-    return SpanTable(columns, rows, defaultdict(list, {key: _texts(raw) for key, raw in values.items()}))
+    times = [0, *table.columns["start"], *table.columns["end"]]
+    return table if min(times) >= 0 and max(times) < TIME_LIMIT else None
 
 
 def _texts(values: list[msgspec.Raw]) -> list[str | None]:
@@ -168,16 +168,8 @@ def _texts(values: list[msgspec.Raw]) -> list[str | None]:
         return [as_text(any_value(each)) for each in msgspec.json.decode(listed)]
 
 
-def _span(record: Mapping[str, Any], resource: Mapping[str, Any], line: int) -> Span:
+def _span(record: Record, resource: Record, line: int) -> Span:
     fields = camel_keys(record)
-    events = [
-        SpanEvent(
-            str(each.get("name") or ""),
-            unix_nano(each.get("timeUnixNano")),
-            attribute_values(each.get("attributes")),
-        )
-        for each in map(camel_keys, fields.get("events") or ())
-    ]
     return Span(
         trace=str(fields.get("traceId") or ""),
         id=str(fields.get("spanId") or ""),
@@ -187,10 +179,38 @@ def _span(record: Mapping[str, Any], resource: Mapping[str, Any], line: int) -> 
         end=unix_nano(fields.get("endTimeUnixNano")),
         failed=is_error(fields.get("status")),
         attributes=attribute_values(fields.get("attributes")),
-        events=events,
+        events=[_event(camel_keys(each), "name") for each in fields.get("events") or ()],
         resource=resource,
         line=line,
     )
+
+
+def _event(fields: Record, name: str) -> SpanEvent:
+    time = unix_nano(fields.get("timeUnixNano")) or unix_nano(fields.get("observedTimeUnixNano"))
+    return SpanEvent(str(fields.get(name) or ""), time, attribute_values(fields.get("attributes")))
+
+
+def _other_signals(request: Json, projection: Projection) -> Iterator[Item]:
+    """A log record may carry a transition; the rest are counted."""
+    for group in request.each(*_LOGS):
+        resource = _resource(group)
+        for scope in group.each("scopeLogs", "scope_logs", "instrumentationLibraryLogs"):
+            for record in scope.each("logRecords", "log_records", "logs"):
+                yield item_or_fault("log record", record.line, _record, record.value, resource, record.line, projection)
+    for group in request.each(*_METRICS):
+        for scope in group.each("scopeMetrics", "scope_metrics", "instrumentationLibraryMetrics"):
+            yield from (METRIC for _ in scope.each("metrics"))
+
+
+def _resource(group: Json) -> dict[str, Any]:
+    resource = decode_json(group.members.get("resource", b"{}")) or {}
+    return attribute_values(resource.get("attributes"))
+
+
+def _record(record: Record, resource: Record, line: int, projection: Projection) -> Item:
+    fields = camel_keys(record)
+    event = _event(fields, "eventName")
+    return log_item(event, any_value(fields.get("body")), str(fields.get("traceId") or ""), resource, line, projection)
 
 
 FORMAT = Format("OTLP JSON", _claims, _read)

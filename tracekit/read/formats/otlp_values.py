@@ -1,13 +1,13 @@
 """OTLP's keys, integers and attribute values, in each way that JSON writers spell them."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
+from tracekit.read.formats.format import Record
 from tracekit.read.times import nanoseconds
 
 
-def camel_keys(record: Mapping[str, Any]) -> dict[str, Any]:
+def camel_keys(record: Record) -> dict[str, Any]:
     return {re.sub("_(.)", lambda found: found[1].upper(), key) if "_" in key else key: record[key] for key in record}
 
 

@@ -1,12 +1,11 @@
 """Spans straight from the OpenTelemetry SDK: printed by its console exporter, dumped as JSON, or still in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import Format, item_or_fault
+from tracekit.read.formats.format import Format, Record, any_of, first_in, has_no_state, item_or_fault
 from tracekit.read.formats.otlp_values import attribute_values, camel_keys, is_error
-from tracekit.read.formats.shapes import first_in, has_no_state
 from tracekit.read.items import Item, Span, SpanEvent
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
@@ -15,17 +14,13 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
 
 # The keys that each way of dumping a span has: Python's own, JavaScript's own, and those flattened by hand.
-_NESTED = (
-    frozenset({"context", "start_time"}),
-    frozenset({"spanContext", "startTime"}),
-    frozenset({"_spanContext", "startTime"}),
-)
+_NESTED = ({"context", "start_time"}, {"spanContext", "startTime"}, {"_spanContext", "startTime"})
 _FLAT = (
-    frozenset({"trace_id", "span_id", "start_time", "attributes"}),
-    frozenset({"traceId", "spanId", "startTime", "attributes"}),
-    frozenset({"traceId", "spanId", "startTimeUnixNano"}),
-    frozenset({"trace_id", "span_id", "start_time_unix_nano"}),
-    frozenset({"traceId", "id", "timestamp", "duration", "attributes"}),
+    {"trace_id", "span_id", "start_time", "attributes"},
+    {"traceId", "spanId", "startTime", "attributes"},
+    {"traceId", "spanId", "startTimeUnixNano"},
+    {"trace_id", "span_id", "start_time_unix_nano"},
+    {"traceId", "id", "timestamp", "duration", "attributes"},
 )
 
 
@@ -47,10 +42,10 @@ def _read(value: Json, _projection: Projection) -> Iterator[Item]:
         yield item_or_fault("span", span.line, _dumped, span.value, span.line)
 
 
-def _dumped(dump: Mapping[str, Any], line: int) -> Span:
+def _dumped(dump: Record, line: int) -> Span:
     record = camel_keys({key.lstrip("_"): value for key, value in dump.items()})
     context = camel_keys(record.get("context") or record.get("spanContext") or record)
-    parent = _any_of(record, "parentId", "parentSpanId", "parentSpanContext", "parent")
+    parent = any_of(record, "parentId", "parentSpanId", "parentSpanContext", "parent")
     resource = record.get("resource") or {}
     start, end = _times(record)
     return Span(
@@ -62,24 +57,24 @@ def _dumped(dump: Mapping[str, Any], line: int) -> Span:
         end=end,
         failed=is_error(record.get("status") or record.get("statusCode")),
         attributes=attribute_values(record.get("attributes")),
-        events=[_event(camel_keys(each)) for each in _any_of(record, "events", "spanEvents") or ()],
-        resource=attribute_values(_any_of(resource, "attributes", "_attributes")),
+        events=[_event(camel_keys(each)) for each in any_of(record, "events", "spanEvents") or ()],
+        resource=attribute_values(any_of(resource, "attributes", "_attributes")),
         line=line,
     )
 
 
-def _times(record: Mapping[str, Any]) -> tuple[int, int]:
+def _times(record: Record) -> tuple[int, int]:
     if "startTime" not in record and "timestamp" in record:
         # JavaScript's console exporter counts in microseconds.
         start = int(record["timestamp"]) * 1000
         return nanoseconds(start), nanoseconds(start + round(float(record["duration"]) * 1000))
     start = _time(record.get("startTimeUnixNano") or record["startTime"])
-    return start, _time(_any_of(record, "endTime", "endTimeUnixNano") or 0)
+    return start, _time(any_of(record, "endTime", "endTimeUnixNano") or 0)
 
 
-def _event(event: Mapping[str, Any]) -> SpanEvent:
-    time = _time(_any_of(event, "timestamp", "time", "timeUnixNano") or 0)
-    return SpanEvent(str(_any_of(event, "name", "eventName") or ""), time, attribute_values(event.get("attributes")))
+def _event(event: Record) -> SpanEvent:
+    time = _time(any_of(event, "timestamp", "time", "timeUnixNano") or 0)
+    return SpanEvent(str(any_of(event, "name", "eventName") or ""), time, attribute_values(event.get("attributes")))
 
 
 def _time(moment: Any) -> int:
@@ -95,10 +90,6 @@ def _time(moment: Any) -> int:
 def _id(value: object, digits: int) -> str:
     """Python keeps ids as integers."""
     return f"{value:0{digits}x}" if isinstance(value, int) else str(value or "")
-
-
-def _any_of(record: Mapping[str, Any], *keys: str) -> Any:
-    return next((record[key] for key in keys if record.get(key)), None)
 
 
 def finished_span(span: "ReadableSpan") -> Span:

@@ -1,13 +1,13 @@
 """A Temporal workflow's history. Its activities and child workflows are nodes."""
 
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from tracekit.read.documents import Json, decode_json
-from tracekit.read.formats.format import SHAPE_ERRORS, Format, shape_fault
+from tracekit.read.formats.format import SHAPE_ERRORS, Format, Record, shape_fault
 from tracekit.read.items import Item, Span
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
@@ -50,7 +50,7 @@ class _History:
         self.run = run
         self.spans: dict[str, Span] = {}
 
-    def add(self, event: Mapping[str, Any], line: int) -> None:
+    def add(self, event: Record, line: int) -> None:
         # The type is spelled in several ways, and the key of its attributes in one.
         key = next((key for key, held in event.items() if key.endswith(_SUFFIX) and held is not None), None)
         if key is None:
@@ -60,10 +60,9 @@ class _History:
             self.run = str(details.get("originalExecutionRunId") or self.run)
             self._open(_WORKFLOW, details["workflowType"]["name"], details, time, line)
         elif kind in _OPENS:
+            self._open(key := str(event["eventId"]), details[_OPENS[kind]]["name"], details, time, line)
             # What one workflow task schedules is all under way before any of it is awaited.
-            batch = {"tracekit.batch": details.get("workflowTaskCompletedEventId")}
-            self._open(str(event["eventId"]), details[_OPENS[kind]]["name"], details, time, line)
-            self._note(str(event["eventId"]), batch)
+            self._note(key, {"tracekit.batch": details.get("workflowTaskCompletedEventId")})
         elif kind == "activityTaskStarted":
             self._note(str(details["scheduledEventId"]), {"tracekit.attempt": details.get("attempt")})
         elif kind in _CLOSES:
@@ -76,14 +75,14 @@ class _History:
             # A reset makes a new run, which begins with a copy of the old one's events.
             self.run = str(details["newRunId"])
 
-    def _open(self, key: str, name: object, details: Mapping[str, Any], time: int, line: int) -> None:
+    def _open(self, key: str, name: object, details: Record, time: int, line: int) -> None:
         role, parent = ("workflow", None) if key == _WORKFLOW else ("node", _WORKFLOW)
         attributes = {"tracekit.role": role, "tracekit.args": _decoded(details.get("input"))}
         self.spans[key] = Span(
             trace="", id=key, parent=parent, name=str(name), start=time, end=None, attributes=attributes, line=line
         )
 
-    def _note(self, key: str, attributes: Mapping[str, Any]) -> None:
+    def _note(self, key: str, attributes: Record) -> None:
         span = self.spans[key]
         span.attributes = {**span.attributes, **attributes}
 
@@ -91,7 +90,7 @@ class _History:
         self._note(key, {"tracekit.result": _decoded(result)})
         self.spans[key].end, self.spans[key].failed = time, failed
 
-    def _local_activity(self, key: str, marker: Mapping[str, Any], time: int, line: int) -> None:
+    def _local_activity(self, key: str, marker: Record, time: int, line: int) -> None:
         """It leaves only a marker when it ends, which each SDK fills in its own way."""
         parts = marker.get("details") or {}
         data = _decoded(parts.get("data")) or {}

@@ -1,15 +1,14 @@
 """Zipkin's v2 JSON, in which the client's and the server's span of one call may share an id."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from tracekit.read.documents import BROKEN, Json
-from tracekit.read.formats.format import SHAPE_ERRORS, Format, shape_fault
-from tracekit.read.formats.shapes import has_no_state
+from tracekit.read.formats.format import SHAPE_ERRORS, Format, Record, has_no_state, shape_fault
 from tracekit.read.items import Item, Skipped, Span, SpanEvent
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
@@ -23,12 +22,6 @@ _HEX_ID = re.compile(rb'"[0-9a-fA-F]{16}"')
 _SERVER = ".server"
 
 
-class _Side(NamedTuple):
-    span: Span
-    is_server: bool
-    shared: bool
-
-
 def _is_span(value: Json) -> bool:
     members = value.members
     if "traceId" not in members or "id" not in members:
@@ -39,9 +32,7 @@ def _is_span(value: Json) -> bool:
 
 
 def _claims(value: Json) -> bool:
-    if value.is_list:
-        return _LIST.match(value.data) is not None and _is_span(next(value.each()))
-    return _is_span(value)
+    return _is_span(next(value.each()) if _LIST.match(value.data) else value)
 
 
 def _read(value: Json, _projection: Projection) -> Iterator[Item]:
@@ -52,15 +43,15 @@ def _read(value: Json, _projection: Projection) -> Iterator[Item]:
             if _is_span(each) and "timestamp" not in record and "name" not in record:
                 yield Skipped("span", "with only late tags for another")
                 continue
-            sides.append(_Side(_span(record, each.line), record.get("kind") == "SERVER", bool(record.get("shared"))))
+            sides.append((_span(record, each.line), record.get("kind") == "SERVER", bool(record.get("shared"))))
         except SHAPE_ERRORS as error:
             yield shape_fault("span", error, each.line)
     yield from _with_distinct_ids(sides)
 
 
-def _with_distinct_ids(sides: list[_Side]) -> Iterator[Span]:
+def _with_distinct_ids(sides: list[tuple[Span, bool, bool]]) -> Iterator[Span]:
     """The server's side of a shared id gets an id of its own, and lies between the client and what the server did."""
-    clients = {(side.span.trace, side.span.id) for side in sides if not side.is_server and not side.shared}
+    clients = {(span.trace, span.id) for span, is_server, shared in sides if not is_server and not shared}
     servers: dict[tuple[str, str | None, str], Span] = {}
     for span, is_server, shared in sides:
         has_client = (span.trace, span.id) in clients
@@ -76,7 +67,7 @@ def _with_distinct_ids(sides: list[_Side]) -> Iterator[Span]:
         yield span
 
 
-def _span(record: Mapping[str, Any], line: int) -> Span:
+def _span(record: Record, line: int) -> Span:
     tags = dict(record.get("tags") or {})
     start, duration = int(record["timestamp"]), record.get("duration")
     return Span(
@@ -94,7 +85,7 @@ def _span(record: Mapping[str, Any], line: int) -> Span:
     )
 
 
-def _event(annotation: Mapping[str, Any]) -> SpanEvent:
+def _event(annotation: Record) -> SpanEvent:
     """OpenTelemetry's exporters write an event as `{"name": {...}}`, `"name":{...}` or `name|{...}|0`."""
     text, time = str(annotation["value"]), nanoseconds(int(annotation["timestamp"]) * 1000)
     if piped := re.fullmatch(r"([^|{]*)\|(\{.*\})\|\d+", text):

@@ -11,50 +11,42 @@ from tracekit.read.items import Fault
 _GZIP = b"\x1f\x8b\x08"
 ZSTD_FRAME = b"\x28\xb5\x2f\xfd"
 _ZSTD_INDEX = b"\x50\x2a\x4d\x18"  # What pzstd puts before a frame.
+COMPRESSED = (_GZIP, ZSTD_FRAME, _ZSTD_INDEX)
 
 
 class _DamagedStream(Exception):
     pass
 
 
-def is_compressed(head: bytes) -> bool:
-    return head.startswith((_GZIP, ZSTD_FRAME, _ZSTD_INDEX))
+def decompress(head: bytes, pieces: Iterator[bytes], faults: list[Fault]) -> Iterator[bytes]:
+    """The bytes end with the last whole line before any damage, which is added to `faults`."""
+    buffer, packed, size, line = bytearray(), 0, 0, 1
 
-
-class Decompressor:
-    """The bytes end with the last whole line before any damage, and `fault` then says what happened."""
-
-    def __init__(self) -> None:
-        self.fault: Fault | None = None
-        self._compressed_bytes = 0
-
-    def decompress(self, head: bytes, pieces: Iterator[bytes]) -> Iterator[bytes]:
-        # A slice unpacks to 32 MB at most, so that the ratio is checked before memory is spent.
-        parts = _gzip(self._slices(pieces, 16 << 10)) if head.startswith(_GZIP) else _zstd(self._slices(pieces, 1024))
-        buffer, size, line = bytearray(), 0, 1
-        try:
-            for part in parts:
-                size += len(part)
-                if size > max(FREE_BYTES, self._compressed_bytes * MAX_RATIO):
-                    raise _DamagedStream(
-                        f"it unpacks to over {MAX_RATIO} times its size; if that is right, unpack it first"
-                    )
-                buffer += part
-                if len(buffer) >= blocks.BLOCK_BYTES:
-                    yield (piece := _take_lines(buffer))
-                    line += piece.count(b"\n")
-        except _DamagedStream as error:
-            piece = _take_lines(buffer) if line == 1 or b"\n" in buffer else b""
-            self.fault = Fault(str(error), line + piece.count(b"\n"))
-            yield piece
-        else:
-            yield bytes(buffer)
-
-    def _slices(self, pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
+    def slices(length: int) -> Iterator[bytes]:
+        nonlocal packed
         for piece in pieces:
-            for start in range(0, len(piece), size):
-                self._compressed_bytes += len(data := piece[start : start + size])
+            for start in range(0, len(piece), length):
+                packed += len(data := piece[start : start + length])
                 yield data
+
+    try:
+        # A slice unpacks to 32 MB at most, so that the ratio is checked before memory is spent.
+        for part in _gzip(slices(16 << 10)) if head.startswith(_GZIP) else _zstd(slices(1024)):
+            size += len(part)
+            if size > max(FREE_BYTES, packed * MAX_RATIO):
+                raise _DamagedStream(
+                    f"it unpacks to over {MAX_RATIO} times its size; if that is right, unpack it first"
+                )
+            buffer += part
+            if len(buffer) >= blocks.BLOCK_BYTES:
+                yield (piece := _take_lines(buffer))
+                line += piece.count(b"\n")
+    except _DamagedStream as error:
+        piece = _take_lines(buffer) if line == 1 or b"\n" in buffer else b""
+        faults.append(Fault(str(error), line + piece.count(b"\n")))
+        yield piece
+    else:
+        yield bytes(buffer)
 
 
 def _take_lines(buffer: bytearray) -> bytes:

@@ -103,9 +103,9 @@ def _series(column: Any) -> pl.Series:
 
 
 def _cell(value: Any) -> str | None:
-    if hasattr(value, "isoformat") and not hasattr(value, "total_seconds"):
-        return str(value.isoformat())
     if hasattr(value, "total_seconds"):
         return f"{value.total_seconds()}s"
+    if hasattr(value, "isoformat"):
+        return str(value.isoformat())
     value = value.tolist() if hasattr(value, "tolist") else value
     return as_text(value) if isinstance(value, dict | list | tuple | bool | float | Decimal) else str(value)

@@ -24,7 +24,7 @@ _FIELD_SPELLINGS = frozenset[str]().union(*map(spellings, SYNONYMS))
 _NOT_DATA = _FIELD_SPELLINGS.difference(*map(spellings, ("args", "result", "data")))
 
 
-def keys_of(cell: str, wanted: Projection) -> list[str]:
+def _keys_of(cell: str, wanted: Projection) -> list[str]:
     """The wanted keys that a header's cell names, in any letter case and spacing."""
     plain = _normalized(cell := cell.strip())
     keys = sorted(key for key in wanted.named | wanted.state_keys if _normalized(key) == plain)
@@ -35,7 +35,7 @@ def keys_of(cell: str, wanted: Projection) -> list[str]:
 
 def header_score(cells: Sequence[str], wanted: Projection) -> int:
     """The number of known fields, or 0 if the state is not one of them."""
-    known = {keys[-1]: keys for cell in cells if len(cell) < 200 and (keys := keys_of(cell, wanted))}
+    known = {keys[-1]: keys for cell in cells if len(cell) < 200 and (keys := _keys_of(cell, wanted))}
     return len(known) if any(not wanted.event_marks.isdisjoint(keys) for keys in known.values()) else 0
 
 
@@ -44,7 +44,7 @@ def column_positions(header: Sequence[str], wanted: Projection, source: str) -> 
     names = [cell.strip() for cell in header]
     found: dict[str, int] = {}
     for position, name in enumerate(names):
-        keys = keys_of(name, wanted)
+        keys = _keys_of(name, wanted)
         for key in keys:
             if key != name and key in names:
                 continue

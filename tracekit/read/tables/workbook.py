@@ -14,9 +14,9 @@ import polars as pl
 from tracekit.read.fields import spellings
 from tracekit.read.io.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, LimitError, megabytes
 from tracekit.read.items import EventTable, Fault, Item, Skipped
-from tracekit.read.local_times import from_days
 from tracekit.read.projection import Projection
 from tracekit.read.tables.headers import HEAD_ROWS, column_positions, header_score, holds_data, read_rows
+from tracekit.read.times import from_days
 from tracekit.values import as_text
 
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, fastexcel.FastExcelError)
@@ -46,9 +46,8 @@ def _with_sheet_order(table: EventTable, sheet: int) -> EventTable:
     """Row numbers start again in each sheet, so they cannot order events that have the same time."""
     if any("@" + key in table.rows.columns for key in spellings("seq")):
         return table
-    return EventTable(
-        table.rows.with_columns((pl.col("line").cast(pl.Int64) + (sheet << 32)).cast(pl.String).alias("@seq"))
-    )
+    order = pl.col("line").cast(pl.Int64) + (sheet << 32)
+    return EventTable(table.rows.with_columns(order.cast(pl.String).alias("@seq")))
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
@@ -95,9 +94,7 @@ def _sheet(load: Callable[..., fastexcel.ExcelSheet], wanted: Projection, source
     if titles := sum(map(any, head[: (at := head.index(header))])):
         yield Skipped("row", "above the header", titles)
     keys = column_positions(header, wanted, source)
-    times = {
-        position for key, position in keys.items() if key in {*spellings("time"), *spellings("end"), *wanted.time_keys}
-    }
+    times = {keys[key] for key in wanted.time_keys.union(spellings("time"), spellings("end")) if key in keys}
     cells.columns = [str(position) for position in range(cells.width)]
     if data := {position for key, position in keys.items() if holds_data(key, wanted)} - times:
         floats = load(dtypes="float").to_polars()

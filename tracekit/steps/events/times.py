@@ -5,8 +5,7 @@ import polars as pl
 from tracekit.errors import TracekitError
 from tracekit.model import SECOND
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
-from tracekit.read.local_times import DAY_FIRST, MONTH_FIRST, local_time
-from tracekit.read.times import parse_times
+from tracekit.read.times import DAY_FIRST, MONTH_FIRST, local_time, parse_times
 from tracekit.wording import clipped
 
 TIME_FIELDS = ("start", "end")

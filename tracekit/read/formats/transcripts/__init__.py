@@ -1,4 +1,4 @@
-"""Chat messages and coding agents' session logs. Each reader fills a `Transcript`, and `spans` gives its spans."""
+"""Chat messages and coding agents' session logs. Each reader fills a `Transcript`, and `spans_of` gives its spans."""
 
 from tracekit.read.formats.transcripts import atif, chat, claude_code, codex, pi, tau
 

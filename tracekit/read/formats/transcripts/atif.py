@@ -1,13 +1,11 @@
 """Harbor's Agent Trajectory Interchange Format."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import Format
+from tracekit.read.formats.format import Format, Record
 from tracekit.read.formats.transcripts.messages import read_user, result_of, usage_of
-from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, Record, ToolCall, Transcript, plain_values
+from tracekit.read.formats.transcripts.transcript import Agent, ToolCall, Transcript, plain_values, spans_of
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection
 
@@ -20,26 +18,22 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
     record = value.value
     # The trajectories of one session share its id.
     run = "/".join(str(record[key]) for key in ("session_id", "trajectory_id") if record.get(key))
-    extra = plain_values(record["extra"]) if isinstance(record.get("extra"), dict) else {}
-    transcript = Transcript(run or f"#{value.line}", extra | plain_values(record))
-    _trajectory(transcript, value, None)
+    transcript = Transcript(run or f"#{value.line}", plain_values(record.get("extra")) | plain_values(record))
+    transcript.read_record("trajectory", value, _trajectory, transcript, value, None)
     yield from spans_of(transcript)
 
 
-def _trajectory(transcript: Transcript, value: Json, parent: ToolCall | None) -> None:
-    def read(record: Record) -> None:
-        if not isinstance(record["steps"], list):
-            raise TypeError("its steps are not a list")
-        about = record.get("agent") or {}
-        agent = Agent(transcript, str(about.get("name") or "assistant"), parent)
-        agent.model = about.get("model_name")
-        transcript.offer(about.get("tool_definitions"))
-        embedded = list(value.each("subagent_trajectories"))
-        for step in value.each("steps"):
-            transcript.read_record("step", step, partial(_step, agent, embedded, step))
-        transcript.skip("sub-agent", "that no tool call started", len(embedded))
-
-    transcript.read_record("trajectory", value, read)
+def _trajectory(transcript: Transcript, value: Json, parent: ToolCall | None, record: Record) -> None:
+    if not isinstance(record["steps"], list):
+        raise TypeError("its steps are not a list")
+    about = record.get("agent") or {}
+    agent = Agent(transcript, str(about.get("name") or "assistant"), parent)
+    agent.model = about.get("model_name")
+    transcript.offer(about.get("tool_definitions"))
+    embedded = list(value.each("subagent_trajectories"))
+    for step in value.each("steps"):
+        transcript.read_record("step", step, _step, agent, embedded, step)
+    transcript.skip("sub-agent", "that no tool call started", len(embedded))
 
 
 def _step(agent: Agent, embedded: list[Json], value: Json, step: Record) -> None:
@@ -79,7 +73,7 @@ def _subagent(transcript: Transcript, embedded: list[Json], reference: Record, c
         transcript.skip("sub-agent", "whose trajectory is in another file")
     else:
         embedded.remove(found)
-        _trajectory(transcript, found, call)
+        transcript.read_record("trajectory", found, _trajectory, transcript, found, call)
 
 
 FORMAT = Format("ATIF", _claims, _read)

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 
 from tracekit.read.documents import Json
 from tracekit.read.fields import STATE_KEYS
-from tracekit.read.formats.format import Format, Log
+from tracekit.read.formats.format import Format, Log, Record, any_of
 from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, usage_of
-from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript, plain_values
+from tracekit.read.formats.transcripts.transcript import Agent, plain_values, spans_of, start_run
 from tracekit.read.items import Event, Item
 from tracekit.read.projection import Projection
 
@@ -67,21 +65,19 @@ def _conversation(value: Json, place: int | str, projection: Projection) -> Iter
     if projection.is_event(record):
         yield Event(record, value.line)
         return
-    name = next((record[key] for key in (*_IDS, "id") if record.get(key)), None)
+    name = any_of(record, *_IDS, "id")
     facts = {key: each for key, each in record.items() if key not in (*_LISTS, "tools", "system", "usage", "choices")}
-    metadata = plain_values(record["metadata"]) if isinstance(record.get("metadata"), dict) else {}
-    transcript = Transcript(f"#{place}-{name}" if name else f"#{place}", metadata | facts)
-    transcript.move_to(value)
+    agent = start_run(f"#{place}-{name}" if name else f"#{place}", value, plain_values(record.get("metadata")) | facts)
+    transcript = agent.transcript
     transcript.offer(record.get("tools"))
-    agent = Agent(transcript, "assistant")
     agent.model = record.get("model")
     messages = list(value.each(*(_LISTS if record else ())))
     for each in messages:
-        transcript.read_record("message", each, partial(read_message, agent))
+        transcript.read_record("message", each, read_message, agent)
     if record:
-        transcript.read_record("conversation", value, partial(_response, agent))
+        transcript.read_record("conversation", value, _response, agent)
     if not messages:
-        transcript.skip("record", "with no message or tool call")
+        transcript.skip_record()
     yield from spans_of(transcript)
 
 
@@ -100,12 +96,10 @@ def _claims_line(value: Json) -> bool:
 def _read_lines(lines: Iterator[Json]) -> Iterator[Item]:
     agents: dict[str, Agent] = {}
     for line in lines:
-        run = next((str(line.value[key]) for key in _IDS if line.value.get(key)), "")
+        run = str(any_of(line.value, *_IDS) or "")
         if run not in agents:
-            transcript = Transcript(run and f"#{run}")
-            transcript.move_to(line)
-            agents[run] = Agent(transcript, "assistant")
-        agents[run].transcript.read_record("message", line, partial(read_message, agents[run]))
+            agents[run] = start_run(run and f"#{run}", line)
+        agents[run].transcript.read_record("message", line, read_message, agents[run])
     for agent in agents.values():
         yield from spans_of(agent.transcript)
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import Log
+from tracekit.read.formats.format import Log, Record
 from tracekit.read.formats.transcripts.messages import read_reply, read_user
-from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, Record, ToolCall, Transcript
+from tracekit.read.formats.transcripts.transcript import Agent, ToolCall, Transcript, spans_of
 from tracekit.read.items import Item
 
 _FACTS = {"cwd": "cwd", "gitBranch": "git_branch", "version": "version"}
@@ -47,14 +46,13 @@ class _ClaudeSession:
         if record.get("type") not in ("user", "assistant"):
             if record.get("type") == "progress" and isinstance(record.get("data"), dict):
                 self._link(self._pending(record.get("parentToolUseID")), record["data"].get("agentId"))
-            self.transcript.skip("record", "with no message or tool call")
+            self.transcript.skip_record()
             return
         message = record["message"]
         if chain not in self._agents:
-            self._agents[chain] = self._subagent(record) if chain else Agent(self.transcript, "assistant")
-        self.transcript.facts = {name: record[key] for key, name in _FACTS.items() if record.get(key)} | (
-            self.transcript.facts
-        )
+            self._agents[chain] = self._subagent(record) if chain else Agent(self.transcript)
+        facts = {name: record[key] for key, name in _FACTS.items() if record.get(key)}
+        self.transcript.facts = facts | self.transcript.facts
         if record["type"] == "assistant":
             self._reply(self._agents[chain], record, message)
         else:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import Log
+from tracekit.read.formats.format import Log, Record
 from tracekit.read.formats.transcripts.messages import read_message, read_user, usage_of
-from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript
+from tracekit.read.formats.transcripts.transcript import spans_of, start_run
 from tracekit.read.items import Item
 from tracekit.values import as_text
 
@@ -39,9 +38,8 @@ def _read(lines: Iterator[Json]) -> Iterator[Item]:
 
 class _CodexSession:
     def __init__(self, run: str, first: Json) -> None:
-        self.transcript = Transcript(run)
-        self.transcript.move_to(first, first.value.get("timestamp"))
-        self.agent = Agent(self.transcript, "assistant")
+        self.agent = start_run(run, first, time=first.value.get("timestamp"))
+        self.transcript = self.agent.transcript
         self._total: object = None
 
     def read(self, record: Record) -> None:
@@ -58,7 +56,7 @@ class _CodexSession:
             facts = {"cwd": meta.get("cwd"), "git_branch": branch, "version": meta.get("cli_version")}
             self.transcript.facts = facts | self.transcript.facts
         else:
-            self.transcript.skip("record", "with no message or tool call")
+            self.transcript.skip_record()
 
     def _item(self, item: Record) -> None:
         call = self.agent.awaiting(item["call_id"]) if "output" in item and item.get("call_id") else None
@@ -80,7 +78,7 @@ class _CodexSession:
         else:
             if kind.endswith("_end") and event.get("call_id") and (call := agent.awaiting(event["call_id"])):
                 call.failed |= _has_failed(event)
-            self.transcript.skip("record", "with no message or tool call")
+            self.transcript.skip_record()
 
     def _tokens(self, info: Record) -> None:
         total = info.get("total_token_usage")

@@ -2,7 +2,8 @@
 
 import re
 
-from tracekit.read.formats.transcripts.transcript import Agent, Record, Reply
+from tracekit.read.formats.format import Record
+from tracekit.read.formats.transcripts.transcript import Agent, Reply
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "toolCall")
@@ -40,10 +41,15 @@ def read_message(agent: Agent, message: Record) -> None:
 def read_user(agent: Agent, content: object) -> None:
     results = [block for block in _blocks(content) if block.get("type") == "tool_result"]
     for block in results:
-        agent.answer(agent.awaiting(block["tool_use_id"]), result_of(block.get("content")), bool(block.get("is_error")))
-    written = text_of(content)
+        _read_result(agent, block)
+    written = _text_of(content)
     own = _INJECTED.sub("", written).strip()
     agent.receive(own if own or not (written or results) else None)
+
+
+def _read_result(agent: Agent, block: Record, failed: bool = False) -> None:
+    call = agent.awaiting(block["tool_use_id"])
+    agent.answer(call, result_of(block.get("content")), failed or bool(block.get("is_error")))
 
 
 def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
@@ -55,9 +61,7 @@ def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
         if kind.endswith("_tool_result"):
             content = block.get("content")
             failed = isinstance(content, dict) and str(content.get("type")).endswith("_error")
-            agent.answer(
-                agent.awaiting(block["tool_use_id"]), result_of(content), failed or bool(block.get("is_error"))
-            )
+            _read_result(agent, block, failed)
             has_server_result = True
             continue
         if has_server_result:
@@ -84,7 +88,7 @@ def _read_item(agent: Agent, item: Record) -> None:
     elif kind == "reasoning":
         agent.current_reply()
     else:
-        agent.transcript.skip("record", "with no message or tool call")
+        agent.transcript.skip_record()
 
 
 def usage_of(usage: Record, cost: object = None) -> dict[str, float]:
@@ -109,11 +113,11 @@ def _blocks(content: object) -> list[Record]:
     return [block for block in (content if isinstance(content, list) else [content]) if isinstance(block, dict)]
 
 
-def text_of(content: object) -> str:
+def _text_of(content: object) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(block.get("text") or "" for block in _blocks(content) if block.get("type") in _TEXT_BLOCKS)
 
 
 def result_of(content: object) -> object:
-    return text_of(content) or content
+    return _text_of(content) or content

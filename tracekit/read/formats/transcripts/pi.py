@@ -1,13 +1,11 @@
 """The session logs of the Pi coding agent."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import Log
+from tracekit.read.formats.format import Log, Record
 from tracekit.read.formats.transcripts.messages import read_reply, read_user, result_of
-from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript
+from tracekit.read.formats.transcripts.transcript import Agent, spans_of, start_run
 from tracekit.read.items import Item
 
 _USAGE = {
@@ -31,12 +29,10 @@ def _read(lines: Iterator[Json]) -> Iterator[Item]:
         header = line.value if line.value.get("type") == "session" else {}
         if agent is None or header:
             yield from spans_of(agent.transcript) if agent else ()
-            transcript = Transcript(str(header.get("id") or ""), {"cwd": header.get("cwd")})
             # The header's time can be later than the first messages'.
-            transcript.move_to(line)
-            agent = Agent(transcript, "assistant")
+            agent = start_run(str(header.get("id") or ""), line, {"cwd": header.get("cwd")})
         if not header:
-            agent.transcript.read_record("record", line, partial(_entry, agent))
+            agent.transcript.read_record("record", line, _entry, agent)
     yield from spans_of(agent.transcript) if agent else ()
 
 
@@ -53,7 +49,7 @@ def _entry(agent: Agent, entry: Record) -> None:
         counts = {name: usage.get(key) for key, name in _USAGE.items()}
         read_reply(agent, reply, {**message, "usage": counts, "cost": (usage.get("cost") or {}).get("total")})
     else:
-        agent.transcript.skip("record", "with no message or tool call")
+        agent.transcript.skip_record()
 
 
 LOG = Log("Pi", _claims, _read)

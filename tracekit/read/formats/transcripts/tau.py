@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from contextlib import suppress
 
-from tracekit.read.documents import Json
-from tracekit.read.formats.format import SHAPE_ERRORS, Format, shape_fault
+from tracekit.read.documents import Json, decode_json
+from tracekit.read.formats.format import SHAPE_ERRORS, Format, Record, shape_fault
 from tracekit.read.formats.transcripts.messages import read_message
-from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, Record, Transcript, plain_values
+from tracekit.read.formats.transcripts.transcript import Agent, Transcript, plain_values, spans_of, start_run
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection
 
@@ -22,7 +21,9 @@ def _claims(value: Json) -> bool:
 
 def _read(value: Json, projection: Projection) -> Iterator[Item]:
     is_set = "simulations" in value.members
-    model = _model(Json(bytes(value.members.get("info", b"null")), value.line).value) if is_set else None
+    model = None
+    with suppress(TypeError, KeyError):
+        model = decode_json(value.members["info"])["agent_info"]["llm"] if is_set else None
     names: Counter[str] = Counter()
     for each in value.each("simulations") if is_set else [value]:
         try:
@@ -33,25 +34,18 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
             yield from spans_of(transcript)
 
 
-def _model(info: object) -> str | None:
-    agent = info.get("agent_info") if isinstance(info, dict) else None
-    return agent.get("llm") if isinstance(agent, dict) else None
-
-
 def _simulation(value: Json, model: str | None, names: Counter[str]) -> Transcript:
     record = value.value
     if not isinstance(record["traj" if "traj" in record else "messages"], list):
         raise TypeError("its messages are not a list")
     name = f"#task{record['task_id']}" + (f"-trial{record['trial']}" if record.get("trial") is not None else "")
     names[name] += 1
-    facts = plain_values(record) | plain_values(record.get("reward_info") or {})
-    transcript = Transcript(name if names[name] == 1 else f"{name}-{names[name]}", facts)
-    transcript.move_to(value)
-    agent = Agent(transcript, "assistant")
+    facts = plain_values(record) | plain_values(record.get("reward_info"))
+    agent = start_run(name if names[name] == 1 else f"{name}-{names[name]}", value, facts)
     agent.model = model
     for each in value.each("traj", "messages"):
-        transcript.read_record("message", each, partial(_message, agent))
-    return transcript
+        agent.transcript.read_record("message", each, _message, agent)
+    return agent.transcript
 
 
 def _message(agent: Agent, message: Record) -> None:

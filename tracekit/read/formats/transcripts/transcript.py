@@ -1,24 +1,23 @@
 """What every transcript comes down to: an agent's replies, the calls in them, and their results."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import NamedTuple
 
 from tracekit.read.documents import Json
-from tracekit.read.formats.format import SHAPE_ERRORS, shape_fault
-from tracekit.read.items import Fault
+from tracekit.read.formats.format import SHAPE_ERRORS, Record, shape_fault
+from tracekit.read.items import Fault, Item, Skipped, Span
 from tracekit.read.times import nanoseconds
 
-Record = Mapping[str, Any]
 _EARLIEST = 10**18  # 2001. What lies before it is a placeholder.
+_TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
 
 
 class Position(NamedTuple):
-    """A point in a transcript."""
-
     position: int
     line: int
     key: str
@@ -66,11 +65,11 @@ class Transcript:
         self._record = Json(b"", 0)
         self._time: int | None = None
 
-    def read_record(self, noun: str, value: Json, read: Callable[[Record], object]) -> None:
-        """Reads one record. If it has the wrong shape that is a fault, and the rest of the run is kept."""
+    def read_record(self, noun: str, value: Json, read: Callable[..., object], *arguments: object) -> None:
+        """Calls `read(*arguments, record)`. If the record has the wrong shape, the rest of the run is kept."""
         try:
             self.move_to(value, value.value.get("timestamp"))
-            read(value.value)
+            read(*arguments, value.value)
         except SHAPE_ERRORS as error:
             self.faults.append(shape_fault(noun, error, value.line))
 
@@ -85,6 +84,9 @@ class Transcript:
     def skip(self, noun: str, why: str, number: int = 1) -> None:
         self.skipped[noun, why] += number
 
+    def skip_record(self) -> None:
+        self.skip("record", "with no message or tool call")
+
     def offer(self, tools: object) -> None:
         if isinstance(tools, list):
             self.skip("tool definition", "offered to the model", len(tools))
@@ -93,7 +95,7 @@ class Transcript:
 class Agent:
     """One side of one conversation. A sub-agent's `parent` is the call that started it, or that call's span id."""
 
-    def __init__(self, transcript: Transcript, name: str, parent: ToolCall | str | None = None) -> None:
+    def __init__(self, transcript: Transcript, name: str = "assistant", parent: ToolCall | str | None = None) -> None:
         self.transcript = transcript
         self.name = name
         self.parent = parent
@@ -161,6 +163,13 @@ class Agent:
         call.answered, call.result, call.failed = now, result, call.failed or failed
 
 
+def start_run(run: str, first: Json, facts: Record | None = None, time: object = None) -> Agent:
+    """The main agent of a new transcript."""
+    transcript = Transcript(run, facts)
+    transcript.move_to(first, time)
+    return Agent(transcript)
+
+
 def _time(written: object) -> int | None:
     """None for a time that cannot be read: the transcript's order does not depend on it."""
     with suppress(*SHAPE_ERRORS):
@@ -171,6 +180,76 @@ def _time(written: object) -> int | None:
     return None
 
 
-def plain_values(record: Record) -> dict[str, object]:
+def plain_values(record: object) -> dict[str, object]:
     """What may be a fact about a run, such as its reward."""
-    return {key: value for key, value in record.items() if isinstance(value, str | int | float)}
+    items = record.items() if isinstance(record, dict) else ()
+    return {key: value for key, value in items if isinstance(value, str | int | float)}
+
+
+def spans_of(transcript: Transcript) -> Iterator[Item]:
+    """One span for each agent, model call and tool call that ran."""
+    known = [time for time in transcript.times if time is not None]
+    # One time on every message is the time of the export, or a placeholder.
+    if timed := len(set(known)) > 1:
+        # Each point comes after the one before it, even if the clock is coarse or goes backwards.
+        written = [known[0], *(time or 0 for time in transcript.times[1:])]
+        times = list(accumulate(written, lambda before, time: max(before + _TIMED_GAP, time)))
+    else:
+        times = [_UNTIMED_GAP * (position + 1) for position in range(len(transcript.times))]
+    uses: Counter[str] = Counter()
+    call_ids: dict[Position, str] = {}
+
+    def span(
+        role: str, name: str, parent: str | None, at: Position, start: Position, end: Position, data: Record
+    ) -> Span:
+        key = f"{role}:{at.key}"
+        uses[key] += 1
+        return Span(
+            trace=transcript.run,
+            id=f"{key}:{uses[key]}",
+            parent=parent,
+            name=name,
+            start=times[start.position],
+            end=times[end.position],
+            timed=timed,
+            attributes={key: value for key, value in data.items() if value is not None} | {"tracekit.role": role},
+            line=at.line,
+        )
+
+    for agent in transcript.agents:
+        parent = call_ids.get(agent.parent.asked) if isinstance(agent.parent, ToolCall) else agent.parent
+        facts = transcript.facts if agent.parent is None else {}
+        yield (root := span("agent", agent.name, parent, agent.start, agent.start, agent.end, facts))
+        for reply in agent.replies:
+            model = span("model", "chat", root.id, reply.first, reply.start, reply.end, _of_reply(reply))
+            model.failed = reply.failed
+            yield model
+            for call in reply.calls:
+                if call.answered:
+                    data = _of_call(call, reply, model.id)
+                    tool = span("tool", call.name, root.id, call.asked, max(call.asked, reply.end), call.answered, data)
+                    tool.id = call_ids[call.asked] = call.span_id or tool.id
+                    tool.failed = call.failed
+                    yield tool
+        transcript.skip("tool call", "with no result, so not known to have run", len(agent.pending))
+    yield from transcript.faults
+    yield from (Skipped(noun, why, number) for (noun, why), number in transcript.skipped.items() if number)
+
+
+def _of_reply(reply: Reply) -> Record:
+    return {
+        **{f"gen_ai.usage.{name}": amount for name, amount in reply.usage.items()},
+        "gen_ai.response.model": reply.model,
+        "tracekit.asked": reply.calls[0].name if reply.calls and not reply.cancelled else None,
+        "user.text": reply.user_text,
+    }
+
+
+def _of_call(call: ToolCall, reply: Reply, batch: str) -> Record:
+    return {
+        "tracekit.args": call.args,
+        "tracekit.without_args": call.args is None or None,
+        "tracekit.result": call.result,
+        "tracekit.batch": batch if len(reply.calls) > 1 else None,
+        "user.text": reply.user_text,
+    }

@@ -232,3 +232,9 @@ def test_encodings(folder, text, encoding):
 )
 def test_a_byte_that_is_not_utf8_loses_no_row(folder, content, states):
     assert tracekit.load(folder("t.txt", content)).steps["state"].to_list() == states
+
+
+def test_a_large_file_in_windows_1252_is_read_with_a_named_field(folder):
+    line = '{"run": 1, "stop": "prêt", "note": "' + "x" * 30_000 + '"}\n'
+    steps = tracekit.load(folder("t.jsonl", line.encode("cp1252") * 3), fields={"state": "stop"}).steps
+    assert steps["state"].to_list() == ["prêt"] * 3

@@ -59,7 +59,10 @@ class TextReader:
     def _block(self, block: Block) -> Iterator[Item]:
         if block.data.isspace():
             return
-        table = block_table(block, self._keys, self._projection) if self._is_bulk_of_events(block) else None
+        try:
+            table = block_table(block, self._keys, self._projection) if self._is_bulk_of_events(block) else None
+        except pl.exceptions.ComputeError:  # Polars reads only UTF-8.
+            table = None
         if table is None:
             for number, line in enumerate(split_lines(block.data), block.line):
                 yield from self._line(line, number)

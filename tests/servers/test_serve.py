@@ -81,7 +81,7 @@ class Live:
 
     def __init__(self, form, rules=None, **trace):
         self.form, self.now, self.found = form, 0, []
-        self.store = Store("out")
+        self.store = Store("out", list)
         self.linter = Linter(self.store, machines_of(rules, trace), QUIET, self.found.extend, list)
 
     def send(self, records, wait=SETTLED):
@@ -189,13 +189,14 @@ def test_a_layer_that_sees_no_state_does_not_silence_the_others(live):
 
 @pytest.mark.parametrize("tail", [b"\0\0", b"\0\0\1\0\n\5", bytes(64)])
 def test_a_torn_tail_is_set_aside_at_the_next_start(cli, tail):
-    with closing(Store("out")) as store:
+    with closing(Store("out", list)) as store:
         store.append(from_json(body(spans(1, "abc")), "traces").data)
     older = store.path.rename("out/received-20200101T000000Z-1.otlp")
     older.write_bytes(older.read_bytes() + tail)
     assert cli("lint", "out").exit_code == 1
-    with closing(Store("out")) as store:
-        assert "unfinished message" in store.notes[0]
+    notes = []
+    with closing(Store("out", notes.extend)):
+        assert "unfinished message" in notes[0]
         assert "another receiver" in cli("serve", "--out", "out", "--port", 0).stderr
     assert cli("lint", "out").exit_code == 0
 

@@ -6,7 +6,6 @@ import inspect
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextvars import ContextVar
-from types import TracebackType
 from typing import Any, Self, TypeVar, cast, overload
 
 from tracekit.api.rules import Rules, machine_of
@@ -237,7 +236,7 @@ class Step:
         work, self.result, self._deferred = self.result, None, True
         return rest()
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         guard, session = self._guard, self._guard._session
         if _AROUND.get() is self:
             _AROUND.set(self._outer)
@@ -251,7 +250,5 @@ class Step:
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
-    async def __aexit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None
-    ) -> None:
-        self.__exit__(kind, error, at)
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.__exit__(kind)

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 from tracekit.api.diagram import Diagram
-from tracekit.rulefiles.derived import no_rules, with_trace
+from tracekit.rulefiles.derived import with_trace
 from tracekit.rulefiles.load import RulesSource, load_machine
 from tracekit.rulefiles.locate import configured
+from tracekit.rules.keys import RuleFile
 from tracekit.rules.machine import Machine
 from tracekit.rules.transitions import transition_kind
 
@@ -58,4 +59,5 @@ def machine_of(rules: Rules | RulesSource) -> Machine:
 def machines_of(given: GivenRules, trace: Mapping[str, object]) -> list[Machine]:
     """The rules that were given, else the project's, else ones that allow everything; with the `trace` options."""
     listed = configured() if given is None else given if isinstance(given, list | tuple) else [given]
-    return [with_trace(machine, trace) for machine in [machine_of(each) for each in listed] or [no_rules()]]  # type: ignore[arg-type]
+    machines = [machine_of(each) for each in listed] or [Machine(RuleFile())]  # type: ignore[arg-type]
+    return [with_trace(machine, trace) for machine in machines]

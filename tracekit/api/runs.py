@@ -24,7 +24,7 @@ from tracekit.render.show import timelines
 from tracekit.render.style import Style
 from tracekit.results import tables
 from tracekit.results.baseline import Baseline
-from tracekit.results.coverage import coverage_of
+from tracekit.results.gate import coverage_of
 from tracekit.results.results import Results
 from tracekit.results.selection import run_named
 from tracekit.saving import write_whole
@@ -165,8 +165,7 @@ class Runs:
     @cached_property
     def coverage(self) -> pl.DataFrame:
         """Each move of the table, `"*"` aside, and how often it was taken."""
-        layer = self._results.main
-        return coverage_of(layer.rules, layer.steps, layer.other_moves).moves
+        return coverage_of(self._results.main).moves
 
     @property
     def notes(self) -> list[str]:

@@ -9,8 +9,7 @@ from tracekit.errors import TracekitError
 from tracekit.wording import escape_ci_commands
 
 if TYPE_CHECKING:
-    from tracekit.pytest_plugin.observer import Observer
-    from tracekit.pytest_plugin.recorded import Traces
+    from tracekit.pytest_plugin.recorded import Observer, Traces
 
 _OBSERVER = pytest.StashKey["Observer"]()
 
@@ -101,7 +100,7 @@ def _asks_for_traces(item: pytest.Item) -> bool:
 def _observer_for(item: pytest.Item) -> "Observer":
     stash = item.config.stash
     if _OBSERVER not in stash:
-        from tracekit.pytest_plugin.observer import Observer
+        from tracekit.pytest_plugin.recorded import Observer
 
         try:
             stash[_OBSERVER] = Observer(item)

@@ -46,9 +46,6 @@ class Capture:
         self._patches.undo()
         self._earlier.update(span.context.span_id for span in self.started)
 
-    def finished(self) -> list[ReadableSpan]:
-        return [span for span in self.started if span.end_time is not None]
-
     def _keep(self, span: ReadableSpan) -> None:
         if span.parent and span.parent.span_id in self._earlier:  # Work that another test left running.
             self._earlier.add(span.context.span_id)

@@ -38,19 +38,15 @@ def with_loaded_rules(item: pytest.Item, options: Mapping[str, Any]) -> dict[str
     for name in options:
         if name not in _NAMES:
             raise TracekitError(f"unknown option `{name}`; {suggestion(name, _NAMES)}")
-    rules = _rules(item, options["rules"])
-    machines_of(rules, {name: value for name, value in options.items() if name not in ("rules", "content", "baseline")})
-    return {**options, "rules": [Rules(without_gate(machine_of(each))) for each in rules]}
-
-
-def _rules(item: pytest.Item, given: object) -> list[Rules]:
-    root = item.config.rootpath
+    given, root = options["rules"], item.config.rootpath
     if given is None:
         with contextlib.chdir(root):
-            return [Rules.load(name) for name in configured()]
-    return [
-        _load_rules(each, (item.path.parent, root)) for each in (given if isinstance(given, list | tuple) else [given])
-    ]
+            rules = [Rules.load(name) for name in configured()]
+    else:
+        listed = given if isinstance(given, list | tuple) else [given]
+        rules = [_load_rules(each, (item.path.parent, root)) for each in listed]
+    machines_of(rules, {name: value for name, value in options.items() if name not in ("rules", "content", "baseline")})
+    return {**options, "rules": [Rules(without_gate(machine_of(each))) for each in rules]}
 
 
 def _load_rules(source: object, folders: tuple[Path, ...]) -> Rules:

@@ -1,7 +1,7 @@
-"""What the `traces` fixture gives."""
+"""One test's runs: what the `traces` fixture gives, and the text for a failure."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pytest
@@ -11,6 +11,10 @@ from tracekit.api.runs import Run, Runs, load
 from tracekit.errors import TracekitError
 from tracekit.pytest_plugin.capture import Capture
 from tracekit.pytest_plugin.options import marked_options, with_loaded_rules
+from tracekit.wording import listing, visible
+
+_MAX_TIMELINES = 3
+_EARLIER = pytest.StashKey[set[int]]()
 
 
 class Traces:
@@ -25,7 +29,7 @@ class Traces:
     @property
     def spans(self) -> list[ReadableSpan]:
         """The test's finished spans."""
-        return self._capture.finished()
+        return [span for span in self._capture.started if span.end_time is not None]
 
     def load(self, rules: object = None, **options: Any) -> Runs:
         """The runs so far, under other rules or other options of `tracekit.load` than the marker's."""
@@ -69,3 +73,45 @@ def _load(spans: list[ReadableSpan], options: dict[str, Any]) -> Runs:
         "the test emitted no run: no span began and ended in it; "
         "turn on the framework's OpenTelemetry instrumentation in conftest.py, and run the agent in this process"
     )
+
+
+class Observer:
+    def __init__(self, item: pytest.Item) -> None:
+        self.capture = Capture(item.config.stash.setdefault(_EARLIER, set()))
+        self.traces = Traces(item, self.capture)
+        self.has_failed_test = False
+
+    def failure_message(self) -> str | None:
+        """Why the test must fail, if it must."""
+        try:
+            self.traces.assert_valid()
+        except TracekitError as error:
+            return f"tracekit: {error}"
+        except AssertionError as findings:
+            blamed = set(self.traces.findings.filter(severity="error")["run"])
+            timelines = _timelines(run for run in self.traces if run.id in blamed)
+            notes = [f"note: {visible(each)}" for each in self.traces.notes]
+            return "\n\n".join(filter(None, [str(findings).strip(), timelines, "\n".join(notes)]))
+        return None
+
+    def describe_runs(self) -> str:
+        """What the agent did, for a test that failed by itself."""
+        try:
+            timelines = _timelines(self.traces)
+        except TracekitError as error:
+            return str(error)
+        return (self.failure_message() if timelines and not self.traces.findings.is_empty() else None) or timelines
+
+    def unfinished_warning(self, since: int) -> str | None:
+        """`since` passes over the spans of fixtures, which may rightly last until teardown."""
+        names = [visible(span.name) for span in self.capture.started[since:] if span.end_time is None]
+        if not names:
+            return None
+        shown = listing(dict.fromkeys(names), "and")
+        return f"tracekit did not check spans that had not ended ({shown}); wait for the agent before the test returns"
+
+
+def _timelines(runs: Iterable[Run]) -> str:
+    listed = list(runs)
+    more = [f"... and {len(listed) - _MAX_TIMELINES} more"] if len(listed) > _MAX_TIMELINES else []
+    return "\n\n".join([*(run.timeline() for run in listed[:_MAX_TIMELINES]), *more])

@@ -10,12 +10,52 @@ import polars as pl
 
 from tracekit.checks.registry import RUN_CHECKS
 from tracekit.model import Place
-from tracekit.results.coverage import Coverage, coverage_of
 from tracekit.results.layer import Layer
 from tracekit.rules.document import Name
+from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import TransitionKind
 from tracekit.wording import count, listing, percent
 
 USUAL_CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Coverage:
+    rules: Machine
+    states: Sequence[str]
+    """Those that no run visited."""
+    moves: pl.DataFrame
+    """Each declared move, `"*"` aside: `from`, `to` and its `count`."""
+
+    @property
+    def untaken(self) -> list[tuple[str, str]]:
+        return self.moves.filter(pl.col("count") == 0).select("from", "to").rows()
+
+    @property
+    def taken(self) -> int:
+        return len(self.moves) - len(self.untaken)
+
+    @property
+    def share(self) -> float:
+        return self.taken / len(self.moves) if len(self.moves) else 1.0
+
+
+def coverage_of(layer: Layer) -> Coverage:
+    rules = layer.rules
+    made = pl.concat([frame.select("from", "state", "transition_kind") for frame in (layer.steps, layer.other_moves)])
+    made_counts = made.group_by("from", "state").agg(
+        legal=(pl.col("transition_kind") == TransitionKind.LEGAL.value).sum()
+    )
+    counts = {(str(source), str(move.to)): 0 for source, moves in rules.table.items() for move in moves}
+    visited: set[str] = set()
+    for source, target, legal in made_counts.collect().rows():
+        visited |= (targets := rules.profile(target).names)
+        for pair in ((start, end) for start in (rules.profile(source).names if source else ()) for end in targets):
+            if pair in counts:
+                counts[pair] += legal
+    columns = {"from": pl.String, "to": pl.String, "count": pl.UInt32}
+    moves = pl.DataFrame([(*pair, number) for pair, number in counts.items()], columns, orient="row")
+    return Coverage(rules, [state for state in rules.states if state not in visited], moves)
 
 
 class GateRate(NamedTuple):
@@ -62,7 +102,7 @@ class GateResult:
     @cached_property
     def coverages(self) -> list[Coverage]:
         return [
-            coverage_of(layer.rules, layer.steps, layer.other_moves)
+            coverage_of(layer)
             for layer in self.layers
             if layer.rules.keys.gate.min_coverage is not None or (self.with_coverage and not layer.rules.is_policy)
         ]
@@ -111,9 +151,7 @@ def _rate(name: Name, position: int, layer: Layer) -> GateRate:
     if name in RUN_CHECKS:
         hits = layer.findings.filter(pl.col("check") == str(name))["run"].n_unique()
     else:
-        seen = layer.steps.select(pl.col("state").unique()).collect()["state"]
-        visits = layer.steps.filter(pl.col("state").is_in([state for state in seen if rules.is_any(state, [name])]))
-        hits = visits.select(pl.col("run").n_unique()).collect().item()
+        hits = len(layer.runs_visiting(lambda state: rules.is_any(state, [name])))
     allowed, confidence = rules.keys.gate.max_rate[name], rules.keys.gate.confidence
     low, high = interval(hits, runs, confidence or USUAL_CONFIDENCE)
     verdict: Literal["within", "unsure", "over"] = "within"

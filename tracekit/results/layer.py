@@ -23,7 +23,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Layer:
-    """The input as one set of rules sees it. All its steps may not fit in memory, but those of one part do."""
+    """All its steps may not fit in memory, but those of one part do."""
 
     rules: Machine
     level: str
@@ -50,6 +50,14 @@ class Layer:
     @cached_property
     def other_moves(self) -> pl.LazyFrame:
         return pl.concat([part.other_moves for part in self.parts], how="diagonal")
+
+    @cached_property
+    def visited(self) -> list[str]:
+        return self.steps.select(pl.col("state").unique()).collect()["state"].to_list()
+
+    def runs_visiting(self, wanted: Callable[[str], bool]) -> pl.DataFrame:
+        visits = self.steps.filter(pl.col("state").is_in(list(filter(wanted, self.visited))))
+        return visits.select("run").unique().collect()
 
     def each(self, query: Callable[[Part], pl.LazyFrame]) -> pl.DataFrame:
         """A query's rows for one part after another."""

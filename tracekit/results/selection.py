@@ -1,13 +1,13 @@
 """Choosing runs: by id, by what happened in them, or by rank."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.frames import has_any
 from tracekit.results.results import Results
+from tracekit.results.tables import run_table
 from tracekit.rules.patterns import fits
 from tracekit.wording import listing, suggestion
 
@@ -23,40 +23,34 @@ def run_named(results: Results, beginning: str) -> str:
     return str(fitting[0])
 
 
-@dataclass(frozen=True)
-class Pick:
+def pick_runs(
+    results: Results,
+    run_id: str | None,
+    outcomes: Sequence[str],
+    checks: Sequence[str],
+    states: Sequence[str],
+    slowest: int | None,
+    dearest: int | None,
+) -> pl.DataFrame:
     """A run must fit every filter that is given, and any one of a filter's values."""
-
-    run_id: str | None = None
-    outcomes: Sequence[str] = ()
-    checks: Sequence[str] = ()
-    states: Sequence[str] = ()
-    slowest: int | None = None
-    dearest: int | None = None
-
-    def of(self, runs: pl.DataFrame, results: Results) -> pl.DataFrame:
-        if self.run_id is not None:
-            runs = runs.filter(pl.col("run") == run_named(results, self.run_id))
-        if self.outcomes:
-            runs = runs.filter(pl.col("outcome").is_in(self.outcomes))
-        if self.checks:
-            runs = _only(runs, results.findings.filter(pl.col("check").is_in(self.checks)))
-        if self.states:
-            visits = results.main.steps.filter(pl.col("state").is_in(self._states(results)))
-            runs = _only(runs, visits.select("run").unique().collect())
-        if self.slowest:
-            runs = _top(runs, self.slowest, ["duration_ms"], "no run has times, so none is the slowest")
-        if self.dearest:
-            runs = _top(runs, self.dearest, ["cost", "tokens"], "no run has a cost or tokens, so none is the dearest")
-        return runs
-
-    def _states(self, results: Results) -> list[str]:
-        seen = results.main.steps.select(pl.col("state").unique()).collect()["state"].to_list()
-        known = sorted({*seen, *results.main.rules.states})
-        for pattern in self.states:
+    runs = run_table(results)
+    if run_id is not None:
+        runs = runs.filter(pl.col("run") == run_named(results, run_id))
+    if outcomes:
+        runs = runs.filter(pl.col("outcome").is_in(outcomes))
+    if checks:
+        runs = _only(runs, results.findings.filter(pl.col("check").is_in(checks)))
+    if states:
+        known = sorted({*results.main.visited, *results.main.rules.states})
+        for pattern in states:
             if not any(fits(state, pattern) for state in known):
                 raise TracekitError(f"--state: no state is called `{pattern}`; {suggestion(pattern, known)}")
-        return [state for state in seen if any(fits(state, pattern) for pattern in self.states)]
+        runs = _only(runs, results.main.runs_visiting(lambda state: any(fits(state, each) for each in states)))
+    if slowest:
+        runs = _top(runs, slowest, ["duration_ms"], "no run has times, so none is the slowest")
+    if dearest:
+        runs = _top(runs, dearest, ["cost", "tokens"], "no run has a cost or tokens, so none is the dearest")
+    return runs
 
 
 def _only(runs: pl.DataFrame, among: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Rules that are made from others, or from nothing."""
 
-import dataclasses
 from collections.abc import Mapping
+from dataclasses import replace
 
 from tracekit.model import Place
 from tracekit.rulefiles.validate import find_mistakes
@@ -11,21 +11,14 @@ from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import Section
 
 
-def no_rules() -> Machine:
-    """A policy that allows everything, for looking at runs before there are rules."""
-    return Machine(RuleFile())
-
-
 def reading_only(machine: Machine) -> Machine:
     """Rules that read traces as these do, at whatever level they show, and allow everything."""
-    return Machine(
-        RuleFile(trace=dataclasses.replace(machine.trace, level=None if machine.states else machine.trace.level))
-    )
+    return Machine(RuleFile(trace=replace(machine.trace, level=None if machine.states else machine.trace.level)))
 
 
 def without_gate(machine: Machine) -> Machine:
     """For judging runs one by one, where a share of them means nothing."""
-    return Machine(dataclasses.replace(machine.keys, gate=Gate()), machine.inner, machine.notes)
+    return Machine(replace(machine.keys, gate=Gate()), machine.inner, machine.notes)
 
 
 def with_trace(machine: Machine, options: Mapping[str, object]) -> Machine:
@@ -38,10 +31,10 @@ def with_trace(machine: Machine, options: Mapping[str, object]) -> Machine:
             problems.raise_any()
             old, new = getattr(trace, name), getattr(given, name)
             joined = old | new if isinstance(old, dict) else old + new if isinstance(old, tuple) else new
-            trace = dataclasses.replace(trace, places={**trace.places, name: place}, **{name: joined})
+            trace = replace(trace, places={**trace.places, name: place}, **{name: joined})
     if trace is machine.trace:
         return machine
-    machine = Machine(dataclasses.replace(machine.keys, trace=trace), machine.inner, machine.notes)
+    machine = Machine(replace(machine.keys, trace=trace), machine.inner, machine.notes)
     find_mistakes(machine, problems)
     problems.raise_any()
     return machine

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tracekit.errors import TracekitError
 from tracekit.model import Place
-from tracekit.rulefiles.extends import extended
 from tracekit.rulefiles.importers import imported
 from tracekit.rulefiles.locate import RuleFilePath
 from tracekit.rulefiles.validate import find_mistakes, idle_keys
@@ -17,6 +16,8 @@ from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import Section
 
 RulesSource = str | os.PathLike[str] | Mapping[str, object]
+_Source = RuleFilePath | Mapping[str, object]
+_Chain = tuple[RuleFilePath, ...]
 _KEYS = Section(RuleFile)
 _DEEPEST = 16
 
@@ -35,7 +36,7 @@ class _Loader:
         self.problems = Problems()
         self._machines: dict[Path, Machine] = {}
 
-    def machine(self, source: RuleFilePath | Mapping[str, object], within: tuple[RuleFilePath, ...]) -> Machine:
+    def machine(self, source: _Source, within: _Chain) -> Machine:
         if isinstance(source, RuleFilePath) and source.path in self._machines:
             return self._machines[source.path]
         root, notes, chain = self._document(source, within)
@@ -51,9 +52,7 @@ class _Loader:
             self._machines[source.path] = machine
         return machine
 
-    def _document(
-        self, source: RuleFilePath | Mapping[str, object], within: tuple[RuleFilePath, ...]
-    ) -> tuple[Node, list[str], tuple[RuleFilePath, ...]]:
+    def _document(self, source: _Source, within: _Chain) -> tuple[Node, list[str], _Chain]:
         """The file over all that it extends, the notes on them, and `within` with those files."""
         if isinstance(source, RuleFilePath):
             text = read_text(source.path, source.shown)
@@ -70,10 +69,10 @@ class _Loader:
                 self.problems.raise_any()  # Without the base, every name would seem a mistake.
             assert file is not None
             below, more, within = self._document(file, within)
-            return extended(below, Node(keys, root.place)), [*more, *notes], within
+            return _extended(below, Node(keys, root.place)), [*more, *notes], within
         return Node(keys, root.place), notes, within
 
-    def _linked(self, name: Name, within: tuple[RuleFilePath, ...]) -> RuleFilePath | None:
+    def _linked(self, name: Name, within: _Chain) -> RuleFilePath | None:
         try:
             file = RuleFilePath.find(name, os.path.dirname(name.place.file), name.place)
         except TracekitError as error:
@@ -97,3 +96,23 @@ def _full_form(root: Node) -> dict[Name, Node]:
     if not nested and root.value.keys() - _KEYS.fields.keys():
         return {Name("transitions", root.place): root}
     return root.value
+
+
+def _extended(base: Node, own: Node) -> Node:
+    merged = _merged(Node({key: node for key, node in base.entries().items() if key != "name"}, base.place), own)
+    states, inherited = merged.member("states"), base.member("states").entries()
+    # The first `match` that holds names a step, so one of the base's would hide a rule that was added to it.
+    first = {key: node for key, node in states.entries().items() if key not in inherited and "match" in node.entries()}
+    if first:
+        merged.entries()[Name("states", states.place)] = Node(first | states.entries(), states.place)
+    return merged
+
+
+def _merged(base: Node, over: Node) -> Node:
+    """Mappings are joined key by key. Any other value, a list too, replaces the one below it."""
+    if not isinstance(base.value, dict) or not isinstance(over.value, dict):
+        return over
+    own = {key: key for key in over.value}
+    joined = {own.get(key, key): node for key, node in base.value.items()}
+    joined |= {key: _merged(base.value[key], node) if key in base.value else node for key, node in over.value.items()}
+    return Node(joined, over.place)

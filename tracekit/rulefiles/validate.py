@@ -23,18 +23,12 @@ def find_mistakes(machine: Machine, problems: Problems) -> None:
             problems.add(entry.places["all_of"], f"`{name}` has both `any_of` and `all_of`; put one group in the other")
         for key in ("match", "machine"):
             if key in entry.places and (entry.members or (key == "match" and is_pattern(name))):
-                problems.add(
-                    entry.places[key], f"`{key}` is for one state, and `{name}` stands for several; move it to one"
-                )
+                cause = f"`{key}` is for one state, and `{name}` stands for several"
+                problems.add(entry.places[key], f"{cause}; move it to one")
         if entry.members and is_pattern(name):
             problems.add(name.place, f"a group cannot be called `{name}`; give it a name without *")
-        if (
-            any(
-                member in machine.groups and member != name and name in machine.profile(name).groups
-                for member in entry.members
-            )
-            and name not in entry.members
-        ):
+        holds_groups = name not in entry.members and any(member in machine.groups for member in entry.members)
+        if holds_groups and name in machine.profile(name).groups:
             problems.add(name.place, f"the group `{name}` is inside itself; take it out of the groups that it holds")
     early = [(entry.match, entry.places["match"]) for entry in keys.states.values() if entry.match]
     early += [(keys.trace.error_when, keys.trace.places["error_when"])] if keys.trace.error_when else []

@@ -40,6 +40,20 @@ class Node:
     value: "str | list[Node] | dict[Name, Node] | None"
     place: Place
 
+    def entries(self) -> "dict[Name, Node]":
+        return self.value if isinstance(self.value, dict) else {}
+
+    def items(self) -> "list[Node]":
+        """One value stands for a list of it."""
+        return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
+
+    def member(self, key: str) -> "Node":
+        """A missing member is a null at this node's place."""
+        return self.entries().get(Name(key, self.place)) or Node(None, self.place)
+
+    def text(self, key: str) -> str:
+        return value if isinstance(value := self.member(key).value, str) else ""
+
 
 class Problems:
     """Collects a rule file's mistakes, so that all are reported at once."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from tracekit.checks import by, max_retries, max_visits, timeout
 from tracekit.model import MILLISECOND
 from tracekit.render.diagram.model import Box, DiagramMove, DiagramState, Mark
-from tracekit.rulefiles.importers.markers import ONLY_AFTER_FAILURE
+from tracekit.rulefiles.importers.mermaid_text import ONLY_AFTER_FAILURE
 from tracekit.rules import keys
 from tracekit.rules.machine import Machine
 from tracekit.wording import clipped, count, duration, listing

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import graphviz
 
 from tracekit.render.diagram.model import ANY, END, START, DiagramModel, DiagramMove, DiagramState, Mark
-from tracekit.rulefiles.importers.markers import ANY_STATE, GROUP_WORDS
+from tracekit.rulefiles.importers.mermaid_text import ANY_STATE, GROUP_WORDS
 from tracekit.wording import clipped, visible
 
 _FONT = "Helvetica,Arial,sans-serif"

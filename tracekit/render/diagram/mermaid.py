@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tracekit.render.diagram.model import ANY, END, START, DiagramModel, Mark
-from tracekit.rulefiles.importers.markers import ANY_ID, ANY_STATE, GROUP_WORDS, MACHINE_WORDS
+from tracekit.rulefiles.importers.mermaid_text import ANY_ID, ANY_STATE, GROUP_WORDS, MACHINE_WORDS
 from tracekit.wording import visible
 
 _STYLES: dict[Mark, str] = {

@@ -20,24 +20,18 @@ def imported(text: str, file: str, parse: Callable[[], Node]) -> tuple[Node, lis
         if named or mermaid.is_diagram(text):
             return mermaid.read(text, file)
     root = parse()
-    keys = root.value
-    if not isinstance(keys, dict) or "transitions" in keys:
+    if "transitions" in (keys := root.entries().keys()):
         return None
-    parts = {str(key): node.value for key, node in keys.items()}
-    nodes, states = parts.get("nodes"), parts.get("states")
-    if isinstance(nodes, list) and any(isinstance(node.value, dict) and "to" not in node.value for node in nodes):
-        if "connections" in parts:
-            from tracekit.rulefiles.importers import n8n
+    nodes, states = root.member("nodes"), root.member("states")
+    has_nodes = any(isinstance(node.value, dict) and "to" not in node.value for node in nodes.items())
+    is_workflow = isinstance(nodes.value, list) and has_nodes and keys & {"connections", "edges"}
+    has_states = isinstance(states.value, dict) and keys & {"initial", "type", "id"}
+    inner = {key for state in states.entries().values() for key in state.entries()}
+    if not is_workflow and not (has_states and (keys & _XSTATE_ROOT or inner & _XSTATE_STATE)):
+        return None
+    from tracekit.rulefiles.importers import langgraph, n8n, table, xstate
+    from tracekit.rulefiles.importers.graph import Graph
 
-            return n8n.read(root)
-        if "edges" in parts:
-            from tracekit.rulefiles.importers import langgraph
-
-            return langgraph.read(root)
-    if isinstance(states, dict) and parts.keys() & {"initial", "type", "id"}:
-        inner = {key for state in states.values() if isinstance(state.value, dict) for key in state.value}
-        if parts.keys() & _XSTATE_ROOT or inner & _XSTATE_STATE:
-            from tracekit.rulefiles.importers import xstate
-
-            return xstate.read(root)
-    return None
+    graph = Graph(root.place)
+    (xstate if not is_workflow else n8n if "connections" in keys else langgraph).draw(graph, root)
+    return table.document(graph)

@@ -4,8 +4,7 @@ import re
 
 from tracekit.model import Place
 from tracekit.rulefiles.importers import langgraph
-from tracekit.rulefiles.importers.flat import END
-from tracekit.rulefiles.importers.graph import MAX_DEPTH, ROOT, Edge, Graph
+from tracekit.rulefiles.importers.graph import END, MAX_DEPTH, ROOT, Edge, Graph
 from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, STYLING, DiagramLine, label
 from tracekit.wording import clipped
 
@@ -78,7 +77,7 @@ class _Flowchart:
         if found := re.match(r"end\s*(?:;\s*|%%.*|$)", text):
             return text[found.end() :] if len(self.enclosing) > 1 and self.enclosing.pop() else None
         if found := _SUBGRAPH.match(text):
-            self.enclosing.append(self._mention(label(found[1]), place))
+            self.enclosing.append(self._graph.mention(label(found[1]), place, self.enclosing[-1]))
             self._graph.terminal("start", place, self.enclosing[-1])  # An empty subgraph is not a state.
             return text[found.end() :].lstrip("; ")
         sources, position = self._nodes(text, 0, place)
@@ -92,7 +91,7 @@ class _Flowchart:
     def mark_notation(self) -> None:
         """Mark the shapes that are no states: diamonds, forks, and the round Start and End."""
         graph = self._graph
-        entered = {edge.target for vertex in graph.vertices.values() for edge in vertex.edges}
+        entered = graph.arrivals()
         for key, shape in self._shapes.items():
             vertex = graph.vertices[key]
             words = (vertex.label or key).lower()
@@ -101,10 +100,10 @@ class _Flowchart:
                 vertex.kind = "choice"
             elif key not in entered and (shape in ("start", "sm-circ") or (rounded and words in ("start", "begin"))):
                 vertex.kind = "choice"
-                graph.link(graph.terminal("start", vertex.place, vertex.parent or ROOT), Edge(key, vertex.place))
+                graph.start_at(key, vertex.place, vertex.parent or ROOT)
             elif not vertex.edges and (shape in ("stop", "fr-circ") or (rounded and words in ("end", "stop"))):
                 vertex.kind = "choice"
-                graph.link(key, Edge(graph.terminal("end", vertex.place), vertex.place))
+                graph.end_at(key, vertex.place)
             elif shape in ("fork", "join"):
                 vertex.kind = "fork" if len(vertex.edges) > 1 else "join"
             if vertex.kind == "choice":
@@ -115,7 +114,7 @@ class _Flowchart:
             for key, vertex in graph.vertices.items():
                 stuck = not any(graph.vertices[each].edges for each in graph.lineage(key))
                 if stuck and vertex.kind == "state" and key not in holders:
-                    graph.link(key, Edge(END, vertex.place))
+                    graph.end_at(key, vertex.place)
 
     def _link(self, sources: list[str], arrow: re.Match[str], targets: list[str], place: Place) -> None:
         line = arrow["plain"] or arrow["tail"]
@@ -135,7 +134,7 @@ class _Flowchart:
         """The nodes of `a[A] & b`, and where they end. None at all, if one cannot be read."""
         keys = []
         while found := _ID.match(text, position):
-            keys.append(self._mention(found[1], place))
+            keys.append(self._graph.mention(found[1], place, self.enclosing[-1]))
             position = self._shape(keys[-1], text, found.end())
             if styled := _CLASS.match(text, position):
                 position = styled.end()
@@ -156,10 +155,3 @@ class _Flowchart:
                 vertex.label, self._shapes[key] = label(found[1]), opening
                 return found.end()
         return position
-
-    def _mention(self, key: str, place: Place) -> str:
-        vertex = self._graph.add(key, place, self.enclosing[-1])
-        # A node belongs to the first subgraph that names it, even if an arrow outside named it before.
-        if vertex.parent == ROOT and key not in self._graph.lineage(self.enclosing[-1]):
-            vertex.parent = self.enclosing[-1]
-        return key

@@ -1,7 +1,7 @@
 """A fork and its join become one `all_of` group."""
 
-from tracekit.rulefiles.importers.flat import END, START, FlatGraph
-from tracekit.rulefiles.importers.graph import Edge, Vertex, reach
+from tracekit.rulefiles.importers.flat import FlatGraph
+from tracekit.rulefiles.importers.graph import END, START, Edge, Vertex, reach
 
 
 def group_forks(flat: FlatGraph) -> None:

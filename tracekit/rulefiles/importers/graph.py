@@ -1,5 +1,6 @@
 """A process as any notation draws it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -11,6 +12,7 @@ from tracekit.wording import clipped, listing
 
 Kind = Literal["state", "choice", "fork", "join", "start", "end", "history"]
 ROOT = ""
+START, END = "\nstart", "\nend"
 MAX_DEPTH = 50
 
 
@@ -61,6 +63,13 @@ class Graph:
     def add(self, key: str, place: Place, parent: str = ROOT) -> Vertex:
         return self.vertices.setdefault(key, Vertex(place, parent))
 
+    def mention(self, key: str, place: Place, parent: str) -> str:
+        """A vertex belongs to the first composite that names it, even if an arrow outside named it before."""
+        vertex = self.add(key, place, parent)
+        if vertex.parent == ROOT and key not in self.lineage(parent):
+            vertex.parent = parent
+        return key
+
     def terminal(self, kind: Literal["start", "end"], place: Place, parent: str = ROOT) -> str:
         """The key of a composite's start or end. No notation has a newline in an id."""
         key = f"{parent}\n{kind}"
@@ -69,6 +78,15 @@ class Graph:
 
     def link(self, source: str, edge: Edge) -> None:
         self.vertices[source].edges.append(edge)
+
+    def start_at(self, key: str, place: Place, parent: str = ROOT) -> None:
+        self.link(self.terminal("start", place, parent), Edge(key, place))
+
+    def end_at(self, key: str, place: Place) -> None:
+        self.link(key, Edge(self.terminal("end", place), place))
+
+    def arrivals(self) -> Counter[str]:
+        return Counter(edge.target for vertex in self.vertices.values() for edge in vertex.edges)
 
     def lineage(self, key: str) -> list[str]:
         """The vertex and the composites around it, from the inside out."""

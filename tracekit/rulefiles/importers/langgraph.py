@@ -1,47 +1,42 @@
 """LangGraph's `get_graph().to_json()`, and what its `draw_mermaid()` means beyond a flowchart."""
 
 import re
-from collections import Counter
 
 from tracekit.rulefiles.importers.graph import Edge, Graph
-from tracekit.rulefiles.importers.members import items, member, text_member
-from tracekit.rulefiles.importers.table import document
 from tracekit.rules.document import Node
 from tracekit.wording import suggestion
 
 
-def read(root: Node) -> tuple[Node, list[str]]:
-    graph = Graph(root.place)
-    for node in items(member(root, "nodes")):
-        if key := text_member(node, "id"):
-            graph.add(key, node.place).label = (text_member(member(node, "data"), "name") or key).rpartition(":")[2]
+def draw(graph: Graph, root: Node) -> None:
+    for node in root.member("nodes").items():
+        if key := node.text("id"):
+            graph.add(key, node.place).label = (node.member("data").text("name") or key).rpartition(":")[2]
         else:
             graph.problems.add(node.place, "this node has no `id`; export the graph again with `get_graph().to_json()`")
     known = dict.fromkeys(key for key in graph.vertices if key)
     conditional = set()
-    for edge in items(member(root, "edges")):
-        source, target = text_member(edge, "source"), text_member(edge, "target")
+    for edge in root.member("edges").items():
+        source, target = edge.text("source"), edge.text("target")
         for key in {source, target} - known.keys():
             graph.problems.add(edge.place, f"this edge names `{key}`, which is not a node; {suggestion(key, known)}")
         if source in known and target in known:
             graph.link(source, Edge(target, edge.place))
-            if text_member(edge, "conditional").lower() == "true":
+            if edge.text("conditional").lower() == "true":
                 conditional.add((source, target))
     interpret(graph, conditional)
-    return document(graph)
 
 
 def interpret(graph: Graph, conditional: set[tuple[str, str]]) -> None:
     """Mark the start and end, and the fan-outs: all plain edges of a node are taken at once."""
-    arrivals = Counter(edge.target for vertex in graph.vertices.values() for edge in vertex.edges)
+    arrivals = graph.arrivals()
     for key, vertex in list(graph.vertices.items()):
         if re.search(r"__(start|end)__$", key):
             vertex.kind = "choice"
             graph.ignore.append(key)
         if key == "__start__":
-            graph.link(graph.terminal("start", vertex.place), Edge(key, vertex.place))
+            graph.start_at(key, vertex.place)
         elif key == "__end__":
-            graph.link(key, Edge(graph.terminal("end", vertex.place), vertex.place))
+            graph.end_at(key, vertex.place)
     for key, vertex in list(graph.vertices.items()):
         plain = [edge for edge in vertex.edges if (key, edge.target) not in conditional]
         if len(plain) < len(vertex.edges):

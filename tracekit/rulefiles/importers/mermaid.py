@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.rulefiles.importers import HEADER, MARKDOWN, flowchart, state_diagram
-from tracekit.rulefiles.importers.graph import Graph
-from tracekit.rulefiles.importers.markers import read_boxes
-from tracekit.rulefiles.importers.mermaid_text import DiagramLine
+from tracekit.rulefiles.importers.graph import ROOT, Graph
+from tracekit.rulefiles.importers.mermaid_text import ANY_ID, ANY_STATE, GROUP_WORDS, MACHINE_WORDS, DiagramLine
 from tracekit.rulefiles.importers.table import document
 from tracekit.rules.document import Node
 
@@ -22,7 +21,7 @@ def is_diagram(text: str) -> bool:
 
 
 def read(text: str, file: str) -> tuple[Node, list[str]]:
-    blocks = _blocks(text) if file.lower().endswith(MARKDOWN) else iter([(text, 1)])
+    blocks = _blocks(text) if file.lower().endswith(MARKDOWN) else [(text, 1)]
     diagrams = [_statements(block, file, line) for block, line in blocks if is_diagram(block)]
     if not diagrams:
         raise TracekitError(
@@ -36,12 +35,37 @@ def read(text: str, file: str) -> tuple[Node, list[str]]:
         graph.note(other.place, "only the first diagram is checked, not those at", f"line {other.place.line}")
     lines.insert(0, DiagramLine(re.sub(HEADER, "", first.text, count=1).strip(), first.place))
     (state_diagram if first.text.startswith("state") else flowchart).draw(graph, lines)
-    read_boxes(graph)
+    _read_boxes(graph)
     composites = {graph.anywhere, *graph.groups, *(vertex.parent for vertex in graph.vertices.values())}
     states = {key: each for key, each in graph.vertices.items() if each.kind == "state" and key not in composites}
     # This is how tracekit draws a table, since a name may hold anything and an id may not.
     graph.labels_are_names = all(re.fullmatch(r"s\d+", key) and each.label for key, each in states.items())
     return document(graph)
+
+
+def _read_boxes(graph: Graph) -> None:
+    """Turn the composites that stand for groups into groups, and set those of nested machines aside."""
+    for key, vertex in list(graph.vertices.items()):
+        if key in graph.vertices and vertex.label.endswith(MACHINE_WORDS) and _children(graph, key):
+            graph.note(vertex.place, "a nested machine is not checked without `machine:`", vertex.label)
+            for inner in [each for each in graph.vertices if key in graph.lineage(each)]:
+                del graph.vertices[inner]
+    for vertex in graph.vertices.values():
+        vertex.edges = [edge for edge in vertex.edges if edge.target in graph.vertices]
+    for key, vertex in graph.vertices.items():
+        for kind, words in GROUP_WORDS.items():
+            if vertex.label.endswith(words) and (members := _children(graph, key)):
+                vertex.label = vertex.label.removesuffix(words)
+                graph.groups[key] = kind, members
+    for _, members in graph.groups.values():
+        for member in members:
+            graph.vertices[member].parent = ROOT
+    if ANY_ID in graph.vertices and graph.vertices[ANY_ID].label == ANY_STATE:
+        graph.anywhere = ANY_ID
+
+
+def _children(graph: Graph, key: str) -> list[str]:
+    return [each for each, vertex in graph.vertices.items() if vertex.parent == key and vertex.kind == "state"]
 
 
 def _blocks(text: str) -> Iterator[tuple[str, int]]:

@@ -10,6 +10,11 @@ STYLING = re.compile(
     r"(classDef|class|style|linkStyle|click|direction|scale)\s+[^-=:\s]|hide empty|accTitle\s*:|accDescr\s*:"
 )
 CAPTIONS = "labels on arrows are captions, and are not checked"
+# The labels that tracekit's own diagrams use for what Mermaid has no notation for.
+ANY_ID, ANY_STATE = "any_state", "from any state"
+ONLY_AFTER_FAILURE = "only after a failure"
+GROUP_WORDS = {"any_of": " (any of these)", "all_of": " (all of these)"}
+MACHINE_WORDS = " (its own machine)"
 
 
 class DiagramLine(NamedTuple):

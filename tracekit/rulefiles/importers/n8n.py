@@ -1,22 +1,19 @@
 """An n8n workflow export."""
 
 from tracekit.rulefiles.importers.graph import Edge, Graph, reach
-from tracekit.rulefiles.importers.members import entries, items, member, text_member
-from tracekit.rulefiles.importers.table import document
 from tracekit.rules.document import Node
 from tracekit.wording import suggestion
 
 
-def read(root: Node) -> tuple[Node, list[str]]:
-    graph = Graph(root.place)
-    graph.name = text_member(root, "name")
+def draw(graph: Graph, root: Node) -> None:
+    graph.name = root.text("name")
     nodes = {}
-    for node in items(member(root, "nodes")):
-        if not text_member(node, "name"):
+    for node in root.member("nodes").items():
+        if not (name := node.text("name")):
             graph.problems.add(node.place, "this node has no `name`; export the workflow again")
-        elif not text_member(node, "type").endswith(".stickyNote"):
-            nodes[text_member(node, "name")] = node
-    flow, attached = _connections(graph, member(root, "connections"), nodes)
+        elif not node.text("type").endswith(".stickyNote"):
+            nodes[name] = node
+    flow, attached = _connections(graph, root.member("connections"), nodes)
     entered = {edge.target for edges in flow.values() for edge in edges}
     for name, node in nodes.items():
         if name in attached and name not in entered and not flow.get(name):
@@ -24,31 +21,30 @@ def read(root: Node) -> tuple[Node, list[str]]:
             graph.note(node.place, "models, tools and memories serve another node, and are not checked as steps", name)
             continue
         vertex = graph.add(name, node.place)
-        continues = text_member(node, "onError").startswith("continue") or text_member(node, "continueOnFail") == "true"
+        continues = node.text("onError").startswith("continue") or node.text("continueOnFail") == "true"
         vertex.edges = [edge._replace(on_error=continues) for edge in flow.get(name, [])]
-        if text_member(node, "disabled") == "true":
+        if node.text("disabled") == "true":
             vertex.kind = "choice"
             graph.ignore.append(name)
         if name not in entered:
-            graph.link(graph.terminal("start", node.place), Edge(name, node.place))
-        if not vertex.edges or _has_loose_output(member(member(root, "connections"), name), node):
-            vertex.edges.append(Edge(graph.terminal("end", node.place), node.place))
+            graph.start_at(name, node.place)
+        if not vertex.edges or _has_loose_output(root.member("connections").member(name), node):
+            graph.end_at(name, node.place)
     graph.problems.raise_any()
-    loops = {name for name, node in nodes.items() if text_member(node, "type").endswith(".splitInBatches")}
+    loops = {name for name, node in nodes.items() if node.text("type").endswith(".splitInBatches")}
     _take_branches_in_turn(graph, flow, loops)
     # A node that puts out no items ends its branch, and the execution still succeeds.
     graph.checks["unfinished-run"] = "warning"
-    return document(graph)
 
 
 def _connections(graph: Graph, connections: Node, nodes: dict[str, Node]) -> tuple[dict[str, list[Edge]], set[str]]:
     """The control flow, and the nodes that are attached to another as its model, tool or the like."""
     flow: dict[str, list[Edge]] = {}
     attached = set()
-    for source, kinds in entries(connections).items():
-        for kind, outputs in entries(kinds).items():
-            for link in (link for output in items(outputs) for link in items(output)):
-                target = text_member(link, "node")
+    for source, kinds in connections.entries().items():
+        for kind, outputs in kinds.entries().items():
+            for link in (link for output in outputs.items() for link in output.items()):
+                target = link.text("node")
                 if missing := [name for name in (source, target) if name not in nodes]:
                     cause = f"this connection names `{missing[0]}`, which is not a node"
                     graph.problems.add(link.place, f"{cause}; {suggestion(missing[0], nodes)}")
@@ -60,8 +56,8 @@ def _connections(graph: Graph, connections: Node, nodes: dict[str, Node]) -> tup
 
 
 def _has_loose_output(connections: Node, node: Node) -> bool:
-    outputs = items(member(connections, "main"))
-    return not all(map(items, outputs)) or (text_member(node, "type").endswith(".if") and len(outputs) < 2)
+    outputs = connections.member("main").items()
+    return not all(map(Node.items, outputs)) or (node.text("type").endswith(".if") and len(outputs) < 2)
 
 
 def _take_branches_in_turn(graph: Graph, flow: dict[str, list[Edge]], loops: set[str]) -> None:

@@ -5,8 +5,7 @@ from typing import cast
 
 from tracekit.model import Place
 from tracekit.rulefiles.importers.graph import MAX_DEPTH, ROOT, Edge, Graph, Kind
-from tracekit.rulefiles.importers.markers import ONLY_AFTER_FAILURE
-from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, STYLING, DiagramLine, label
+from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, ONLY_AFTER_FAILURE, STYLING, DiagramLine, label
 from tracekit.wording import clipped
 
 _ID = r'(\[\*\]|(?:(?!-->)[^\s:;{}"<>])++)(?::::[\w-]+?(?=-->|[^\w-]|$))?'
@@ -71,11 +70,8 @@ def draw(graph: Graph, lines: list[DiagramLine]) -> None:
 
 
 def _mention(graph: Graph, key: str, place: Place, parent: str) -> str:
-    vertex = graph.add(key, place, parent)
-    # An arrow at the top may name a state before the composite that holds it is drawn.
-    if vertex.parent == ROOT and key not in graph.lineage(parent) and f"{key}\nstart" not in graph.vertices:
-        vertex.parent = parent
-    return key
+    # A composite whose start is drawn has its place already.
+    return key if f"{key}\nstart" in graph.vertices else graph.mention(key, place, parent)
 
 
 def _next_region(graph: Graph, current: str, place: Place) -> str:

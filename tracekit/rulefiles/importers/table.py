@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from tracekit.model import Place
-from tracekit.rulefiles.importers.flat import END, START, FlatGraph, flatten
+from tracekit.rulefiles.importers.flat import FlatGraph
 from tracekit.rulefiles.importers.forks import group_forks
-from tracekit.rulefiles.importers.graph import ROOT, Edge, Graph, reach
+from tracekit.rulefiles.importers.graph import END, ROOT, START, Edge, Graph, reach
 from tracekit.rules.document import Name, Node, from_python
 from tracekit.rules.keys import ANYWHERE
 from tracekit.rules.machine import FAILURE_NAMES
@@ -15,7 +15,7 @@ from tracekit.rules.machine import FAILURE_NAMES
 def document(graph: Graph) -> tuple[Node, list[str]]:
     graph.problems.raise_any()
     graph.terminal("start", graph.place)
-    flat = flatten(graph)
+    flat = FlatGraph(graph)
     group_forks(flat)
     steps = [key for key in flat.edges if flat.is_step(key)]
     moves = {key: _moves(flat, key) for key in [START, *steps]}

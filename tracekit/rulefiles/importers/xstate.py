@@ -3,29 +3,24 @@
 from collections import Counter
 
 from tracekit.rulefiles.importers.graph import MAX_DEPTH, ROOT, Edge, Graph
-from tracekit.rulefiles.importers.members import entries, items, member, text_member
-from tracekit.rulefiles.importers.table import document
 from tracekit.rules.document import Node
 from tracekit.wording import suggestion
 
 _ACTIONS = "actions are not checked, nor followed if they raise an event, in"
 
 
-def read(root: Node) -> tuple[Node, list[str]]:
-    graph = Graph(root.place)
-    graph.name = text_member(root, "id") or text_member(root, "key")
+def draw(graph: Graph, root: Node) -> None:
+    graph.name = root.text("id") or root.text("key")
     graph.sinks_are_final = False
     # A log of states alone can still be checked against the moves.
     graph.checks["not-recorded"] = "warning"
     chart = _Statechart(graph)
     chart.declare(ROOT, root)
+    uses = Counter(path.rpartition(".")[2] for path in chart.nodes)
     for path, node in chart.nodes.items():
         chart.connect(path, node)
-    uses = Counter(path.rpartition(".")[2] for path in chart.nodes)
-    for path in chart.nodes:
         if uses[short := path.rpartition(".")[2]] == 1:
             graph.vertices[path].label = short
-    return document(graph)
 
 
 def _inside(path: str, key: str) -> str:
@@ -40,13 +35,13 @@ class _Statechart:
 
     def declare(self, path: str, node: Node) -> None:
         graph = self._graph
-        vertex, children = graph.vertices[path], entries(member(node, "states"))
+        vertex, children = graph.vertices[path], node.member("states").entries()
         self.nodes[path] = node
-        self._ids[text_member(node, "id")] = path
-        if text_member(node, "type") == "history" or text_member(node, "history") not in ("", "false"):
+        self._ids[node.text("id")] = path
+        if node.text("type") == "history" or node.text("history") not in ("", "false"):
             vertex.kind = "history"
             graph.note(node.place, "a history state may return to any state of its parent", path)
-        if children and (text_member(node, "type") == "parallel" or text_member(node, "parallel") == "true"):
+        if children and (node.text("type") == "parallel" or node.text("parallel") == "true"):
             vertex.parallel = True
             # A snapshot names all its active states, joined by ` + `.
             vertex.other_names = [f"{_inside(path, '*')} + {_inside(path, '*')}"]
@@ -63,32 +58,32 @@ class _Statechart:
     def connect(self, path: str, node: Node) -> None:
         graph = self._graph
         vertex = graph.vertices[path]
-        initial = member(node, "initial")
-        if first := text_member(node, "initial") or text_member(initial, "target"):
+        initial = node.member("initial")
+        if first := node.text("initial") or initial.text("target"):
             target = self._resolve(path, first if first.startswith(("#", ".")) else f".{first}", initial)
             if target is not None:
-                graph.link(graph.terminal("start", initial.place, path), Edge(target, initial.place))
-        on = member(node, "on")
-        listed = [(text_member(each, "event"), each) for each in items(on)] if isinstance(on.value, list) else []
-        for event, transitions in [*entries(on).items(), *listed]:
+                graph.start_at(target, initial.place, path)
+        on = node.member("on")
+        listed = [(each.text("event"), each) for each in on.items()] if isinstance(on.value, list) else []
+        for event, transitions in [*on.entries().items(), *listed]:
             exact = str(event) if event and "*" not in event else None
             self._link(path, path, transitions, Edge("", on.place, exact, instant=not event))
-            if exact and not all(map(_guard, items(transitions) or [transitions])):
+            if exact and not all(map(_guard, transitions.items() or [transitions])):
                 vertex.handles.add(exact)
-        self._link(path, path, member(node, "always"), Edge("", node.place, instant=True))
-        after = member(node, "after")
-        for transitions in entries(after).values() if isinstance(after.value, dict) else items(after):
+        self._link(path, path, node.member("always"), Edge("", node.place, instant=True))
+        after = node.member("after")
+        for transitions in after.entries().values() if isinstance(after.value, dict) else after.items():
             graph.note(
                 after.place, "a delayed move is allowed at any time; the delay is not checked in", self._shown(path)
             )
             self._link(path, path, transitions, Edge("", node.place))
-        for invoked in items(member(node, "invoke")):
+        for invoked in node.member("invoke").items():
             graph.note(invoked.place, "what an invoked actor does is not checked, in", self._shown(path))
             for key in ("onDone", "onError", "onSnapshot"):
-                self._link(path, path, member(invoked, key), Edge("", node.place, on_error=key == "onError"))
-        if entries(node).keys() & {"entry", "exit", "onEntry", "onExit"}:
+                self._link(path, path, invoked.member(key), Edge("", node.place, on_error=key == "onError"))
+        if node.entries().keys() & {"entry", "exit", "onEntry", "onExit"}:
             graph.note(node.place, _ACTIONS, self._shown(path))
-        if text_member(node, "type") == "final":
+        if node.text("type") == "final":
             self._finish(path, node)
 
     def _finish(self, path: str, node: Node) -> None:
@@ -102,17 +97,17 @@ class _Statechart:
             owners.append(owner)
         for owner in owners:
             if owner == ROOT:
-                graph.link(ROOT if len(owners) > 1 else path, Edge(graph.terminal("end", node.place), node.place))
+                graph.end_at(ROOT if len(owners) > 1 else path, node.place)
             else:
-                self._link(path, owner, member(self.nodes[owner], "onDone"), Edge("", node.place, instant=True))
+                self._link(path, owner, self.nodes[owner].member("onDone"), Edge("", node.place, instant=True))
 
     def _link(self, source: str, owner: str, transitions: Node, kind: Edge) -> None:
-        for transition in items(transitions):
+        for transition in transitions.items():
             if guard := _guard(transition):
                 self._graph.note(transition.place, "guards are code, so a guarded move is always allowed", guard)
-            if member(transition, "actions").value:
+            if transition.member("actions").value:
                 self._graph.note(transition.place, _ACTIONS, self._shown(owner))
-            for each in items(member(transition, "target") if isinstance(transition.value, dict) else transition):
+            for each in (transition.member("target") if isinstance(transition.value, dict) else transition).items():
                 if not isinstance(each.value, str):
                     self._graph.problems.add(each.place, "this target is not a name; write the state's key in quotes")
                 elif each.value and (target := self._resolve(owner, each.value, each)) is not None:
@@ -141,6 +136,6 @@ class _Statechart:
 
 def _guard(transition: Node) -> str:
     for key in ("guard", "cond", "in"):
-        if (guard := member(transition, key)).value:
-            return text_member(transition, key) or text_member(guard, "type") or key
+        if (guard := transition.member(key)).value:
+            return transition.text(key) or guard.text("type") or key
     return ""

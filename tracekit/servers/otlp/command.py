@@ -7,16 +7,13 @@ import socket
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.results.gate import Alarm
 from tracekit.servers.otlp.access import AccessPolicy
-from tracekit.servers.otlp.findings import Note
-from tracekit.servers.otlp.server import Receiver
-from tracekit.servers.otlp.signals import handling_stop_signals
-from tracekit.servers.otlp.store import Store
+from tracekit.servers.otlp.server import Receiver, handling_stop_signals
+from tracekit.servers.otlp.store import Note, Store
 from tracekit.wording import count
 
 _STDERR = 2
@@ -26,36 +23,15 @@ _NOTHING_SENT = (
 )
 
 
-@dataclass(frozen=True)
-class Recording:
-    file: str
-    gaps: list[Alarm]
-    """Why what arrived may not be all that the agent does."""
-
-    @contextmanager
-    def failing_on_gaps(self) -> Iterator[None]:
-        """Raises at the end of the block if the recording may be incomplete, whatever the verdict was."""
-        try:
-            yield
-        except TracekitError as error:
-            raise TracekitError(*_problems(self.gaps), *error.args) from None
-        if self.gaps:
-            raise TracekitError(*_problems(self.gaps))
-
-
-def _problems(gaps: list[Alarm]) -> list[str]:
-    return [f"{gap.message}; {gap.help}" for gap in gaps]
-
-
 @contextmanager
-def recorded(command: Sequence[str], folder: str | None, note: Note) -> Iterator[Recording]:
+def recorded(command: Sequence[str], folder: str | None, note: Note) -> Iterator[tuple[str, list[Alarm]]]:
+    """Gives the file of what arrived, and why it may be incomplete. If it may, the block fails whatever its verdict."""
     access = AccessPolicy()
     with (
         tempfile.TemporaryDirectory(prefix="tracekit-") as scratch,
         access.open() as listener,
-        closing(Store(folder or scratch)) as store,
+        closing(Store(folder or scratch, note)) as store,
     ):
-        note(store.notes)
         receiver = Receiver(store, access, note)
         problems = asyncio.run(_run(command, environment(access.url(listener), os.environ), receiver, listener))
         note(receiver.summary_lines())
@@ -64,9 +40,15 @@ def recorded(command: Sequence[str], folder: str | None, note: Note) -> Iterator
             for cause, number in receiver.refused.items()
         ]
         gaps = [_gap(problem, Place(command[0])) for problem in problems]
+        errors = [f"{gap.message}; {gap.help}" for gap in gaps]
         if not store.durable.messages:
-            raise TracekitError(*_problems(gaps) or [_NOTHING_SENT])
-        yield Recording(str(store.path), gaps)
+            raise TracekitError(*errors or [_NOTHING_SENT])
+        try:
+            yield str(store.path), gaps
+        except TracekitError as error:
+            errors += error.args
+        if errors:
+            raise TracekitError(*errors)
 
 
 def _gap(problem: str, place: Place) -> Alarm:

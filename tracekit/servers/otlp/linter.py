@@ -4,19 +4,22 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tracekit.errors import TracekitError
 from tracekit.execute.options import OutputNeeds
 from tracekit.execute.pipeline import check
 from tracekit.model import Place
 from tracekit.read.inputs import Inputs
+from tracekit.render.diagnostic import diagnostic, located
+from tracekit.render.style import Style
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.servers.otlp.correlation import Correlator
-from tracekit.servers.otlp.findings import LintCounts, Note, ReceivedFinding
 from tracekit.servers.otlp.index import RunIndex
 from tracekit.servers.otlp.messages import only_traces, outline
-from tracekit.servers.otlp.store import Address, Extent, Store, framed
+from tracekit.servers.otlp.store import Address, Extent, Note, Store, framed
+from tracekit.wording import count, percent
 
 # Exporters send every 5 seconds, so another process's spans can come that long after the root.
 SETTLE_SECONDS = 6.0
@@ -24,6 +27,33 @@ SETTLE_SECONDS = 6.0
 _ENDING_CHECKS = ("unfinished-run", "failed-run", "missing-follow-up", "stalled")
 _MAX_KEYS, _MAX_BYTES = 4000, 8 << 20
 _COLUMNS = ("layer", "line", "severity", "check", "message", "help", "rule", "run", "step")
+
+
+class ReceivedFinding(NamedTuple):
+    place: Place
+    severity: str
+    check: str
+    message: str
+    help: str
+    rule: str | None
+    run: str | None
+    step: int | None
+
+    def text(self, style: Style) -> str:
+        where = located(self.place, self.run, self.step)
+        return diagnostic(style, self.severity, self.check, self.message, where, self.rule, f"help: {self.help}") + "\n"
+
+
+class LintCounts(NamedTuple):
+    runs: int
+    runs_with_errors: int
+    errors: int
+    skipped: int
+    """Traces that made no run, or came with no declared state."""
+
+    def text(self, style: Style) -> str:
+        bad = f"{self.runs_with_errors:,} with errors ({percent(self.runs_with_errors / self.runs)})"
+        return style(f"Checked {count(self.runs, 'run')}: {bad}", "error" if self.errors else "good")
 
 
 @dataclass

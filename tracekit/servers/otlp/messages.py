@@ -110,11 +110,10 @@ def outline(data: bytes) -> Outline:
         is_traces = data.startswith(b'{"resourceSpans"')
         records = [span for spans in _lists(msgspec.json.decode(data), "traces") for span in spans] if is_traces else []
         roots = {span["traceId"].lower() for span in records if not str(span.get("parentSpanId") or "").strip("0")}
-        traces = dict.fromkeys((span["traceId"].lower() for span in records), False) | dict.fromkeys(roots, True)
+        traces = {(trace := span["traceId"].lower()): trace in roots for span in records}
         return Outline(traces, not is_traces or any(span.get("events") for span in records))
-    request = TracesData()
     try:
-        request.ParseFromString(data)
+        request = TracesData.FromString(data)
     except DecodeError:
         return Outline({}, True)
     spans = [span for group in request.resource_spans for scope in group.scope_spans for span in scope.spans]

@@ -1,14 +1,15 @@
-"""OTLP over HTTP."""
+"""OTLP over HTTP, and the signals that stop a receiver."""
 
 import asyncio
 import gzip
 import io
 import logging
+import signal
 import socket
 import zlib
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 import msgspec
 from aiohttp import web
@@ -18,9 +19,8 @@ from google.protobuf.wrappers_pb2 import StringValue
 from tracekit.errors import TracekitError
 from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
 from tracekit.servers.otlp.access import AccessPolicy, RequestError
-from tracekit.servers.otlp.findings import Note
 from tracekit.servers.otlp.messages import SIGNALS, from_json, from_protobuf
-from tracekit.servers.otlp.store import Store
+from tracekit.servers.otlp.store import Note, Store
 from tracekit.wording import count, listing
 
 MAX_BODY_BYTES = 64 << 20
@@ -151,3 +151,23 @@ def _status(refusal: RequestError, form: str) -> web.Response:
     else:
         body, form = msgspec.json.encode({"message": str(refusal)}), _JSON
     return web.Response(status=refusal.status, body=body, content_type=form, headers=_ERROR_HEADERS.get(refusal.status))
+
+
+@contextmanager
+def handling_stop_signals(handle: Callable[[int], object]) -> Iterator[None]:
+    """While this lasts, `handle` is called in the event loop with each signal's number."""
+    loop = asyncio.get_running_loop()
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # Under nohup, a hang-up is meant to change nothing.
+    numbers = [each for each in numbers if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN]
+    before = {each: signal.getsignal(each) for each in numbers}
+    try:
+        for each in numbers:
+            try:
+                loop.add_signal_handler(each, handle, int(each))
+            except NotImplementedError:  # Windows
+                signal.signal(each, lambda number, _: loop.call_soon_threadsafe(handle, number))
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)

@@ -1,11 +1,11 @@
 """A long-running receiver: it stores, lints and serves its report until a signal stops it."""
 
 import asyncio
-import socket
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import lru_cache, partial
 
 from tracekit.errors import TracekitError
 from tracekit.execute.options import OutputNeeds
@@ -13,11 +13,9 @@ from tracekit.execute.pipeline import check
 from tracekit.read.inputs import Inputs
 from tracekit.rules.machine import Machine
 from tracekit.servers.otlp.access import AccessPolicy
-from tracekit.servers.otlp.findings import LintCounts, Note, ReceivedFinding
-from tracekit.servers.otlp.linter import Linter
-from tracekit.servers.otlp.server import Receiver
-from tracekit.servers.otlp.signals import handling_stop_signals
-from tracekit.servers.otlp.store import Store
+from tracekit.servers.otlp.linter import LintCounts, Linter, ReceivedFinding
+from tracekit.servers.otlp.server import Receiver, handling_stop_signals
+from tracekit.servers.otlp.store import Note, Store
 from tracekit.wording import count
 
 _TICK_SECONDS = 0.5
@@ -31,14 +29,29 @@ def serve_until_stopped(
     report: Callable[[list[ReceivedFinding]], None],
     note: Note,
 ) -> LintCounts:
+    async def serve() -> None:
+        stop, before = asyncio.Event(), None
+        with handling_stop_signals(lambda _: stop.set()):
+            async with receiver.listening(listener):
+                url = access.url(listener)
+                note([f"listening on {url}; set OTEL_EXPORTER_OTLP_ENDPOINT to it, or open it for the report"])
+                while not stop.is_set():
+                    next_tick = time.monotonic() + _TICK_SECONDS
+                    problem = await asyncio.to_thread(_advance, linter, store)
+                    if problem and problem != before:
+                        note([problem])
+                    before = problem
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(stop.wait(), max(next_tick - time.monotonic(), 0))
+
     with (
         access.open() as listener,
-        closing(Store(folder)) as store,
+        closing(Store(folder, note)) as store,
         closing(Linter(store, machines, quiet, report, note)) as linter,
     ):
-        receiver = Receiver(store, access, note, _ReportPage(store, machines).html)
-        note(store.notes)
-        asyncio.run(_serve(receiver, listener, access.url(listener), store, linter, note))
+        page = lru_cache(maxsize=1)(partial(_report_page, store, machines))
+        receiver = Receiver(store, access, note, lambda: page(store.durable.messages))
+        asyncio.run(serve())
         note(receiver.summary_lines())
         if problem := _advance(linter, store, last=True):
             raise TracekitError(problem)
@@ -49,23 +62,6 @@ def serve_until_stopped(
         fix = "point the agent's OTEL_EXPORTER_OTLP_ENDPOINT at the receiver, and see any notes above"
         raise TracekitError(f"no run was checked; {fix}")
     return counts
-
-
-async def _serve(
-    receiver: Receiver, listener: socket.socket, url: str, store: Store, linter: Linter, note: Note
-) -> None:
-    stop, before = asyncio.Event(), None
-    with handling_stop_signals(lambda _: stop.set()):
-        async with receiver.listening(listener):
-            note([f"listening on {url}; set OTEL_EXPORTER_OTLP_ENDPOINT to it, or open it for the report"])
-            while not stop.is_set():
-                next_tick = time.monotonic() + _TICK_SECONDS
-                problem = await asyncio.to_thread(_advance, linter, store)
-                if problem and problem != before:
-                    note([problem])
-                before = problem
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), max(next_tick - time.monotonic(), 0))
 
 
 def _advance(linter: Linter, store: Store, last: bool = False) -> str | None:
@@ -79,22 +75,15 @@ def _advance(linter: Linter, store: Store, last: bool = False) -> str | None:
     return None
 
 
-class _ReportPage:
-    def __init__(self, store: Store, machines: Sequence[Machine]) -> None:
-        self._store, self._machines = store, machines
-        self._cached: tuple[int, str] | None = None
+def _report_page(store: Store, machines: Sequence[Machine], whole: int) -> str:
+    """`whole` counts the messages of the newest file that are on disk."""
+    from tracekit.render.report import report_html
 
-    def html(self) -> str:
-        from tracekit.render.report import report_html
-
-        store, whole = self._store, self._store.durable.messages
-        files = [path for path in store.files if whole or path != store.path]
-        if not files:
-            raise TracekitError("nothing has arrived; point the agent's OTEL_EXPORTER_OTLP_ENDPOINT at this address")
-        if self._cached is None or self._cached[0] != whole:
-            results = check(Inputs.of(files), self._machines, OutputNeeds(cost=True))
-            # A message that was being written as it was read is no fault.
-            faults, newest = results.diagnostics.faults, len(store.files) - 1
-            faults[:] = [each for each in faults if each.file != newest or (each.line or 0) <= whole]
-            self._cached = whole, report_html(results, False)
-        return self._cached[1]
+    files = [path for path in store.files if whole or path != store.path]
+    if not files:
+        raise TracekitError("nothing has arrived; point the agent's OTEL_EXPORTER_OTLP_ENDPOINT at this address")
+    results = check(Inputs.of(files), machines, OutputNeeds(cost=True))
+    # A message that was being written as it was read is no fault.
+    faults, newest = results.diagnostics.faults, len(store.files) - 1
+    faults[:] = [each for each in faults if each.file != newest or (each.line or 0) <= whole]
+    return report_html(results, False)

@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +15,8 @@ from tracekit.errors import TracekitError
 
 _NAMES = "received-*Z-*.otlp"
 _LENGTH_BYTES = 4
+Note = Callable[[list[str]], None]
+"""Prints lines for the user that are no findings."""
 
 
 class Address(NamedTuple):
@@ -35,17 +37,17 @@ def framed(messages: Iterable[bytes]) -> Iterator[bytes]:
 
 
 class Store:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, note: Note) -> None:
         self.folder = Path(folder)
-        self.notes: list[str] = []
         self.durable = Extent(0, 0)
         """How much of the newest file is on disk for certain."""
-        self._waiting: list[tuple[bytes, Future[None]]] = []
+        self._waiting: list[bytes] = []
+        self._written = Future[None]()
         self._queue_lock, self._write_lock = threading.Lock(), threading.Lock()
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._folder_lock = _lock_folder(self.folder)
-            self.files = [path for path in sorted(self.folder.glob(_NAMES)) if self._repair(path)]
+            self.files = [path for path in sorted(self.folder.glob(_NAMES)) if _repair(path, note)]
             self.path = self.folder / f"received-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.getpid()}.otlp"
             self._file = open(self.path, "xb", buffering=0)  # noqa: SIM115
             self.files.append(self.path)
@@ -61,21 +63,18 @@ class Store:
 
     def append(self, message: bytes) -> None:
         """Returns once it is on disk, or raises OSError. Threads that come during one flush share the next."""
-        written: Future[None] = Future()
         with self._queue_lock:
-            self._waiting.append((message, written))
+            self._waiting.append(message)
+            written = self._written
         with self._write_lock:
             if not written.done():
                 with self._queue_lock:
-                    group, self._waiting = self._waiting, []
+                    group, self._waiting, self._written = self._waiting, [], Future()
                 try:
-                    self._write([each for each, _ in group])
-                except OSError as error:
-                    for _, outcome in group:
-                        outcome.set_exception(error)
-                else:
-                    for _, outcome in group:
-                        outcome.set_result(None)
+                    self._write(group)
+                    written.set_result(None)
+                except Exception as error:
+                    written.set_exception(error)
         written.result()
 
     def _write(self, messages: list[bytes]) -> None:
@@ -107,21 +106,22 @@ class Store:
             stream.seek(address.offset)
             return stream.read(address.size)
 
-    def _repair(self, path: Path) -> bool:
-        """Cut off the message that a crash left unfinished, and tell whether anything remains."""
-        size = path.stat().st_size
-        whole = max((at + length for at, length in _frames(path, 0, size)), default=0)
-        if whole < size:
-            # It is kept, hidden from `lint`, in case it was damage and no crash that broke the file.
-            aside = path.with_name(f".{path.name}.torn")
-            with open(path, "r+b") as stream, open(aside, "ab") as kept:
-                stream.seek(whole)
-                shutil.copyfileobj(stream, kept)
-                stream.truncate(whole)
-            self.notes.append(f"{path} ended in an unfinished message; moved its {size - whole:,} bytes to {aside}")
-        if not whole:
-            path.unlink()
-        return whole > 0
+
+def _repair(path: Path, note: Note) -> bool:
+    """Cut off the message that a crash left unfinished, and tell whether anything remains."""
+    size = path.stat().st_size
+    whole = max((at + length for at, length in _frames(path, 0, size)), default=0)
+    if whole < size:
+        # It is kept, hidden from `lint`, in case it was damage and no crash that broke the file.
+        aside = path.with_name(f".{path.name}.torn")
+        with open(path, "r+b") as stream, open(aside, "ab") as kept:
+            stream.seek(whole)
+            shutil.copyfileobj(stream, kept)
+            stream.truncate(whole)
+        note([f"{path} ended in an unfinished message; moved its {size - whole:,} bytes to {aside}"])
+    if not whole:
+        path.unlink()
+    return whole > 0
 
 
 def _frames(path: Path, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import tracekit
 from tests.support.cases import ABC, SAMPLES, calls, events, load
 from tracekit.cli import main
-from tracekit.render.report import selection, timelines
+from tracekit.render.report import timelines
 
 AWKWARD = ["<script>alert(1)</script>", "</script><!--", "a b", "a-b", "'\"\\", "检查🙂", "\x1b[31mred"]
 ODD_ID = "a&b=c #1+%/é"
@@ -108,7 +108,7 @@ def test_what_was_skipped_is_told(written):
 
 
 def test_a_rare_fault_is_not_crowded_out(written, monkeypatch):
-    monkeypatch.setattr(selection, "_MAX_RUNS", 20)
+    monkeypatch.setattr(timelines, "_MAX_RUNS", 20)
     common = [event for run in range(50) for event in events("a c", f"common-{run}")]
     html = written(load([*common, *events("b c", "rare")], ABC))
     assert "rare" in [run["run"] for run in listed(html)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tracekit.analyses.side_counts import MEASURES, SideCounts
 from tracekit.analyses.significance import Proportion, Sample, detectable_rate, min_p, rate_rise, sample_rise
@@ -40,6 +40,10 @@ class RateChange:
     def presence(self) -> Literal["new", "vanished"] | None:
         return None if bool(self.old.hits) == bool(self.new.hits) else "new" if self.new.hits else "vanished"
 
+    @property
+    def is_notable(self) -> bool:
+        return bool(self.presence) or self.verdict in SIGNIFICANT
+
 
 @dataclass(frozen=True)
 class MeasureChange:
@@ -53,8 +57,7 @@ class MeasureChange:
     cut: float | None = None
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(NamedTuple):
     old: SideCounts
     new: SideCounts
     rates: Sequence[RateChange]
@@ -103,27 +106,17 @@ def compare(old: SideCounts, new: SideCounts) -> Changes:
     paths, _ = _with_verdicts([*visits, *moves], _PATHS)
 
     errors = [
-        RateChange("errors", _error_rate(old, state), _error_rate(new, state), state=state)
+        RateChange("errors", old.error_rate(state), new.error_rate(state), state=state)
         for state in shared
         if old.errors[state] or new.errors[state]
     ]
     totals, level = _with_verdicts(list(_total_rates(old, new)), _TOTALS)
     in_states = [change for change in _finding_rates(old, new, by_place=True) if change.state is not None]
     places, _ = _with_verdicts([*in_states, *errors], _PLACES)
-    return Changes(
-        old,
-        new,
-        rates=_without_duplicates(totals, places),
-        visits=paths[: len(visits)],
-        moves=paths[len(visits) :],
-        measures=_measures(old, new, shared),
-        headline=totals[0],
-        detectable=detectable_rate(totals[0].old, totals[0].new.runs, level),
-    )
-
-
-def _error_rate(side: SideCounts, state: str) -> Proportion:
-    return Proportion(side.errors[state], side.visits[state])
+    rates, headline = _without_duplicates(totals, places), totals[0]
+    visits, moves = paths[: len(visits)], paths[len(visits) :]
+    detectable = detectable_rate(headline.old, headline.new.runs, level)
+    return Changes(old, new, rates, visits, moves, _measures(old, new, shared), headline, detectable)
 
 
 def _total_rates(old: SideCounts, new: SideCounts) -> Iterator[RateChange]:
@@ -145,8 +138,9 @@ def _finding_rates(old: SideCounts, new: SideCounts, *, by_place: bool) -> Itera
         after, rules = new.findings[name], name if len(old.findings) > 1 else None
         first, second = (side.by_place if by_place else side.by_check for side in (before, after))
         for kind in sorted(first | second, key=lambda kind: [part or "" for part in kind]):
+            check, severity, source, state = kind
             rates = Proportion(first[kind], before.runs), Proportion(second[kind], after.runs)
-            yield RateChange(kind.check, *rates, kind.source, kind.state, rules, harmful=kind.severity == "error")
+            yield RateChange(check, *rates, source, state, rules, harmful=severity == "error")
 
 
 def _without_duplicates(totals: Sequence[RateChange], places: Sequence[RateChange]) -> list[RateChange]:
@@ -191,15 +185,14 @@ def _measures(old: SideCounts, new: SideCounts, states: Sequence[str]) -> list[M
 def _with_measure_verdict(change: MeasureChange, level: float) -> MeasureChange:
     """Tests for a change larger than the margin. An estimate alone could pass the margin through noise in a tail."""
     old, new, floor = change.old, change.new, _FLOORS[change.measure]
-    without_margin = min(sample_rise(old, new).p, sample_rise(new, old).p)
+    without_margin = min(p for p, _ in (sample_rise(old, new), sample_rise(new, old)))
     sides: list[tuple[Verdict, Sample, Sample]] = [("worse", old, new), ("better", new, old)]
     for verdict, low, high in sides:
-        rise = sample_rise(low.raised(_MARGIN, floor), high, _MARGIN)
-        if rise.p <= level and without_margin <= level:
-            return replace(change, verdict=verdict, p=rise.p, cut=rise.cut)
-    return replace(
-        change, verdict="small" if without_margin <= level else _not_significant(old.runs, new.runs), p=without_margin
-    )
+        p, cut = sample_rise(low.raised(_MARGIN, floor), high, _MARGIN)
+        if p <= level and without_margin <= level:
+            return replace(change, verdict=verdict, p=p, cut=cut)
+    verdict = "small" if without_margin <= level else _not_significant(old.runs, new.runs)
+    return replace(change, verdict=verdict, p=without_margin)
 
 
 def _not_significant(old_runs: int, new_runs: int) -> Verdict:

@@ -7,7 +7,7 @@ from tracekit.analyses.splits import in_group, split_keys
 from tracekit.checks import failed_run, unfinished_run
 from tracekit.results.layer import Layer, Part
 
-START, UNFINISHED, RUN_FAILED = "(start)", "(unfinished)", "(run failed)"
+_NO_FAILING_STEP = {"unfinished": "(unfinished)", "failed": "(run failed)"}
 # These findings are about how a run ended, so the step that they point at did not fail.
 _ENDINGS = (unfinished_run.CHECK.name, failed_run.CHECK.name, "stalled")
 _OK = pl.col("status") == "ok"
@@ -20,16 +20,14 @@ def failure_matrix(layer: Layer) -> pl.DataFrame:
     return (
         layer.each(lambda part: _bad_runs(part, layer))
         .join(sizes.unique("run"), on="run")
-        .group_by(*split, pl.col("last_good").cast(pl.String).fill_null(START), "first_failing")
+        .group_by(*split, pl.col("last_good").cast(pl.String).fill_null("(start)"), "first_failing")
         .agg(runs=pl.len(), share=(pl.len() / pl.col("all_runs").first()).round(9), example=EXAMPLE)
         .sort(*split, -pl.col("share"), "last_good", "first_failing")
     )
 
 
 def _bad_runs(part: Part, layer: Layer) -> pl.LazyFrame:
-    ending = (
-        pl.col("outcome").cast(pl.String).replace_strict({"unfinished": UNFINISHED, "failed": RUN_FAILED}, default=None)
-    )
+    ending = pl.col("outcome").cast(pl.String).replace_strict(_NO_FAILING_STEP, default=None)
     bad = (
         part.runs.lazy()
         .join(_first_failing(part, layer), on="run", how="left")

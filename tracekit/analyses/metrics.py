@@ -17,12 +17,10 @@ from tracekit.steps.activities import USAGE
 from tracekit.wording import count
 
 IS_ILLEGAL = pl.col("transition_kind").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value])
-_TOTAL_MS = (pl.col("total_ns") / MILLISECOND).round(6)
 _TIMES = ("total_ms", "share", "p50_ms", "p95_ms", "max_ms", "peak_concurrency")
 
 
 def _sums(rows: Callable[[Part], pl.LazyFrame], layer: Layer, keys: list[str], **terms: pl.Expr) -> pl.DataFrame:
-    """By the keys: the `count`, the sum of each term, and the time, errors and usage that every table has."""
     terms |= {"total_ns": pl.col("duration").cast(pl.Float64), "errors": pl.col("status") == "error"}
 
     def of_part(part: Part) -> pl.LazyFrame:
@@ -35,7 +33,7 @@ def _sums(rows: Callable[[Part], pl.LazyFrame], layer: Layer, keys: list[str], *
 
     sums = layer.each(of_part).group_by(keys)
     merged = sums.agg(*map(total, (*terms, *USAGE, "count")), pl.max("longest"), pl.min("earliest"))
-    return merged.with_columns(pl.col("cost").round(9), total_ms=_TOTAL_MS)
+    return merged.with_columns(pl.col("cost").round(9), total_ms=(pl.col("total_ns") / MILLISECOND).round(6))
 
 
 def state_figures(layer: Layer, between_ms: float | None) -> pl.DataFrame:
@@ -87,20 +85,6 @@ def move_figures(layer: Layer) -> pl.DataFrame:
     )
 
 
-def totals(layer: Layer, states: pl.DataFrame, between_ms: float | None) -> dict[str, object]:
-    usage = layer.runs.select(map(total, USAGE)).with_columns(pl.col("cost").round(9)).row(0, named=True)
-    return {
-        "runs": len(layer.runs),
-        "steps": layer.step_count,
-        "level": layer.level,
-        "retries": states["retries"].sum(),
-        "errors": states["errors"].sum(),
-        "refused": layer.diagnostics.refused.total(),
-        "between_steps_ms": between_ms,
-        **usage,
-    }
-
-
 def group_totals(results: Results) -> pl.DataFrame:
     """The totals of each group, in the order of their names. `priced` counts the runs that have a cost."""
     sums = (
@@ -113,7 +97,6 @@ def group_totals(results: Results) -> pl.DataFrame:
 
 
 def figure_notes(results: Results) -> list[str]:
-    """The reading notes, and one more if the totals of tokens or cost leave out some runs."""
     runs = results.main.runs
     lacking = {name: runs[name].null_count() for name in ("tokens", "cost")}
     gaps = [f"{name} for {size:,}" for name, size in lacking.items() if 0 < size < len(runs)]
@@ -122,7 +105,6 @@ def figure_notes(results: Results) -> list[str]:
 
 
 def refusals(layer: Layer) -> pl.DataFrame:
-    """The steps that a guard refused, the commonest first."""
     rows = [(*key, times) for key, times in layer.diagnostics.refused.items()]
     counts = pl.DataFrame(rows, {"state": pl.String, "check": pl.String, "count": pl.UInt32}, orient="row")
     return counts.sort(-pl.col("count").cast(pl.Int64), "state", "check")

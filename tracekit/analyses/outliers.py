@@ -1,7 +1,6 @@
 """Runs far from the rest. The median and its absolute deviation (MAD) are used, as one extreme run moves neither."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import polars as pl
 
@@ -18,17 +17,11 @@ _MAX_OUTLIER_SHARE = 0.25
 _RARE_PATH_SHARE, _MAX_RARE_SHARE = 0.01, 0.05
 
 
-class _Measure(NamedTuple):
-    verb: str
-    format_value: Callable[[float], str]
-    min_gap: float
-    """A smaller difference is never reported, however alike the other runs are."""
-
-
-_MEASURES = {
-    "duration_ms": _Measure("took", duration, 100),
-    "steps": _Measure("took", lambda steps: count(round(steps), "step"), 3),
-    "cost": _Measure("cost", money, 0.001),
+# A verb, the words for a value, and the smallest difference that is reported, however alike the other runs are.
+_MEASURES: dict[str, tuple[str, Callable[[float], str], float]] = {
+    "duration_ms": ("took", duration, 100),
+    "steps": ("took", lambda steps: count(round(steps), "step"), 3),
+    "cost": ("cost", money, 0.001),
 }
 _VALUE, _TYPICAL = pl.col("value"), pl.col("typical")
 
@@ -55,11 +48,12 @@ def _run_measures(part: Part) -> pl.LazyFrame:
 def _far_from_median(runs: pl.DataFrame, name: str, layer: Layer) -> pl.DataFrame:
     known = runs.with_columns(value=pl.col(name).cast(pl.Float64), measure=pl.lit(name)).drop_nulls("value")
     known = known.with_columns(typical=in_group(_VALUE.median(), layer))
+    _, _, min_gap = _MEASURES[name]
     gap = (_VALUE - _TYPICAL).abs()
     # The MAD is 0 when most runs are alike. The other terms then keep the slightest difference from counting.
     far = (
         (gap > _THRESHOLD * in_group(gap.median(), layer))
-        & (gap >= _MEASURES[name].min_gap)
+        & (gap >= min_gap)
         & ((_VALUE >= _TYPICAL * 2) | (_VALUE <= _TYPICAL / 2))
     )
     few = in_group(pl.col("far").mean(), layer) <= _MAX_OUTLIER_SHARE

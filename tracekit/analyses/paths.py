@@ -23,14 +23,13 @@ def runs_with_paths(part: Part) -> pl.LazyFrame:
     parallel = overlapping_runs(part).lazy()
     sequential = part.steps.join(parallel, on="run", how="anti").select("run", "step", name=_NAME)
     together = pl.col("name").list.sort().list.join(" | ")
+    wave_name = pl.when(pl.col("name").list.len() > 1).then("(" + together + ")").otherwise(together)
     waves = (
         part.steps.join(parallel, on="run", how="semi", maintain_order="left")
         .select("run", "step", name=_NAME, wave=WAVE)
         .group_by("run", "wave")
         .agg(pl.col("step").min(), "name")
-        .select(
-            "run", "step", name=pl.when(pl.col("name").list.len() > 1).then("(" + together + ")").otherwise(together)
-        )
+        .select("run", "step", name=wave_name)
     )
     names = pl.concat([sequential, waves]).group_by("run").agg(pl.col("name").sort_by("step"))
     paths = names.select("run", path=pl.col("name").list.join(" > "))
@@ -38,7 +37,6 @@ def runs_with_paths(part: Part) -> pl.LazyFrame:
 
 
 def path_figures(layer: Layer) -> pl.DataFrame:
-    """The commonest first."""
     split = split_keys(layer)
     # Most runs share a few paths, so categories save memory.
     runs = layer.each(lambda part: runs_with_paths(part).cast({"path": pl.Categorical("tracekit.paths")}))

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.analyses.significance import Sample
+from tracekit.analyses.significance import Proportion, Sample
 from tracekit.checks import ignored_failure, illegal_transition
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
@@ -17,19 +16,11 @@ from tracekit.results.tables import RUN_MS
 
 MEASURES = ("time_ms", "retries", "cost", "tokens")
 Pair = tuple[str | None, str | None]
+FindingKind = tuple[str, str, str | None, str | None]
+"""A check, a severity, a source and a state. It keeps no run or line, so the two sides can be matched by it."""
 
 
-class FindingKind(NamedTuple):
-    """A kind of finding. It keeps no run or line, so the two sides can be matched by it."""
-
-    check: str
-    severity: str
-    source: str | None = None
-    state: str | None = None
-
-
-@dataclass(frozen=True)
-class FindingCounts:
+class FindingCounts(NamedTuple):
     """How many runs have findings of one set of rules."""
 
     runs: int
@@ -38,8 +29,7 @@ class FindingCounts:
     by_place: Counter[FindingKind]
 
 
-@dataclass(frozen=True)
-class SideCounts:
+class SideCounts(NamedTuple):
     runs: int
     level: str
     outcomes: Counter[str]
@@ -54,6 +44,9 @@ class SideCounts:
     """By state and measure. The state None is the whole run."""
     unreadable: int
     """Records that could not be read, unless the rules let them pass."""
+
+    def error_rate(self, state: str) -> Proportion:
+        return Proportion(self.errors[state], self.visits[state])
 
 
 def count_side(results: Results) -> SideCounts:
@@ -114,9 +107,7 @@ def _samples(layer: Layer, rows: Callable[[Part], pl.LazyFrame]) -> dict[tuple[s
 
 def _moves(layer: Layer) -> Counter[Pair]:
     def counted(part: Part) -> pl.LazyFrame:
-        made = pl.concat(
-            each.select("run", "from", "state", "transition_kind") for each in (part.steps, part.other_moves)
-        )
+        made = pl.concat([part.steps, part.other_moves], how="diagonal")
         # An undeclared step is passed over: it has no `from`, and yet is no start.
         return made.drop_nulls("transition_kind").unique(["run", "from", "state"]).group_by("from", "state").len()
 
@@ -128,9 +119,10 @@ def _findings(layer: Layer) -> FindingCounts:
     about_moves = pl.col("check").is_in([illegal_transition.CHECK.name, ignored_failure.CHECK.name])
     found = layer.findings.drop_nulls("run").with_columns(pl.when(about_moves).then("from").alias("from"))
 
-    def runs_by(*keys: str) -> Counter[FindingKind]:
-        counted = found.group_by("check", "severity", *keys).agg(pl.col("run").n_unique())
-        return Counter({FindingKind(*kind): runs for *kind, runs in counted.rows()})
+    def runs_by_kind(rows: pl.DataFrame) -> Counter[FindingKind]:
+        counted = rows.group_by("check", "severity", "from", "state").agg(pl.col("run").n_unique())
+        return Counter({row[:-1]: row[-1] for row in counted.rows()})
 
     with_errors = found.filter(pl.col("severity") == "error")["run"].n_unique()
-    return FindingCounts(len(layer.runs), with_errors, runs_by(), runs_by("from", "state"))
+    anywhere = found.with_columns(**dict.fromkeys(["from", "state"]))
+    return FindingCounts(len(layer.runs), with_errors, runs_by_kind(anywhere), runs_by_kind(found))

@@ -48,12 +48,6 @@ class Sample:
         return Sample([value * factor + floor for value in self.values], self.counts)
 
 
-class Rise(NamedTuple):
-    p: float
-    cut: float | None = None
-    """The value that tells the samples apart best."""
-
-
 def rate_rise(low: Proportion, high: Proportion) -> float:
     """Fisher's exact test: the chance that `high` has at least this many hits, if both have the same true rate."""
     hits, runs = low.hits + high.hits, low.runs + high.runs
@@ -78,8 +72,8 @@ def min_p(old: Proportion, new: Proportion) -> float:
     )
 
 
-def sample_rise(low: Sample, high: Sample, factor: float = 1.0) -> Rise:
-    """Whether more runs of `high` lie over some quantile of both samples together, by `factor` at least.
+def sample_rise(low: Sample, high: Sample, factor: float = 1.0) -> tuple[float, float | None]:
+    """A p-value that more runs of `high`, by `factor` at least, lie over a quantile of both samples, and that value.
 
     Runs are only counted, so one huge value weighs no more than any other, and a slower tail is still seen.
     """
@@ -87,16 +81,16 @@ def sample_rise(low: Sample, high: Sample, factor: float = 1.0) -> Rise:
     pooled = Sample([value for value, _ in pairs], [runs for _, runs in pairs])
     below_top = bisect_left(pooled.values, pooled.values[-1])
     if not below_top:
-        return Rise(1.0)
+        return 1.0, None
     # The last quantile is where the samples part if they do not overlap at all. No run lies over the top value.
     shares = (*_QUANTILES, low.runs / pooled.runs)
     cuts = {min(pooled.quantile(share), pooled.values[below_top - 1]) for share in shares}
     rises = [
-        Rise(min(1.0, len(cuts) * rate_rise(low.over(cut), high.over(cut))), cut)
+        (min(1.0, len(cuts) * rate_rise(low.over(cut), high.over(cut))), cut)
         for cut in cuts
         if high.over(cut).share >= factor * low.over(cut).share
     ]
-    return min(rises, default=Rise(1.0))
+    return min(rises, default=(1.0, None))
 
 
 def detectable_rate(old: Proportion, new_runs: int, level: float) -> float | None:

@@ -22,5 +22,4 @@ def with_group(rows: pl.LazyFrame, layer: Layer | Part) -> pl.LazyFrame:
 
 
 def in_group(value: pl.Expr, layer: Layer) -> pl.Expr:
-    """An aggregate of the row's own group."""
     return value.over("group") if split_keys(layer) else value

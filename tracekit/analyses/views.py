@@ -6,14 +6,16 @@ import polars as pl
 
 from tracekit.analyses.concurrency import time_between_steps
 from tracekit.analyses.failures import failure_matrix
-from tracekit.analyses.metrics import move_figures, state_figures, totals
+from tracekit.analyses.metrics import move_figures, state_figures
 from tracekit.analyses.outliers import outliers
 from tracekit.analyses.paths import path_figures
 from tracekit.analyses.splits import split_keys
 from tracekit.errors import TracekitError
+from tracekit.frames import total
 from tracekit.results.layer import Layer
 from tracekit.results.results import Results
 from tracekit.results.tables import run_table
+from tracekit.steps.activities import USAGE
 from tracekit.steps.splits import CALENDAR, NO_GROUP
 from tracekit.wording import listing, suggestion
 
@@ -43,7 +45,17 @@ def overview(results: Results, view: str | None, by: str | None) -> tuple[dict[s
     states = state_figures(layer, between)
     names = [view] if view else ["states", "transitions"]
     frames = {name: states if name == "states" else analyse(results, name) for name in names}
-    return totals(layer, states, between), frames
+    usage = layer.runs.select(map(total, USAGE)).with_columns(pl.col("cost").round(9)).row(0, named=True)
+    totals = {
+        "runs": len(layer.runs),
+        "steps": layer.step_count,
+        "level": layer.level,
+        "retries": states["retries"].sum(),
+        "errors": states["errors"].sum(),
+        "refused": layer.diagnostics.refused.total(),
+        "between_steps_ms": between,
+    }
+    return totals | usage, frames
 
 
 def _require_groups(layer: Layer, by: str | None) -> None:

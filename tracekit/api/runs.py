@@ -178,7 +178,7 @@ class Runs:
 
     def report(self, path: str | os.PathLike[str], *, content: bool = False) -> None:
         """Write the page of `tracekit report`. With `content`, here and in `load`, it shows the steps' data."""
-        from tracekit.render.report import report_html
+        from tracekit.render.report.page import report_html
 
         write_whole(path, report_html(self._results, content))
 

@@ -160,7 +160,7 @@ def report(request: CheckRequest, output: str | None, by: str | None, content: b
       tracekit report traces/ --rules agent-loop -o report.html
     """
     results = request.check(cost=True, content=content, by=by)
-    from tracekit.render.report import report_html
+    from tracekit.render.report.page import report_html
 
     note(results.reading_notes)
     page = report_html(results, content, by)

@@ -13,13 +13,11 @@ _CONTROLS = {chr(code): f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F,
 def csv_text(frame: pl.DataFrame) -> str:
     """With no line break at the end, like the other outputs."""
     texts = [name for name, dtype in frame.schema.items() if dtype in (pl.String, pl.Categorical, pl.Enum)]
-    safe = frame.with_columns(
-        frame[name].to_frame("text").select(_spreadsheet_safe().alias(name)).to_series() for name in texts
-    )
-    safe.columns = pl.DataFrame({"text": frame.columns}).select(_spreadsheet_safe()).to_series().to_list()
+    safe = frame.with_columns(_spreadsheet_safe(frame[name]) for name in texts)
+    safe.columns = _spreadsheet_safe(pl.Series(frame.columns)).to_list()
     return safe.write_csv().removesuffix("\n")
 
 
-def _spreadsheet_safe() -> pl.Expr:
-    text = pl.col("text").cast(pl.String).str.replace_many(_CONTROLS).str.replace_all(_INNER_FORMULA, "${1}'${2}")
-    return pl.when(text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).then("'" + text).otherwise(text)
+def _spreadsheet_safe(cells: pl.Series) -> pl.Series:
+    text = cells.cast(pl.String).str.replace_many(_CONTROLS).str.replace_all(_INNER_FORMULA, "${1}'${2}")
+    return text.zip_with(~text.str.contains(_FORMULA) | text.str.contains(_NUMBER), "'" + text)

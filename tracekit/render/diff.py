@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from tracekit.analyses.changes import FALSE_ALARM_BUDGET, Changes, MeasureChange, RateChange
-from tracekit.analyses.side_counts import SideCounts
 from tracekit.analyses.significance import Sample
 from tracekit.render import markdown
 from tracekit.render.diagram import compared, mermaid
@@ -39,12 +38,14 @@ def diff_markdown(changes: Changes, notes: Sequence[str]) -> str:
 
 
 def diff_json(changes: Changes, notes: Sequence[str]) -> str:
+    sides = changes.old, changes.new
+    old, new = ({"runs": side.runs, "level": side.level, "unreadable": side.unreadable} for side in sides)
     summary = {
         "verdict": changes.verdict,
         "regressions": changes.regressions,
         "doubts": changes.doubts,
-        "old": _side(changes.old),
-        "new": _side(changes.new),
+        "old": old,
+        "new": new,
         "false_alarm_budget": FALSE_ALARM_BUDGET,
         "notes": notes,
     }
@@ -59,10 +60,6 @@ def diff_json(changes: Changes, notes: Sequence[str]) -> str:
 
 def _left_out(section: DiffSection) -> list[str]:
     return [f"and {count(section.left_out, 'more row')}; --format json has them all"] if section.left_out else []
-
-
-def _side(side: SideCounts) -> dict[str, object]:
-    return {"runs": side.runs, "level": side.level, "unreadable": side.unreadable}
 
 
 def _rate(change: RateChange, state_key: str = "state") -> dict[str, object]:

@@ -28,11 +28,11 @@ def title(changes: Changes) -> str:
 
 def conclusion(changes: Changes) -> list[str]:
     """The verdict, and then what limits it."""
+    doubts = [f"{doubt}." for doubt in changes.doubts]
     if number := changes.regressions:
-        verdict = f"Regression: {count(number, 'figure is', 'figures are')} worse by more than luck explains."
-        return [verdict, *(f"{doubt}." for doubt in changes.doubts)]
-    if changes.doubts:
-        return ["Cannot tell whether there is a regression.", *(f"{doubt}." for doubt in changes.doubts)]
+        return [f"Regression: {count(number, 'figure is', 'figures are')} worse by more than luck explains.", *doubts]
+    if doubts:
+        return ["Cannot tell whether there is a regression.", *doubts]
     lines = ["No regression found."]
     if changes.detectable is not None:
         rise = f"{percent(changes.headline.old.share)} to {percent(changes.detectable)}"
@@ -43,18 +43,17 @@ def conclusion(changes: Changes) -> list[str]:
 
 
 def sections(changes: Changes) -> list[DiffSection]:
-    paths = [each for each in (*changes.visits, *changes.moves) if each.presence or each.verdict in SIGNIFICANT]
+    paths = [each for each in (*changes.visits, *changes.moves) if each.is_notable]
     found = [_rates("runs with", changes.rates), _rates("runs that take", paths), _measures(changes.measures)]
     return [section for section in found if section.rows]
 
 
 def verdict_words(change: RateChange) -> str:
-    verdict = "WORSE" if change.verdict == "worse" else change.verdict
+    verdict = change.verdict.replace("worse", "WORSE")
     return f"{change.presence}, {'real' if verdict == 'changed' else verdict}" if change.presence else verdict
 
 
 def measure_words(change: MeasureChange) -> tuple[str, str, str]:
-    """Its name, its old value and its new one."""
     return _MEASURES[change.measure], _typical(change.measure, change.old), _typical(change.measure, change.new)
 
 
@@ -64,15 +63,10 @@ def _rates(head: str, changes: Sequence[RateChange]) -> DiffSection:
 
 
 def _measures(changes: Sequence[MeasureChange]) -> DiffSection:
-    rows = [
-        [
-            "(whole run)" if each.state is None else clipped(each.state),
-            *measure_words(each),
-            "WORSE" if each.verdict == "worse" else each.verdict,
-            _evidence(each),
-        ]
-        for each in _most_important(changes)
-    ]
+    rows = []
+    for each in _most_important(changes):
+        state = "(whole run)" if each.state is None else clipped(each.state)
+        rows.append([state, *measure_words(each), each.verdict.replace("worse", "WORSE"), _evidence(each)])
     heads = ["state", "per run", "old", "new", "verdict", "share of runs"]
     return DiffSection(heads, rows, (0, 1, 4, 5), len(changes) - len(rows))
 

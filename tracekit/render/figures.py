@@ -7,7 +7,7 @@ import polars as pl
 from plotly.subplots import make_subplots
 
 from tracekit.analyses.views import analyse
-from tracekit.render.formatting import cell, commonest, main_states, path_lines
+from tracekit.render.formatting import cell, commonest, main_failures, main_states, path_lines
 from tracekit.render.style import short_id
 from tracekit.results.results import Results
 from tracekit.wording import clipped, count, percent, visible
@@ -152,12 +152,10 @@ def _as_rows(drawn: go.Figure, labels: list[str], height: int) -> None:
 
 
 def _failures(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
-    goods = commonest(frame, "last_good", "runs")[:_MAX_ROWS]
-    failings = commonest(frame, "first_failing", "runs")[: max(4, 12 // len(groups))]
-    frame, pairs = frame.filter(pl.col("last_good").is_in(goods), pl.col("first_failing").is_in(failings)), len(frame)
+    goods, failings, shown = main_failures(frame, _MAX_ROWS, max(4, 12 // len(groups)))
     drawn = make_subplots(1, len(groups), shared_yaxes=True, subplot_titles=list(map(_escape, groups)))
     for column, group in enumerate(groups, 1):
-        own = {(row["last_good"], row["first_failing"]): row for row in frame.filter(group=group).rows(named=True)}
+        own = {(row["last_good"], row["first_failing"]): row for row in shown.filter(group=group).rows(named=True)}
         cells = [[own.get((good, failing)) for failing in failings] for good in goods]
         # Shaded by share, so that groups of different sizes compare.
         shares = [[each["share"] if each else 0 for each in row] for row in cells]
@@ -171,7 +169,8 @@ def _failures(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     drawn.update_xaxes(visible=True, tickvals=list(range(len(names))), ticktext=names, title="first failing state")
     drawn.update_xaxes(showgrid=False, zeroline=False, automargin=True).update_yaxes(title="last good state", col=1)
     shades = {"colorscale": ["#f6f6f6", "#f4a582", "#b2182b"], "cmin": 0, "showscale": False}
-    return drawn.update_layout(coloraxis=shades, height=drawn.layout.height + 60), _top_note(len(frame), pairs, "pairs")
+    drawn.update_layout(coloraxis=shades, height=drawn.layout.height + 60)
+    return drawn, _top_note(len(shown), len(frame), "pairs")
 
 
 def _outliers(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
@@ -185,9 +184,8 @@ def _outliers(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     drawn = go.Figure(layout={"barmode": "overlay"})
     for group, colour in zip(groups, _COLOURS, strict=False):
         own = shown.with_row_index().filter(group=group)
-        drawn.add_trace(
-            _bar(own["length"].to_list(), own["index"].to_list(), [*map(_escape, own["reason"])], group, colour)
-        )
+        words = list(map(_escape, own["reason"]))
+        drawn.add_trace(_bar(own["length"].to_list(), own["index"].to_list(), words, group, colour))
     _as_rows(drawn, [_escape(clipped(short_id(run), 40)) for run in shown["run"]], 28)
     notes = ["bars show the factor from the typical run, on a log scale", _top_note(len(shown), len(frame), "outliers")]
     return drawn.update_xaxes(range=[0, 2.6]), "; ".join(filter(None, notes))

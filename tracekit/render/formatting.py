@@ -63,3 +63,10 @@ def main_states(states: pl.DataFrame, most: int) -> pl.DataFrame:
     measures = pl.col("total_ms", "visits")
     weighted = states.with_columns(weight=pl.max_horizontal((measures / measures.sum()).fill_nan(0)))
     return states.filter(pl.col("state").is_in(commonest(weighted, "state", "weight")[:most]))
+
+
+def main_failures(failures: pl.DataFrame, rows: int, columns: int) -> tuple[list[str], list[str], pl.DataFrame]:
+    """The commonest last good states, the commonest first failing ones, and the pairs of them."""
+    good = commonest(failures, "last_good", "runs")[:rows]
+    failing = commonest(failures, "first_failing", "runs")[:columns]
+    return good, failing, failures.filter(pl.col("last_good").is_in(good), pl.col("first_failing").is_in(failing))

@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
 from tracekit.model import Place
-from tracekit.render.diagnostic import run_and_step
-from tracekit.render.groups import FindingGroup, grouped, omitted_kinds_note
+from tracekit.render.groups import FindingGroup, grouped, omitted_kinds
 from tracekit.render.lint_text import verdict
+from tracekit.render.style import run_and_step
 from tracekit.results.results import Results
 from tracekit.wording import clipped, count, visible
 
@@ -32,10 +33,8 @@ def lint_github(results: Results) -> str:
     annotations = list(_annotations(results, groups))
     lines: list[str] = []
     for level in ("error", "warning", "notice"):
-        lines += map(_command, _within_limit([each for each in annotations if each.level == level]))
-    if left_out:
-        lines.append(omitted_kinds_note(left_out))
-    return "\n".join([*lines, _without_commands(verdict(results))])
+        lines += starmap(_command, _within_limit([each for each in annotations if each.level == level]))
+    return "\n".join([*lines, *omitted_kinds(left_out), _without_commands(verdict(results))])
 
 
 def in_repository(places: Iterable[Place | None]) -> Place | None:
@@ -54,15 +53,9 @@ def _annotations(results: Results, groups: list[FindingGroup]) -> Iterator[_Anno
         lines = [alarm.message, f"help: {alarm.help}"]
         yield _Annotation(alarm.severity, alarm.name, lines, in_repository([alarm.place]))
     for group in groups:
-        details = [
-            group.message,
-            f"at {group.place}" + ("" if group.run is None else f", {run_and_step(group.run, group.step)}"),
-            group.around and f"trail: {''.join(group.around)}",
-            group.rule,
-            f"help: {group.help}",
-            group.extent(len(results.run_names)),
-            group.acceptance,
-        ]
+        where = f"at {group.place}" + ("" if group.run is None else f", {run_and_step(group.run, group.step)}")
+        trail = group.around and f"trail: {''.join(group.around)}"
+        details = group.message, where, trail, group.rule, f"help: {group.help}", group.extent, group.acceptance
         level = "notice" if group.accepted else group.severity
         place = in_repository([group.rule_place, group.place])
         yield _Annotation(level, group.check, [line for line in details if line], place)
@@ -79,16 +72,16 @@ def _within_limit(annotations: list[_Annotation]) -> list[_Annotation]:
     return [*shown, _Annotation(rest[0].level, "and more", lines)]
 
 
-def _command(annotation: _Annotation) -> str:
-    file, line = annotation.place or (None, None)
-    properties = {"file": file, "line": line, "title": f"tracekit {annotation.title}"}
+def _command(level: str, title: str, lines: list[str], place: Place | None) -> str:
+    file, line = place or (None, None)
+    properties = {"file": file, "line": line, "title": f"tracekit {title}"}
     listed = ",".join(
         f"{name}={_escape_data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in properties.items()
         if value
     )
-    message = "%0A".join(_escape_data(clipped(line, _LONGEST_LINE)) for line in annotation.lines)
-    return f"::{annotation.level} {listed}::{message}"
+    message = "%0A".join(_escape_data(clipped(line, _LONGEST_LINE)) for line in lines)
+    return f"::{level} {listed}::{message}"
 
 
 def _escape_data(text: str) -> str:

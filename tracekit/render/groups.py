@@ -1,16 +1,15 @@
 """Findings of one kind, gathered, with a first example and the steps around it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from tracekit.model import Place
-from tracekit.render.style import short_id
+from tracekit.render.style import and_more, short_id
 from tracekit.results.baseline import identified_by
 from tracekit.results.results import Results
 from tracekit.results.tables import step_table
-from tracekit.wording import count, percent
+from tracekit.wording import percent
 
 _EXAMPLES = 4
 _BEFORE, _AFTER = 4, 2
@@ -19,10 +18,11 @@ KIND = [
     pl.col("layer", "severity", "check", "state", "rule_file", "rule_line", "rule", "accepted"),
     pl.when(identified_by("move")).then("from").alias("move_from"),
 ]
+# Those that fail the build come first, so that they are never the ones left out.
+URGENCY = [pl.col("accepted").is_not_null(), pl.col("severity"), -pl.col("runs").cast(pl.Int64)]
 
 
-@dataclass(frozen=True)
-class FindingGroup:
+class FindingGroup(NamedTuple):
     check: str
     severity: str
     accepted: str | None
@@ -36,8 +36,8 @@ class FindingGroup:
     step: int | None
     findings: int
     runs: int
-    others: Sequence[str]
-    """A few more runs, or places, with the same fault."""
+    extent: str | None
+    """How common it is, if the example is not all there is."""
     around: tuple[str, str, str] | None
     """The example's trail: what comes before the step, the step, and what comes after."""
 
@@ -50,29 +50,22 @@ class FindingGroup:
     def acceptance(self) -> str | None:
         return self.accepted and f"accepted by the {self.accepted}"
 
-    def extent(self, all_runs: int) -> str | None:
-        """How common it is, if the example is not all there is."""
-        also = f"; also {', '.join(self.others)}" if self.others else ""
-        if self.run is None:
-            return f"{self.findings:,} in all{also}" if self.findings > 1 else None
-        times = f"{self.findings:,} times " if self.findings > self.runs else ""
-        if all_runs == 1:
-            return f"{times}in this run" if times else None
-        return f"{times}in {self.runs:,} of {all_runs:,} runs ({percent(self.runs / all_runs)}){also}"
 
-
-def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
-    """The commonest kinds of finding, errors first, and the number of kinds that are left out."""
-    place = pl.concat_str("file", "line", separator=":", ignore_nulls=True)
-    kinds = results.findings.group_by(KIND, maintain_order=True).agg(
+def finding_kinds(results: Results, **more: pl.Expr) -> pl.DataFrame:
+    """A row for each kind of finding, with its first example."""
+    return results.findings.group_by(KIND, maintain_order=True).agg(
         pl.col("message", "help", "run", "step", "file", "line").first(),
         findings=pl.len(),
         runs=pl.col("run").drop_nulls().n_unique(),
-        others=pl.coalesce("run", place).unique(maintain_order=True).slice(1, _EXAMPLES - 1),
+        **more,
     )
-    shown = kinds.sort(
-        pl.col("accepted").is_not_null(), "severity", -pl.col("runs").cast(pl.Int64), maintain_order=True
-    ).head(most)
+
+
+def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
+    """The most urgent kinds of finding, and the number of kinds that are left out."""
+    place = pl.concat_str("file", "line", separator=":", ignore_nulls=True)
+    kinds = finding_kinds(results, others=pl.coalesce("run", place).unique(maintain_order=True).slice(1, _EXAMPLES - 1))
+    shown = kinds.sort(URGENCY, maintain_order=True).head(most)
     steps = {
         layer: step_table(results, rows["run"].drop_nulls().unique(), layer)
         for (layer,), rows in shown.group_by("layer")
@@ -83,7 +76,7 @@ def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
             **{name: row[name] for name in copied},
             rule_place=Place(row["rule_file"], row["rule_line"]) if row["rule_file"] else None,
             place=Place(row["file"], row["line"]),
-            others=[short_id(other) for other in row["others"]],
+            extent=_extent(row["findings"], row["runs"], row["others"], len(results.run_names)),
             around=_around(steps[row["layer"]].filter(run=row["run"]), row["step"]) if row["step"] else None,
         )
         for row in shown.rows(named=True)
@@ -91,8 +84,18 @@ def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
     return groups, len(kinds) - len(shown)
 
 
-def omitted_kinds_note(left_out: int) -> str:
-    return f"... and {count(left_out, 'rarer kind')} of finding; --format json lists them all"
+def omitted_kinds(left_out: int) -> list[str]:
+    return and_more(left_out, "rarer kind", " of finding")
+
+
+def _extent(findings: int, runs: int, others: list[str], all_runs: int) -> str | None:
+    also = f"; also {', '.join(map(short_id, others))}" if others else ""
+    if not runs:
+        return f"{findings:,} in all{also}" if findings > 1 else None
+    times = f"{findings:,} times " if findings > runs else ""
+    if all_runs == 1:
+        return f"{times}in this run" if times else None
+    return f"{times}in {runs:,} of {all_runs:,} runs ({percent(runs / all_runs)}){also}"
 
 
 def _around(steps: pl.DataFrame, step: int) -> tuple[str, str, str]:

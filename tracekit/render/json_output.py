@@ -16,12 +16,13 @@ def document(**parts: object) -> str:
 
 
 def lint_json(results: Results) -> str:
-    gate = results.gate
-    rates = [rate._asdict() | {"rules": results.layers[rate.layer].rules.name} for rate in gate.rates]
+    rates = [rate._asdict() for rate in results.gate.rates]
+    for rate in rates:
+        rate["rules"] = results.layers[rate.pop("layer")].rules.name
     return document(
         summary=results.summary,
         findings=finding_table(results),
-        rates=[{key: value for key, value in rate.items() if key != "layer"} for rate in rates],
+        rates=rates,
         coverage=[
             {
                 "rules": each.rules.name,
@@ -29,7 +30,7 @@ def lint_json(results: Results) -> str:
                 "untaken_transitions": [{"from": source, "to": target} for source, target in each.untaken],
                 "unvisited_states": each.states,
             }
-            for each in gate.coverages
+            for each in results.gate.coverages
         ],
         gate=[
             {"check": name, "severity": severity, "message": message, "help": hint, **place._asdict()}

@@ -17,35 +17,24 @@ _FAILS = (pl.col("severity") == "error") & pl.col("accepted").is_null()
 def lint_junit(results: Results) -> str:
     suite = _text(listing(dict.fromkeys(layer.rules.name for layer in results.layers), "and"))
     verdicts = _verdicts(results.findings)
-    cases = pl.concat(
-        [
-            _runs(results).join(verdicts, on="run", how="left", maintain_order="left"),
-            verdicts.filter(pl.col("run").is_null()).with_columns(run=pl.lit("unreadable records")),
-            *_gate(results),
-        ],
-        how="diagonal_relaxed",
-    )
+    seconds = ((pl.col("end") - pl.col("start")) / 1e9).round(3)
+    times = results.main.runs.select(pl.col("run").cast(pl.String), time=seconds)
+    runs = results.run_names.to_frame("run").join(times, on="run", how="left", maintain_order="left")
+    runs = runs.join(verdicts, on="run", how="left", maintain_order="left")
+    unreadable = verdicts.filter(pl.col("run").is_null()).with_columns(run=pl.lit("unreadable records"))
+    cases = pl.concat([runs, unreadable, *_gate(results)], how="diagonal_relaxed")
     totals = f'tests="{len(cases)}" failures="{cases["failure"].count()}" errors="0" time="{cases["time"].sum():.3f}"'
     notes = [f"note: {note}" for note in results.notes]
     notes += [f"note: in the baseline, and no longer occurs: {entry}" for entry in results.stale]
     output = "\n".join(map(_text, notes))
-    return "\n".join(
-        [
-            '<?xml version="1.0" encoding="UTF-8"?>',
-            f'<testsuites name="tracekit" {totals}>',
-            f'  <testsuite name="{suite}" {totals} skipped="0">',
-            cases.select(_case(suite).str.join("\n")).item(),
-            *([f"    <system-out>{output}</system-out>"] if notes else []),
-            "  </testsuite>",
-            "</testsuites>",
-        ]
-    )
-
-
-def _runs(results: Results) -> pl.DataFrame:
-    seconds = ((pl.col("end") - pl.col("start")) / 1e9).round(3)
-    times = results.main.runs.select(pl.col("run").cast(pl.String), time=seconds)
-    return results.run_names.to_frame("run").join(times, on="run", how="left", maintain_order="left")
+    lines = [
+        '<?xml version="1.0" encoding="UTF-8"?>',
+        f'<testsuites name="tracekit" {totals}>',
+        f'  <testsuite name="{suite}" {totals} skipped="0">',
+        cases.select(_case(suite).str.join("\n")).item(),
+        *([f"    <system-out>{output}</system-out>"] if notes else []),
+    ]
+    return "\n".join([*lines, "  </testsuite>", "</testsuites>"])
 
 
 def _gate(results: Results) -> list[pl.DataFrame]:

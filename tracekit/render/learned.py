@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from tracekit.analyses.learning.draft import Draft, LearntGroup, LearntMove, LearntState
+from tracekit.analyses.learning.draft import Draft, LearntMove, LearntState
 from tracekit.rules.keys import FORMAT_VERSION, Trace
 from tracekit.wording import count, percent
 
@@ -101,9 +101,13 @@ def _row(learnt: LearntState) -> Iterator[_YamlLine]:
 
 
 def _entries(learnt: LearntState, draft: Draft) -> Iterator[_YamlLine]:
-    if learnt.group:
-        yield from _entry(learnt.name, list(_group(learnt.group)), learnt.kept)
-    for state in learnt.group.members if learnt.group else [learnt.name]:
+    if group := learnt.group:
+        how = "at the same time" if group.overlaps else "in any order"
+        remark = f"seen {how}; all succeeded in {group.complete:,} of {count(group.visits, 'stay')}"
+        kind = _YamlLine(2, "all_of:" if group.needs_all else "any_of:", remark)
+        members = (_YamlLine(3, f"- {_quoted(member)}") for member in group.members)
+        yield from _entry(learnt.name, [kind, *members], learnt.kept)
+    for state in group.members if group else [learnt.name]:
         lines = []
         if state in draft.aliases:
             condition = "name = '{}'".format(draft.aliases[state].replace("'", "''"))
@@ -122,13 +126,6 @@ def _entries(learnt: LearntState, draft: Draft) -> Iterator[_YamlLine]:
 def _entry(name: str, lines: list[_YamlLine], kept: bool) -> Iterator[_YamlLine]:
     yield _YamlLine(1, f"{_quoted(name)}:", kept=kept)
     yield from (line._replace(kept=kept and line.kept) for line in lines)
-
-
-def _group(group: LearntGroup) -> Iterator[_YamlLine]:
-    how = "at the same time" if group.overlaps else "in any order"
-    remark = f"seen {how}; all succeeded in {group.complete:,} of {count(group.visits, 'stay')}"
-    yield _YamlLine(2, "all_of:" if group.needs_all else "any_of:", remark)
-    yield from (_YamlLine(3, f"- {_quoted(member)}") for member in group.members)
 
 
 def _aligned(lines: Sequence[_YamlLine]) -> str:

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from tracekit.render.diagnostic import run_and_step
 from tracekit.render.diagram import build, mermaid
-from tracekit.render.gate_text import coverage_lines, rate_rows
-from tracekit.render.groups import FindingGroup, grouped, omitted_kinds_note
-from tracekit.render.lint_text import verdict
+from tracekit.render.groups import FindingGroup, grouped, omitted_kinds
+from tracekit.render.lint_text import coverage_lines, rate_rows, verdict
 from tracekit.render.markdown import fenced, table, text
-from tracekit.render.style import short_id
+from tracekit.render.style import run_and_step, short_id
 from tracekit.results.results import Results
 from tracekit.wording import clipped
 
@@ -24,7 +22,7 @@ _LONGEST = 300
 def lint_markdown(results: Results) -> str:
     alarms = (f"{alarm.severity}[{alarm.name}]: {alarm.message}; {alarm.help}" for alarm in results.alarms)
     sections = {
-        "Gate": "\n\n".join(part for part in (_bullets(alarms), _rates(results)) if part),
+        "Gate": "\n\n".join(filter(None, [_bullets(alarms), _rates(results)])),
         "Findings": _findings(results),
         "Coverage": _bullets(coverage_lines(results)),
         "In the baseline, and no longer found": _bullets(results.stale),
@@ -37,15 +35,13 @@ def lint_markdown(results: Results) -> str:
 
 def _findings(results: Results) -> str:
     groups, left_out = grouped(results, _MAX_KINDS)
-    blocks = list(_fitting(_FINDINGS, (_block(group, len(results.run_names)) for group in groups)))
-    if left_out := left_out + len(groups) - len(blocks):
-        blocks.append(omitted_kinds_note(left_out))
-    return "\n\n".join(blocks)
+    blocks = list(_fitting(_FINDINGS, map(_block, groups)))
+    return "\n\n".join(blocks + omitted_kinds(left_out + len(groups) - len(blocks)))
 
 
-def _block(group: FindingGroup, all_runs: int) -> str:
+def _block(group: FindingGroup) -> str:
     where = f"at {group.place}" + ("" if group.run is None else f", {run_and_step(short_id(group.run), group.step)}")
-    details = group.extent(all_runs), where, "".join(group.around or ()), group.placed_rule, f"help: {group.help}"
+    details = group.extent, where, "".join(group.around or ()), group.placed_rule, f"help: {group.help}"
     head = f"**{group.acceptance or group.severity}** `{group.check}`: {_short(group.message)}"
     return "\n".join([head, "", *(f"- {_short(detail)}" for detail in details if detail)])
 

@@ -1,20 +1,18 @@
-"""Findings as a compiler gives them."""
+"""Findings as a compiler gives them, and the verdict, rates and coverage in words."""
 
-from tracekit.render.diagnostic import diagnostic, located
-from tracekit.render.gate_text import coverage_lines, rate_rows
-from tracekit.render.groups import FindingGroup, grouped, omitted_kinds_note
-from tracekit.render.style import Style, table
+from tracekit.render.groups import FindingGroup, grouped, omitted_kinds
+from tracekit.render.style import Style, diagnostic, located, table
+from tracekit.results.gate import asked
 from tracekit.results.results import Results
 from tracekit.wording import count, listing, percent
 
 _MAX_BLOCKS = 50
+_VERDICTS = {"within": "ok", "unsure": "over, but may be chance", "over": "over"}
 
 
 def lint_text(results: Results, style: Style) -> str:
     groups, left_out = grouped(results, _MAX_BLOCKS)
-    blocks = [_block(group, len(results.run_names), style) for group in groups]
-    if left_out:
-        blocks.append(omitted_kinds_note(left_out))
+    blocks = [_block(group, style) for group in groups] + omitted_kinds(left_out)
     heads, rates = rate_rows(results)
     parts = [
         table(style, heads, rates, left=(0, 3, 5)) if rates else [],
@@ -43,7 +41,34 @@ def verdict(results: Results) -> str:
     return f"{text}; {'passed' if results.passed else 'failed'}"
 
 
-def _block(group: FindingGroup, all_runs: int, style: Style) -> str:
+def _block(group: FindingGroup, style: Style) -> str:
     label, where = "accepted" if group.accepted else group.severity, located(group.place, group.run, group.step)
-    notes = group.placed_rule, f"help: {group.help}", group.extent(all_runs), group.acceptance
+    notes = group.placed_rule, f"help: {group.help}", group.extent, group.acceptance
     return diagnostic(style, label, group.check, group.message, where, *notes, trail=group.around or ())
+
+
+def rate_rows(results: Results) -> tuple[list[str], list[list[str]]]:
+    rows = [
+        [
+            str(rate.name) + f" ({results.layers[rate.layer].rules.name})" * (len(results.layers) > 1),
+            f"{rate.runs:,}",
+            percent(rate.share),
+            f"{percent(rate.low)} to {percent(rate.high)} ({asked(rate.confidence)})",
+            asked(rate.allowed),
+            _VERDICTS[rate.verdict],
+        ]
+        for rate in results.gate.rates
+    ]
+    return ["gate", "runs", "rate", "interval", "allowed", "verdict"], rows
+
+
+def coverage_lines(results: Results) -> list[str]:
+    lines = []
+    for coverage in results.gate.coverages:
+        moves = count(len(coverage.moves), "move")
+        lines.append(f"Coverage of {coverage.rules.name}: {coverage.taken:,} of {moves} ({percent(coverage.share)})")
+        if coverage.untaken:
+            lines.append(f"  no run took: {listing((' -> '.join(move) for move in coverage.untaken), most=30)}")
+        if coverage.states:
+            lines.append(f"  no run visited: {listing(coverage.states, most=30)}")
+    return lines

@@ -3,8 +3,7 @@
 import json
 
 from tracekit.checks.soundness import TableFault
-from tracekit.render.diagnostic import diagnostic
-from tracekit.render.style import Style
+from tracekit.render.style import Style, diagnostic
 from tracekit.rules.machine import Machine
 from tracekit.wording import count, listing
 
@@ -13,7 +12,10 @@ _MAX_BLOCKS = 50
 
 def faults_text(faults: list[TableFault], machines: list[Machine], style: Style) -> str:
     errors_first = sorted(faults, key=lambda fault: fault.severity != "error")
-    blocks = [_block(fault, style) for fault in errors_first[:_MAX_BLOCKS]]
+    blocks = []
+    for fault in errors_first[:_MAX_BLOCKS]:
+        notes = fault.breach.rule, f"help: {fault.breach.help}"
+        blocks.append(diagnostic(style, fault.severity, fault.check, fault.breach.message, str(fault.place), *notes))
     if len(faults) > _MAX_BLOCKS:
         blocks.append(f"... and {len(faults) - _MAX_BLOCKS:,} more; --format json lists them all")
     errors = sum(fault.severity == "error" for fault in faults)
@@ -33,8 +35,7 @@ def faults_json(faults: list[TableFault]) -> str:
             "message": fault.breach.message,
             "help": fault.breach.help,
             "path": fault.path or None,
-            "file": fault.place.file,
-            "line": fault.place.line,
+            **fault.place._asdict(),
         }
         for fault in faults
     ]
@@ -43,8 +44,3 @@ def faults_json(faults: list[TableFault]) -> str:
 
 def _named(rules: Machine) -> str:
     return f"{rules.name} ({'a policy' if rules.is_policy else count(len(rules.states), 'state')})"
-
-
-def _block(fault: TableFault, style: Style) -> str:
-    notes = fault.breach.rule, f"help: {fault.breach.help}"
-    return diagnostic(style, fault.severity, fault.check, fault.breach.message, str(fault.place), *notes)

@@ -4,10 +4,9 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
@@ -15,9 +14,11 @@ import polars as pl
 
 from tracekit.checks.manual import Page, pages
 from tracekit.model import Place
-from tracekit.render.diagnostic import run_and_step
 from tracekit.render.github import in_repository
-from tracekit.render.groups import KIND
+from tracekit.render.groups import URGENCY, finding_kinds
+from tracekit.render.json_output import document
+from tracekit.render.style import run_and_step
+from tracekit.results.gate import Alarm
 from tracekit.results.results import Results
 from tracekit.wording import clipped, count, percent, visible
 
@@ -29,28 +30,20 @@ _LONGEST_SENTENCE = 300
 _EXAMPLES = 3
 
 
-class _Alert(NamedTuple):
-    rule: str
-    level: str
-    sentences: Sequence[str | None]
-    identity: Sequence[object]
-    """What stays the same on other runs, and when the rule moves to another line."""
-    place: Place
-    related: Sequence[tuple[Place, str]] = ()
-    accepted: str | None = None
-    findings: int = 1
-
-
 def lint_sarif(results: Results) -> str:
-    kinds = _kinds(results)
-    alarms = list(_alarms(results))
-    alerts = [*alarms, *_findings(results, kinds.head(max(_MAX_RESULTS - len(alarms), 0)))]
+    examples = pl.struct("file", "line", "run", "step").head(_EXAMPLES)
+    alike = pl.int_range(pl.len()).over("layer", "check", "state", "move_from", order_by=["rule_line", "rule"])
+    named = ("layer", "check", "state", "move_from", "rule_file", "rule_line", "rule")
+    kinds = finding_kinds(results, examples=examples).with_columns(nth=alike).sort(*URGENCY, *named)
+    seen: Counter[str] = Counter()
+    alerts = [_alarm(alarm, results, seen) for alarm in results.alarms]
+    shown = kinds.head(max(_MAX_RESULTS - len(alerts), 0))
+    alerts += [_finding(kind, results, seen) for kind in shown.rows(named=True)]
     notes = [("note", note) for note in results.notes]
     notes += [("note", f"in the baseline, and no longer occurs: {entry}") for entry in results.stale[:100]]
-    if left_out := len(alarms) + len(kinds) - len(alerts):
+    if left_out := len(kinds) - len(shown):
         notes.append(("warning", f"left out {count(left_out, 'rarer kind')} of finding; --format json lists them all"))
-    seen: Counter[str] = Counter()
-    rules = [_rule(pages()[name]) for name in sorted({alert.rule for alert in alerts})]
+    rules = [_rule(pages()[name]) for name in sorted({alert["ruleId"] for alert in alerts})]
     run = {
         "tool": {"driver": {"name": "tracekit", "version": version("agent-tracekit"), "rules": rules}},
         "invocations": [
@@ -60,64 +53,39 @@ def lint_sarif(results: Results) -> str:
                 "toolExecutionNotifications": [{"level": level, "message": _message(note)} for level, note in notes],
             }
         ],
-        "results": [_result(alert, seen) for alert in alerts],
+        "results": alerts,
         "properties": {"runs": len(results.run_names), "passed": results.passed},
     }
-    log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
-    return msgspec.json.format(msgspec.json.encode(log)).decode()
+    return document(**{"$schema": _SCHEMA}, version="2.1.0", runs=[run])
 
 
-def _kinds(results: Results) -> pl.DataFrame:
-    """Those that fail the build come first, so that they are never the ones left out."""
-    kinds = results.findings.group_by(KIND, maintain_order=True).agg(
-        pl.col("message", "help").first(),
-        examples=pl.struct("file", "line", "run", "step").head(_EXAMPLES),
-        findings=pl.len(),
-        runs=pl.col("run").drop_nulls().n_unique(),
-    )
-    order = [pl.col("accepted").is_not_null(), pl.col("severity"), -pl.col("runs").cast(pl.Int64)]
-    named = ("layer", "check", "state", "move_from", "rule_file", "rule_line", "rule")
-    alike = pl.int_range(pl.len()).over("layer", "check", "state", "move_from", order_by=["rule_line", "rule"])
-    return kinds.with_columns(nth=alike).sort(*order, *named)
+def _alarm(alarm: Alarm, results: Results, seen: Counter[str]) -> dict[str, Any]:
+    # The figures change with every batch of runs; the words around them do not.
+    subject = re.sub(r"(?<![\w-])[<>]?\d[\d,.]*%?", "", alarm.message)
+    place = in_repository([alarm.place, results.main.rules.keys.place]) or alarm.place
+    return _result([alarm.name, subject], alarm.severity, _message(alarm.message, f"help: {alarm.help}"), place, seen)
 
 
-def _alarms(results: Results) -> Iterator[_Alert]:
-    for alarm in results.alarms:
-        # The figures change with every batch of runs; the words around them do not.
-        subject = re.sub(r"(?<![\w-])[<>]?\d[\d,.]*%?", "", alarm.message)
-        sentences = [alarm.message, f"help: {alarm.help}"]
-        place = in_repository([alarm.place, results.main.rules.keys.place]) or alarm.place
-        yield _Alert(alarm.name, alarm.severity, sentences, [subject], place)
-
-
-def _findings(results: Results, kinds: pl.DataFrame) -> Iterator[_Alert]:
-    all_runs = len(results.run_names)
-    for kind in kinds.rows(named=True):
-        rules = results.layers[kind["layer"]].rules
-        rule = Place(kind["rule_file"], kind["rule_line"]) if kind["rule_file"] else None
-        examples = [(Place(each["file"], each["line"]), _step(each["run"], each["step"])) for each in kind["examples"]]
-        first, step = examples[0]
-        extent = f"in {kind['runs']:,} of {count(all_runs, 'run')} ({percent(kind['runs'] / all_runs)})"
-        sentences = [
-            kind["message"],
-            kind["rule"],
-            f"help: {kind['help']}",
-            extent if kind["runs"] else f"{kind['findings']:,} in all",
-            f"first at {first}, {step}",
-        ]
-        # GitHub shows only the first location, and only if it is committed, as rules are and traces seldom are.
-        place = in_repository([rule, first, rules.keys.place]) or first
-        related = [*examples, *([(rule, "the rule")] if rule else [])]
-        yield _Alert(
-            kind["check"],
-            "note" if kind["accepted"] else kind["severity"],
-            sentences,
-            [rules.name, kind["move_from"], kind["state"], kind["nth"]],
-            place,
-            [(in_repository([each]) or each, words) for each, words in related],
-            kind["accepted"],
-            kind["findings"],
-        )
+def _finding(kind: dict[str, Any], results: Results, seen: Counter[str]) -> dict[str, Any]:
+    rules, all_runs = results.layers[kind["layer"]].rules, len(results.run_names)
+    rule = Place(kind["rule_file"], kind["rule_line"]) if kind["rule_file"] else None
+    examples = [(Place(each["file"], each["line"]), _step(each["run"], each["step"])) for each in kind["examples"]]
+    first, step = examples[0]
+    extent = f"in {kind['runs']:,} of {count(all_runs, 'run')} ({percent(kind['runs'] / all_runs)})"
+    extent = extent if kind["runs"] else f"{kind['findings']:,} in all"
+    message = _message(kind["message"], kind["rule"], f"help: {kind['help']}", extent, f"first at {first}, {step}")
+    # GitHub shows only the first location, and only if it is committed, as rules are and traces seldom are.
+    place = in_repository([rule, first, rules.keys.place]) or first
+    identity = [kind["check"], rules.name, kind["move_from"], kind["state"], kind["nth"]]
+    result = _result(identity, "note" if kind["accepted"] else kind["severity"], message, place, seen)
+    result["occurrenceCount"] = kind["findings"]
+    result["relatedLocations"] = [
+        {"id": number, **_location(in_repository([each]) or each), "message": _message(words)}
+        for number, (each, words) in enumerate([*examples, (rule, "the rule")] if rule else examples, 1)
+    ]
+    if kind["accepted"]:
+        result["suppressions"] = [{"kind": "external", "justification": f"accepted by the {kind['accepted']}"}]
+    return result
 
 
 def _step(run: str | None, step: int | None) -> str:
@@ -134,24 +102,19 @@ def _rule(page: Page) -> dict[str, object]:
     }
 
 
-def _result(alert: _Alert, seen: Counter[str]) -> dict[str, object]:
-    digest = hashlib.sha256(msgspec.json.encode([alert.rule, *map(str, alert.identity)], enc_hook=str)).hexdigest()[:16]
+def _result(identity: list[str], level: str, message: object, place: Place, seen: Counter[str]) -> dict[str, Any]:
+    """`identity` is the check, and then what stays the same on other runs and when the rule moves to another line."""
+    digest = hashlib.sha256(msgspec.json.encode(list(map(str, identity)), enc_hook=str)).hexdigest()[:16]
     seen[digest] += 1
-    result: dict[str, object] = {
-        "ruleId": alert.rule,
-        "level": alert.level,
-        "message": _message(*alert.sentences),
-        "locations": [_location(alert.place)],
-        "relatedLocations": [
-            {"id": number, **_location(place), "message": _message(words)}
-            for number, (place, words) in enumerate(alert.related, 1)
-        ],
+    return {
+        "ruleId": identity[0],
+        "level": level,
+        "message": message,
+        "locations": [_location(place)],
+        "relatedLocations": [],
         "partialFingerprints": {"primaryLocationLineHash": f"{digest}:{seen[digest]}"},
-        "occurrenceCount": alert.findings,
+        "occurrenceCount": 1,
     }
-    if alert.accepted:
-        result["suppressions"] = [{"kind": "external", "justification": f"accepted by the {alert.accepted}"}]
-    return result
 
 
 def _location(place: Place) -> dict[str, object]:

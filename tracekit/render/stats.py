@@ -8,14 +8,14 @@ import polars as pl
 from tracekit.analyses.metrics import group_totals, refusals
 from tracekit.analyses.views import analyse, overview
 from tracekit.render.csv_output import csv_text
-from tracekit.render.formatting import cell, commonest, main_states, path_lines
+from tracekit.render.formatting import cell, main_failures, main_states, path_lines
 from tracekit.render.json_output import document, with_iso_times
-from tracekit.render.style import Style, short_id, table
+from tracekit.render.style import Style, and_more, short_id, table
 from tracekit.results.results import Results
 from tracekit.wording import count, money, percent
 
 Totals = Mapping[str, Any]
-_MAX_ROWS = 40
+_MAX_ROWS, _MAX_PATHS = 40, 20
 _MAX_GROUPS = 31  # A month of days.
 _MAX_COLUMNS = 6
 _MAX_OF_A_MEASURE = 10
@@ -32,21 +32,17 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
         return document(
             summary=summary, **{name: with_iso_times(each) for name, each in views.items()}, refusals=refused
         )
-    text = _stats_text(summary, views, group_totals(results).rows(named=True) if by else [], by, style)
-    return text if view or refused.is_empty() else f"{text}\n\n{_refusals_text(refused, style)}"
-
-
-def _stats_text(
-    summary: Totals, views: Mapping[str, pl.DataFrame], groups: Sequence[Totals], by: str | None, style: Style
-) -> str:
-    """The views under the totals, a group at a time if they are split."""
     parts = [[style(f"{_totals(summary)}; level {summary['level']}", "bold")]]
+    groups = group_totals(results).rows(named=True) if by else []
     for totals in groups[:_MAX_GROUPS]:
-        group = totals["group"]
-        own = {view: frame.filter(pl.col("group") == group) for view, frame in views.items()}
+        own = {name: frame.filter(group=totals["group"]) for name, frame in views.items()}
         first, *rest = _tables(own, totals, style)
-        parts += [[style(f"{by} = {group}", "guide"), _totals(totals), *first], *rest]
-    parts += [_more(len(groups), _MAX_GROUPS, "group")] if groups else _tables(views, summary, style)
+        parts += [[style(f"{by} = {totals['group']}", "guide"), _totals(totals), *first], *rest]
+    parts += [and_more(len(groups) - _MAX_GROUPS, "more group")] if groups else _tables(views, summary, style)
+    if len(refused) and not view:
+        rows = [[state, check, f"{times:,}"] for state, check, times in refused.head(_MAX_ROWS).rows()]
+        parts.append(table(style, ["refused", "by", "count"], rows, left=(0, 1)))
+        parts[-1] += and_more(len(refused) - _MAX_ROWS, "more refusal")
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
@@ -56,18 +52,13 @@ def _totals(summary: Totals) -> str:
     if summary.get("refused"):
         parts.append(f"{summary['refused']:,} refused")
     if summary["tokens"] is not None:
-        split = [
-            f"{summary[f'{way}put_tokens']:,} {way}" for way in ("in", "out") if summary[f"{way}put_tokens"] is not None
-        ]
+        ways = {"in": summary["input_tokens"], "out": summary["output_tokens"]}
+        split = [f"{tokens:,} {way}" for way, tokens in ways.items() if tokens is not None]
         parts.append(count(summary["tokens"], "token") + (f" ({', '.join(split)})" if split else ""))
     if summary["cost"] is not None:
         priced = summary.get("priced", summary["runs"])
         parts.append(money(summary["cost"]) + f" for {priced:,} of them" * (priced < summary["runs"]))
     return ", ".join(parts)
-
-
-def _more(rows: int, shown: int, noun: str) -> list[str]:
-    return [f"... and {count(rows - shown, 'more ' + noun)}; --format json lists them all"] if rows > shown else []
 
 
 def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, style: Style) -> list[list[str]]:
@@ -95,7 +86,7 @@ def _states(states: pl.DataFrame, summary: Totals, style: Style, spread: bool) -
     rows = [*main_states(states, _MAX_ROWS).rows(named=True), *_in_no_step(summary, states)]
     times = ["total_ms", "share", "p50_ms", "p95_ms", *(["max_ms", "peak_concurrency"] if spread else [])]
     columns = ["state", "visits", "retries", "errors", *times, "tokens", "cost"]
-    return [*_table(style, rows, columns), *_more(len(states), _MAX_ROWS, "state")] if rows else []
+    return [*_table(style, rows, columns), *and_more(len(states) - _MAX_ROWS, "more state")] if rows else []
 
 
 def _in_no_step(summary: Totals, states: pl.DataFrame) -> list[Totals]:
@@ -111,28 +102,20 @@ def _moves(moves: pl.DataFrame, style: Style, usage: bool) -> list[str]:
     faults = ("illegal", "retries", "errors")
     shown = moves[:_MAX_ROWS].with_columns(pl.col(faults).replace(0, None), move=pl.format("{} -> {}", "from", "to"))
     columns = ["move", "count", *faults, *(["total_ms", "tokens", "cost"] if usage else [])]
-    return [*_table(style, shown.rows(named=True), columns), *_more(len(moves), _MAX_ROWS, "move")]
-
-
-def _refusals_text(refused: pl.DataFrame, style: Style) -> str:
-    rows = [[state, check, f"{times:,}"] for state, check, times in refused.head(_MAX_ROWS).rows()]
-    lines = table(style, ["refused", "by", "count"], rows, left=(0, 1))
-    return "\n".join([*lines, *_more(len(refused), _MAX_ROWS, "refusal")])
+    return [*_table(style, shown.rows(named=True), columns), *and_more(len(moves) - _MAX_ROWS, "more move")]
 
 
 def _paths(paths: pl.DataFrame, style: Style) -> list[str]:
     rows = []
-    for row in paths.head(_MAX_ROWS // 2).rows(named=True):
+    for row in paths.head(_MAX_PATHS).rows(named=True):
         first, *rest = path_lines(row["path"], _PATH_WIDTH, 4)
         rows += [row | {"example": short_id(row["example"]), "path": first}, *({"path": f"  {line}"} for line in rest)]
     columns = ["runs", "share", "p50_ms", "p95_ms", "failure_rate", "example", "path"]
-    return [*_table(style, rows, columns, left=(5, 6)), *_more(len(paths), _MAX_ROWS // 2, "path")]
+    return [*_table(style, rows, columns, left=(5, 6)), *and_more(len(paths) - _MAX_PATHS, "more path")]
 
 
 def _failures(failures: pl.DataFrame, style: Style) -> list[str]:
-    goods = commonest(failures, "last_good", "runs")[:_MAX_ROWS]
-    failings = commonest(failures, "first_failing", "runs")[:_MAX_COLUMNS]
-    shown = failures.filter(pl.col("last_good").is_in(goods), pl.col("first_failing").is_in(failings))
+    goods, failings, shown = main_failures(failures, _MAX_ROWS, _MAX_COLUMNS)
     runs = {(good, failing): f"{n:,}" for good, failing, n in shown.select("last_good", "first_failing", "runs").rows()}
     rows = [[good, *(runs.get((good, each), ".") for each in failings)] for good in goods if good in shown["last_good"]]
     top = failures.row(0, named=True)
@@ -140,7 +123,7 @@ def _failures(failures: pl.DataFrame, style: Style) -> list[str]:
     return [
         f"{count(wrong, 'run')} went wrong ({percent(round(share, 6))})",
         *table(style, ["last good \\ first failing", *failings], rows),
-        *_more(len(failures), len(shown), "pair"),
+        *and_more(len(failures) - len(shown), "more pair"),
         style(f"commonest: {top['last_good']} -> {top['first_failing']}, as in run {short_id(top['example'])}"),
     ]
 
@@ -148,11 +131,11 @@ def _failures(failures: pl.DataFrame, style: Style) -> list[str]:
 def _outliers(outliers: pl.DataFrame, style: Style) -> list[str]:
     shown = outliers.filter(pl.int_range(pl.len()).over("measure") < _MAX_OF_A_MEASURE)
     rows = [[short_id(run), reason] for run, reason in shown.select("run", "reason").rows()]
-    return [*table(style, ["run", "reason"], rows, left=(0, 1)), *_more(len(outliers), len(shown), "outlier")]
+    return [*table(style, ["run", "reason"], rows, left=(0, 1)), *and_more(len(outliers) - len(shown), "more outlier")]
 
 
 def _runs(runs: pl.DataFrame, style: Style) -> list[str]:
     shown = runs.head(_MAX_ROWS).rename({"errors": "error findings"})
     rows = [row | {"run": short_id(row["run"])} for row in shown.rows(named=True)]
     columns = ["run", "outcome", "steps", "retries", "error findings", "duration_ms", "tokens", "cost"]
-    return [*_table(style, rows, columns, left=(0, 1)), *_more(len(runs), _MAX_ROWS, "run")]
+    return [*_table(style, rows, columns, left=(0, 1)), *and_more(len(runs) - _MAX_ROWS, "more run")]

@@ -1,10 +1,11 @@
-"""Colour and columns for text that goes to a terminal."""
+"""Colour, columns and a compiler's layout, for text that goes to a terminal."""
 
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tracekit.wording import visible
+from tracekit.model import Place
+from tracekit.wording import count, visible
 
 _CODES = {"bold": "1", "dim": "2", "error": "1;31", "good": "32", "warning": "1;33", "guide": "34", "bar": "36"}
 OUTCOME_STYLES = {"succeeded": "good", "failed": "error", "unfinished": "warning", "paused": "guide"}
@@ -48,3 +49,30 @@ def table(style: Style, heads: Sequence[str], rows: Sequence[Sequence[str]], lef
         return "  ".join(padded).rstrip()
 
     return [line(heads, "bold"), *map(line, rows)]
+
+
+def diagnostic(
+    style: Style, label: str, check: str, message: str, where: str, *notes: str | None, trail: Sequence[str] = ()
+) -> str:
+    """`label` is a severity or `accepted`. `trail` is the steps before the finding, its step, and those after it."""
+    role = "warning" if label == "accepted" else label
+    lines = [style(f"{label}[{check}]", role) + style(f": {message}", "bold")]
+    lines.append(f"  {style('-->', 'guide')} {style(where)}")
+    if trail:
+        before, step, after = trail
+        bar = f"   {style('|', 'guide')}  "
+        lines.append(bar + style(before) + style(step, role) + style(after))
+        lines.append(bar + " " * width(before) + style("^" * width(step), role))
+    return "\n".join(lines + [f"   {style('=', 'guide')} {style(note)}" for note in notes if note])
+
+
+def located(place: Place, run: str | None, step: int | None) -> str:
+    return str(place) if run is None else f"{place}  {run_and_step(short_id(run), step)}"
+
+
+def run_and_step(run: str, step: int | None) -> str:
+    return f"run {run}, step {step}" if step else f"run {run}"
+
+
+def and_more(left_out: int, noun: str, after: str = "") -> list[str]:
+    return [f"... and {count(left_out, noun)}{after}; --format json lists them all"] if left_out > 0 else []

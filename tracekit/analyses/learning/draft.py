@@ -1,7 +1,8 @@
 """Learnt rules, with the evidence for each line. What is not `kept` is written as a comment."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from tracekit.rules.keys import Trace
 
@@ -18,25 +19,22 @@ class LearntMove:
     """Why it is kept or left out, if its share does not say."""
 
 
-@dataclass(frozen=True)
-class LearntGroup:
-    members: tuple[str, ...]
+class LearntGroup(NamedTuple):
+    members: Sequence[str]
     overlaps: bool
-    complete: int = 0
+    complete: int
     """The visits to the group in which every member succeeded."""
-    visits: int = 0
-    needs_all: bool = False
+    visits: int
+    needs_all: bool
 
 
-@dataclass(frozen=True)
-class LearntRetries:
+class LearntRetries(NamedTuple):
     runs: int
     usual: int
     most: int
 
 
-@dataclass(frozen=True)
-class LearntState:
+class LearntState(NamedTuple):
     """A state, or a group of them."""
 
     name: str
@@ -48,8 +46,7 @@ class LearntState:
     group: LearntGroup | None = None
 
 
-@dataclass(frozen=True)
-class Flow:
+class Flow(NamedTuple):
     states: Sequence[LearntState]
     initial: Sequence[LearntMove] = ()
     final: Sequence[LearntMove] = ()
@@ -68,10 +65,14 @@ class Draft:
     retries: Mapping[str, LearntRetries]
     aliases: Mapping[str, str]
     """The name in the trace, for each state that a rule file cannot call by it."""
-    warnings: Mapping[str, int] = field(default_factory=dict)
+    warnings: Mapping[str, int]
     """The checks that are only warnings, with the number of their findings."""
 
 
 def is_common(count: int, total: int, min_share: float) -> bool:
     # A quotient, because 0.07 * 100 is a little more than 7.
     return count > 0 and count / total >= min_share
+
+
+def is_usual(count: int, total: int, min_share: float) -> bool:
+    return count * 2 > total and not is_common(total - count, total, min_share)

@@ -6,9 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from tracekit.analyses.learning.draft import Draft, LearntRetries, is_common
-from tracekit.analyses.learning.groups import find_groups
-from tracekit.analyses.learning.moves import count_moves
-from tracekit.analyses.learning.order import OVERLAPS_PREVIOUS, links, numbered
+from tracekit.analyses.learning.order import OVERLAPS_PREVIOUS, numbered
 from tracekit.analyses.learning.policy import learn_policy
 from tracekit.analyses.learning.table import learn_table
 from tracekit.errors import TracekitError
@@ -35,9 +33,7 @@ def draft_of(layer: Layer, is_policy: bool, min_share: float) -> Draft:
     if is_policy:
         flow = learn_policy(steps, visits, failures, min_share)
     else:
-        linked = links(steps, overlaps(layer))
-        groups = find_groups(steps, linked, visits, failures, min_share)
-        flow = learn_table(count_moves(steps, linked, groups, failures), visits, groups, failures, min_share)
+        flow = learn_table(steps, overlaps(layer), visits, failures, min_share)
         failed = int((layer.runs["outcome"] == "failed").sum())
         warnings = {"failed-run": failed} if is_common(failed, len(layer.runs), min_share) else {}
     return Draft(

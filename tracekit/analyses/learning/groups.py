@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import polars as pl
 
-from tracekit.analyses.learning.draft import LearntGroup, is_common
+from tracekit.analyses.learning.draft import LearntGroup, is_common, is_usual
 from tracekit.analyses.learning.order import OVERLAPS_PREVIOUS, first_steps, precedes
 
 _MIN_OVERLAP = 0.1
@@ -27,11 +26,13 @@ def find_groups(
             sets = [*(each for each in sets if each not in touched), set(pair).union(*touched)]
     found: dict[str, LearntGroup] = {}
     for members in sorted(map(sorted, sets)):
-        group = LearntGroup(tuple(members), overlaps=any(first in members for first, _ in at_once))
-        stem = "Parallel" if group.overlaps else "AnyOrder"
+        overlaps = any(first in members for first, _ in at_once)
+        stem = "Parallel" if overlaps else "AnyOrder"
         names = (f"{stem}{number if number > 1 else ''}" for number in range(1, len(visits) * 2 + 2))
         name = next(name for name in names if name not in visits and name not in found)
-        found[name] = _with_visit_counts(group, steps, links, failures, min_share)
+        complete, total = _complete_visits(members, steps, links, failures)
+        # It is an `all_of` if the visits that missed a member are as rare as a move that would be left out.
+        found[name] = LearntGroup(members, overlaps, complete, total, is_usual(complete, total, min_share))
     return found
 
 
@@ -71,11 +72,11 @@ def _unordered(steps: pl.LazyFrame, least: float) -> list[Pair]:
     ]
 
 
-def _with_visit_counts(
-    group: LearntGroup, steps: pl.LazyFrame, links: pl.LazyFrame, failures: Sequence[str], min_share: float
-) -> LearntGroup:
-    """It is an `all_of` if the visits that missed a member are as rare as a move that would be left out."""
-    member = pl.col("state").is_in(group.members)
+def _complete_visits(
+    members: Sequence[str], steps: pl.LazyFrame, links: pl.LazyFrame, failures: Sequence[str]
+) -> tuple[int, ...]:
+    """The visits to a group in which every member succeeded, and all that can be judged."""
+    member = pl.col("state").is_in(members)
     after = links.join(steps.filter(member).select(source="id"), on="source").select("id", leaves=True).unique()
     rows = steps.join(after, on="id", how="left", maintain_order="left").filter(member | pl.col("leaves"))
     enters = member & ~(member.shift() & (pl.col("run") == pl.col("run").shift())).fill_null(False)
@@ -87,12 +88,10 @@ def _with_visit_counts(
         rows.join(exits, on="visit", how="left")
         .group_by("visit")
         .agg(
-            complete=pl.col("state").filter(member & pl.col("ok") & in_time).n_unique() == len(group.members),
+            complete=pl.col("state").filter(member & pl.col("ok") & in_time).n_unique() == len(members),
             # A visit that ends the run with a failure or a pause need not be complete.
             judged=pl.col("successor").is_not_null().any() | (member & pl.col("ok")).get(pl.col("id").arg_max()),
         )
     )
     counted = visits.filter(pl.col("judged") | pl.col("complete")).select(pl.col("complete").sum(), pl.len())
-    complete, total = counted.collect().row(0)
-    needs_all = complete * 2 > total and not is_common(total - complete, total, min_share)
-    return replace(group, complete=complete, visits=total, needs_all=needs_all)
+    return counted.collect().row(0)

@@ -6,7 +6,6 @@ _ID = pl.col("id")
 
 
 def numbered(steps: pl.LazyFrame, names: dict[str, str]) -> pl.LazyFrame:
-    """The columns that learning needs, with states under their `names`."""
     known = pl.Enum(sorted(set(names.values())))
     return steps.select(
         pl.col("state", "from", "retried").cast(pl.String).replace_strict(names, default=None, return_dtype=known),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from tracekit.analyses.learning.draft import Flow, LearntMove, LearntState, is_common
+from tracekit.analyses.learning.draft import Flow, LearntMove, LearntState, is_usual
 from tracekit.analyses.learning.order import first_steps, precedes
 
 # In one or two runs, everything that came earlier looks like a prerequisite.
@@ -21,8 +21,7 @@ def learn_policy(steps: pl.LazyFrame, visits: Mapping[str, int], failures: Seque
     runs = {state: number for state, number, _ in seen.rows()}
     needs: dict[str, dict[str, int]] = defaultdict(dict)
     for state, needed, count in sorted(met.rows()):
-        usual = count * 2 > runs[state] and not is_common(runs[state] - count, runs[state], min_share)
-        if usual and state not in failures and needed not in failures:
+        if is_usual(count, runs[state], min_share) and state not in failures and needed not in failures:
             needs[state][needed] = count
     learnt = []
     for state, _, _ in sorted(seen.rows(), key=lambda row: (row[2], row[0])):

@@ -1,21 +1,31 @@
-"""From counted moves to a table in which every state can be reached, and can reach an ending."""
+"""From the moves of runs to a table in which every state can be reached, and can reach an ending."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import polars as pl
 
 from tracekit.analyses.learning.draft import Flow, LearntGroup, LearntMove, LearntState, is_common
-from tracekit.analyses.learning.moves import CountedMove, MoveCounts
+from tracekit.analyses.learning.groups import find_groups
+from tracekit.analyses.learning.order import links
 from tracekit.rules.graphs import search
 
 
+class CountedMove(NamedTuple):
+    source: str | None
+    """None at the start of a run."""
+    target: str | None
+    """None at its end."""
+    on_error: bool = False
+
+
 def learn_table(
-    counts: MoveCounts,
-    visits: Mapping[str, int],
-    groups: Mapping[str, LearntGroup],
-    failures: Sequence[str],
-    min_share: float,
+    steps: pl.LazyFrame, overlapping: bool, visits: Mapping[str, int], failures: Sequence[str], min_share: float
 ) -> Flow:
-    edges = dict(sorted(counts.edges.items(), key=lambda each: -each[1]))
+    linked = links(steps, overlapping)
+    groups = find_groups(steps, linked, visits, failures, min_share)
+    edges, stops = _count_moves(steps, linked, groups, failures)
     totals = Counter[str | None]()
     for edge, count in edges.items():
         totals[edge.source] += count
@@ -25,7 +35,7 @@ def learn_table(
             kept[edge] = "kept, since many runs end here"
     if not any(edge.source is None for edge in kept):
         kept[next(edge for edge in edges if edge.source is None)] = "kept, as the commonest start"
-    while added := _edge_to_ending(edges, kept, counts.stops, failures):
+    while added := _edge_to_ending(edges, kept, stops, failures):
         kept[added] = "kept, as the way to an ending" if added in edges else "runs only failed or paused here"
         edges.setdefault(added, 0)
     reached = _reached(kept)
@@ -52,7 +62,7 @@ def learn_table(
 
 
 def _edge_to_ending(
-    edges: Mapping[CountedMove, int], kept: Mapping[CountedMove, str], stops: Mapping[str, int], failures: Sequence[str]
+    edges: Mapping[CountedMove, int], kept: Mapping[CountedMove, str], stops: set[str], failures: Sequence[str]
 ) -> CountedMove | None:
     """One more edge for states that lead to no ending, such as the rare exit of a long loop. The commonest is first."""
     reached, can_end = _reached(kept) - set(failures), _leading_to([None], edges)
@@ -110,3 +120,38 @@ def _flow_order(edges: Iterable[CountedMove]) -> list[str]:
         del found[name]
         in_degree.subtract(onward[name])
     return order
+
+
+def _count_moves(
+    steps: pl.LazyFrame, linked: pl.LazyFrame, groups: Mapping[str, LearntGroup], failures: Sequence[str]
+) -> tuple[dict[CountedMove, int], set[str]]:
+    """The moves, the commonest first, and the states where runs ended, whether well or not.
+
+    A group stands for its members. A fork or a join is one move, however many branches it has.
+    """
+    owners = {member: name for name, group in groups.items() for member in group.members}
+    target, origin = pl.col("target"), pl.col("origin")
+    steps = steps.with_columns(
+        target=pl.col("state").cast(pl.String).replace(owners), recorded=pl.col("from").cast(pl.String).replace(owners)
+    )
+    pairs = linked.join(steps.select("id", "target"), on="id").join(
+        steps.select(source="id", origin="target", failed="failed"), on="source"
+    )
+    # Where events were lost, use the `from` that the step itself recorded.
+    gaps = steps.drop_nulls("recorded").join(pairs, left_on=["id", "recorded"], right_on=["id", "origin"], how="anti")
+    pairs = pl.concat([pairs, gaps.select("id", source="id", target="target", origin="recorded", failed=False)])
+    needs_no_move = (target == origin) & (pl.col("failed") | target.is_in(list(groups)))
+    on_error = pl.col("failed") & ~origin.is_in([*groups, *failures]) & ~target.is_in(failures)
+    moves = pairs.filter(~needs_no_move).group_by(origin, target, on_error)
+    starts = steps.join(linked, on="id", how="anti")
+    lasts = steps.join(linked, left_on="id", right_on="source", how="anti")
+    runs = pl.col("run").n_unique()
+    queries = [
+        moves.agg(count=pl.min_horizontal(pl.col("id").n_unique(), pl.col("source").n_unique())),
+        *(rows.group_by(target).agg(runs) for rows in (starts, lasts.filter("ok", ~target.is_in(failures)), lasts)),
+    ]
+    moved, started, ended, stopped = (sorted(frame.rows()) for frame in pl.collect_all(queries))
+    edges = {CountedMove(None, name): count for name, count in started}
+    edges |= {CountedMove(source, to, failed): count for source, to, failed, count in moved}
+    edges |= {CountedMove(name, None): count for name, count in ended}
+    return dict(sorted(edges.items(), key=lambda each: -each[1])), {name for name, _ in stopped}

@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tracekit.errors import TracekitError
-from tracekit.render.diagram.assemble import assemble
 from tracekit.render.diagram.declared import Declared
-from tracekit.render.diagram.model import DiagramModel, DiagramMove
+from tracekit.render.diagram.model import DiagramModel, DiagramMove, assemble
 from tracekit.rules.keys import ANYWHERE
 from tracekit.rules.machine import Machine
 from tracekit.rules.patterns import is_pattern
@@ -63,7 +62,6 @@ def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.
 
 
 def _untaken(declared: Declared, made: Sequence[DiagramMove]) -> list[DiagramMove]:
-    """The declared moves that no move of a run fits."""
 
     def names(state: str | None) -> Iterable[str | None]:
         return [None, ANYWHERE] if state is None else declared.rules.profile(state).names

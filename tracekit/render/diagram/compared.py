@@ -3,8 +3,7 @@
 from collections import defaultdict
 
 from tracekit.analyses.changes import SIGNIFICANT, Changes, RateChange
-from tracekit.render.diagram.assemble import assemble
-from tracekit.render.diagram.model import DiagramModel, DiagramMove, DiagramState, Mark
+from tracekit.render.diagram.model import DiagramModel, DiagramMove, DiagramState, Mark, assemble
 from tracekit.render.diagram.observed import MOVE_CHECKS
 from tracekit.render.diff_summary import measure_words, title, verdict_words
 from tracekit.wording import percent
@@ -31,7 +30,7 @@ def of_changes(changes: Changes) -> DiagramModel:
 
 def _state(visits: RateChange, remarks: list[str], declared: bool) -> DiagramState:
     marks: tuple[Mark, ...] = ("findings",) if any(each.startswith("!") for each in remarks) else ()
-    captions = [_caption(visits)] if visits.presence or visits.verdict in SIGNIFICANT else []
+    captions = [_caption(visits)] if visits.is_notable else []
     if not declared:  # It is passed over, so no arrow has its figures.
         captions, marks = [_caption(visits), "not declared"], (*marks, "unknown")
     return DiagramState(visits.state or "", (*captions, *remarks), (*_presence(visits), *marks))
@@ -53,7 +52,7 @@ def _presence(change: RateChange) -> tuple[Mark, ...]:
 
 
 def _caption(change: RateChange) -> str:
-    return _shares(change) + (f" ({verdict_words(change)})" if change.presence or change.verdict in SIGNIFICANT else "")
+    return _shares(change) + (f" ({verdict_words(change)})" if change.is_notable else "")
 
 
 def _shares(change: RateChange) -> str:

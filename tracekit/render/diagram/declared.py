@@ -22,12 +22,8 @@ class Declared:
             if not any(member in self._homes or member in self._around(group) for member in entry.members):
                 self._boxed.append(str(group))
                 self._homes |= {member: str(group) for member in entry.members}
-
-    @cached_property
-    def boxes(self) -> list[Box]:
-        groups = self.rules.groups
-        return [
-            Box(name, "all_of" if groups[name].all_of else "any_of", next(self._around(name), None))
+        self.boxes = [
+            Box(name, "all_of" if rules.groups[name].all_of else "any_of", next(self._around(name), None))
             for name in self._boxed
         ]
 
@@ -53,9 +49,8 @@ class Declared:
             if (time := entry.get(timeout.KEY)) is not None:
                 terms.append(f"within {duration(time / MILLISECOND)}")
             for key, value in sorted(entry.values.items(), reverse=True):
-                related = (
-                    each for each in (value if isinstance(value, tuple) else ()) if isinstance(each, keys.Related)
-                )
+                items = value if isinstance(value, tuple) else ()
+                related = (each for each in items if isinstance(each, keys.Related))
                 terms += [f"{key.replace('_', ' ')} {listing(each.state, 'or', 3)}" for each in related]
             terms += [f"by {listing(actors, 'or', 3)}"] if (actors := entry.get(by.KEY)) else []
         return tuple(clipped(term, 48) for term in terms)

@@ -16,7 +16,7 @@ from tracekit.rulefiles.importers.mermaid_text import ANY_STATE, GROUP_WORDS
 from tracekit.wording import clipped, visible
 
 _FONT = "Helvetica,Arial,sans-serif"
-_TEXT_COLOUR, _GREY, _PALE_GREY, _RED, _AMBER, _GREEN = "#1f2937", "#566173", "#a3abb8", "#c62828", "#b45309", "#2e7d32"
+_BLACK, _GREY, _PALE_GREY, _RED, _AMBER, _GREEN = "#1f2937", "#566173", "#a3abb8", "#c62828", "#b45309", "#2e7d32"
 _STATES: dict[Mark, dict[str, str]] = {
     "final": {"fillcolor": "#e8f5e9", "color": _GREEN, "peripheries": "2"},
     "failure": {"fillcolor": "#fdecea", "color": "#8d4b47", "style": "filled,diagonals"},
@@ -35,14 +35,7 @@ _MOVES: dict[Mark, dict[str, str]] = {
     "new": {"color": _GREEN, "fontcolor": _GREEN, "penwidth": "2.2"},
     "vanished": {"color": _AMBER, "fontcolor": _AMBER, "style": "dashed"},
 }
-_DOT = {
-    "label": "",
-    "shape": "circle",
-    "width": "0.16",
-    "height": "0.16",
-    "fillcolor": _TEXT_COLOUR,
-    "color": _TEXT_COLOUR,
-}
+_DOT = {"label": "", "shape": "circle", "width": "0.16", "height": "0.16", "fillcolor": _BLACK, "color": _BLACK}
 _TERMINALS = {
     START: _DOT,
     END: _DOT | {"shape": "doublecircle"},
@@ -57,13 +50,7 @@ _WIDE_FAN_OUT = 10
 def source(diagram: DiagramModel) -> str:
     graph = graphviz.Digraph(
         graph_attr={"fontname": _FONT, "fontcolor": _GREY, "pad": "0.25", "nodesep": "0.4", "ranksep": "0.35"},
-        node_attr={
-            "fontname": _FONT,
-            "fontsize": "13",
-            "fontcolor": _TEXT_COLOUR,
-            "shape": "box",
-            "margin": "0.18,0.08",
-        },
+        node_attr={"fontname": _FONT, "fontsize": "13", "fontcolor": _BLACK, "shape": "box", "margin": "0.18,0.08"},
         edge_attr={"fontname": _FONT, "fontsize": "11", "fontcolor": _GREY, "color": _GREY, "arrowsize": "0.7"},
     )
     graph.attr("node", style="rounded,filled", fillcolor="#eef3fb", color="#5b7bab")

@@ -1,6 +1,6 @@
 """The states and moves of runs. Steps may not fit in memory, so they are only aggregated."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import polars as pl
@@ -25,13 +25,13 @@ def only_run(layer: Layer, run: str) -> Layer:
 def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramState]:
     found = _counts(layer.findings.filter(~pl.col("check").is_in(MOVE_CHECKS)), "state", "check")
     stopped = _counts(layer.runs.filter(pl.col("outcome") != "succeeded"), "last_state", "outcome")
-    remarks: dict[str | None, list[str]] = {}
+    remarks: defaultdict[str | None, list[str]] = defaultdict(list)
     for (name, outcome), number in stopped.items():
         if found[name, f"{outcome}-run"] != number:  # Otherwise it repeats a finding.
-            remarks.setdefault(name, []).append(f"{'run' if one_run else count(number, 'run')} {outcome} here")
+            remarks[name].append(f"{'run' if one_run else count(number, 'run')} {outcome} here")
     for (name, check), number in found.items():
         words = "forbidden" if check == max_visits.CHECK.name and name and declared.forbids(name) else check
-        remarks.setdefault(name, []).append(f"! {words}" + (f" ({number:,})" if number > 1 else ""))
+        remarks[name].append(f"! {words}" + (f" ({number:,})" if number > 1 else ""))
     blamed = {name for name, _ in found}
     states = []
     for row in state_figures(layer, None).iter_rows(named=True):
@@ -42,7 +42,7 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
             visits += f", {'median ' if row['visits'] > 1 else ''}{duration(row['p50_ms'])}"
         problems = [count(row["errors"], "error")] if row["errors"] else []
         problems += [count(row["retries"], "retry", "retries")] if row["retries"] else []
-        captions = [visits, ", ".join(problems), *remarks.get(name, ())]
+        captions = [visits, ", ".join(problems), *remarks[name]]
         marks: list[Mark] = ["findings"] if name in blamed else []
         if not layer.rules.is_policy and not layer.rules.profile(name).declared:
             captions += [] if found[name, unknown_state.CHECK.name] else ["not declared"]

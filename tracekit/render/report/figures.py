@@ -1,11 +1,12 @@
-"""The frames of the analyses, as tables with bars and as a matrix."""
+"""The figures at the top of the page, and the frames of the analyses as tables with bars and as a matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.render.formatting import cell, commonest, fold_loops
+from tracekit.render.formatting import cell, fold_loops, main_failures
+from tracekit.wording import count, duration, money, percent
 
 _MAX_ROWS = 40
 _MAX_SIDE = 12
@@ -14,27 +15,19 @@ _LEFT_OUT = ("input_tokens", "output_tokens")
 _HEADS = {"total_ms": "total time", "silent_ms": "silent for", "priced": "runs with a cost"}
 
 
-@dataclass(frozen=True)
-class ReportRow:
-    cells: dict[str, str]
-    bar: float | None
-    """Its length, as a share of the longest."""
-
-
-@dataclass(frozen=True)
-class ReportTable:
+class ReportTable(NamedTuple):
     heads: dict[str, str]
     numbers: Sequence[str]
     bar: str | None
-    rows: Sequence[ReportRow]
+    rows: Sequence[tuple[dict[str, str], float | None]]
+    """The cells, and the length of the bar as a share of the longest."""
     left_out: int
 
     def column(self, name: str) -> list[str]:
-        return [row.cells[name] for row in self.rows]
+        return [cells[name] for cells, _ in self.rows]
 
 
-@dataclass(frozen=True)
-class FailureMatrix:
+class FailureMatrix(NamedTuple):
     group: str | None
     good: Sequence[str]
     failing: Sequence[str]
@@ -55,7 +48,7 @@ def table(frame: pl.DataFrame, measure: str | None = None, most: int = _MAX_ROWS
         shown = ranked.head(most).sort("index")
     longest = shown.select(pl.col(measure).max()).item() if measure else None
     rows = [
-        ReportRow(
+        (
             {name: " > ".join(fold_loops(row[name])) if name == "path" else cell(name, row[name]) for name in names},
             row[measure] / longest if measure and longest and row[measure] else None,
         )
@@ -81,9 +74,35 @@ def matrices(failures: pl.DataFrame) -> tuple[list[FailureMatrix], int]:
 
 
 def _matrix(failures: pl.DataFrame) -> FailureMatrix:
-    good, failing = (commonest(failures, side, "runs")[:_MAX_SIDE] for side in ("last_good", "first_failing"))
-    cells = failures.select("last_good", "first_failing", "runs").rows()
-    counts = {(last, first): runs for last, first, runs in cells if last in good and first in failing}
-    return FailureMatrix(
-        failures["group"][0], good, failing, counts, int(failures["runs"].sum()) - sum(counts.values())
-    )
+    good, failing, shown = main_failures(failures, _MAX_SIDE, _MAX_SIDE)
+    counts = {(last, first): runs for last, first, runs in shown.select("last_good", "first_failing", "runs").rows()}
+    left_out = int(failures["runs"].sum()) - sum(counts.values())
+    return FailureMatrix(failures["group"][0], good, failing, counts, left_out)
+
+
+def outcomes(runs: pl.DataFrame) -> dict[str, int]:
+    counts = dict(runs["outcome"].value_counts().rows())
+    return {name: counts[name] for name in ("succeeded", "failed", "paused", "unfinished") if name in counts}
+
+
+def rates(runs: pl.DataFrame, checked: bool) -> list[tuple[str, str, str]]:
+    """Each with a label, a value and a detail. What the traces do not record is left out, not shown as zero."""
+    size = len(runs)
+    shown = [("Runs", f"{size:,}", count(int(runs["steps"].sum()), "step"))]
+    if not size:
+        return shown
+    if checked:
+        bad = int((runs["errors"] > 0).sum())
+        shown.append(("Break the rules", percent(bad / size), count(bad, "run")))
+    retried = int((runs["retries"] > 0).sum())
+    shown.append(("Need a retry", percent(retried / size), count(int(runs["retries"].sum()), "retry", "retries")))
+    median, slow = (runs["duration_ms"].quantile(share, "linear") for share in (0.5, 0.95))
+    if median is not None and slow is not None:
+        shown.append(("Median time", duration(median), f"p95 {duration(slow)}"))
+    if known := runs["tokens"].count():
+        tokens = int(runs["tokens"].sum())
+        shown.append(("Tokens", f"{tokens:,}", f"{tokens / known:,.0f} a run"))
+    if known := runs["cost"].count():
+        cost = float(runs["cost"].sum())
+        shown.append(("Cost", money(cost), f"{money(cost / known)} a run"))
+    return shown

@@ -13,11 +13,10 @@ from tracekit.analyses.metrics import figure_notes, group_totals
 from tracekit.analyses.splits import unsplit
 from tracekit.analyses.views import analyse
 from tracekit.render.diagram import build, dot
-from tracekit.render.gate_text import coverage_lines, rate_rows
 from tracekit.render.groups import grouped
-from tracekit.render.lint_text import verdict
-from tracekit.render.report import figures, headline, selection
-from tracekit.render.report.timelines import LONGEST_NAME, timelines
+from tracekit.render.lint_text import coverage_lines, rate_rows, verdict
+from tracekit.render.report import figures
+from tracekit.render.report.timelines import LONGEST_NAME, choose, timelines, with_kinds
 from tracekit.render.style import short_id
 from tracekit.results.results import Results
 from tracekit.results.tables import board_table, run_table
@@ -28,25 +27,31 @@ _TOTALS = ("group", "runs", "steps", "retries", "tokens", "cost", "priced")
 
 
 def report_html(results: Results, content: bool, by: str | None = None) -> str:
-    """The whole report. Steps show their data only with `content`. `by` names the field that split the runs."""
+    """Steps show their data only with `content`. `by` names the field that split the runs."""
     runs = run_table(results)
     groups, kinds_left_out = grouped(results, _MAX_KINDS)
-    findings = selection.with_kinds(results.findings, groups)
+    findings = with_kinds(results.findings, groups)
     paths = figures.table(analyse(results, "paths", by), "runs", most=12)
     states = analyse(results, "states")
     outliers = figures.table(figures.alternate_measures(analyse(results, "outliers")), most=15)
     board = figures.table(board_table(results), most=15)
     named = pl.Series([*paths.column("example"), *outliers.column("run"), *board.column("run")], dtype=pl.String)
-    listed = timelines(results, selection.choose(runs, findings, named), findings, content)
+    listed = timelines(results, choose(runs, findings, named), findings, content)
     checked = not results.main.rules.is_blank
     script = _asset("report.js")
-    return _template().render(
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_readable
+    )
+    environment.filters.update(
+        counted=wording.count, percent=wording.percent, short_id=short_id, key=lambda name: name[:LONGEST_NAME]
+    )
+    return environment.from_string(_asset("report.html.jinja")).render(
         title=wording.listing((layer.rules.name for layer in results.layers), "and") if checked else "Agent runs",
         verdict=verdict(results) if checked else None,
         summary=results.summary,
         files=wording.listing(results.diagnostics.files, most=3),
-        rates=headline.rates(runs, checked),
-        outcomes=headline.outcomes(runs),
+        rates=figures.rates(runs, checked),
+        outcomes=figures.outcomes(runs),
         notes=figure_notes(results),
         alarms=results.alarms,
         gate_rates=rate_rows(results),
@@ -82,16 +87,6 @@ def _readable(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return wording.visible(wording.clipped(value, _LONGEST_TEXT))
     return value
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_readable
-    )
-    environment.filters.update(
-        counted=wording.count, percent=wording.percent, short_id=short_id, key=lambda name: name[:LONGEST_NAME]
-    )
-    return environment.from_string(_asset("report.html.jinja"))
 
 
 def _picture(results: Results) -> dict[str, object]:

@@ -11,8 +11,7 @@ from tracekit.execute.options import OutputNeeds
 from tracekit.execute.pipeline import check
 from tracekit.model import Place
 from tracekit.read.inputs import Inputs
-from tracekit.render.diagnostic import diagnostic, located
-from tracekit.render.style import Style
+from tracekit.render.style import Style, diagnostic, located
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.servers.otlp.correlation import Correlator

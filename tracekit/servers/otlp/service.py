@@ -77,7 +77,7 @@ def _advance(linter: Linter, store: Store, last: bool = False) -> str | None:
 
 def _report_page(store: Store, machines: Sequence[Machine], whole: int) -> str:
     """`whole` counts the messages of the newest file that are on disk."""
-    from tracekit.render.report import report_html
+    from tracekit.render.report.page import report_html
 
     files = [path for path in store.files if whole or path != store.path]
     if not files:

@@ -26,6 +26,7 @@ class Command(NamedTuple):
     answer: Callable[[Any], object] | None = None
     """What to compare with the truth, from the JSON that the command prints."""
     as_json: tuple[str, ...] = ()
+    python: tuple[str, ...] = (sys.executable,)
 
 
 class Figures(NamedTuple):
@@ -80,7 +81,7 @@ def _verify(command: Command) -> None:
 
 
 def _run(command: Command, *more: str) -> tuple[Figures, bytes]:
-    arguments = [sys.executable, *map(str, command.arguments), *more]
+    arguments = [*command.python, *map(str, command.arguments), *more]
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
         began = time.perf_counter()
         process = subprocess.Popen(arguments, stdout=out, stderr=errors)

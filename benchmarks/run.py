@@ -53,10 +53,16 @@ def cells(row: Row, ours: Figures, theirs: Figures) -> list[str]:
     ]
 
 
+def against(rows: list[Row], python: str) -> list[Row]:
+    """Each of our commands beside itself, as another installation runs it."""
+    ours = {row.ours.arguments: row for row in reversed(rows)}.values()
+    return [Row(row.work, row.ours, row.ours._replace(label="the other", python=(python, "-I")), 1.1) for row in ours]
+
+
 def measured(rows: list[Row], repeats: int) -> list[list[str]]:
-    commands = {command.arguments: command for row in rows for command in (row.ours, row.beside)}
+    commands = {(command.python, command.arguments): command for row in rows for command in (row.ours, row.beside)}
     figures = dict(zip(commands, side_by_side(list(commands.values()), repeats), strict=True))
-    return [cells(row, figures[row.ours.arguments], figures[row.beside.arguments]) for row in rows]
+    return [cells(row, *(figures[each.python, each.arguments] for each in (row.ours, row.beside))) for row in rows]
 
 
 def main() -> int:
@@ -65,6 +71,7 @@ def main() -> int:
     parser.add_argument("--skip", nargs="+", default=[], metavar="ROW", help="leave these rows out")
     parser.add_argument("--repeats", type=int, default=5, help="take the median of this many runs (default: 5)")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the corpora here, and use those that are")
+    parser.add_argument("--against", metavar="PYTHON", help="time each row beside the tracekit of this interpreter")
     args = parser.parse_args()
     if unknown := [name for name in [*args.rows, *args.skip] if name not in ROWS]:
         parser.error(f"no row is called {unknown[0]}; choose from {', '.join(ROWS)}")
@@ -80,7 +87,8 @@ def main() -> int:
         Path(folder).mkdir(parents=True, exist_ok=True)
         corpora = Corpora(Path(folder))
         for name in (name for name in args.rows or ROWS if name not in args.skip):
-            for line in measured(ROWS[name](corpora), args.repeats):
+            rows = ROWS[name](corpora)
+            for line in measured(against(rows, args.against) if args.against else rows, args.repeats):
                 print("|", " | ".join(line), "|", flush=True)
                 missed |= line[-1] == MISSED
     return int(missed)

@@ -69,6 +69,10 @@ def differences(seed, folder):
     assert found["events"], "a comparison of no findings shows nothing"
 
     found = {source: [(*row[:-1], respelled(row[-1])) for row in rows] for source, rows in found.items()}
+    if written["trace"].get("repeats"):  # A guard does not know yet how long a merged step will get.
+        found = {
+            source: [row[:2] if row[0] == "over-budget" else row for row in rows] for source, rows in found.items()
+        }
     different = []
     for source, findings in found.items():
         expected = [each for each in found["events"] if each[1] in held.get(source, held["events"])]

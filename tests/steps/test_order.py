@@ -170,18 +170,19 @@ def test_a_repeat_goes_on_with_a_paused_step_or_a_heartbeat(rules, listed, expec
     assert trail(load(logged(listed), rules)) == expected
 
 
-def test_a_merged_step_has_all_the_tokens_and_the_latest_data():
+def test_a_merged_step_has_all_the_tokens_and_hides_no_value():
     rules = MERGE | {"states": {"a": {"when": "n = 2"}}}
     runs = load(logged("a ts=1 tokens=1 n=1, a ts=2 tokens=2 n=2, a ts=3, b ts=5"), rules)
     assert (runs.steps.select("step", "tokens", "duration_ms").rows(), found(runs)) == (
         [(1, 3, 4000), (2, None, None)],
-        [],
+        ["guard-failed a"],
     )
 
 
-def test_a_repeat_with_no_value_keeps_the_one_before():
-    records = calls("""a 0-5 args='{"n": 1}', a 10-15""")
-    assert found(load(records, MERGE | {"states": {"a": {"when": "args.n = 1"}}})) == []
+def test_a_heartbeat_keeps_the_value_before_and_a_call_has_only_its_own():
+    rules = MERGE | {"states": {"a": {"when": "args.n = 1"}}}
+    assert found(load([{"state": "a"}, {"state": "a", "args": {"n": 1}}, {"state": "a"}], rules)) == []
+    assert found(load(calls("""a 0-5 args='{"n": 1}', a 10-15"""), rules)) == ["not-recorded a"]
 
 
 def test_what_lies_inside_a_repeat_belongs_to_the_merged_step():

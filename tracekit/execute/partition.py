@@ -17,7 +17,7 @@ from tracekit.execute.spill import SpilledFrame, SpillStore
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import only
+from tracekit.steps.activities import data_columns, only
 from tracekit.steps.converted import converted_activities
 from tracekit.steps.data import carried, with_hidden_failures
 from tracekit.steps.events.files import FileConventions, with_days_settled, with_runs
@@ -118,6 +118,8 @@ class PartitionChecker:
             outcome.unpriced.update(missing)
         selected = select_steps(activities, kind, plan.levels[kind], rules, outcome.diagnostics, plan.has_roles)
         checked = check_steps(selected, rules, plan.window, outcome.diagnostics, nesting)
+        if needs.details and len(selected.records) and data_columns(selected.records):
+            outcome.diagnostics.notes.append("a merged step keeps only its last values; lint the traces themselves")
         if needs.details:
             checked = replace(checked, steps=checked.steps.hstack(step_details(selected, rules, pl.Series(self.files))))
         return replace(checked, runs=run_groups(activities, checked.runs, needs.by)) if needs.by else checked

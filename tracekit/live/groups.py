@@ -15,6 +15,7 @@ class _GroupVisit:
     latest: dict[str, RunStep] = field(default_factory=dict)
     """The step of each state that began last."""
     is_left: bool = False
+    is_reported: bool = False
 
 
 class GroupVisits:
@@ -34,13 +35,14 @@ class GroupVisits:
         step.left_owing = [
             (group, name)
             for group in machine.joins
-            if group in left and group in inside and not machine.may_leave_early(group, step.state)
+            if group in left and not left[group].is_reported and not machine.may_leave_early(group, step.state)
             for name in self._lacking(group, left[group])
         ]
 
     def began(self, step: RunStep) -> None:
-        for visit in self._left(step).values():
+        for group, visit in self._left(step).items():
             visit.is_left = True
+            visit.is_reported |= not self._machine.may_leave_early(group, step.state)
         for group, number in step.visits.items():
             self._latest[group] = self._all.setdefault((group, number), _GroupVisit(number))
             self._latest[group].latest[step.state] = step

@@ -57,10 +57,10 @@ class LiveRun:
         self._latest: Call | None = None
         """The latest step in a declared state."""
         self._with_tools: dict[Call, None] = {}
-        self._machines: list[Call] = []
+        self._holders: dict[MachineInstance, Call] = {}
         self._reported: set[Hashable] = set()
-        self._open: dict[tuple[MachineInstance | None, int], list[tuple[Finding, Hashable, bool]]] = {}
-        """By step, the findings that a repeat of it may outdate."""
+        self._open: dict[tuple[MachineInstance | None, int, Rule | None], list[tuple[Finding, Hashable]]] = {}
+        """By step, the findings that a repeat may outdate: of each rule on its length, and about missing values."""
 
     def judge(self, call: Call, data: Mapping[str, Json], around: Call | None = None) -> list[Verdict]:
         """Place the call, and say what speaks against it. `around` is the running step in whose body it is made."""
@@ -114,8 +114,8 @@ class LiveRun:
         self.running[call.id] = call
         if (instance := call.instance) is not None:
             previous = instance.previous
-            if call.repeats:
-                self._withdraw(call)
+            if call.repeats and call.lasts_on:
+                self._withdraw(call, None)
             verdicts = instance.begin(call, now) + verdicts
             if not self._is_plain:
                 self._note_holder(call, previous)
@@ -124,12 +124,11 @@ class LiveRun:
         if call.lasts_on:
             self.end(call, now + 1, {})
 
-    def _withdraw(self, call: Call) -> None:
+    def _withdraw(self, call: Call, rule: Rule | None) -> None:
         """A repeat makes its step longer, and a heartbeat may bring a value that was missing. Both are judged anew."""
-        for finding, once, is_length in self._open.pop((call.instance, call.number), ()):
-            if is_length or call.lasts_on:
-                self.findings.remove(finding)
-                self._reported -= {once, _words(finding)}
+        for finding, once in self._open.pop((call.instance, call.number, rule), ()):
+            self.findings.remove(finding)
+            self._reported -= {once, _words(finding)}
 
     def _note_holder(self, call: Call, previous: RunStep | None) -> None:
         assert call.instance
@@ -139,11 +138,12 @@ class LiveRun:
             self._with_tools.pop(previous, None)
         if call.rules_at(Moment.CALL):
             self._with_tools[call] = None
-        if not profile.declared or call.repeats:
+        if not profile.declared:
             return
         if inner := next((machine for name, machine in rules.inner.items() if name in profile.names), None):
-            call.inner = MachineInstance(inner, call.began)
-            self._machines.append(call)
+            call.inner = previous.inner if call.repeats and isinstance(previous, Call) else None
+            call.inner = call.inner or MachineInstance(inner, call.began)
+            self._holders[call.inner] = call
         if call.holder:
             call.holder.latest_inside = call
         else:
@@ -170,11 +170,10 @@ class LiveRun:
             self._report(verdicts)
 
     def finish(self, now: int) -> None:
-        for holder in reversed(self._machines):
-            assert holder.inner
+        for inner, holder in reversed(self._holders.items()):
             blank = Call("", now)
             blank.holder = holder
-            verdicts = holder.inner.finish(now if holder.lasts_on else holder.ended or now, blank)
+            verdicts = inner.finish(now if holder.lasts_on else holder.ended or now, blank)
             # A step that failed answers for how the run inside it ended.
             self._report(each for each in verdicts if not (holder.failed and each.breach.check.is_outcome))
         self._report(self._instance.finish(now, Call("", now)))
@@ -207,14 +206,19 @@ class LiveRun:
         for verdict in verdicts:
             rule, breach, step = verdict
             assert isinstance(step, Call)
-            if (once := (step.holder, verdict.once)) in self._reported or not (finding := self.finding(verdict)):
+            if is_length := rule.scope.moment is Moment.LENGTH:
+                self._withdraw(step, rule)
+            if (once := (step.holder and step.holder.inner, verdict.once)) in self._reported or not (
+                finding := self.finding(verdict)
+            ):
                 continue
             is_new = not breach.check.merges or _words(finding) not in self._reported
             self._reported |= {once, _words(finding)}
             if is_new:
                 self.findings.append(finding)
-                if (is_length := rule.scope.moment is Moment.LENGTH) or breach.absent:
-                    self._open.setdefault((step.instance, step.number), []).append((finding, once, is_length))
+                if is_length or (breach.absent and rule.scope.repeats):
+                    key = step.instance, step.number, rule if is_length else None
+                    self._open.setdefault(key, []).append((finding, once))
 
     def instances(self) -> Iterator[tuple[Call | None, MachineInstance]]:
         """The run's own machine, and those that it is now inside, each with the step that holds it."""

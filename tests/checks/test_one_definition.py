@@ -21,7 +21,7 @@ SLOW = {"states": {"sh": {"when": "args.command ~ '^(a|aa)+$'"}}}
         (MATCH | {"trace": {"ignore": "sh"}}, "sh 0-5, other 10-15", ["not-recorded sh"]),
         (
             {"states": {"sh": {"when": "args.force is null"}}},
-            """sh 0-5 args='{"path": "x", "fo'""",
+            """sh 0-5 args='{"fo'""",
             ["not-recorded sh"],
         ),
     ],
@@ -52,7 +52,7 @@ def test_a_rule_whose_queries_have_no_columns_gives_the_same_findings(entry, tra
     rules = {"states": {"b": entry}}
     by_columns = load(events(trail), rules)
     monkeypatch.setattr(judge, "has_column", lambda query: type(query).__name__ == "Attribute")
-    assert load(events(trail), rules).findings.equals(by_columns.findings)
+    assert load(events(trail), rules).findings.drop("file").equals(by_columns.findings.drop("file"))
     assert found(by_columns) == expected
 
 

@@ -19,6 +19,7 @@ _ATTRIBUTES = {
     "source": pl.col("from"),
     "source_failed": pl.col("from_failed"),
     "failed": pl.col("status") == "error",
+    "is_retry": pl.col("retried").is_not_null(),
     "trial": pl.lit(False),
     "overlaps": OVERLAPS,
 }

@@ -15,11 +15,9 @@ from tracekit.checks.rule import Breach, Moment, Rule
 from tracekit.facts.own import STATE
 from tracekit.facts.query import Query
 from tracekit.frames import positions
-from tracekit.rules.transitions import TransitionKind
 from tracekit.steps.activities import after
 from tracekit.steps.select import Steps
 
-_MISPLACED = pl.col("transition_kind").is_in([TransitionKind.ILLEGAL.value, TransitionKind.PAST_FAILURE.value])
 _EACH_ROW = (Moment.UNDECLARED, Moment.MATCH, Moment.CALL, Moment.RUN_END)
 
 
@@ -52,6 +50,8 @@ def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
     records, scope = columns.records, rule.scope
     if scope.moment is Moment.UNDECLARED:
         return selected.steps.filter(~pl.col("declared") & (not records.machine.is_policy))
+    if scope.moment is Moment.MISPLACED:
+        return records.misplaced
     if scope.moment is Moment.MATCH:
         return selected.without_arguments
     if scope.moment is Moment.RUN_END:
@@ -60,8 +60,6 @@ def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
     else:
         rows = records.among(scope.states)
         rows = rows.filter(~pl.col("repeats")) if records.is_merged and not scope.repeats else rows
-    if scope.moment is Moment.MISPLACED:
-        return rows.filter(_MISPLACED | pl.col("was").is_not_null() if "was" in rows.columns else _MISPLACED)
     if scope.moment is Moment.LENGTH and records.has_overlaps:
         return rows.sort(records.with_clocks(rows.select("index"))["ended"])
     if scope.moment is Moment.CALL:

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import TransitionKind
 from tracekit.steps.activities import before, per_name, run_code
 
 SUCCEEDED = (pl.col("status") == "ok") & ~pl.col("incomplete").fill_null(False)
@@ -29,6 +30,12 @@ class Records:
             self.rows = steps.with_columns(repeats=~pl.col("position").is_first_distinct())
         else:
             self.rows = steps.with_columns(index="position", repeats=False)
+
+    @cached_property
+    def misplaced(self) -> pl.DataFrame:
+        kind, was = pl.col("transition_kind"), pl.col("was") if "was" in self.rows.columns else pl.lit(None)
+        is_faulty = (kind == TransitionKind.ILLEGAL.value) | (kind == TransitionKind.PAST_FAILURE.value)
+        return self.rows.filter(is_faulty | was.is_not_null()).filter(~pl.col("repeats"))
 
     @cached_property
     def has_overlaps(self) -> bool:

@@ -12,10 +12,8 @@ from collections.abc import Iterator
 from tracekit.checks.not_recorded import not_recorded
 from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope
 from tracekit.facts.amounts import CountExceeds, Spent
-from tracekit.facts.own import (
-    RETRIED,
-)
-from tracekit.facts.query import Computed, Facts
+from tracekit.facts.own import IS_RETRY
+from tracekit.facts.query import Facts
 from tracekit.model import MILLISECOND
 from tracekit.rules.keys import Limits
 from tracekit.rules.machine import Machine
@@ -38,8 +36,7 @@ _LACKING = {TIME.name: "time", COST.name: "cost, or known model to price its tok
 
 class CountLimit(Rule):
     def __init__(self, machine: Machine, limit: str, most: int) -> None:
-        retries = [Computed(lambda retried: retried is not None, RETRIED)] if limit == RETRIES.name else []
-        super().__init__(machine, Scope(where=retries))
+        super().__init__(machine, Scope(where=[IS_RETRY] if limit == RETRIES.name else []))
         self.limit, self.most, self.exceeds = limit, most, self.ask(CountExceeds(most))
 
     def verdict(self, step: Facts) -> Iterator[Breach]:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from tracekit.checks.rule import Breach, Check, Rule, Scope
 from tracekit.facts.amounts import CountExceeds
 from tracekit.facts.own import (
+    IS_RETRY,
     RETRIED,
 )
 from tracekit.facts.query import Computed, Facts
@@ -29,13 +30,11 @@ CHECK = Check("retry-limit", [KEY.name], __doc__)
 
 class MaxRetries(Rule):
     def __init__(self, machine: Machine, name: str, entry: State, most: int) -> None:
-        def is_counted(retried: str | None) -> bool:
-            if retried is None or not machine.is_any(retried, [name]):
-                return False
-            return bool(group) or machine.profile(retried).strictest(KEY) is entry
+        def is_counted(retried: str) -> bool:
+            return machine.is_any(retried, [name]) and (bool(group) or machine.profile(retried).strictest(KEY) is entry)
 
         group = name if entry.members else None
-        super().__init__(machine, Scope([group or "*"], group=group, where=[Computed(is_counted, RETRIED)]))
+        super().__init__(machine, Scope([group or "*"], group=group, where=[IS_RETRY, Computed(is_counted, RETRIED)]))
         self.most, self.place, self.retried = most, entry.places[KEY.name], self.ask(RETRIED)
         self.exceeds = self.ask(CountExceeds(most, group=group) if group else CountExceeds(most, per="retried"))
 

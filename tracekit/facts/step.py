@@ -68,6 +68,10 @@ class RunStep:
         self.name = name
         self.began = began
 
+    @property
+    def is_retry(self) -> bool:
+        return self.retried is not None
+
     def value(self, path: str) -> str | None:
         return getattr(self, path) if path in OF_THE_STEP else self.values.get(path)
 

@@ -11,19 +11,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from tracekit.checks.rule import Breach, Check, Rule, state_scope
-from tracekit.facts.own import (
-    ITSELF,
-    OVERLAPS,
-)
+from tracekit.facts.own import ITSELF, OVERLAPS
 from tracekit.facts.query import Facts
 from tracekit.facts.related import Running
 from tracekit.facts.step import RunStep
 from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    SWITCH,
-    RuleKey,
-)
+from tracekit.rules.shapes import SWITCH, RuleKey
 
 KEY = RuleKey[bool](State, "exclusive", SWITCH, "No other step may run at the same time.")
 CHECK = Check("overlap", [KEY.name], __doc__, merges=True)

@@ -16,10 +16,7 @@ from tracekit.facts.own import IsEmpty
 from tracekit.facts.query import Facts
 from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    FIELDS,
-    RuleKey,
-)
+from tracekit.rules.shapes import FIELDS, RuleKey
 from tracekit.wording import listing
 
 KEY = RuleKey[tuple[str, ...]](State, "fields", FIELDS, "Fields that the step's own data must have, not empty.")

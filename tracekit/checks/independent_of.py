@@ -12,10 +12,7 @@ from tracekit.facts.step import RunStep
 from tracekit.rules.document import Name
 from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    STATES,
-    RuleKey,
-)
+from tracekit.rules.shapes import STATES, RuleKey
 from tracekit.wording import listing
 
 KEY = RuleKey[tuple[Name, ...]](

@@ -17,12 +17,7 @@ from tracekit.facts.query import Facts
 from tracekit.model import MILLISECOND
 from tracekit.rules.keys import Limits
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    COUNT,
-    DOLLARS,
-    DURATION,
-    RuleKey,
-)
+from tracekit.rules.shapes import COUNT, DOLLARS, DURATION, RuleKey
 from tracekit.wording import count, duration, money
 
 STEPS = RuleKey[int](Limits, "steps", COUNT, "The most steps in one run.")

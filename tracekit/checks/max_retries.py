@@ -11,17 +11,11 @@ from collections.abc import Iterator
 
 from tracekit.checks.rule import Breach, Check, Rule, Scope
 from tracekit.facts.amounts import CountExceeds
-from tracekit.facts.own import (
-    IS_RETRY,
-    RETRIED,
-)
+from tracekit.facts.own import IS_RETRY, RETRIED
 from tracekit.facts.query import Computed, Facts
 from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    COUNT,
-    RuleKey,
-)
+from tracekit.rules.shapes import COUNT, RuleKey
 from tracekit.wording import count
 
 KEY = RuleKey[int](State, "max_retries", COUNT, "How often the state may be tried again after a failure, in one run.")

@@ -12,18 +12,12 @@ from collections.abc import Iterator
 from tracekit.checks.not_recorded import not_recorded
 from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope
 from tracekit.facts.amounts import Silence
-from tracekit.facts.own import (
-    OUTCOME,
-    STATE,
-)
+from tracekit.facts.own import OUTCOME, STATE
 from tracekit.facts.query import Computed, Facts
 from tracekit.model import MILLISECOND
 from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    DURATION,
-    RuleKey,
-)
+from tracekit.rules.shapes import DURATION, RuleKey
 from tracekit.wording import duration
 
 KEY = RuleKey[int](State, "max_silence", DURATION, "How long an unfinished run may stay here with no sign of life.")

@@ -12,20 +12,12 @@ from collections.abc import Iterator
 
 from tracekit.checks.rule import Breach, Check, Rule, Scope, move_scope
 from tracekit.facts.amounts import CountExceeds
-from tracekit.facts.own import (
-    RETRIED,
-    SOURCE,
-    STATE,
-    Enters,
-)
+from tracekit.facts.own import RETRIED, SOURCE, STATE, Enters
 from tracekit.facts.query import Computed, Facts
 from tracekit.model import Place
 from tracekit.rules.keys import Move, State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    COUNT,
-    RuleKey,
-)
+from tracekit.rules.shapes import COUNT, RuleKey
 
 KEY = RuleKey[int](State, "max_visits", COUNT, "How often a run may visit the state, retries aside. With 0, never.")
 CHECK = Check("visit-limit", [KEY.name, "max"], __doc__)

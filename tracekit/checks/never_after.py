@@ -16,11 +16,7 @@ from tracekit.facts.query import Facts
 from tracekit.facts.related import Previous
 from tracekit.rules.keys import Related, State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    Many,
-    RuleKey,
-    Section,
-)
+from tracekit.rules.shapes import Many, RuleKey, Section
 from tracekit.wording import listing
 
 KEY = RuleKey[tuple[Related, ...]](

@@ -15,17 +15,12 @@ from tracekit.checks.not_recorded import not_recorded
 from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
 from tracekit.conditions.names import is_of
 from tracekit.facts.amounts import CountExceeds
-from tracekit.facts.own import (
-    IsEmpty,
-)
+from tracekit.facts.own import IsEmpty
 from tracekit.facts.query import Computed, Facts, Fold, History
 from tracekit.facts.step import Key, RunStep
 from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    FIELDS,
-    RuleKey,
-)
+from tracekit.rules.shapes import FIELDS, RuleKey
 from tracekit.wording import listing, values_of
 
 KEY = RuleKey[tuple[str, ...]](State, "once_per", FIELDS, "It may succeed only once for each value of these fields.")

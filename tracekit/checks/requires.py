@@ -21,13 +21,7 @@ from tracekit.facts.related import Previous
 from tracekit.rules.document import Name
 from tracekit.rules.keys import Related, State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    STATES,
-    Many,
-    RuleKey,
-    Section,
-    key,
-)
+from tracekit.rules.shapes import STATES, Many, RuleKey, Section, key
 from tracekit.rules.transitions import TransitionKind
 from tracekit.wording import listing
 

@@ -16,10 +16,7 @@ from tracekit.facts.query import Facts
 from tracekit.model import MILLISECOND
 from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    DURATION,
-    RuleKey,
-)
+from tracekit.rules.shapes import DURATION, RuleKey
 from tracekit.wording import duration
 
 KEY = RuleKey[int](State, "timeout", DURATION, "How long one step may last.")

@@ -18,10 +18,7 @@ from tracekit.facts.query import Facts
 from tracekit.model import Place
 from tracekit.rules.keys import State
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import (
-    CONDITION,
-    RuleKey,
-)
+from tracekit.rules.shapes import CONDITION, RuleKey
 from tracekit.wording import values_of
 
 KEY = RuleKey[Condition](State, "when", CONDITION, "What must hold at each step in this state.")

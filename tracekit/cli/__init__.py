@@ -3,47 +3,38 @@
 import atexit
 import gc
 import os
-import re
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import click
 
 from tracekit.cli.terminal import print_error
+from tracekit.cli.usage import usage_error
 from tracekit.errors import TracekitError
-from tracekit.wording import nearest, suggestion
+from tracekit.wording import suggestion
 
-# In the order of the help page. Each is a function in the module that is named here.
-_COMMANDS = {
-    "lint": "linting",
-    **dict.fromkeys(("learn", "init", "check", "explain"), "rules"),
-    **dict.fromkeys(("stats", "show", "diagram", "report", "diff", "inspect", "convert"), "views"),
-    **dict.fromkeys(("serve", "run"), "linting"),
-}
-
-
-def _usage_error(error: click.UsageError, context: click.Context) -> TracekitError:
-    """An error in the command line, in the form of all other errors: the cause, and the fix."""
-    context = error.ctx or context
-    see = f"see `{context.command_path} --help`"
-    if isinstance(error, click.NoSuchOption):
-        close = nearest(error.option_name, error.possibilities or ())
-        return TracekitError(f"unknown option `{error.option_name}`; {f'did you mean `{close}`?' if close else see}")
-    if isinstance(error, click.MissingParameter) and error.param:
-        example = re.search(r"tracekit .*", (context.command.help or "").partition("Example")[2])
-        return TracekitError(f"{context.info_name} needs {_name(error.param)}, as in: {example and example[0]}")
-    cause = error.message.rstrip(".")
-    cause = f"{_name(error.param)}: {cause}" if isinstance(error, click.BadParameter) and error.param else cause
-    return TracekitError(cause[:1].lower() + cause[1:] + ("" if "; " in cause else f"; {see}"))
-
-
-def _name(parameter: click.Parameter) -> str:
-    return parameter.opts[-1] if isinstance(parameter, click.Option) else parameter.opts[0].upper()
+# In the order of the help page. Each is a function in the module of the same name.
+_COMMANDS = (
+    "lint",
+    "learn",
+    "init",
+    "check",
+    "explain",
+    "stats",
+    "show",
+    "diagram",
+    "report",
+    "diff",
+    "inspect",
+    "convert",
+    "serve",
+    "run",
+)
 
 
 @contextmanager
@@ -55,10 +46,12 @@ def _exiting_on_signals() -> Iterator[None]:
     numbers = [signal.SIGTERM]
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # Not under `nohup`.
         numbers.append(signal.SIGHUP)
-    with ExitStack() as restore:
-        for each in numbers:
-            restore.callback(signal.signal, each, signal.signal(each, lambda number, _: sys.exit(128 + number)))
+    before = {each: signal.signal(each, lambda number, _: sys.exit(128 + number)) for each in numbers}
+    try:
         yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
 
 
 class _Commands(click.Group):
@@ -66,8 +59,7 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = _COMMANDS.get(cmd_name)
-        return getattr(import_module(f"tracekit.cli.{module}"), cmd_name) if module else None
+        return getattr(import_module(f"tracekit.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, click.Command | None, Any]:
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:
@@ -78,7 +70,7 @@ class _Commands(click.Group):
         try:
             return super().parse_args(ctx, args)
         except (click.NoSuchOption, click.BadOptionUsage) as error:
-            print_error(_usage_error(error, ctx))
+            print_error(usage_error(error, ctx))
             ctx.exit(2)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -86,7 +78,7 @@ class _Commands(click.Group):
             with _exiting_on_signals():
                 return super().invoke(ctx)
         except (TracekitError, click.UsageError) as error:
-            print_error(error if isinstance(error, TracekitError) else _usage_error(error, ctx))
+            print_error(error if isinstance(error, TracekitError) else usage_error(error, ctx))
             ctx.exit(2)
         except BrokenPipeError:
             # The reader has seen enough, as `head` does. The verdict was not delivered, so this is no pass.
@@ -106,7 +98,10 @@ class _Commands(click.Group):
             ctx.exit(2)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="agent-tracekit", message="tracekit %(version)s")
 def main() -> None:
     """Check AI-agent runs against the process that you declare.

@@ -36,8 +36,11 @@ def print_error(error: TracekitError) -> None:
     style = style_for(sys.stderr)
     for problem in error.args:
         # Only our own indented lines are line breaks; any other comes from the user's text.
-        text = "\n  ".join(map(style, problem.split("\n  ")))
-        print(style("error:", "error"), escape_ci_commands(text), file=sys.stderr)
+        print(
+            style("error:", "error"),
+            escape_ci_commands("\n  ".join(map(style, problem.split("\n  ")))),
+            file=sys.stderr,
+        )
 
 
 def restore_interrupt_handler() -> None:

@@ -1,0 +1,40 @@
+import os
+
+import click
+
+from tracekit.cli.options import content_option, output_option
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import note
+from tracekit.errors import TracekitError
+from tracekit.saving import write_whole
+from tracekit.wording import count, escape_ci_commands
+
+_FORMS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+
+@click.command()
+@reads_traces
+@output_option("A .parquet, .csv or .jsonl file. Default: JSON Lines on stdout.")
+@content_option
+def convert(request: CheckRequest, output: str | None, content: bool) -> None:
+    """Write any input as one table of steps. With rules, it keeps all that they need, and lints the same.
+
+    \b
+    Example:
+      tracekit convert traces/ --rules loan -o steps.parquet
+    """
+    form = "jsonl" if output is None else _FORMS.get(os.path.splitext(output)[1].lower())
+    if form is None:
+        raise TracekitError(f"{output}: cannot tell the format from this name; end it in .parquet, .csv or .jsonl")
+    machines = request.machines()
+    if len(machines) > 1:
+        raise TracekitError("a table holds the steps of one rule file; convert once for each --rules")
+    results = request.check(machines=machines, cost=True, content=content, details=True)
+    from tracekit.render.converted import converted
+
+    note(results.reading_notes)
+    if output is None:
+        click.echo(escape_ci_commands(converted(results, form).decode()).encode(), nl=False)
+    else:
+        write_whole(output, converted(results, form))
+        note([f"wrote {count(results.main.step_count, 'step')} of {count(len(results.main.runs), 'run')} to {output}"])

@@ -1,0 +1,31 @@
+import click
+
+from tracekit.cli.options import by_option, content_option, output_option
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import note
+from tracekit.saving import write_whole
+
+
+@click.command()
+@reads_traces
+@output_option("The HTML file to write.", required=True)
+@by_option
+@content_option
+def report(request: CheckRequest, output: str | None, by: str | None, content: bool) -> None:
+    """Write one HTML page that opens offline.
+
+    It has the verdict, a diagram, the findings, the analyses and timelines.
+
+    \b
+    Example:
+      tracekit report traces/ --rules agent-loop -o report.html
+    """
+    results = request.check(cost=True, content=content, by=by)
+    from tracekit.render.report.page import report_html
+
+    note(results.reading_notes)
+    page = report_html(results, content, by)
+    if output is None:
+        click.echo(page.encode(errors="backslashreplace"), nl=False)
+    else:
+        write_whole(output, page)

@@ -1,0 +1,62 @@
+import functools
+import os
+import sys
+
+import click
+
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import note, print_result, style_for
+
+
+def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
+    from tracekit.rules.shapes import nanoseconds_in
+
+    try:
+        seconds = nanoseconds_in(text) / 1e9
+    except ValueError:
+        seconds = 0
+    if seconds <= 0:
+        raise click.BadParameter(f"`{text}` is no length of time; write it as 30s or 5m")
+    return seconds
+
+
+@click.command()
+@functools.partial(reads_traces, stored=False)
+@click.option("--out", required=True, metavar="DIR", type=click.Path(), help="The folder that keeps what arrives.")
+@click.option(
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1. Beyond loopback, set TRACEKIT_TOKEN."
+)
+@click.option("--port", default=4318, metavar="PORT", type=click.IntRange(0, 65535), help="Default: 4318.")
+@click.option(
+    "--quiet-after",
+    default="5m",
+    metavar="TIME",
+    callback=_seconds,
+    help="A run that has not ended is judged after this much silence. Default: 5m.",
+)
+def serve(request: CheckRequest, out: str, host: str, port: int, quiet_after: float) -> None:
+    """Receive OTLP over HTTP, keep it, and lint each run as it ends.
+
+    The report is served at /. Ctrl-C lints what is left, and exits.
+
+    \b
+    Example:
+      tracekit serve --rules loan.yaml --out traces/
+    """
+    from tracekit.servers.otlp.access import TOKEN, AccessPolicy, require_server
+
+    require_server()
+    machines, style = request.machines(required=True), style_for(sys.stdout)
+    from tracekit.servers.otlp.service import serve_until_stopped
+
+    access = AccessPolicy(host, port, os.environ.get(TOKEN))
+    counts = serve_until_stopped(
+        access,
+        out,
+        machines,
+        quiet_after,
+        lambda findings: print_result("\n".join(each.text(style) for each in findings)),
+        note,
+    )
+    print_result(counts.text(style))
+    sys.exit(1 if counts.errors else 0)

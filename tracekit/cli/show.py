@@ -1,0 +1,66 @@
+import sys
+from typing import Any
+
+import click
+
+from tracekit.checks.registry import RUN_CHECKS
+from tracekit.cli.options import content_option, format_option, id_option
+from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.terminal import note, print_result, style_for
+from tracekit.cli.usage import Choice
+from tracekit.model import OUTCOMES
+
+_TIMELINES = 20
+_POSITIVE = click.IntRange(min=1)
+
+
+@click.command()
+@reads_traces
+@id_option
+@click.option("--outcome", "outcomes", multiple=True, type=Choice(OUTCOMES), help="Only runs that ended so.")
+@click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    type=Choice(list(RUN_CHECKS)),
+    metavar="CHECK",
+    help="Only runs with a finding of this check.",
+)
+@click.option("--state", "states", multiple=True, metavar="STATE", help="Only runs that visit this state or pattern.")
+@click.option("--slowest", type=_POSITIVE, metavar="N", help="Only the N longest runs.")
+@click.option("--dearest", type=_POSITIVE, metavar="N", help="Only the N runs with the highest cost, or most tokens.")
+@click.option(
+    "--limit", type=_POSITIVE, metavar="N", help=f"At most N runs. Default: {_TIMELINES} timelines, and all otherwise."
+)
+@click.option("--oneline", is_flag=True, help="One line for each run.")
+@click.option("--board", is_flag=True, help="The runs still open, with their state, owner and silence.")
+@content_option
+@format_option("text", "json")
+def show(
+    request: CheckRequest, limit: int | None, oneline: bool, board: bool, content: bool, form: str, **filters: Any
+) -> None:
+    """Show what each run did, step by step.
+
+    \b
+    Example:
+      tracekit show traces/ --rules loan --check illegal-transition --slowest 3
+    """
+    results = request.check(cost=not (oneline or board) or bool(filters["dearest"]), content=content)
+    from tracekit.render import show as views
+    from tracekit.results.selection import pick_runs
+
+    picked, style = pick_runs(results, **filters), style_for(sys.stdout)
+    plain = form == "text" and not (oneline or board or filters["slowest"] or filters["dearest"])
+    runs = picked.head(limit or (_TIMELINES if plain else len(picked)))
+    note(results.reading_notes)
+    if board:
+        note([] if results.main.rules.final else ["only rules with a final state can tell that a run is unfinished"])
+        print_result(views.board(results, runs, None if form == "json" else style))
+    elif form == "json":
+        print_result(views.as_json(results, runs))
+    elif oneline:
+        print_result(views.one_line_each(results, runs, style))
+    else:
+        print_result(views.timelines(results, runs, style, whole=bool(filters["run_id"])))
+    if len(runs) < len(picked):
+        note([f"showing {len(runs):,} of {len(picked):,} runs; narrow them with a filter, or raise --limit"])

@@ -84,10 +84,8 @@ def concatenated(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal", rechunk=True)
 
 
-def partitions(store: SpillStore, chunks: Sequence[Chunk], max_bytes: float, min_count: int = 1) -> Iterator[Partition]:
+def partitions(store: SpillStore, chunks: Sequence[Chunk], max_bytes: float, min_count: int) -> Iterator[Partition]:
     """Each needs about `max_bytes` at most, unless one bucket needs more by itself."""
-    if not chunks:
-        return
     sizes = pl.concat(chunk.sizes for chunk in chunks).group_by("bucket").sum().sort("bucket")
     size = max(1.0, min(max_bytes, float(sizes["bytes"].sum()) / min_count))
     nth = (pl.col("bytes").cum_sum() - pl.col("bytes")) // size

@@ -1,11 +1,40 @@
 """Bringing the traces of one run into one bucket."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import polars as pl
 
 from tracekit.execute.buckets import Chunk, Partition, run_hashes, write_chunk
 from tracekit.frames import positions
 from tracekit.rules.keys import Trace
 from tracekit.steps.spans.correlation import correlation_keys
+
+
+def correlated_chunks(
+    parts: Sequence[Partition], trace: Trace, files: pl.Series, name: str, run: Callable[..., list[Any]]
+) -> list[Chunk]:
+    """The rows in new chunks, or none if no trace need move. `run` does a stage's work on each partition."""
+
+    def binding_keys(part: Partition) -> pl.Series:
+        return _keys_of_traces(part, trace, files).filter("binds")["key"].unique()
+
+    def traces_with_keys(part: Partition) -> pl.DataFrame:
+        return _keys_of_traces(part, trace, files).filter(pl.col("key").is_in(keys.implode())).drop("binds").unique()
+
+    def moved(part: Partition) -> list[Chunk]:
+        """Events move too, since those that a trace carries are checked with it."""
+        chunks = []
+        for kind, rows in part.rows().items():
+            hashes = run_hashes(rows, kind, files).replace(components["hash"], components["new"])
+            chunks.append(write_chunk(part.store, f"correlated-{name}-{part.first}-{kind}", kind, rows, hashes))
+        return chunks
+
+    keys: pl.Series = pl.concat(run("finding correlation keys", binding_keys, parts)).unique()
+    if keys.is_empty():
+        return []
+    components = _connected_components(pl.concat(run("matching correlation keys", traces_with_keys, parts)))
+    return [chunk for chunks in run("joining traces", moved, parts) for chunk in chunks]
 
 
 def _keys_of_traces(partition: Partition, trace: Trace, files: pl.Series) -> pl.DataFrame:
@@ -21,21 +50,7 @@ def _keys_of_traces(partition: Partition, trace: Trace, files: pl.Series) -> pl.
     )
 
 
-def binding_keys(partition: Partition, trace: Trace, files: pl.Series) -> pl.Series:
-    """The correlation keys that join the traces that share them into one run."""
-    return _keys_of_traces(partition, trace, files).filter("binds")["key"].unique()
-
-
-def traces_with_keys(partition: Partition, keys: pl.Series, trace: Trace, files: pl.Series) -> pl.DataFrame:
-    return (
-        _keys_of_traces(partition, trace, files)
-        .filter(pl.col("key").is_in(keys.implode()))
-        .select("hash", "key")
-        .unique()
-    )
-
-
-def connected_components(edges: pl.DataFrame) -> pl.DataFrame:
+def _connected_components(edges: pl.DataFrame) -> pl.DataFrame:
     """For each trace's `hash`, the `new` one: the smallest that it is connected to through shared keys."""
     nodes = pl.concat([edges["hash"], edges["key"]]).unique().sort()
     one, other = (nodes.search_sorted(edges[end]).cast(pl.UInt32) for end in ("hash", "key"))
@@ -49,17 +64,3 @@ def connected_components(edges: pl.DataFrame) -> pl.DataFrame:
         component = component.clone().scatter(merges["high"], merges["low"])
         while not (shortened := component.gather(component)).equals(component):
             component = shortened
-
-
-def repartition(partition: Partition, components: pl.DataFrame, name: str, files: pl.Series) -> list[Chunk]:
-    """Events move too, since those that a trace carries are checked with it."""
-    return [
-        write_chunk(
-            partition.store,
-            f"{name}-{partition.first}-{kind}",
-            kind,
-            rows,
-            run_hashes(rows, kind, files).replace(components["hash"], components["new"]),
-        )
-        for kind, rows in partition.rows().items()
-    ]

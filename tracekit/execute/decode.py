@@ -8,8 +8,8 @@ from typing import NamedTuple
 import polars as pl
 
 from tracekit.execute.options import OutputNeeds
-from tracekit.execute.prefetch import prefetch
 from tracekit.execute.spill import all_columns, without_empty_columns
+from tracekit.execute.threads import prefetch
 from tracekit.frames import has_any
 from tracekit.read.batches import Batch, Kind
 from tracekit.read.diagnostics import ReadDiagnostics
@@ -91,19 +91,18 @@ def paths_for(rules: Machine, needs: OutputNeeds) -> list[str]:
 
 
 def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projection:
-    data = [path for rules in machines for path in data_paths(rules)] + needs.paths
+    data = [path for rules in machines for path in paths_for(rules, needs)]
     fields = [(field, path) for rules in machines for field, path in rules.trace.fields.items()]
     levels = [rules.trace.level or "" for rules in machines]
     states = [path for field, path in fields if field in ("state", "to")]
+    states += [level.removeprefix(ATTRIBUTE) for level in levels if level.startswith(ATTRIBUTE)]
     return Projection(
         attributes=attribute_keys(data, loop=any(may_be_loop(each) for rules in machines for each in rules.family)),
         everything=needs.content,
         span_events=SPAN_EVENTS,
         time_keys=frozenset(path for field, path in fields if field in ("time", "end")),
         named=roots([*map(field_of, data), *(path for _, path in fields)]),
-        state_keys=roots(
-            [*states, *(level.removeprefix(ATTRIBUTE) for level in levels if level.startswith(ATTRIBUTE))]
-        ),
+        state_keys=roots(states),
     )
 
 

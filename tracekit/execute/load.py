@@ -30,7 +30,7 @@ class LoadedRows:
     held: dict[Kind, list[pl.DataFrame]] = field(default_factory=dict)
     chunks: list[Chunk] = field(default_factory=list)
     evidence: FileEvidence = field(default_factory=FileEvidence)
-    converted_files: dict[str, None] = field(default_factory=dict)
+    converted_files: set[str] = field(default_factory=set)
     may_be_correlated: bool = False
 
     def hold(self, kind: Kind, rows: pl.DataFrame) -> None:
@@ -38,7 +38,7 @@ class LoadedRows:
         if kind == "events":
             self.evidence.see(rows)
         elif kind == "steps":
-            self.converted_files |= dict.fromkeys(files_named(rows))
+            self.converted_files |= files_named(rows)
 
     def add(self, other: "LoadedRows") -> None:
         self.diagnostics.add(other.diagnostics)
@@ -75,9 +75,8 @@ class RowLoader:
                         loaded.diagnostics.add(own)
                     continue
                 layers[piece.layer].hold(piece.kind, piece.rows)
-                if (held := held + memory_needed(piece.rows)) > self.memory * (
-                    _CHUNK_FRACTION if spills else _IN_MEMORY_FRACTION
-                ):
+                held += memory_needed(piece.rows)
+                if held > self.memory * (_CHUNK_FRACTION if spills else _IN_MEMORY_FRACTION):
                     self._spill(layers, inputs.label)
                     held, spills = 0, True
         if spills:
@@ -98,10 +97,9 @@ class RowLoader:
 def _pop_groups(frames: list[pl.DataFrame], max_bytes: float) -> Iterator[pl.DataFrame]:
     """Empties the list, and yields its frames concatenated into groups of about `max_bytes`."""
     while frames:
-        group = [frames.pop(0)]
-        held = memory_needed(group[0])
+        group, held = [], 0
         while frames and held < max_bytes:
-            held += memory_needed(frames[0])
             group.append(frames.pop(0))
+            held += memory_needed(group[-1])
         if len(rows := concatenated(group)):
             yield rows

@@ -1,19 +1,21 @@
 """The outcomes of all partitions as one layer."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from tracekit.execute.errors import no_run_error, no_state_error
+from tracekit.errors import TracekitError
+from tracekit.execute.options import OUTSIDE, TIMELESS
 from tracekit.execute.partition import PartitionResult
 from tracekit.execute.plan import KINDS, InputSummary, Plan
-from tracekit.execute.spill import SpilledFrame
+from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
+from tracekit.read.inputs import state_advice
 from tracekit.results.layer import Layer, Part
 from tracekit.rules.machine import Machine
-from tracekit.steps.levels import declared_among, scores
-from tracekit.wording import listing
+from tracekit.steps.levels import Survey, declared_among, scores
+from tracekit.wording import count, listing, nearest
 
 
 def merged(
@@ -31,7 +33,7 @@ def merged(
         own.notes.append(f"`error_when` could not be judged: no step records {listing(condition.names, 'and')}")
     checked = [each for outcome in outcomes for each in outcome.checked if len(each.runs)]
     if not checked:
-        raise no_run_error(shared, own, rules, summary.surveys)
+        raise _no_run_error(shared, own, rules, summary.surveys)
     kind = min((each.kind for each in checked), key=KINDS.index)
     converted_at = min(filter(None, (outcome.converted_at for outcome in outcomes)), default=None)
     level = converted_at if kind == "steps" and converted_at else plan.levels[kind]
@@ -39,11 +41,11 @@ def merged(
     step_count = sum(each.step_count for each in checked)
     fits_some_level = any(score for survey in summary.surveys.values() for score in scores(survey, rules).values())
     if not visited and (not rules.is_policy or (fits_some_level and not step_count)):
-        raise no_state_error(rules, level, summary.surveys)
+        raise _no_state_error(rules, level, summary.surveys)
     return Layer(
         rules=rules,
         level=level,
-        parts=[Part(_lazy(each.steps), _lazy(each.other_moves), each.runs) for each in checked],
+        parts=[Part(each.steps.lazy(), each.other_moves.lazy(), each.runs) for each in checked],
         findings=pl.concat([each.findings for each in checked]),
         step_count=step_count,
         unvisited=[state for state in rules.states if state not in visited] if rules.is_policy else [],
@@ -53,5 +55,45 @@ def merged(
     )
 
 
-def _lazy(frame: pl.DataFrame | SpilledFrame) -> pl.LazyFrame:
-    return frame.scan() if isinstance(frame, SpilledFrame) else frame.lazy()
+def _no_run_error(
+    diagnostics: ReadDiagnostics, own: ReadDiagnostics, rules: Machine, surveys: Mapping[Kind, Survey]
+) -> TracekitError:
+    where = diagnostics.files[0] if len(diagnostics.files) == 1 else count(len(diagnostics.files), "file")
+    skips = [*diagnostics.skips(), *own.skips()]
+    where += f" ({listing(diagnostics.formats)})" if diagnostics.formats else ""
+    lines = [f"no run was read from {where}" + (f"; skipped {listing(skips, 'and')}" if skips else "")]
+    for file, line, cause in diagnostics.faults[:3]:
+        lines.append(f"  {diagnostics.files[file]}{f':{line}' if line else ''}: {cause}")
+    if own.skipped.keys() & {("run", OUTSIDE), ("run", TIMELESS)}:
+        lines.append("  help: widen the period, or leave out --since and --until; a time with no zone is UTC")
+    elif (field := rules.trace.fields.get("run") or rules.trace.run) and field != "trace" and own.skipped:
+        lines.append(f"  help: check that the traces record `{field}`, or choose another field with --run")
+    elif surveys:
+        lines += _states_and_advice(rules, surveys)
+    else:
+        lines.append(f"  help: {state_advice(diagnostics)}")
+    return TracekitError("\n".join(lines))
+
+
+def _no_state_error(rules: Machine, level: str, surveys: Mapping[Kind, Survey]) -> TracekitError:
+    at_level = f" at level {level}" if rules.trace.level else ""
+    cause = f"no state of {rules.keys.place.file} appears in any run{at_level}"
+    return TracekitError(
+        "\n".join([cause, f"  declared: {listing(rules.states)}", *_states_and_advice(rules, surveys)])
+    )
+
+
+def _states_and_advice(rules: Machine, surveys: Mapping[Kind, Survey]) -> list[str]:
+    seen = Survey()
+    for each in surveys.values():
+        seen.add(each)
+    lines = [f"  seen with --level {level}: {listing(states)}" for level, states in seen.states.items()]
+    fitting = [level for level, shown in scores(seen, rules).items() if shown]
+    names = [name for level, states in seen.states.items() if level != "loop" for name in list(states)[:50]]
+    close = next(((name, state) for name in names if (state := nearest(name, rules.states))), None)
+    if fitting:
+        return [*lines, f"  help: use --level {fitting[0]}"]
+    if close:
+        return [*lines, f"  help: use these names in the rules, or map them, as in --rename '{close[0]}={close[1]}'"]
+    other = "--level attribute:KEY" if "spans" in surveys else "--fields state=NAME"
+    return [*lines, f"  help: use these names in the rules, map them with --rename OLD=NEW, or try {other}"]

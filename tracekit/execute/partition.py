@@ -13,14 +13,14 @@ from tracekit.execute.buckets import Partition, Rows
 from tracekit.execute.decode import paths_for
 from tracekit.execute.options import OUTSIDE, TIMELESS, OutputNeeds, Period
 from tracekit.execute.plan import InputSummary, Plan, needs_window, plan_for
-from tracekit.execute.spill import SpilledFrame, SpillStore
+from tracekit.execute.spill import SpilledFrame
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import data_columns, only
 from tracekit.steps.converted import converted_activities
 from tracekit.steps.data import carried, with_hidden_failures
-from tracekit.steps.events.files import FileConventions, with_days_settled, with_runs
+from tracekit.steps.events.files import FileEvidence, with_days_settled, with_runs
 from tracekit.steps.events.runs import event_activities
 from tracekit.steps.levels import survey
 from tracekit.steps.prices import priced
@@ -60,7 +60,7 @@ class PartitionChecker:
     needs: OutputNeeds
     period: Period
     files: list[str]
-    answers: FileConventions
+    evidence: FileEvidence
     name: str
     """Keeps its spill files apart from those of other rules."""
 
@@ -79,8 +79,7 @@ class PartitionChecker:
         for kind in list(activities):
             if len(frame := _within(activities.pop(kind), self.period, outcome.diagnostics)):
                 checked = self._checked(frame, kind, plan, nesting, outcome)
-                where = (part.store, f"{self.name}-{part.first}-{kind}") if isinstance(part, Partition) else None
-                outcome.checked.append(_runs(kind, checked, where))
+                outcome.checked.append(self._kept(kind, checked, part))
         outcome.plan, outcome.seen = plan._replace(inner=nesting.used), outcome.seen._replace(inner=nesting.surveys)
         outcome.diagnostics.files = []  # The caller has them.
         return outcome
@@ -91,8 +90,8 @@ class PartitionChecker:
         if "spans" in rows:
             found["spans"] = span_activities(rows["spans"], rules.trace, diagnostics)
         if "events" in rows:
-            events = with_runs(with_days_settled(rows["events"], self.answers), rules.trace, self.answers, diagnostics)
-            if not events.is_empty():
+            events = with_days_settled(rows["events"], self.evidence)
+            if len(events := with_runs(events, rules.trace, self.evidence, diagnostics)):
                 found["events"] = event_activities(events)
         if "steps" in rows:
             paths = paths_for(rules, self.needs)
@@ -124,16 +123,15 @@ class PartitionChecker:
             checked = replace(checked, steps=checked.steps.hstack(step_details(selected, rules, pl.Series(self.files))))
         return replace(checked, runs=run_groups(activities, checked.runs, needs.by)) if needs.by else checked
 
+    def _kept(self, kind: Kind, checked: Checked, part: Rows | Partition) -> CheckedRuns:
+        def kept(noun: str, frame: pl.DataFrame) -> pl.DataFrame | SpilledFrame:
+            if isinstance(part, Partition) and len(frame):
+                return part.store.keep(f"{noun}-{self.name}-{part.first}-{kind}", frame)
+            return frame
 
-def _runs(kind: Kind, checked: Checked, where: tuple[SpillStore, str] | None) -> CheckedRuns:
-    def kept(frame: pl.DataFrame, noun: str) -> pl.DataFrame | SpilledFrame:
-        return where[0].keep(f"{noun}-{where[1]}", frame) if where and len(frame) else frame
-
-    steps, others = checked.steps, checked.other_moves
-    states = steps["state"].unique().to_list()
-    return CheckedRuns(
-        kind, kept(steps, "steps"), kept(others, "moves"), checked.runs, checked.findings, len(steps), states
-    )
+        steps, moves = kept("steps", checked.steps), kept("moves", checked.other_moves)
+        states = checked.steps["state"].unique().to_list()
+        return CheckedRuns(kind, steps, moves, checked.runs, checked.findings, len(checked.steps), states)
 
 
 def _without_duplicate_sources(

@@ -5,25 +5,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
 
-from tracekit.execute import correlation
 from tracekit.execute.buckets import Chunk, Partition, Rows, concatenated, partitions
-from tracekit.execute.engines import Engine, engine_named
+from tracekit.execute.correlation import correlated_chunks
 from tracekit.execute.load import PARTITION_FRACTION, LoadedRows, RowLoader
 from tracekit.execute.merge import merged
 from tracekit.execute.options import OutputNeeds, Period, Progress, Resources
 from tracekit.execute.partition import PartitionChecker
 from tracekit.execute.plan import combined, needs_window, plan_for
 from tracekit.execute.spill import SpillStore, TempSpillDir
+from tracekit.execute.threads import Threads
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
 from tracekit.results.layer import Layer
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import run_code
+
+if TYPE_CHECKING:
+    from tracekit.execute.cluster import Cluster
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -47,18 +50,16 @@ def check(
         return spill_dirs[0].store
 
     try:
-        with engine_named(resources.engine) as engine:
+        with _engine(resources.engine) as engine:
             pipeline = _Pipeline(engine, resources, store, progress)
-            diagnostics, layer_rows = pipeline.load(
-                inputs, RowLoader(machines, needs, inputs.names, resources.memory, store)
-            )
-            named = {name: None for loaded in layer_rows for name in loaded.converted_files}
-            diagnostics.files += sorted(named.keys() - diagnostics.files)
+            loader = RowLoader(machines, needs, inputs.names, resources.memory, store)
+            diagnostics, layer_rows = pipeline.load(inputs, loader)
+            named = {name for loaded in layer_rows for name in loaded.converted_files}
+            diagnostics.files += sorted(named.difference(diagnostics.files))
             layers = []
             for number, (rules, loaded) in enumerate(zip(machines, layer_rows, strict=True)):
-                checker = PartitionChecker(
-                    rules, needs, period, diagnostics.files, loaded.evidence.answers(diagnostics.files), str(number)
-                )
+                loaded.evidence.require_clear_dates(diagnostics.files)
+                checker = PartitionChecker(rules, needs, period, diagnostics.files, loaded.evidence, str(number))
                 layers.append(replace(pipeline.layer(checker, loaded, diagnostics), holds=spill_dirs))
             return Results(layers, diagnostics)
     except BaseException:
@@ -67,9 +68,17 @@ def check(
         raise
 
 
+def _engine(name: str) -> contextlib.AbstractContextManager["Threads | Cluster"]:
+    if name == "local":
+        return contextlib.nullcontext(Threads())
+    from tracekit.execute.cluster import cluster
+
+    return cluster()
+
+
 class _Pipeline:
     def __init__(
-        self, engine: Engine, resources: Resources, store: Callable[[], SpillStore], progress: Progress
+        self, engine: "Threads | Cluster", resources: Resources, store: Callable[[], SpillStore], progress: Progress
     ) -> None:
         self._engine, self._store, self._progress = engine, store, progress
         self._is_local = resources.engine == "local"
@@ -95,39 +104,27 @@ class _Pipeline:
 
     def layer(self, checker: PartitionChecker, loaded: LoadedRows, shared: ReadDiagnostics) -> Layer:
         rules = checker.rules
-        parts: Sequence[Rows | Partition]
-        if loaded.chunks:
-            parts = self._partitions(
-                self._correlated_chunks(checker, loaded) if loaded.may_be_correlated else loaded.chunks
-            )
-        else:
-            parts = self._in_memory(loaded, rules)
+        parts = self._spilled(checker, loaded) if loaded.chunks else self._in_memory(loaded, rules)
         plan = None
         if len(parts) > 1 and needs_window(rules):
-            plan = plan_for(combined(self._map("surveying", partial(checker.summarize), parts)), rules)
+            plan = plan_for(combined(self._map("surveying", checker.summarize, parts)), rules)
         outcomes = self._map("checking", partial(checker.check, plan=plan), parts)
         while True:  # Each round chooses the level for one more depth of nested machines.
             plan = plan_for(summary := combined(outcome.seen for outcome in outcomes), rules)
-            outdated = [
-                at for at, outcome in enumerate(outcomes) if outcome.plan and not outcome.plan.agrees_with(plan)
-            ]
+            outdated = [at for at, each in enumerate(outcomes) if each.plan and not each.plan.agrees_with(plan)]
             if not outdated:
                 return merged(outcomes, summary, plan, rules, loaded.diagnostics, shared)
             again = self._map("checking again", partial(checker.check, plan=plan), [parts[at] for at in outdated])
             for at, outcome in zip(outdated, again, strict=True):
                 outcomes[at] = outcome
 
-    def _in_memory(self, loaded: LoadedRows, rules: Machine) -> list[Rows]:
+    def _in_memory(self, loaded: LoadedRows, rules: Machine) -> Sequence[Rows | Partition]:
         held, loaded.held = loaded.held, {}
         frames = held.get("events", [])
         thread_count = min(self._engine.workers, sum(map(len, frames)) // _MIN_ROWS_PER_THREAD)
         # Only events know their run already, so they can be partitioned without spilling.
-        if (
-            thread_count < 2
-            or len(held) > 1
-            or needs_window(rules)
-            or not all("run" in each.columns for each in frames)
-        ):
+        have_runs = len(held) == 1 and all("run" in each.columns for each in frames)
+        if thread_count < 2 or not have_runs or needs_window(rules):
             return [{kind: concatenated(held.pop(kind)) for kind in list(held)}] if held else []
         events = concatenated(frames)
         frames.clear()
@@ -136,29 +133,15 @@ class _Pipeline:
         cuts = sorted({0, *codes.search_sorted(codes.gather_every(len(codes) // thread_count + 1)), len(codes)})
         return [{"events": events[start:end]} for start, end in pairwise(cuts)]
 
-    def _partitions(self, chunks: Sequence[Chunk]) -> list[Partition]:
-        return list(partitions(self._store(), chunks, self._max_bytes, self._engine.workers))
+    def _spilled(self, checker: PartitionChecker, loaded: LoadedRows) -> Sequence[Partition]:
+        def partitioned(chunks: Sequence[Chunk]) -> list[Partition]:
+            return list(partitions(self._store(), chunks, self._max_bytes, self._engine.workers))
 
-    def _correlated_chunks(self, checker: PartitionChecker, loaded: LoadedRows) -> list[Chunk]:
-        parts, trace = self._partitions(loaded.chunks), checker.rules.trace
-        files = pl.Series(checker.files, dtype=pl.String)
-        keys = pl.concat(
-            self._map("finding correlation keys", partial(correlation.binding_keys, trace=trace, files=files), parts)
+        parts, files = partitioned(loaded.chunks), pl.Series(checker.files, dtype=pl.String)
+        moved = loaded.may_be_correlated and correlated_chunks(
+            parts, checker.rules.trace, files, checker.name, self._map
         )
-        if keys.is_empty():
-            return loaded.chunks
-        found = self._map(
-            "matching correlation keys",
-            partial(correlation.traces_with_keys, keys=keys.unique(), trace=trace, files=files),
-            parts,
-        )
-        move = partial(
-            correlation.repartition,
-            components=correlation.connected_components(pl.concat(found)),
-            name=f"correlated-{checker.name}",
-            files=files,
-        )
-        return [chunk for chunks in self._map("joining traces", move, parts) for chunk in chunks]
+        return partitioned(moved) if moved else parts
 
     def _map(self, stage: str, work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
         results = []

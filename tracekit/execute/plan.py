@@ -56,8 +56,8 @@ def combined(parts: Iterable[InputSummary]) -> InputSummary:
         for nest, survey in part.inner.items():
             inner.setdefault(nest, Survey()).add(survey)
     for kind, survey in [*surveys.items(), *((nest.kind, survey) for nest, survey in inner.items())]:
-        if kind == "events":
-            survey.join_levels("events", "nodes")
+        if kind == "events" and survey.states.keys() >= {"events", "nodes"}:  # For events they are one level.
+            survey.add(Survey({"events": survey.states.pop("nodes")}))
     return InputSummary(
         {kind: _in_order(surveys[kind]) for kind in KINDS if kind in surveys},
         Window(min(times, default=None), max(times, default=None)),

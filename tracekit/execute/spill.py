@@ -49,14 +49,12 @@ class SpillStore(NamedTuple):
 
 
 class SpilledFrame(NamedTuple):
-    """A frame in a spill store."""
-
     store: SpillStore
     name: str
     stored: pl.Schema
     schema: pl.Schema
 
-    def scan(self) -> pl.LazyFrame:
+    def lazy(self) -> pl.LazyFrame:
         if remote.is_remote(self.store.folder):
             frame = pl.defer(lambda: pl.read_ipc(self.store.get(self.name)), schema=self.stored)
         else:

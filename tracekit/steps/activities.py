@@ -13,11 +13,13 @@ from tracekit.model import STATUSES
 
 ROLE = pl.Enum(["state", "node", "tool", "handoff", "plumbing", "model", "agent", "workflow"])
 STATUS = pl.Enum(STATUSES)
+OK, ERROR, INTERRUPTED = (pl.lit(status, STATUS) for status in ("ok", "error", "interrupted"))
 RUN = pl.Categorical("tracekit.runs")
 NAME = pl.Categorical("tracekit.names")
 DATA = "$"  # The prefix of a column that holds a named value, as text.
 
 USAGE = ("input_tokens", "output_tokens", "tokens", "cost")
+TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 COLUMNS: dict[str, Dtype] = {
     "run": RUN,
     "parent": pl.UInt32,
@@ -43,11 +45,7 @@ COLUMNS: dict[str, Dtype] = {
     "asked": pl.String,  # The tool that a model call asked for; empty if it is not named.
     "stock": pl.Boolean,  # A node that a framework made, and not the user.
     "model": NAME,
-    "input_tokens": pl.Int64,
-    "output_tokens": pl.Int64,
-    "cache_read_tokens": pl.Int64,
-    "cache_write_tokens": pl.Int64,
-    "tokens": pl.Int64,
+    **dict.fromkeys((*TOKEN_KINDS, "tokens"), pl.Int64),
     "cost": pl.Float64,
     "unpriced": pl.Boolean,  # A call to a model that has no known price.
     "snapshot": pl.Boolean,  # It reports where the run is, which may be where it already was.
@@ -97,6 +95,22 @@ def number(text: pl.Expr) -> pl.Expr:
     return pl.when(value.is_between(0, 1e15)).then(value)
 
 
+def sum_of_known(one: pl.Expr, other: pl.Expr) -> pl.Expr:
+    return pl.coalesce(one + other, one, other)
+
+
+def hashed(value: pl.Expr) -> pl.Expr:
+    return pl.when(value.is_not_null()).then(value.hash())
+
+
+def left_join(frame: pl.DataFrame, other: pl.DataFrame, *on: str) -> pl.DataFrame:
+    return frame.join(other, on=on, how="left", maintain_order="left")
+
+
+def changed_where(where: pl.Expr | pl.Series, **changes: pl.Expr | pl.Series) -> list[pl.Expr]:
+    return [pl.when(where).then(new).otherwise(pl.col(name)).alias(name) for name, new in changes.items()]
+
+
 def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFrame:
     """Join activities into one. `head` has, for each that joins an earlier one, the position of that one.
 
@@ -112,12 +126,7 @@ def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFra
     position = places_of(joined["head"], len(frame))
     updates = joined.drop("head")[position]
     gone = head.is_not_null()
-    return frame.with_columns(
-        *(
-            pl.when(position.is_not_null()).then(column).otherwise(pl.col(column.name)).alias(column.name)
-            for column in updates
-        ),
-    ).with_columns(
+    return frame.with_columns(changed_where(position.is_not_null(), **updates.to_dict())).with_columns(
         parent=pl.when(gone).then(head).otherwise(target.gather(frame["parent"])),
         role=pl.when(~gone).then("role"),
         name=pl.when(~gone).then("name"),
@@ -135,6 +144,5 @@ def lengthened() -> dict[str, pl.Expr]:
 
 def only(activities: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
     """Some of the rows, with their parents renumbered."""
-    return activities.with_columns(parent=places_of(kept.arg_true(), len(kept)).gather(activities["parent"])).filter(
-        kept
-    )
+    parent = places_of(kept.arg_true(), len(kept)).gather(activities["parent"])
+    return activities.with_columns(parent=parent).filter(kept)

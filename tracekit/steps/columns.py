@@ -25,6 +25,14 @@ def first(options: Iterable[pl.Expr | None]) -> pl.Expr | None:
     return None if not found else found[0] if len(found) == 1 else pl.coalesce(found)
 
 
+def first_text(options: Iterable[pl.Expr | None]) -> pl.Expr:
+    return pl.lit(None, pl.String) if (found := first(options)) is None else found
+
+
+def with_keys(rows: pl.DataFrame, keys: Iterable[str]) -> pl.DataFrame:
+    return rows.with_columns(pl.lit(None, pl.String).alias("@" + key) for key in keys if "@" + key not in rows.columns)
+
+
 def inside(text: pl.Expr, keys: Sequence[str]) -> pl.Expr:
     """The value at a path in JSON text, as text."""
     return text.map_batches(partial(_values_at, keys=keys), pl.String, is_elementwise=True)

@@ -9,14 +9,14 @@ from collections.abc import Collection
 import polars as pl
 
 from tracekit.errors import TracekitError
-from tracekit.frames import Dtype, total
+from tracekit.frames import Dtype
 from tracekit.model import MILLISECOND
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.fields import CONVERTED
 from tracekit.read.times import parse_times
 from tracekit.rules.paths import field_of
-from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, number
-from tracekit.steps.columns import column, inside, splits
+from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, left_join, number
+from tracekit.steps.columns import column, inside, splits, with_keys
 from tracekit.steps.tree import nearest, without_cycles
 
 FORMAT_VERSION = 1
@@ -56,10 +56,7 @@ def describe_converted(rows: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.D
             f"{file}: this table is of format {version}, and this tracekit reads {FORMAT_VERSION}; upgrade tracekit"
         )
     shown = (*TEXTS, *USAGE, "detail", "line", "step", "status", "start", "end", "duration_ms", "wait_ms")
-    rows = rows.with_columns(
-        pl.lit(None, pl.String).alias("@" + name) for name in shown if "@" + name not in rows.columns
-    )
-    rows = _with_details(rows, diagnostics)
+    rows = _with_details(with_keys(rows, shown), diagnostics)
     exact = pl.col("exact").struct
     return rows.select(
         pl.col(name for name in DETAIL if name != "exact"),
@@ -77,75 +74,60 @@ def describe_converted(rows: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.D
 
 
 def _with_details(rows: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
-    def decoded(frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.with_columns(column("detail").fill_null("").str.json_decode(pl.Struct(DETAIL)).struct.unnest())
-
     try:
-        return decoded(rows)
+        return rows.with_columns(column("detail").fill_null("").str.json_decode(pl.Struct(DETAIL)).struct.unnest())
     except pl.exceptions.PolarsError:
-        if len(rows) > 1:
-            return pl.concat(
-                _with_details(half, diagnostics) for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :])
-            )
-    diagnostics.faults.append(
-        Unreadable(rows["file"][0], rows["line"][0], "the `detail` of this converted step is damaged")
-    )
-    return decoded(rows.clear())
+        if middle := len(rows) // 2:
+            return pl.concat(_with_details(half, diagnostics) for half in (rows[:middle], rows[middle:]))
+    cause = "the `detail` of this converted step is damaged"
+    diagnostics.faults.append(Unreadable(rows["file"][0], rows["line"][0], cause))
+    return _with_details(rows.clear(), diagnostics)
 
 
 def converted_activities(
     rows: pl.DataFrame, data: Collection[str], diagnostics: ReadDiagnostics
 ) -> tuple[pl.DataFrame, str]:
     """The activities, which point at the files that were converted, and the level at which that was done."""
-    again = rows.select(
-        pl.col("source") != pl.col("source").min().over("run", "step", "state", "t0", "start", "file", "line")
-    ).to_series()
+    first_source = pl.col("source").min().over("run", "step", "state", "t0", "start", "file", "line")
+    again = rows.select(pl.col("source") != first_source).to_series()
     diagnostics.skip(int(again.sum()), "converted row", "delivered again")
     rows = rows.filter(~again).sort("source", "step", maintain_order=True)
     steps = rows.drop_nulls(["run", "state"]).with_columns(converted=pl.col("state").cast(NAME))
     steps = steps.with_columns(label=pl.coalesce("label", "state"), role=pl.col("role").fill_null("state"))
     inner = steps.select("run", "source", "inside").explode("inside").drop_nulls().unnest("inside")
     run_rows = rows.select("run", "source", "file", "line", "whole").drop_nulls(["run", "whole"]).unnest("whole")
-    sums = steps.group_by("run", "source").agg(map(total, USAGE))
     # The row that stands for a whole run has only what it used outside its steps.
-    run_rows = run_rows.join(sums, on=["run", "source"], how="left").with_columns(
-        pl.col(name) - pl.col(name + "_right").fill_null(0) for name in USAGE
-    )
+    run_rows = _less_usage(run_rows, steps, "run", "source")
     frame = pl.concat([run_rows, steps, inner], how="diagonal_relaxed").with_row_index("row")
     ids = frame.select("run", "source", "row", parent="id").drop_nulls("parent").unique(["run", "source", "parent"])
-    parent = frame.select("run", "source", "parent").join(
-        ids, on=["run", "source", "parent"], how="left", maintain_order="left"
-    )["row"]
-    frame = _own_usage(frame.with_columns(parent=without_cycles(parent)))
+    parent = without_cycles(left_join(frame.select("run", "source", "parent"), ids, "run", "source", "parent")["row"])
+    # A step's row includes what was used inside it, and an activity has only its own.
+    is_step = frame["converted"].is_not_null()
+    frame = _less_usage(frame, frame.with_columns(row=nearest(parent, is_step)).filter(~is_step), "row")
     faults = rows.drop_nulls("fault")
-    for file, line, cause in faults.select(_file_positions(faults, diagnostics), "line", "fault").rows():
-        diagnostics.faults.append(Unreadable(file, line, cause))
+    diagnostics.faults += map(Unreadable, _file_positions(faults, diagnostics), faults["line"], faults["fault"])
     frame = frame.with_columns(
         *(_value(path).alias(DATA + path) for path in data),
         pl.col("role").cast(COLUMNS["role"], strict=False),
         pl.col("status", "run_status").cast(STATUS, strict=False),
+        parent=parent,
         run=pl.col("run").cast(RUN),
         file=_file_positions(frame, diagnostics),
         t0=pl.coalesce("t0", "start", 0),
         t1=pl.coalesce("t1", "t0", "start", 0),
     )
-    return completed(frame.with_columns(pl.col("status").fill_null("ok"))), next(
-        iter(run_rows["level"].drop_nulls()), "events"
-    )
+    level = next(iter(run_rows["level"].drop_nulls()), "events")
+    return completed(frame.with_columns(pl.col("status").fill_null("ok"))), level
 
 
-def _own_usage(frame: pl.DataFrame) -> pl.DataFrame:
-    """A step's row includes what was used inside it, and an activity has only its own."""
-    owner = nearest(frame["parent"], frame["converted"].is_not_null())
-    inside = frame.with_columns(row=owner).filter(pl.col("converted").is_null()).group_by("row").agg(map(total, USAGE))
-    frame = frame.join(inside, on="row", how="left", suffix="_inside", maintain_order="left")
-    return frame.with_columns(pl.col(name) - pl.col(name + "_inside").fill_null(0) for name in USAGE)
+def _less_usage(frame: pl.DataFrame, parts: pl.DataFrame, *on: str) -> pl.DataFrame:
+    used = left_join(frame.select(on), parts.group_by(on).agg(pl.col(USAGE).sum()), *on)
+    return frame.with_columns(pl.col(name) - used[name].fill_null(0) for name in USAGE)
 
 
-def files_named(rows: pl.DataFrame) -> list[str]:
+def files_named(rows: pl.DataFrame) -> set[str]:
     """The files that were converted. They join `diagnostics.files` before any activity points at them."""
-    inner = rows["inside"].explode().struct["file"]
-    return pl.concat([rows["file"], inner]).drop_nulls().unique(maintain_order=True).to_list()
+    return set(pl.concat([rows["file"], rows["inside"].explode().struct["file"]]).drop_nulls().unique())
 
 
 def _file_positions(frame: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Series:

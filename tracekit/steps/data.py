@@ -5,7 +5,7 @@ import polars as pl
 from tracekit.conditions.condition import Condition
 from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
 from tracekit.frames import per_distinct
-from tracekit.steps.activities import DATA, STATUS, data_columns
+from tracekit.steps.activities import DATA, ERROR, changed_where, data_columns
 
 
 def value_at(path: str) -> pl.Expr:
@@ -33,9 +33,6 @@ def holds(condition: Condition, activities: pl.DataFrame, among: pl.Series) -> p
 
 def with_hidden_failures(activities: pl.DataFrame, condition: Condition) -> tuple[pl.DataFrame, bool]:
     """The activities with `error_when` applied, and whether it could be judged for any."""
-    among = activities.select(
-        ((pl.col("status") == "ok") & pl.col("role").ne_missing("model")).fill_null(False)
-    ).to_series()
+    among = (activities["status"] == "ok").fill_null(False) & activities["role"].ne_missing("model")
     failed = holds(condition, activities, among)
-    status = pl.when(failed).then(pl.lit("error", STATUS)).otherwise("status")
-    return activities.with_columns(status=status), failed.null_count() < len(failed)
+    return activities.with_columns(changed_where(failed, status=ERROR)), failed.null_count() < len(failed)

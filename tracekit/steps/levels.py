@@ -32,10 +32,6 @@ class Survey:
             own = self.states.setdefault(level, {})
             own |= {state: own.get(state, 0) + number for state, number in counts.items()}
 
-    def join_levels(self, level: str, synonym: str) -> None:
-        if level in self.states and synonym in self.states:
-            self.add(Survey({level: self.states.pop(synonym)}))
-
 
 def may_be_loop(rules: Machine) -> bool:
     """One state called Failed does not make a table the loop."""
@@ -62,17 +58,14 @@ def labels_at(activities: pl.DataFrame, kind: Kind, level: str) -> pl.Series:
 
 
 def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine) -> pl.Series:
-    """Each candidate's state."""
     named_here = activities.with_columns(label=labels_at(activities, kind, level))
     states = state_names(named_here["label"], rules).alias("state")
     unmatched = named_here["label"].is_not_null()
     for state, condition in rules.matches.items():
         matched = holds(condition, named_here, unmatched).fill_null(False)
         name = pl.lit(None if fits_any(state, rules.trace.ignore) else state, NAME)
-        states, unmatched = (
-            pl.select(state=pl.when(matched).then(name).otherwise(states)).to_series(),
-            unmatched & ~matched,
-        )
+        states = pl.select(state=pl.when(matched).then(name).otherwise(states)).to_series()
+        unmatched &= ~matched
     if kind == "steps":  # A name that was mapped once stays mapped.
         mapped = state_names(activities["converted"], rules).is_not_null() & (pl.col("converted") != pl.col("label"))
         return activities.select(state=pl.when(mapped).then("converted").otherwise(states)).to_series()
@@ -116,9 +109,8 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
 
 def _counts(states: pl.Series, rules: Machine) -> dict[str, int]:
     """The commonest names, and all declared ones. Span names can be as many as spans."""
-    counted = (
-        states.drop_nulls().value_counts().cast({"state": pl.String}).sort("count", "state", descending=[True, False])
-    )
+    counted = states.drop_nulls().value_counts().cast({"state": pl.String})
+    counted = counted.sort("count", "state", descending=[True, False])
     patterns = [name for name in rules.states if is_pattern(name)]
     rare = (row for row in counted[_MOST_NAMES:].rows() if row[0] in rules.states or fits_any(row[0], patterns))
     return dict([*counted.head(_MOST_NAMES).rows(), *rare])

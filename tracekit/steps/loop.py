@@ -2,11 +2,20 @@
 
 import polars as pl
 
-from tracekit.steps.activities import NAME, STATUS, after, before, completed, ends_run, run_code, starts_run
-from tracekit.steps.dialects.closing import CLOSING_TOOLS
+from tracekit.steps.activities import (
+    INTERRUPTED,
+    NAME,
+    OK,
+    after,
+    before,
+    completed,
+    ends_run,
+    left_join,
+    run_code,
+    starts_run,
+)
+from tracekit.steps.dialects import CLOSING_TOOLS
 from tracekit.steps.tree import holding, nearest
-
-_OK = pl.lit("ok", STATUS)
 
 
 def with_loop(activities: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
@@ -15,8 +24,7 @@ def with_loop(activities: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     runs = activities.group_by("run").agg(
         run_start=pl.col("start").min(), run_end=pl.col("end").max(), stopped=pl.col("run_status").count() > 0
     )
-    states = _states(_turns(calls).join(runs, on="run", how="left", maintain_order="left"))
-    states = states.with_row_index("holder", len(activities))
+    states = _states(left_join(_turns(calls), runs, "run")).with_row_index("holder", len(activities))
     holders = calls.join(states.filter("holds").select("turn", "holder"), on="turn")
     parent = activities["parent"].clone().scatter(holders["row"], holders["holder"])
     joined = pl.concat([activities.with_columns(parent), completed(states)], how="diagonal", rechunk=True)
@@ -32,9 +40,8 @@ def _calls(activities: pl.DataFrame) -> pl.DataFrame:
     calls = calls.sort(run_code, "t0", maintain_order=True)
     closes = pl.col("is_tool") & pl.col("label").is_in(CLOSING_TOOLS) & (pl.col("status") == "ok") & ends_run
     calls = calls.filter(~closes.fill_null(False))
-    served = pl.col("is_tool").shift(-1).over("run", "actor").fill_null(False) | after(pl.col("is_tool")).fill_null(
-        False
-    )
+    next_is_tool = pl.col("is_tool").shift(-1).over("run", "actor")
+    served = (next_is_tool | after(pl.col("is_tool"))).fill_null(False)
     # A last call that asks for an unnamed tool may be giving its answer through one.
     asks = pl.col("asked").is_not_null() & ~(pl.col("asked").is_in(["", *CLOSING_TOOLS]) & ends_run)
     calls = calls.with_columns(failed=pl.col("status") == "error", unserved=asks & ~served & ~pl.col("is_tool"))
@@ -56,7 +63,7 @@ def _turns(calls: pl.DataFrame) -> pl.DataFrame:
 
 def _states(turns: pl.DataFrame) -> pl.DataFrame:
     is_tool, failed, start, end = pl.col("is_tool"), pl.col("failed"), pl.col("start"), pl.col("end")
-    waiting = pl.when("paused").then(pl.lit("interrupted", STATUS)).otherwise(_OK)
+    waiting = pl.when("paused").then(INTERRUPTED).otherwise(OK)
     asked_at = pl.when(start.is_not_null()).then(pl.min_horizontal(before(end), start))
     done = ends_run & ~(is_tool | failed | pl.col("unserved") | pl.col("stopped"))
     parts = [
@@ -75,7 +82,7 @@ def _states(turns: pl.DataFrame) -> pl.DataFrame:
             end=ends,
             occurs=occurs,
             holds=state in ("Reasoning", "Waiting"),
-            status=waiting if state == "Waiting" else _OK,
+            status=waiting if state == "Waiting" else OK,
             file="failed_file" if state == "Failed" else "file",
             line="failed_line" if state == "Failed" else "line",
         ).filter("occurs")

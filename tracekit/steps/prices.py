@@ -6,9 +6,9 @@ import polars as pl
 
 from tracekit.frames import has_any
 from tracekit.model import SECOND
+from tracekit.steps.activities import TOKEN_KINDS
 from tracekit.steps.tree import marked, nearest_or_self
 
-_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _DAY = 86_400 * SECOND
 # Prices are linear in tokens, but for steps at round input sizes. Calls between two such sizes share their rates.
 _TIER = 8000
@@ -22,23 +22,20 @@ def priced(activities: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     calls = (
         activities.with_row_index("row")
         .filter(~recorded, pl.col("model").is_not_null(), pl.col("input_tokens").is_not_null())
-        .select("row", "model", pl.col(_COUNTS).fill_null(0), day=(pl.col("start") // _DAY).fill_null(-1))
+        .select("row", "model", pl.col(TOKEN_KINDS).fill_null(0), day=(pl.col("start") // _DAY).fill_null(-1))
         .with_columns(tier=(pl.col("input_tokens") - 1).clip(0) // _TIER)
     )
     if calls.is_empty():
         return activities, {}
     kinds = calls.select("model", "day", "tier").unique()
-    rates = pl.DataFrame(
-        [_rates(*kind) for kind in kinds.rows()],
-        dict.fromkeys(("fixed", *(f"per_{name}" for name in _COUNTS)), pl.Float64),
-        orient="row",
-    )
+    columns = dict.fromkeys(("fixed", *(f"per_{name}" for name in TOKEN_KINDS)), pl.Float64)
+    rates = pl.DataFrame([_rates(*kind) for kind in kinds.rows()], columns, orient="row")
     calls = calls.join(kinds.hstack(rates), on=["model", "day", "tier"])
-    cost = sum((pl.col(name) * pl.col(f"per_{name}") for name in _COUNTS), start=pl.col("fixed")).clip(0)
+    cost = sum((pl.col(name) * pl.col(f"per_{name}") for name in TOKEN_KINDS), start=pl.col("fixed")).clip(0)
     costs = activities["cost"].clone().scatter(calls["row"], calls.select(cost).to_series())
-    unpriced = calls.filter(pl.col("fixed").is_null())["model"].value_counts()
-    missing = marked(calls.filter(pl.col("fixed").is_null())["row"], len(activities))
-    return activities.with_columns(costs, unpriced=missing), dict(unpriced.rows())
+    unpriced = calls.filter(pl.col("fixed").is_null())
+    activities = activities.with_columns(costs, unpriced=marked(unpriced["row"], len(activities)))
+    return activities, dict(unpriced["model"].value_counts().rows())
 
 
 def _rates(model: str, day: int, tier: int) -> tuple[float | None, ...]:
@@ -56,8 +53,7 @@ def _rates(model: str, day: int, tier: int) -> tuple[float | None, ...]:
             base = price(name)
         except (LookupError, ValueError):
             continue
-        rates = [
-            (price(name, **{count: step + (size if count == "input_tokens" else 0)}) - base) / step for count in _COUNTS
-        ]
+        more = dict.fromkeys(TOKEN_KINDS, step) | {"input_tokens": size + step}
+        rates = [(price(name, **{kind: count}) - base) / step for kind, count in more.items()]
         return base - rates[0] * size, *rates
     return (None,) * 5

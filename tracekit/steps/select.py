@@ -10,7 +10,7 @@ from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE
-from tracekit.steps.activities import DATA, USAGE, per_name
+from tracekit.steps.activities import DATA, USAGE, left_join, per_name
 from tracekit.steps.levels import labels_at, named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order
@@ -54,18 +54,14 @@ def select_steps(
     runs = _runs(frame.drop_nulls("run"))
     if has_any(frame, "parent") or not chosen.all():
         frame = _with_usage(frame)
-    steps = (
-        frame if chosen.all() and not frame["run"].has_nulls() else frame.filter("chosen", pl.col("run").is_not_null())
-    )
+    is_step = chosen & frame["run"].is_not_null()
+    steps = frame if is_step.all() else frame.filter(is_step)
     steps, merged, records = in_order(steps.drop("chosen"), kind, rules)
     blind = pl.DataFrame()
     if rules.matches and has_any(frame, DATA + ARGS_GAP):
-        blind = frame.with_columns(label=labels_at(activities, kind, level)).drop_nulls(
-            ["run", "label", DATA + ARGS_GAP]
-        )
-        blind = (
-            blind.join(steps.select("row", "step"), on="row", how="left").with_columns(state="label").sort("t0", "row")
-        )
+        blind = frame.with_columns(label=labels_at(activities, kind, level))
+        blind = left_join(blind.drop_nulls(["run", "label", DATA + ARGS_GAP]), steps.select("row", "step"), "row")
+        blind = blind.with_columns(state="label").sort("t0", "row")
     return Steps(steps, runs, activities, kind, merged, records, blind)
 
 
@@ -74,9 +70,7 @@ def _inside_machines(activities: pl.DataFrame, states: pl.Series, declared: pl.S
     has_machine = per_name(states, lambda state: rules.is_any(state, rules.inner), pl.Boolean)
     frame = activities.select("run", "parent", "role", declared=declared, has_machine=has_machine).with_row_index("row")
     frame = frame.with_columns(latest=pl.when("declared").then("row").forward_fill().over("run"))
-    inside = (
-        pl.col("has_machine").gather(pl.col("latest")) & ~pl.col("declared") & pl.col("role").is_in(["state", "node"])
-    )
+    inside = pl.col("has_machine").gather("latest") & ~pl.col("declared") & pl.col("role").is_in(["state", "node"])
     return frame.select(pl.when(inside).then("latest").otherwise("parent")).to_series()
 
 
@@ -95,20 +89,13 @@ def _is_in_run(
     frame: pl.DataFrame, level: str, rules: Machine, diagnostics: ReadDiagnostics, has_roles: bool
 ) -> pl.Series:
     """Health checks and the like are no runs, and nor is what lacks the field that makes a run."""
-    diagnostics.skip(
-        frame.select((pl.col("chosen") & pl.col("run").is_null()).sum()).item(), "step", f"with no `{rules.trace.run}`"
-    )
-    any_span = level == "spans" and bool(rules.states)
-    is_sign = pl.col("role").is_not_null() | pl.col("declared" if any_span else "chosen")
-    if level == "spans" and not rules.states and rules.trace.level is None and has_roles:
-        is_sign = pl.col("role").is_not_null()
+    diagnostics.skip(frame["run"].filter(frame["chosen"]).null_count(), "step", f"with no `{rules.trace.run}`")
+    is_sign = pl.col("role").is_not_null()
+    if level != "spans" or rules.states or rules.trace.level is not None or not has_roles:
+        is_sign |= pl.col("declared" if level == "spans" and rules.states else "chosen")
     kept = frame.select(is_sign.any().over("run") & pl.col("run").is_not_null()).to_series()
-    why = (
-        f"with no `{level.removeprefix(ATTRIBUTE)}`"
-        if level.startswith(ATTRIBUTE)
-        else "with no model, agent, tool or step"
-    )
-    diagnostics.skip(frame["run"].filter(~kept).drop_nulls().n_unique(), "trace", why)
+    lacks = f"`{level.removeprefix(ATTRIBUTE)}`" if level.startswith(ATTRIBUTE) else "model, agent, tool or step"
+    diagnostics.skip(frame["run"].filter(~kept).drop_nulls().n_unique(), "trace", f"with no {lacks}")
     return kept
 
 
@@ -141,4 +128,4 @@ def _with_usage(frame: pl.DataFrame) -> pl.DataFrame:
     following = frame.filter("chosen").select("run", "t0", owner="row").sort("t0", maintain_order=True)
     loose = loose.join_asof(following, on="t0", by="run", strategy="forward", check_sortedness=False)
     sums = pl.concat([payers, loose]).drop_nulls("owner").group_by(row="owner").agg(map(total, counted))
-    return frame.drop(counted).join(sums, on="row", how="left", maintain_order="left")
+    return left_join(frame.drop(counted), sums, "row")

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tracekit.rules.paths import own_path
-from tracekit.steps.activities import DATA
+from tracekit.steps.activities import DATA, left_join
 
 CALENDAR = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 NO_GROUP = "(none)"
@@ -19,5 +19,5 @@ def run_groups(activities: pl.DataFrame, runs: pl.DataFrame, by: str) -> pl.Data
         own = [pl.col(by).cast(pl.String)] if by in ("model", "actor", "event") else []
         valued = activities.select("run", "t0", value=pl.coalesce(DATA + own_path(by), *own)).drop_nulls()
         firsts = valued.group_by("run").agg(pl.col("value").sort_by("t0", "value").first())
-        runs, group = runs.join(firsts, on="run", how="left", maintain_order="left"), pl.col("value")
+        runs, group = left_join(runs, firsts, "run"), pl.col("value")
     return runs.with_columns(group=group.fill_null(NO_GROUP)).drop("value", strict=False)

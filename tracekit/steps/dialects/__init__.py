@@ -1,16 +1,15 @@
 """What each framework's attributes mean. All dialects apply to every span; of two that answer, the first wins."""
 
+from typing import Any
+
 from tracekit.steps.dialects.dialect import Dialect
-from tracekit.steps.dialects.durable import DBOS, TEMPORAL
+from tracekit.steps.dialects.durable import DBOS, N8N, RESTATE, TEMPORAL
 from tracekit.steps.dialects.frameworks import ADK, LANGCHAIN, OPENAI_AGENTS, PYDANTIC_AI, SMOLAGENTS
-from tracekit.steps.dialects.genai import GENAI
+from tracekit.steps.dialects.genai import GENAI, MCP
 from tracekit.steps.dialects.mastra import MASTRA
-from tracekit.steps.dialects.mcp import MCP
-from tracekit.steps.dialects.n8n import N8N
 from tracekit.steps.dialects.openinference import OPENINFERENCE
 from tracekit.steps.dialects.openllmetry import OPENLLMETRY
 from tracekit.steps.dialects.own import OWN
-from tracekit.steps.dialects.restate import RESTATE
 from tracekit.steps.dialects.vercel import VERCEL
 
 # A framework's own habits come before the conventions that it builds on.
@@ -32,3 +31,12 @@ DIALECTS: tuple[Dialect, ...] = (
     OPENINFERENCE,
     VERCEL,
 )
+
+# Tools by which an agent of OpenHands, Terminus or tau-bench ends its run. No model sees their result, so in the loop
+# they are the answer. Unlike plumbing they stay steps at the `tools` level, since policies name them.
+CLOSING_TOOLS = ("finish", "mark_task_complete", "transfer_to_human_agents")
+
+
+def declared(*fields: str) -> list[Any]:
+    """The entries of all dialects in these fields."""
+    return [each for field in fields for dialect in DIALECTS for each in getattr(dialect, field)]

@@ -53,3 +53,7 @@ GENAI = Dialect(
         "output_cost": ["gen_ai.usage.output_cost"],
     },
 )
+
+# The Model Context Protocol. A call's client and server spans get one role and name, and so count once.
+_MCP_TOOL = At(SPAN_NAME, pattern="tools/call (.+)$")
+MCP = Dialect("MCP", roles=[Role("tool", {"mcp.method.name": "tools/call"}, ["gen_ai.tool.name", _MCP_TOOL])])

@@ -10,8 +10,8 @@ from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import field_of, own_path
-from tracekit.steps.activities import DATA, NAME, RUN, STATUS
-from tracekit.steps.columns import column, first, lookup
+from tracekit.steps.activities import DATA, ERROR, NAME, RUN, STATUS
+from tracekit.steps.columns import column, first, first_text, lookup
 from tracekit.steps.events.amounts import amounts
 from tracekit.steps.events.times import with_times
 
@@ -32,30 +32,24 @@ class _Fields:
     def __init__(self, rows: pl.DataFrame, trace: Trace) -> None:
         self._rows = rows
         self._columns = set(rows.columns)
-        self._own = dict(trace.fields)
+        self.named = dict(trace.fields)
         self._run_field = trace.run if trace.run in ("trace", "conversation") else "run"
         if trace.run and self._run_field == "run":
-            self._own["run"] = trace.run
-
-    def is_named(self, field: str) -> bool:
-        return field in self._own
+            self.named["run"] = trace.run
 
     def keys(self, field: str) -> list[str]:
-        return [key for key in spellings(field) if "@" + key in self._columns and key not in self._own.values()]
+        return [key for key in spellings(field) if "@" + key in self._columns and key not in self.named.values()]
 
     def by_synonym(self, field: str) -> pl.Expr | None:
         return first(_non_empty(column(key)) for key in self.keys(field))
 
     def get(self, field: str) -> pl.Expr | None:
-        if field in self._own:
-            value = lookup(self._rows.columns, self._own[field])
-            return None if value is None else _non_empty(value)
+        if field in self.named:
+            return _non_empty(lookup(self._columns, self.named[field]))
         return self.by_synonym(field)
 
     def run(self) -> pl.Expr | None:
-        return first(
-            [self.get("run")] if self._run_field == "run" else [self.by_synonym(self._run_field), self.get("run")]
-        )
+        return first([None if self._run_field == "run" else self.by_synonym(self._run_field), self.get("run")])
 
     def duration(self, diagnostics: ReadDiagnostics) -> pl.Expr | None:
         """In nanoseconds. The unit is milliseconds, unless the field's name ends in another."""
@@ -68,13 +62,17 @@ class _Fields:
             lengths = amounts(self._rows, text, "duration", diagnostics, SECOND if seconds else MILLISECOND)
             return pl.lit(lengths).round().clip(0, 2**60)
 
-        if self.is_named("duration"):
-            return scaled(self._own["duration"], self.get("duration"))
+        if "duration" in self.named:
+            return scaled(self.named["duration"], self.get("duration"))
         return first(scaled(key, column(key)) for key in self.keys("duration"))
 
 
-def _non_empty(text: pl.Expr) -> pl.Expr:
-    return pl.when(text != "").then(text)
+def _non_empty(text: pl.Expr | None) -> pl.Expr | None:
+    return None if text is None else pl.when(text != "").then(text)
+
+
+def _cast(text: pl.Expr | None, kind: pl.Categorical) -> pl.Expr | None:
+    return None if text is None else text.cast(kind)
 
 
 def _scalar(text: pl.Expr | None) -> pl.Expr | None:
@@ -96,13 +94,10 @@ def describe_events(
         "start": fields.get("time"),
         "end": fields.get("end"),
         "duration": fields.duration(diagnostics),
+        "run": _cast(fields.run(), RUN),
+        "actor": _cast(_scalar(fields.get("actor")), NAME),
+        "model": _cast(fields.by_synonym("model"), NAME),
     }
-    for name, text in {
-        "run": fields.run(),
-        "actor": _scalar(fields.get("actor")),
-        "model": fields.by_synonym("model"),
-    }.items():
-        columns[name] = None if text is None else text.cast(RUN if name == "run" else NAME)
     for name in ("seq", "tokens", "input_tokens", "output_tokens", "cost"):
         columns[name] = None if (text := fields.get(name)) is None else pl.lit(amounts(rows, text, name, diagnostics))
     columns["snapshot"] = None if (text := fields.by_synonym("snapshot")) is None else text == "true"
@@ -118,28 +113,20 @@ def describe_events(
 
 def data_column(columns: Collection[str], path: str, places: Iterable[str]) -> pl.Expr:
     """The value in the first of the places that has one. An event's arguments are never absent or cut off."""
-    found = first(lookup(columns, place) for place in places if path != ARGS_GAP)
-    return pl.lit(None, pl.String) if found is None else found
+    return first_text(lookup(columns, place) for place in places if path != ARGS_GAP)
 
 
 def _kind_and_names(fields: _Fields) -> dict[str, pl.Expr | None]:
-    nothing = pl.lit(None, pl.String)
     state, stage, target = _scalar(fields.get("state")), _scalar(fields.by_synonym("stage")), _scalar(fields.get("to"))
-    if stage is not None:
-        stage = pl.when(stage.cast(pl.Float64, strict=False).is_null()).then(
-            stage
-        )  # `step: 3` counts; it names nothing.
-    if fields.is_named("to"):
-        options = [target, state]
-    elif fields.is_named("state"):
-        options = [state, fields.by_synonym("state")]
+    if stage is not None:  # `step: 3` counts; it names nothing.
+        stage = pl.when(stage.cast(pl.Float64, strict=False).is_null()).then(stage)
+    if "to" in fields.named:
+        label = first_text([target, state])
     else:
-        options = [state, target, stage]
-    label = first([*options, nothing])
-    assert label is not None
+        label = first_text([state, fields.by_synonym("state")] if "state" in fields.named else [state, target, stage])
     # Beside a state, a bare `from` is as likely to be a sender.
     bare = [key for key in fields.keys("from") if key.lower() == "from"]
-    if fields.is_named("from") or fields.is_named("to"):
+    if "from" in fields.named or "to" in fields.named:
         source = fields.get("from")
     else:
         stateless = pl.lit(True) if state is None else state.is_null()
@@ -152,7 +139,7 @@ def _kind_and_names(fields: _Fields) -> dict[str, pl.Expr | None]:
         kind = pl.when(phase.is_null() | label.is_null()).then(kind).otherwise(known)
     named = [column(key).replace_strict(LIFECYCLE, default=None, return_dtype=KIND) for key in fields.keys("type")]
     if (lifecycle := first(named)) is not None:
-        tool, node = first([fields.by_synonym("tool"), nothing]), first([stage, state, nothing])
+        tool, node = first_text([fields.by_synonym("tool")]), first_text([stage, state])
         label = pl.when(lifecycle == "tool").then(tool).when(lifecycle.is_not_null()).then(node).otherwise(label)
         nameless = lifecycle.is_in(["start", "tool"]) & label.is_null()
         kind = pl.when(~nameless.fill_null(False)).then(pl.coalesce(lifecycle, kind))
@@ -161,26 +148,22 @@ def _kind_and_names(fields: _Fields) -> dict[str, pl.Expr | None]:
     return {
         "kind": kind,
         "label": label.cast(NAME),
-        "from": None if source is None else source.cast(NAME),
-        "event": None if event is None else event.cast(NAME),
+        "from": _cast(source, NAME),
+        "event": _cast(event, NAME),
         "inside": None if lifecycle is None else inside,
     }
 
 
 def _status(fields: _Fields) -> pl.Expr | None:
-    status, error, success = fields.get("status"), fields.by_synonym("error"), fields.by_synonym("success")
-    failed = pl.lit("error", STATUS)
-    return first(
-        [
-            None
-            if status is None
-            else pl.when(status.is_not_null()).then(
-                status.str.to_lowercase().replace_strict(_STATUSES, default="ok", return_dtype=STATUS)
-            ),
-            None if error is None else pl.when(~error.str.to_lowercase().is_in(_NO_ERROR)).then(failed),
-            None if success is None else pl.when(success.str.to_lowercase() == "false").then(failed),
-        ]
-    )
+    options: list[pl.Expr] = []
+    if (status := fields.get("status")) is not None:
+        known = status.str.to_lowercase().replace_strict(_STATUSES, default="ok", return_dtype=STATUS)
+        options.append(pl.when(status.is_not_null()).then(known))
+    if (error := fields.by_synonym("error")) is not None:
+        options.append(pl.when(~error.str.to_lowercase().is_in(_NO_ERROR)).then(ERROR))
+    if (success := fields.by_synonym("success")) is not None:
+        options.append(pl.when(success.str.to_lowercase() == "false").then(ERROR))
+    return first(options)
 
 
 def other_keys(rows: pl.DataFrame, trace: Trace) -> list[str]:

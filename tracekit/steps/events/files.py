@@ -1,14 +1,13 @@
 """Questions about a whole file of events: whether it has run ids, and whether its dates put the day first."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import RUN
+from tracekit.steps.activities import RUN, changed_where
 from tracekit.steps.events.times import TIME_FIELDS
 from tracekit.wording import clipped
 
@@ -40,36 +39,28 @@ class FileEvidence:
         self.month_first |= other.month_first
         self.unclear = other.unclear | self.unclear
 
-    def answers(self, files: Sequence[str]) -> "FileConventions":
+    def require_clear_dates(self, files: Sequence[str]) -> None:
         for file, (line, text) in sorted(self.unclear.items()):
             if (file in self.day_first) == (file in self.month_first):
                 raise TracekitError(
                     f"{files[file]}:{line}: cannot tell the day from the month in `{clipped(text, 40)}`; "
                     "say how times are written, as in --time-format '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %I:%M %p'"
                 )
-        return FileConventions(sorted(self.with_run_ids), sorted(self.day_first))
-
-
-class FileConventions(NamedTuple):
-    with_run_ids: list[int]
-    day_first: list[int]
 
 
 def _ambiguous_fields(events: pl.DataFrame) -> list[str]:
     return [name for name in TIME_FIELDS if f"{name}?" in events.columns]
 
 
-def with_days_settled(events: pl.DataFrame, conventions: FileConventions) -> pl.DataFrame:
+def with_days_settled(events: pl.DataFrame, evidence: FileEvidence) -> pl.DataFrame:
     for name in _ambiguous_fields(events):
         by_day, by_month = (pl.col(f"{name}?").struct[reading] for reading in ("by_day", "by_month"))
-        settled = pl.coalesce(name, pl.when(pl.col("file").is_in(conventions.day_first)).then(by_day), by_month, by_day)
+        settled = pl.coalesce(name, pl.when(pl.col("file").is_in(evidence.day_first)).then(by_day), by_month, by_day)
         events = events.with_columns(settled).drop(f"{name}?")
     return events
 
 
-def with_runs(
-    events: pl.DataFrame, trace: Trace, conventions: FileConventions, diagnostics: ReadDiagnostics
-) -> pl.DataFrame:
+def with_runs(events: pl.DataFrame, trace: Trace, evidence: FileEvidence, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     """A file with no run ids is one run. In a file with some, an event without one belongs to no run."""
     if "run" not in events.columns:
         events = events.with_columns(run=pl.lit(None, RUN))
@@ -78,8 +69,6 @@ def with_runs(
     field = trace.fields.get("run") or (None if trace.run in ("trace", "conversation") else trace.run)
     if field is None:
         whole_file = pl.Series(diagnostics.files, dtype=pl.String).cast(RUN).gather(events["file"])
-        events = events.with_columns(
-            run=pl.when(pl.col("file").is_in(conventions.with_run_ids)).then("run").otherwise(whole_file)
-        )
+        events = events.with_columns(changed_where(~pl.col("file").is_in(evidence.with_run_ids), run=whole_file))
     diagnostics.skip(events["run"].null_count(), "event", f"with no `{field}`" if field else "with no run id")
     return events.drop_nulls("run")

@@ -3,7 +3,19 @@
 import polars as pl
 
 from tracekit.frames import has_any, total
-from tracekit.steps.activities import NAME, STATUS, USAGE, completed, data_columns, ends_run, fold, lengthened
+from tracekit.steps.activities import (
+    ERROR,
+    INTERRUPTED,
+    NAME,
+    USAGE,
+    changed_where,
+    completed,
+    data_columns,
+    ends_run,
+    fold,
+    left_join,
+    lengthened,
+)
 
 _KIND = pl.col("kind")
 _NODE = ("run", "label")
@@ -20,14 +32,12 @@ def paired(events: pl.DataFrame) -> pl.DataFrame:
         label=pl.when(_CLOSES).then(pl.coalesce("label", latest)).otherwise("label"),
         inside=pl.when(_KIND == "tool").then(pl.coalesce(inside, latest)),
         next_time=pl.col("start").backward_fill().over("run"),
-        status=pl.when(_KIND == "fail").then(pl.lit("error", STATUS))
-        .when(_KIND == "interrupt").then(pl.lit("interrupted", STATUS)).otherwise("status"),
-    )  # fmt: skip
+        status=pl.when(_KIND == "fail").then(ERROR).when(_KIND == "interrupt").then(INTERRUPTED).otherwise("status"),
+    )
     key = pl.col("key") if "key" in events.columns else pl.lit(None, pl.Int64)
     extra = events.select("kind", "inside", "next_time", key=key)
     frame = pl.concat([completed(events), extra], how="horizontal").with_row_index("row")
-    frame = _with_ends(_with_start_rows(frame))
-    frame = _with_resumptions(frame)
+    frame = _with_resumptions(_with_ends(_with_start_rows(frame)))
     return completed(_with_run_totals(_with_tools(frame)))
 
 
@@ -41,7 +51,7 @@ def _with_start_rows(frame: pl.DataFrame) -> pl.DataFrame:
     closes &= ~pl.col("unmatched")
     frame = frame.with_columns(turn=pl.when(closes).then(closes.cum_sum().over(_NODE)))
     starts = frame.filter(opens).select(*_NODE, turn=pl.col("row").cum_count().over(_NODE), head="row")
-    frame = frame.join(starts, on=[*_NODE, "turn"], how="left", maintain_order="left")
+    frame = left_join(frame, starts, *_NODE, "turn")
     if has_any(frame, "key"):
         frame = frame.with_columns(head=pl.when(_KEYED & _CLOSES).then(_start_by_key(frame)).otherwise("head"))
         frame = frame.with_columns(unmatched=pl.col("unmatched") | (_KEYED & _CLOSES & pl.col("head").is_null()))
@@ -53,7 +63,7 @@ def _with_start_rows(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(
         role=pl.when((_KIND == "start") | unmatched_end).then(pl.lit("node"))
         .when(_KIND.is_in(["state", "tool"])).then(_KIND.cast(pl.String)).cast(frame.schema["role"]),
-        run_status=pl.when(pauses).then("status").when(_KIND == "abort").then(pl.lit("error", STATUS)),
+        run_status=pl.when(pauses).then("status").when(_KIND == "abort").then(ERROR),
         end=pl.when(unmatched_end & length.is_not_null()).then("start").otherwise("end"),
         start=pl.when(unmatched_end).then(pl.col("start") - length.fill_null(0)).otherwise("start"),
         lasts_on=pl.when((_KIND == "tool") | running).then(False).otherwise("lasts_on"),
@@ -71,16 +81,11 @@ def _start_by_key(frame: pl.DataFrame) -> pl.Series:
         return frame.select(pl.when(opens).then("row").forward_fill().over("run", "key")).to_series()
     turns = frame.select(*step, turn=pl.min_horizontal(ends.cum_sum() - ends + 1, opens.cum_sum()).over(step))
     starts = frame.filter(opens).select(*step, "row", turn=pl.col("row").cum_count().over(step))
-    return turns.join(starts, on=[*step, "turn"], how="left", maintain_order="left")["row"]
+    return left_join(turns, starts, *step, "turn")["row"]
 
 
 def _with_ends(frame: pl.DataFrame) -> pl.DataFrame:
-    def start(name: str) -> pl.Expr:
-        return pl.col(name).first()
-
-    def end(name: str) -> pl.Expr:
-        return pl.col(name).last()
-
+    start, end = pl.first, pl.last
     finish = pl.coalesce(start("start") + end("duration"), end("start"))
     # An end without a time came before the next event that has one.
     latest = pl.coalesce(end("start"), pl.min_horizontal(finish, end("next_time")), end("t0"))
@@ -98,7 +103,7 @@ def _with_ends(frame: pl.DataFrame) -> pl.DataFrame:
         **{name: pl.col(name).drop_nulls().last() for name in (*USAGE, "model")},
         **{name: pl.col(name).drop_nulls().first() for name in ("actor", "event")},
     )
-    return frame.with_columns(pl.when(pl.col("head").is_null()).then(name).alias(name) for name in USAGE)
+    return frame.with_columns(pl.when(pl.col("head").is_null()).then(pl.col(USAGE)))
 
 
 def _with_resumptions(frame: pl.DataFrame) -> pl.DataFrame:
@@ -109,27 +114,20 @@ def _with_resumptions(frame: pl.DataFrame) -> pl.DataFrame:
     frame = frame.with_columns(resumes=resumes)
     head = pl.when("resumes").then(pl.when(~pl.col("resumes")).then("row").forward_fill().over(visit))
     frame = fold(frame, frame.select(head).to_series(), **lengthened(), **{name: total(name) for name in USAGE})
-    return frame.with_columns(pl.when(~pl.col("resumes").fill_null(False)).then(name).alias(name) for name in USAGE)
+    return frame.with_columns(pl.when(~pl.col("resumes").fill_null(False)).then(pl.col(USAGE)))
 
 
 def _with_tools(frame: pl.DataFrame) -> pl.DataFrame:
-    enclosing = (
-        pl.when(pl.col("role").is_in(["node", "state"]))
-        .then("row")
-        .forward_fill()
-        .over("run", pl.coalesce("inside", "label"))
-    )
-    return frame.with_columns(parent=pl.when(_KIND == "tool").then(enclosing).otherwise("parent"))
+    latest = pl.when(pl.col("role").is_in(["node", "state"])).then("row").forward_fill()
+    enclosing = latest.over("run", pl.coalesce("inside", "label"))
+    return frame.with_columns(changed_where(_KIND == "tool", parent=enclosing))
 
 
 def _with_run_totals(frame: pl.DataFrame) -> pl.DataFrame:
     """The totals on a run's last event repeat those of its nodes, so they count only where the nodes have none."""
     closing = _KIND.is_in(["finish", "abort"])
     return frame.with_columns(
-        *(
-            pl.when(~closing | (pl.col(name).filter(~closing).count().over("run") == 0)).then(name).alias(name)
-            for name in USAGE
-        ),
-        *(pl.when(pl.col("role").is_not_null()).then(name).alias(name) for name in data_columns(frame)),
+        pl.when(~closing | (pl.col(USAGE).filter(~closing).count().over("run") == 0)).then(pl.col(USAGE)),
+        pl.when(pl.col("role").is_not_null()).then(pl.col(data_columns(frame))),
         run_status=pl.coalesce("run_status", pl.when(closing & (pl.col("status") == "error")).then("status")),
     )

@@ -4,7 +4,7 @@ import polars as pl
 
 from tracekit.frames import has_any
 from tracekit.model import MILLISECOND
-from tracekit.steps.activities import STATUS, before, completed, run_code, starts_run
+from tracekit.steps.activities import OK, before, completed, run_code, starts_run, sum_of_known
 from tracekit.steps.events.lifecycle import paired
 
 _UNTIMED_GAP = 10 * MILLISECOND  # The distance between events in a run that has no times.
@@ -12,32 +12,27 @@ _UNTIMED_GAP = 10 * MILLISECOND  # The distance between events in a run that has
 
 def event_activities(events: pl.DataFrame) -> pl.DataFrame:
     """`events` are in the order of their files and lines."""
-    timed = {name: has_any(events, name) for name in ("end", "duration")}
+    timed = has_any(events, "end") or has_any(events, "duration")
     missing = [name for name in ("start", "end", "duration") if name not in events.columns]
     events = events.with_columns(pl.lit(None, pl.Int64).alias(name) for name in missing)
-    status = pl.col("status").fill_null("ok") if "status" in events.columns else pl.lit("ok", STATUS)
+    status = pl.col("status").fill_null("ok") if "status" in events.columns else OK
     events = events.with_columns(pl.col("duration").cast(pl.Int64), status=status)
-    if any(timed.values()):
+    if timed:
         start, end, length = pl.col("start"), pl.col("end"), pl.col("duration")
         is_step = pl.col("kind").is_in(["state", "tool"])
         events = events.with_columns(start=pl.coalesce(start, pl.when(is_step).then(end - length), end)).with_columns(
             end=pl.when(is_step).then(pl.coalesce(pl.when(end >= start).then(end), start + length))
         )
         events = events.with_columns(duration=pl.coalesce(end - start, length))
-    events = _in_order(events).with_columns(t1=pl.coalesce("end", "t0") if any(timed.values()) else "t0")
-    events = events.with_columns(lasts_on=pl.col("duration").is_null() if any(timed.values()) else True)
+    events = _in_order(events).with_columns(t1=pl.coalesce("end", "t0") if timed else "t0")
+    events = events.with_columns(lasts_on=pl.col("duration").is_null() if timed else True)
     if has_any(events, "from"):
         events = _with_from_states(events)
-    if (events["kind"] != "state").any():
-        return _with_totals(paired(events))
-    return _with_totals(completed(events.with_columns(role=pl.lit("state"))))
-
-
-def _with_totals(activities: pl.DataFrame) -> pl.DataFrame:
-    if not has_any(activities, "input_tokens") and not has_any(activities, "output_tokens"):
-        return activities
-    parts = pl.col("input_tokens"), pl.col("output_tokens")
-    return activities.with_columns(tokens=pl.coalesce("tokens", parts[0] + parts[1], *parts))
+    has_lifecycle = (events["kind"] != "state").any()
+    found = paired(events) if has_lifecycle else completed(events.with_columns(role=pl.lit("state")))
+    if has_any(found, "input_tokens") or has_any(found, "output_tokens"):
+        return found.with_columns(pl.coalesce("tokens", sum_of_known(pl.col("input_tokens"), pl.col("output_tokens"))))
+    return found
 
 
 def _in_order(events: pl.DataFrame) -> pl.DataFrame:
@@ -74,6 +69,6 @@ def _with_from_states(events: pl.DataFrame) -> pl.DataFrame:
     )
     events = events.with_row_index("order")
     openings = events.filter("opens").select(
-        "order", "run", "kind", "t0", "file", "line", label="from", t1="t0", lasts_on=True, status=pl.lit("ok", STATUS)
+        "order", "run", "kind", "t0", "file", "line", label="from", t1="t0", lasts_on=True, status=OK
     )
     return pl.concat([openings, events], how="diagonal").sort("order", maintain_order=True).drop("order", "opens")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from tracekit.conditions.names import ARGS_GAP
-from tracekit.steps.activities import DATA
+from tracekit.steps.activities import DATA, hashed
 from tracekit.steps.columns import inside
 from tracekit.values import parsed
 
@@ -49,7 +49,7 @@ def requests_of(calls: Sequence[tuple[pl.Expr, pl.Expr]], paths: Sequence[str]) 
 
     return pl.concat_list(
         pl.struct(
-            pl.when(call.is_not_null()).then(call.hash()).alias("call_id"),
+            hashed(call).alias("call_id"),
             *(value(arguments, path).alias(DATA + path) for path in paths),
         )
         for call, arguments in calls
@@ -60,9 +60,7 @@ def with_requested_arguments(spans: pl.DataFrame) -> pl.DataFrame:
     """One instrumentor flattens a lone text argument, so that only the request still has its name."""
     if "requests" not in spans.columns:
         return spans
-    asked = (
-        spans.filter(pl.col("role") == "model").select("trace", "t0", "requests").explode("requests").unnest("requests")
-    )
+    asked = spans.filter(role="model").select("trace", "t0", "requests").explode("requests").unnest("requests")
     calls = spans.select("trace", "t0", "call_id").join_asof(
         asked.drop_nulls("call_id"), on="t0", by=["trace", "call_id"], check_sortedness=False
     )

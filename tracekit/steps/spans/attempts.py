@@ -3,12 +3,12 @@
 import polars as pl
 
 from tracekit.read.diagnostics import ReadDiagnostics
-from tracekit.steps.activities import DATA, STATUS, USAGE
-from tracekit.steps.spans.replays import trace_ranks
+from tracekit.steps.activities import DATA, ERROR, TOKEN_KINDS, USAGE, changed_where, left_join
+from tracekit.steps.spans.replays import in_trace_order
 
 # Each attempt becomes a row, so a huge counter could exhaust memory. All steps share a budget of rows.
 _MAX_PER_STEP, _MIN_PER_STEP, _BUDGET = 10_000, 20, 1_000_000
-_ONLY_ON_LAST_ATTEMPT = ("id", "cache_read_tokens", "cache_write_tokens", "asked", *USAGE)
+_ONLY_ON_LAST_ATTEMPT = ("id", "asked", *TOKEN_KINDS, *USAGE)
 
 
 def with_earlier_attempts(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
@@ -18,15 +18,14 @@ def with_earlier_attempts(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> 
         return spans
     earlier = _earlier_attempt_counts(spans)
     kept = earlier.clip(0, min(_MAX_PER_STEP, max(_MIN_PER_STEP, _BUDGET // max(1, int((earlier > 0).sum())))))
-    if beyond := int((earlier - kept).sum()):
-        diagnostics.skip(beyond, "attempt", "beyond the most that are read for one step")
+    diagnostics.skip(int((earlier - kept).sum()), "attempt", "beyond the most that are read for one step")
     rows = pl.DataFrame({"left": kept, "earlier": kept}).with_row_index("row")
     rows = rows.with_columns(left=pl.int_ranges("left", -1, -1)).explode("left")
     # For ordering, the attempts share the span's time. Else a branch that began with it would follow a failure.
     share = (pl.col("t1") - pl.col("t0")) // (rows["earlier"] + 1)
     begins = pl.col("t0") + share * (rows["earlier"] - rows["left"])
     changes = {
-        "status": pl.lit("error", STATUS),
+        "status": ERROR,
         "t1": begins + share,
         "end": pl.col("start"),
         "duration": pl.when("timed").then(0),
@@ -34,19 +33,13 @@ def with_earlier_attempts(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> 
     }
     results = [name for name in spans.columns if name.removeprefix(DATA).partition(".")[0] == "result"]
     changes |= dict.fromkeys([*_ONLY_ON_LAST_ATTEMPT, *results], pl.lit(None))
-    spans = spans[rows["row"]].with_columns(
-        *(pl.when(rows["left"] > 0).then(value).otherwise(name).alias(name) for name, value in changes.items()),
-        t0=begins,
-    )
-    return spans.sort(trace_ranks(spans), "t0", maintain_order=True)
+    return in_trace_order(spans[rows["row"]].with_columns(*changed_where(rows["left"] > 0, **changes), t0=begins))
 
 
 def _earlier_attempt_counts(spans: pl.DataFrame) -> pl.Series:
     next_at = (pl.col("t0") + (pl.col("retry_wait").clip(0, 1e8) * 1e9).cast(pl.Int64)).max()
     failures = spans.filter("failed_attempt").group_by("trace", id="parent").agg(failures=pl.len(), next_at=next_at)
-    counted = spans.select("trace", "id", "attempt", "status", "t1").join(
-        failures, on=["trace", "id"], how="left", maintain_order="left"
-    )
+    counted = left_join(spans.select("trace", "id", "attempt", "status", "t1"), failures, "trace", "id")
     # The last failure of a span that failed is that span itself, unless it lasted until another attempt.
     itself = (pl.col("status") == "error") & (pl.col("t1") < pl.col("next_at")).fill_null(True)
     by_events = pl.col("failures").cast(pl.Int64) - itself.cast(pl.Int64)

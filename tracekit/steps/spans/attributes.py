@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from tracekit.steps.columns import column, first, inside
+from tracekit.steps.columns import column, first_text, inside
+from tracekit.steps.dialects import declared
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
 
 
@@ -26,8 +27,14 @@ class Attributes:
         return text.str.extract(at.pattern) if at.pattern else text
 
     def first(self, sources: Iterable[Source]) -> pl.Expr:
-        found = first(map(self.value, sources))
-        return pl.lit(None, pl.String) if found is None else found
+        return first_text(map(self.value, sources))
+
+    def of(self, field: str) -> pl.Expr:
+        """The value that a field of the dialects points at."""
+        return self.first(declared(field))
+
+    def marked(self, field: str) -> pl.Expr:
+        return self.any(declared(field))
 
     def holds(self, marks: Marks) -> pl.Expr | None:
         tests = []

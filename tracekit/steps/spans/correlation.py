@@ -9,7 +9,7 @@ import polars as pl
 
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import own_path
-from tracekit.steps.activities import DATA
+from tracekit.steps.activities import DATA, hashed
 
 
 class CorrelationKey(NamedTuple):
@@ -32,9 +32,7 @@ def correlation_keys(trace: Trace, trace_column: str) -> dict[str, CorrelationKe
     node = pl.format("{} {}", "node", pl.col("round").fill_null(-1))
     return keys | {
         "thread": CorrelationKey(pl.col("conversation"), paused | pl.col("round").is_not_null()),
-        "visit": CorrelationKey(
-            pl.when(no_conversation).then(pl.coalesce("visit", pl.when(node.is_not_null()).then(node.hash()))), paused
-        ),
+        "visit": CorrelationKey(pl.when(no_conversation).then(pl.coalesce("visit", hashed(node))), paused),
         "call": CorrelationKey(pl.when(no_conversation).then("call_id"), paused),
         # These get a hash of their own, so that they do not join a conversation's calls by ids that repeat.
         "retry": CorrelationKey(~pl.col("continues"), pl.col("continues").is_not_null()),
@@ -47,6 +45,5 @@ def _binding_key(column: str) -> CorrelationKey:
 
 
 def may_be_correlated(spans: pl.DataFrame, trace: Trace) -> bool:
-    return bool(
-        spans.select(pl.any_horizontal(key.binds.any() for key in correlation_keys(trace, "trace").values())).item()
-    )
+    binding = (key.binds.any() for key in correlation_keys(trace, "trace").values())
+    return bool(spans.select(pl.any_horizontal(binding)).item())

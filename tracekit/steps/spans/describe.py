@@ -1,15 +1,26 @@
 """Rows of spans: what the dialects make of each span by itself."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
 from tracekit.conditions.names import ARGS_GAP, LATEST, PAYLOADS
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
-from tracekit.steps.activities import DATA, NAME, ROLE, STATUS, number
-from tracekit.steps.columns import column, inside, lookup
-from tracekit.steps.dialects import DIALECTS
+from tracekit.steps.activities import (
+    DATA,
+    ERROR,
+    INTERRUPTED,
+    NAME,
+    OK,
+    ROLE,
+    TOKEN_KINDS,
+    hashed,
+    number,
+    sum_of_known,
+)
+from tracekit.steps.columns import column, first_text, inside, lookup
+from tracekit.steps.dialects import DIALECTS, declared
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
 from tracekit.steps.dialects.own import OWN
 from tracekit.steps.spans.arguments import argument_paths, completeness, requests_of
@@ -19,16 +30,9 @@ from tracekit.steps.spans.journals import ENTRY
 _ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
 _END_AFTER_WHOLE_MS = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
 USER_TEXT = "user.text"
-_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-_PLUMBING = [name for dialect in DIALECTS for name in dialect.plumbing]
-_HANDOFFS = [name for dialect in DIALECTS for name in dialect.handoffs]
+_PLUMBING, _HANDOFFS, _BAGS = declared("plumbing"), declared("handoffs"), declared("bags")
 _STOCK_NODES = "|".join(dialect.stock_nodes for dialect in DIALECTS if dialect.stock_nodes)
 SPAN_EVENTS = "|".join(dialect.span_events for dialect in DIALECTS if dialect.span_events)
-_BAGS = [bag for dialect in DIALECTS for bag in dialect.bags]
-
-
-def _declared(field: str) -> list:  # type: ignore[type-arg]
-    return [each for dialect in DIALECTS for each in getattr(dialect, field)]
 
 
 def _payloads(data: Collection[str]) -> list[str]:
@@ -42,25 +46,15 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     fields = [*_ALWAYS_READ, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
     fields += ["asked"] if loop else []
     fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
-    marks = [
-        *_declared("failed"),
-        *_declared("interrupted"),
-        *_declared("not_failed"),
-        *(_declared("asked_unnamed") if loop else []),
-    ]
-    marks += [
-        *_declared("sequential"),
-        *_declared("failed_attempts"),
-        *_declared("remarks"),
-        *_declared("without_args"),
-    ]
-    sources: list[Source] = [source for field in fields for source in _declared(field)]
-    for journal in _declared("journals"):
+    marks = ["failed", "interrupted", "not_failed", "sequential", "failed_attempts", "remarks", "without_args"]
+    marks += ["asked_unnamed"] if loop else []
+    sources: list[Source] = declared(*fields)
+    for journal in declared("journals"):
         sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]
-    sources += [source for each in marks for source in each]
-    sources += [source for role in _declared("roles") for source in (*role.marked_by, *role.named_by)]
+    sources += [source for each in declared(*marks) for source in each]
+    sources += [source for role in declared("roles") for source in (*role.marked_by, *role.named_by)]
     sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
-    sources += [source for call in _declared("requests") for source in call if argument_paths(data)]
+    sources += [source for call in declared("requests") for source in call if argument_paths(data)]
     sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in map(field_of, data)]
     keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
     return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
@@ -70,44 +64,41 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     """One batch with our own columns in place of its attributes."""
     attributes = Attributes(rows)
     rows = _with_roles(rows, attributes)
-    failed = pl.col("failed") | attributes.any(_declared("failed"))
-    asked = attributes.first(_declared("asked"))
-    counter = attributes.first(_declared("attempt")).cast(pl.Float64, strict=False)
+    failed = (pl.col("failed") | attributes.marked("failed")) & ~attributes.marked("not_failed")
+    asked = attributes.of("asked")
+    counter = attributes.of("attempt").cast(pl.Float64, strict=False)
     rows = rows.with_columns(
-        **{field: attributes.first(_declared(field)) for field in _ALWAYS_READ if field != "actor"},
-        **{"@" + field: attributes.first(_declared(field)) for field in _payloads(data)},
-        **dict(_usage(attributes)),
+        **{field: attributes.of(field) for field in _ALWAYS_READ if field != "actor"},
+        **{"@" + field: attributes.of(field) for field in _payloads(data)},
+        **_usage(attributes),
         **_journal(attributes),
-        end=pl.when(attributes.any(_declared("sequential"))).then(_END_AFTER_WHOLE_MS).otherwise("end"),
+        end=pl.when(attributes.marked("sequential")).then(_END_AFTER_WHOLE_MS).otherwise("end"),
         actor=attributes.first(["actor"]),
-        agent=attributes.first(_declared("actor")),
+        agent=attributes.of("actor"),
         event=attributes.first(["event"]),
         attempt=counter.clip(0, 1e9).cast(pl.Int64, strict=False),
-        retry_wait=number(attributes.first(_declared("retry_wait"))),
-        replayed_in=attributes.first(_declared("replayed_in")),
-        failed_attempt=attributes.any(_declared("failed_attempts")),
+        retry_wait=number(attributes.of("retry_wait")),
+        replayed_in=attributes.of("replayed_in"),
+        failed_attempt=attributes.marked("failed_attempts"),
         asked=pl.when(asked.is_in(_PLUMBING)).then(None)
         .when(asked.is_not_null()).then(asked)
-        .when(attributes.any(_declared("asked_unnamed"))).then(pl.lit("")),
-        status=pl.when(attributes.any(_declared("interrupted"))).then(pl.lit("interrupted", STATUS))
-        .when(failed & ~attributes.any(_declared("not_failed"))).then(pl.lit("error", STATUS))
-        .otherwise(pl.lit("ok", STATUS)),
+        .when(attributes.marked("asked_unnamed")).then(pl.lit("")),
+        status=pl.when(attributes.marked("interrupted")).then(INTERRUPTED).when(failed).then(ERROR).otherwise(OK),
     )  # fmt: skip
-    has_own_name = attributes.first([IS_SPAN_EVENT]).is_null() & ~attributes.any(_declared("remarks"))
+    has_own_name = attributes.first([IS_SPAN_EVENT]).is_null() & ~attributes.marked("remarks")
     node = pl.when(~pl.col("node").is_in(_PLUMBING)).then("node")
-    calls = [(attributes.first([call]), attributes.first([arguments])) for call, arguments in _declared("requests")]
+    calls = [(attributes.first([call]), attributes.first([arguments])) for call, arguments in declared("requests")]
     requests = {"requests": requests_of(calls, paths)} if (paths := argument_paths(data)) else {}
     return rows.select(
         "trace", "start", "end", "timed", "role", "status", "conversation", "asked", "file", "line",
-        "tokens", "cost", *_TOKENS,
+        "tokens", "cost", *TOKEN_KINDS,
         pl.when(has_own_name).then("name").cast(NAME),
         pl.col("label", "model", "actor", "agent", "event").cast(NAME),
-        *(_hashed(name) for name in ("id", "parent", "visit", "call_id", "continues", "batch")),
+        hashed(pl.col("id", "parent", "visit", "call_id", "continues", "batch", "replayed_in")),
         *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
-        _hashed("replayed_in"),
         pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position"),
-        refused=attributes.first(_declared("refused")).cast(NAME),
-        check=attributes.first(_declared("refused_by")).cast(NAME),
+        refused=attributes.of("refused").cast(NAME),
+        check=attributes.of("refused_by").cast(NAME),
         node=node.cast(NAME),
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
@@ -115,12 +106,8 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     )  # fmt: skip
 
 
-def _hashed(name: str) -> pl.Expr:
-    return pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash())
-
-
 def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
-    roles = [(role, test) for role in _declared("roles") if (test := attributes.holds(role.marked_by)) is not None]
+    roles = [(role, test) for role in declared("roles") if (test := attributes.holds(role.marked_by)) is not None]
     which = pl.coalesce(pl.when(test).then(pl.lit(index, pl.UInt32)) for index, (_, test) in enumerate(roles))
     chosen = rows.select(which).to_series()
     present = chosen.unique().drop_nulls()
@@ -139,7 +126,7 @@ def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
 
 
 def _journal(attributes: Attributes) -> dict[str, pl.Expr]:
-    journals = _declared("journals")
+    journals = declared("journals")
     entries = [
         pl.when(attributes.any([getattr(each, entry) for each in journals])).then(pl.lit(entry, ENTRY))
         for entry in ENTRY.categories
@@ -148,38 +135,32 @@ def _journal(attributes: Attributes) -> dict[str, pl.Expr]:
     return {"entry": pl.coalesce(entries), "position": position.cast(pl.UInt32, strict=False)}
 
 
-def _usage(attributes: Attributes) -> Iterator[tuple[str, pl.Expr]]:
+def _usage(attributes: Attributes) -> dict[str, pl.Expr]:
     def amount(name: str) -> pl.Expr:
         return number(attributes.first(source for dialect in DIALECTS for source in dialect.usage.get(name, ())))
 
-    def both(one: str, other: str) -> pl.Expr:
-        return pl.coalesce(amount(one) + amount(other), amount(one), amount(other))
-
-    for name in _TOKENS:
-        yield name, amount(name).cast(pl.Int64)
-    yield "tokens", pl.coalesce(both("input_tokens", "output_tokens"), amount("tokens")).cast(pl.Int64)
-    yield "cost", pl.coalesce(amount("cost"), both("input_cost", "output_cost"))
+    counts = {name: amount(name) for name in TOKEN_KINDS}
+    counts["tokens"] = pl.coalesce(sum_of_known(counts["input_tokens"], counts["output_tokens"]), amount("tokens"))
+    cost = pl.coalesce(amount("cost"), sum_of_known(amount("input_cost"), amount("output_cost")))
+    return {name: count.cast(pl.Int64) for name, count in counts.items()} | {"cost": cost}
 
 
 def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
     if path == ARGS_GAP:
-        recorded = pl.when(pl.col("role") == "tool", ~column("args").is_in(_declared("redacted"))).then(column("args"))
-        return (
-            pl.when(attributes.any(_declared("without_args"))).then(pl.lit("whole")).otherwise(completeness(recorded))
-        )
+        recorded = pl.when(pl.col("role") == "tool", ~column("args").is_in(declared("redacted"))).then(column("args"))
+        return pl.when(attributes.marked("without_args")).then(pl.lit("whole")).otherwise(completeness(recorded))
     field = field_of(path)
     options = [lookup(columns, field)]
     if field == USER_TEXT:
-        options.append(_user_text(attributes.first(_declared("last_message"))))
+        options.append(_user_text(attributes.of("last_message")))
     elif field.partition(".")[0] not in PAYLOADS:
         options += [lookup(columns, bag + field if bag.endswith(".") else f"{bag}.{field}") for bag in _BAGS]
         # A graph's state is what its nodes take and return. A condition sees it as it was when the node began.
-        in_graph = (
-            pl.col("node").is_not_null() & pl.col("role").ne_missing("tool") & pl.col("role").ne_missing("model")
-        ) | (pl.col("role") == "node")
+        is_call = pl.col("role").is_in(["tool", "model"]).fill_null(False)
+        in_graph = (pl.col("node").is_not_null() & ~is_call) | (pl.col("role") == "node")
         order = PAYLOADS if path.startswith(LATEST) else PAYLOADS[::-1]
         options += [inside(pl.when(in_graph).then(column(payload)), field.split(".")) for payload in order]
-    return pl.coalesce(*(option for option in options if option is not None), pl.lit(None, pl.String))
+    return first_text(options)
 
 
 def _user_text(message: pl.Expr) -> pl.Expr:

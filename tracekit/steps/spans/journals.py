@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from tracekit.frames import has_any
-from tracekit.steps.activities import STATUS
+from tracekit.frames import has_any, positions
+from tracekit.steps.activities import ERROR, changed_where, left_join
 
 ENTRY = pl.Enum(["attempt", "begins", "ends"])
 _JOURNAL = ["trace", "journal"]
@@ -19,21 +19,20 @@ def with_journal_steps(spans: pl.DataFrame) -> pl.DataFrame:
     events = entries.join(attempts.select("trace", "journal", parent="id"), on=["trace", "parent"]).sort("row")
     steps = _paired(events)
     steps = steps.join(_failures(steps, attempts.filter(status="error")), on="row", how="left")
-    known = pl.DataFrame({"row": pl.int_range(len(spans), dtype=pl.UInt32, eager=True)})
-    known = known.join(steps, on="row", how="left", maintain_order="left")
+    known = left_join(positions(len(spans)).to_frame("row"), steps, "row")
     # A step that never ended is its own last failure.
     gave_up = known["ended"].is_null() & known["failures"].is_not_null()
     end = known["ended"].fill_null(known["failed_at"])
-    changes = {
-        "t1": pl.coalesce(end, "t0"),
-        "end": pl.lit(end),
-        "duration": end - pl.col("start"),
-        "incomplete": pl.lit(end.is_null()),
-        "attempt": pl.lit(known["failures"].cast(pl.Int64) + (~gave_up).cast(pl.Int64)),
-        "status": pl.when(gave_up).then(pl.lit("error", STATUS)).otherwise("status"),
-    }
-    is_step = known["began"].is_not_null()
-    return spans.with_columns(pl.when(is_step).then(new).otherwise(name).alias(name) for name, new in changes.items())
+    changes = changed_where(
+        known["began"].is_not_null(),
+        t1=pl.coalesce(end, "t0"),
+        end=end,
+        duration=end - pl.col("start"),
+        incomplete=end.is_null(),
+        attempt=known["failures"].cast(pl.Int64) + (~gave_up).cast(pl.Int64),
+        status=pl.when(gave_up).then(ERROR).otherwise("status"),
+    )
+    return spans.with_columns(changes)
 
 
 def _paired(events: pl.DataFrame) -> pl.DataFrame:

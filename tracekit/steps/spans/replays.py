@@ -4,9 +4,11 @@ import polars as pl
 
 from tracekit.frames import has_any
 from tracekit.read.diagnostics import ReadDiagnostics
+from tracekit.steps.activities import left_join
+from tracekit.steps.tree import marked
 
 _EXECUTION = "replayed_in"
-_PASS = (_EXECUTION, "trace", "pass")
+_PASS = (_EXECUTION, "trace", "pass_number")
 
 
 def without_replays(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
@@ -15,9 +17,7 @@ def without_replays(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Dat
         return spans
     is_workflow = pl.col("role") == "workflow"
     own = spans.with_row_index("row").filter(pl.col(_EXECUTION).is_not_null(), is_workflow | (pl.col("role") == "node"))
-    own = own.sort("t0", maintain_order=True).with_columns(
-        is_workflow.cum_sum().over(_EXECUTION, "trace").alias("pass")
-    )
+    own = own.sort("t0", maintain_order=True).with_columns(pass_number=is_workflow.cum_sum().over(_EXECUTION, "trace"))
     # A crash loses the workflow's own span. Where that span is there, an id that comes again is another run.
     passes = own.group_by(_PASS, maintain_order=True).agg(ended=is_workflow.any())
     passes = passes.with_columns(run_number=pl.col("ended").shift(fill_value=True).cum_sum().over(_EXECUTION))
@@ -26,21 +26,15 @@ def without_replays(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Dat
     steps = own.filter(~is_workflow).join(passes, on=_PASS, maintain_order="left")
     steps = steps.with_columns(nth=pl.col("row").cum_count().over(*_PASS, "label"))
     replayed = steps.filter(~pl.struct(_EXECUTION, "run_number", "label", "nth").is_first_distinct())["row"]
-    if len(replayed):
-        diagnostics.skip(len(replayed), "span", "replayed on recovery")
+    diagnostics.skip(len(replayed), "span", "replayed on recovery")
     moves = passes.select("trace", crashed=pl.col("trace").first().over(_EXECUTION, "run_number"))
     moves = moves.filter(pl.col("trace") != pl.col("crashed")).unique("trace", keep="first")
-    spans = (
-        spans.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(replayed.implode()))
-        .join(moves, on="trace", how="left", maintain_order="left")
-        .with_columns(trace=pl.coalesce("crashed", "trace"))
-        .drop("crashed")
-    )
-    return spans.sort(trace_ranks(spans), "t0", maintain_order=True)
+    spans = left_join(spans.filter(~marked(replayed, len(spans))), moves, "trace")
+    return in_trace_order(spans.with_columns(trace=pl.coalesce("crashed", "trace")).drop("crashed"))
 
 
-def trace_ranks(spans: pl.DataFrame) -> pl.Series:
-    """Each span's trace, numbered by when it began. A trace's code would depend on what the process read before."""
+def in_trace_order(spans: pl.DataFrame, *tiebreakers: pl.Expr) -> pl.DataFrame:
+    """Traces are sorted by when they began, since a trace's code would depend on what the process read before."""
     traces = spans.group_by("trace").agg(pl.col("t0").min()).sort("t0", pl.col("trace").cast(pl.String))
-    ranks = traces.select("trace").with_row_index("rank")
-    return spans.select("trace").join(ranks, on="trace", how="left", maintain_order="left")["rank"]
+    ranks = left_join(spans.select("trace"), traces.select("trace").with_row_index("rank"), "trace")["rank"]
+    return spans.sort(ranks, "t0", *tiebreakers, maintain_order=True)

@@ -5,10 +5,11 @@ import polars as pl
 from tracekit.frames import has_any
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import own_path
-from tracekit.steps.activities import DATA, RUN, STATUS, fold, lengthened
+from tracekit.steps.activities import DATA, INTERRUPTED, RUN, changed_where, fold, left_join, lengthened
 from tracekit.steps.tree import marked, nearest, nearest_or_self, without_cycles
 
-_INTERRUPTED = (pl.col("status") == "interrupted") & pl.col("role").is_not_null()
+_PAUSED = (pl.col("status") == "interrupted") & pl.col("role").is_not_null()
+_NO_LINKS = pl.DataFrame(schema={"trace": RUN, "earlier": RUN})
 _VISIT = ("role", "label", "visit")
 # A graph that is given new input spends two supersteps on it before any node runs. One that is resumed spends
 # none, or one if its state was edited while it waited.
@@ -26,15 +27,15 @@ def with_runs(spans: pl.DataFrame, trace: Trace) -> pl.DataFrame:
     if trace.run == "conversation":
         return spans.with_columns(run=pl.col("conversation").cast(RUN))
     links = pl.concat([_links_by_interrupt(spans), _links_by_round(spans), _links_by_id(spans)])
-    links = links.unique("trace", keep="first")
+    links = links.filter(pl.col("trace") != pl.col("earlier")).unique("trace", keep="first")
     if links.is_empty():
         return spans.with_columns(run="trace")
     traces = spans.select(pl.col("trace").unique()).with_row_index("row")
     earlier = traces.rename({"trace": "earlier", "row": "parent"})
-    traces = traces.join(links.join(earlier, on="earlier"), on="trace", how="left", maintain_order="left")
+    traces = left_join(traces, links.join(earlier, on="earlier"), "trace")
     parent = without_cycles(traces["parent"])
     runs = traces.select("trace", run=pl.col("trace").gather(nearest_or_self(parent, parent.is_null())))
-    return spans.join(runs, on="trace", how="left", maintain_order="left")
+    return left_join(spans, runs, "trace")
 
 
 def _by_field(spans: pl.DataFrame, field: str) -> pl.Series:
@@ -49,27 +50,27 @@ def _by_field(spans: pl.DataFrame, field: str) -> pl.Series:
 
 
 def _links_by_interrupt(spans: pl.DataFrame) -> pl.DataFrame:
-    if not spans.select(_INTERRUPTED.any()).item():
-        return spans.clear().select("trace", earlier="trace")
+    if not spans.select(_PAUSED.any()).item():
+        return _NO_LINKS
     identified = pl.col("visit").is_not_null() | (pl.col("conversation").is_not_null() & (pl.col("role") != "agent"))
     visits = spans.filter(pl.col("role").is_not_null() & identified).sort("t0", maintain_order=True)
-    earlier = pl.when(_INTERRUPTED).then("trace").shift().over("conversation", *_VISIT)
-    return visits.select("trace", earlier=earlier).filter(pl.col("trace") != pl.col("earlier"))
+    earlier = pl.when(_PAUSED).then("trace").shift().over("conversation", *_VISIT)
+    return visits.select("trace", earlier=earlier)
 
 
 def _links_by_id(spans: pl.DataFrame) -> pl.DataFrame:
     if not has_any(spans, "continues"):
-        return spans.clear().select("trace", earlier="trace")
+        return _NO_LINKS
     workflows = spans.filter(role="workflow").sort("t0", maintain_order=True)
     earlier = workflows.select("label", continues="call_id", earlier="trace")
     links = workflows.join(earlier, on=["label", "continues"], maintain_order="left_right")
-    return links.select("trace", "earlier").filter(pl.col("trace") != pl.col("earlier"))
+    return links.select("trace", "earlier")
 
 
 def _links_by_round(spans: pl.DataFrame) -> pl.DataFrame:
     """A graph that stopped at a breakpoint or a crash raises no interrupt, but goes on counting its supersteps."""
     if not has_any(spans, "round") or not has_any(spans, "conversation"):
-        return spans.clear().select("trace", earlier="trace")
+        return _NO_LINKS
     outermost = nearest(spans["parent"], spans["round"].is_not_null()).is_null()
     nodes = spans.filter(outermost).drop_nulls(["round", "conversation"])
     traces = nodes.group_by("conversation", "trace").agg(
@@ -84,16 +85,16 @@ def _links_by_round(spans: pl.DataFrame) -> pl.DataFrame:
 
 def resumed(spans: pl.DataFrame) -> pl.DataFrame:
     """An interrupted activity and its resumption are one, wait included."""
-    if not spans.select(_INTERRUPTED.any()).item():
+    if not spans.select(_PAUSED.any()).item():
         return spans
     spans = spans.with_columns(wait=pl.lit(None, pl.Int64))
     head = _resumed_rows(spans)
     # The agent around it was interrupted too, unless the wait took place inside that agent's span.
     agent = nearest(spans["parent"], spans["role"] == "agent")
     resumed_inside = marked(head.filter(agent == agent.gather(head)), len(spans))
-    waiting = spans.select(_INTERRUPTED & (pl.col("role") != "agent")).to_series() & ~resumed_inside
+    waiting = spans.select(_PAUSED & (pl.col("role") != "agent")).to_series() & ~resumed_inside
     paused = marked(agent.filter(waiting), len(spans))
-    spans = spans.with_columns(status=pl.when(paused).then(pl.lit("interrupted", STATUS)).otherwise("status"))
+    spans = spans.with_columns(changed_where(paused, status=INTERRUPTED))
     by_time = {name: change for name, change in lengthened().items() if name != "lasts_on"}
     return fold(spans, _resumed_rows(spans), **by_time)
 
@@ -101,8 +102,6 @@ def resumed(spans: pl.DataFrame) -> pl.DataFrame:
 def _resumed_rows(spans: pl.DataFrame) -> pl.Series:
     visit = ("run", *_VISIT)
     ordered = spans.with_row_index("row").sort("t0", maintain_order=True)
-    ordered = ordered.with_columns(
-        resumes=_INTERRUPTED.shift().over(visit).fill_null(False) & pl.col("run").is_not_null()
-    )
+    ordered = ordered.with_columns(resumes=_PAUSED.shift().over(visit).fill_null(False) & pl.col("run").is_not_null())
     head = pl.when("resumes").then(pl.when(~pl.col("resumes")).then("row").forward_fill().over(visit))
     return ordered.select("row", head=head).sort("row")["head"]

@@ -5,12 +5,12 @@ import polars as pl
 from tracekit.frames import has_any
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import ROLE, RUN, STATUS, completed, fold
+from tracekit.steps.activities import ROLE, RUN, TOKEN_KINDS, changed_where, completed, fold, left_join
 from tracekit.steps.events.record import count_refusals
 from tracekit.steps.spans.arguments import with_argument_gaps, with_requested_arguments
 from tracekit.steps.spans.attempts import with_earlier_attempts
 from tracekit.steps.spans.journals import with_journal_steps
-from tracekit.steps.spans.replays import trace_ranks, without_replays
+from tracekit.steps.spans.replays import in_trace_order, without_replays
 from tracekit.steps.spans.resumptions import resumed, with_runs
 from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, without_cycles
 
@@ -43,16 +43,15 @@ def _deduplicated(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataF
     length = pl.col("end") - pl.col("start")
     spans = spans.with_columns(t0="start", t1=pl.coalesce("end", "start"), duration=length, incomplete=length.is_null())
     if not spans["timed"].all():
-        spans = spans.with_columns(pl.when("timed").then(name).alias(name) for name in ("start", "end", "duration"))
+        spans = spans.with_columns(pl.when("timed").then(pl.col("start", "end", "duration")))
     # Spans of no length at one instant keep the order of their file.
-    tiebreakers = [-pl.col("t1"), pl.when(pl.col("duration") > 0).then("id")]
-    return spans.sort(trace_ranks(spans), "t0", *tiebreakers, maintain_order=True)
+    return in_trace_order(spans, -pl.col("t1"), pl.when(pl.col("duration") > 0).then("id"))
 
 
 def _with_parents(spans: pl.DataFrame) -> pl.DataFrame:
     trace = pl.col("trace").to_physical()
     known = spans.select(trace, parent="id").with_row_index("row")
-    found = spans.select(trace, "parent").join(known, on=["trace", "parent"], how="left", maintain_order="left")
+    found = left_join(spans.select(trace, "parent"), known, "trace", "parent")
     return spans.with_columns(is_root=pl.col("parent").is_null(), parent=without_cycles(found["row"]))
 
 
@@ -65,8 +64,7 @@ def _with_nodes(spans: pl.DataFrame) -> pl.DataFrame:
     is_call = _ROLE.is_in(["tool", "handoff", "plumbing", "model"]).fill_null(False)
     is_node = pl.col("node").is_not_null() & visit.ne_missing(visit.gather(outer)) & ~is_call
     return spans.with_columns(
-        role=pl.when(is_node).then(pl.lit("node", ROLE)).otherwise(_ROLE),
-        label=pl.when(is_node).then("node").otherwise("label"),
+        *changed_where(is_node, role=pl.lit("node", ROLE), label=pl.col("node")),
         round=pl.when(is_node).then("round"),
         visit=pl.when(is_node).then(visit).when(_ROLE.is_in(["tool", "node"])).then(pl.coalesce("call_id", "visit")),
     )
@@ -75,25 +73,14 @@ def _with_nodes(spans: pl.DataFrame) -> pl.DataFrame:
 def _without_wrappers(spans: pl.DataFrame) -> pl.DataFrame:
     """A call that a second instrumentor or the other side of a protocol also recorded counts once."""
     outer = nearest(spans["parent"], spans["role"].is_not_null())
-
-    def same(name: str) -> pl.Expr:
-        return pl.col(name) == pl.col(name).gather(outer)
-
-    wraps = (
-        same("role")
-        & same("label")
-        & (_ROLE.is_in(["tool", "agent"]) | ((_ROLE == "node") & pl.col("round").is_null()))
-    )
-    inner = spans.select(wraps.fill_null(False)).to_series()
+    same = pl.all_horizontal(pl.col(name) == pl.col(name).gather(outer) for name in ("role", "label"))
+    may_wrap = _ROLE.is_in(["tool", "agent"]) | ((_ROLE == "node") & pl.col("round").is_null())
+    inner = spans.select(same & may_wrap).to_series().fill_null(False)
     if not inner.any():
         return spans
     head = nearest(spans["parent"], spans["role"].is_not_null() & ~inner)
-    status = pl.col("status")
-    return fold(
-        spans,
-        pl.select(pl.when(inner).then(head)).to_series(),
-        status=pl.when(status.first() == "ok").then(status.last()).otherwise(status.first()),
-    )
+    status = pl.when(pl.first("status") == "ok").then(pl.last("status")).otherwise(pl.first("status"))
+    return fold(spans, head.set(~inner, None), status=status)
 
 
 def _without_refused(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
@@ -104,7 +91,7 @@ def _without_refused(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Da
     around = nearest(spans["parent"], spans["role"].is_not_null())
     is_own = (_ROLE.gather(around) == "tool") & (pl.col("label").gather(around) == pl.col("refused"))
     never_ran = marked(around.filter(spans.select(is_own).to_series()), len(spans))
-    return spans.with_columns(pl.when(~never_ran).then(name).alias(name) for name in ("role", "name"))
+    return spans.with_columns(pl.when(~never_ran).then(pl.col("role", "name")))
 
 
 def _after_handoffs(spans: pl.DataFrame) -> pl.DataFrame:
@@ -114,20 +101,17 @@ def _after_handoffs(spans: pl.DataFrame) -> pl.DataFrame:
     is_agent = spans["role"] == "agent"
     sender = nearest(spans["parent"], is_agent | (spans["role"] == "tool"))
     handed_at = pl.when(_ROLE == "handoff").then("t0").min().over(pl.lit(sender))
-    takes_over = spans.select(
-        (is_agent & is_agent.gather(sender) & (pl.col("t0") >= handed_at)).fill_null(False)
-    ).to_series()
+    takes_over = is_agent & is_agent.gather(sender) & spans.select(pl.col("t0") >= handed_at).to_series()
+    takes_over = takes_over.fill_null(False)
     if not takes_over.any():
         return spans
     first_sender = nearest(spans["parent"], is_agent & ~takes_over)
     turns = spans.select(sender=sender, at="t0").filter(takes_over).group_by("sender").agg(pl.col("at").min())
     ends_at = spans["t1"].clone().scatter(turns["sender"], turns["at"])
-    handed_off = marked(turns["sender"], len(spans))
     return spans.with_columns(
-        parent=pl.when(takes_over).then(pl.col("parent").gather(first_sender)).otherwise("parent"),
+        *changed_where(takes_over, parent=pl.col("parent").gather(first_sender)),
+        *changed_where(marked(turns["sender"], len(spans)), end=ends_at, duration=ends_at - pl.col("t0")),
         t1=ends_at,
-        end=pl.when(handed_off).then(ends_at).otherwise("end"),
-        duration=pl.when(handed_off).then(ends_at - pl.col("t0")).otherwise("duration"),
     )
 
 
@@ -163,22 +147,18 @@ def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:
     last_outermost = outermost & (pl.col("t1") == pl.when(outermost).then("t1").max().over("run"))
     last_root = is_root & (pl.col("t0") == pl.when("is_root").then("t0").max().over("run"))
     in_last_trace = pl.col("t1") >= pl.col("t0").min().over("trace").max().over("run")
-    return spans.with_columns(
-        run_status=pl.when((status == "error") & (last_root | last_outermost)).then(status)
-        .when((status == "interrupted") & _ROLE.is_not_null() & in_last_trace).then(pl.lit("interrupted", STATUS))
-    )  # fmt: skip
+    failed = (status == "error") & (last_root | last_outermost)
+    paused = (status == "interrupted") & _ROLE.is_not_null() & in_last_trace
+    return spans.with_columns(run_status=pl.when(failed | paused).then(status))
 
 
 def _with_innermost_usage(spans: pl.DataFrame) -> pl.DataFrame:
     """Tokens and cost stay on the innermost spans that report them."""
     parent = spans["parent"]
     if has_any(spans, "tokens"):
-        repeats = holding(parent, spans["tokens"] > 0)
-        counts = ("tokens", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+        counts = pl.when(~holding(parent, spans["tokens"] > 0)).then(pl.col("tokens", *TOKEN_KINDS))
         named = nearest_or_self(parent, spans["model"].is_not_null())
-        spans = spans.with_columns(
-            *(pl.when(~repeats).then(name).alias(name) for name in counts), pl.col("model").gather(named)
-        )
+        spans = spans.with_columns(counts, pl.col("model").gather(named))
     if has_any(spans, "cost"):
         spans = spans.with_columns(cost=pl.when(~holding(parent, spans["cost"] > 0)).then("cost"))
     return spans

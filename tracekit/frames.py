@@ -24,6 +24,22 @@ def total(column: str) -> pl.Expr:
     return pl.when(pl.col(column).count() > 0).then(pl.col(column).sum()).alias(column)
 
 
+def sum_of_known(one: pl.Expr, other: pl.Expr) -> pl.Expr:
+    return pl.coalesce(one + other, one, other)
+
+
+def hashed(value: pl.Expr) -> pl.Expr:
+    return pl.when(value.is_not_null()).then(value.hash())
+
+
+def left_join(frame: pl.DataFrame, other: pl.DataFrame, *on: str) -> pl.DataFrame:
+    return frame.join(other, on=on, how="left", maintain_order="left")
+
+
+def changed_where(where: pl.Expr | pl.Series, **changes: pl.Expr | pl.Series) -> list[pl.Expr]:
+    return [pl.when(where).then(new).otherwise(pl.col(name)).alias(name) for name, new in changes.items()]
+
+
 def has_any(frame: pl.DataFrame, column: str) -> bool:
     return column in frame.columns and frame[column].null_count() < len(frame)
 

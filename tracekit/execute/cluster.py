@@ -93,7 +93,9 @@ def cluster() -> Iterator[Cluster]:
 def _connect(ray: Any, address: str | None) -> None:
     try:
         if address:
-            _check_reachable(address)
+            place = urlsplit(address if "://" in address else f"//{address}")
+            if place.hostname and place.port:  # Where nothing listens, Ray would go on trying for many minutes.
+                socket.create_connection((place.hostname, place.port), timeout=10).close()
             ray.init(address, **_QUIET)
             return
         # Even with the dashboard and usage statistics off, this server asks the clouds' metadata addresses.
@@ -103,13 +105,6 @@ def _connect(ray: Any, address: str | None) -> None:
         where = f"reach Ray at {address}" if address else "start Ray"
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise TracekitError(f"cannot {where}: {cause}; check RAY_ADDRESS, or leave out --engine") from None
-
-
-def _check_reachable(address: str) -> None:
-    """Where nothing listens, Ray would go on trying for many minutes."""
-    place = urlsplit(address if "://" in address else f"//{address}")
-    if place.hostname and place.port:
-        socket.create_connection((place.hostname, place.port), timeout=10).close()
 
 
 @contextlib.contextmanager

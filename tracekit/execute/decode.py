@@ -49,14 +49,16 @@ class ShareDiagnostics(NamedTuple):
     layers: list[ReadDiagnostics]
 
 
+Decoded = DecodedRows | ShareDiagnostics
+_OnProgress = Callable[[int], None] | None
+
+
 class Decoder(NamedTuple):
     machines: Sequence[Machine]
     needs: OutputNeeds
     files: list[str]
 
-    def decode(
-        self, inputs: Inputs, workers: int, progress: Callable[[int], None] | None
-    ) -> Generator[DecodedRows | ShareDiagnostics, None, None]:
+    def decode(self, inputs: Inputs, workers: int, progress: _OnProgress) -> Generator[Decoded, None, None]:
         """In the order of the input, however many processes decode it."""
         size = inputs.size or 0
         if (workers := min(workers, size // _MIN_BYTES_PER_PROCESS)) < 2:
@@ -67,18 +69,15 @@ class Decoder(NamedTuple):
         shares = list(inputs.shares(size // (workers * math.ceil(size / workers / _SHARE_BYTES))))
         # A file that cannot be cut may not fit in memory, and only this process can spill.
         offered = [share if (share.size or 0) < 3 * _SHARE_BYTES else None for share in shares]
-        with closing(map_in_processes(self._decode_to_list, offered, workers)) as results:
+        with closing(
+            map_in_processes(lambda share: list(self._decode_share(share, None)), offered, workers)
+        ) as results:
             for share, pieces in zip(shares, results, strict=True):
                 yield from pieces or self._decode_share(share, progress)
                 if pieces and progress:
                     progress(share.size or 0)
 
-    def _decode_to_list(self, inputs: Inputs) -> list[DecodedRows | ShareDiagnostics]:
-        return list(self._decode_share(inputs, None))
-
-    def _decode_share(
-        self, inputs: Inputs, progress: Callable[[int], None] | None
-    ) -> Iterator[DecodedRows | ShareDiagnostics]:
+    def _decode_share(self, inputs: Inputs, progress: _OnProgress) -> Iterator[Decoded]:
         result = ShareDiagnostics(shared := ReadDiagnostics(self.files), [shared.branch() for _ in self.machines])
         for batch in prefetch(inputs.read(projection_for(self.machines, self.needs), shared, progress)):
             for layer, (rules, diagnostics) in enumerate(zip(self.machines, result.layers, strict=True)):

@@ -1,19 +1,17 @@
 """The first pass: read the input once for all the rules, and keep its rows in memory or spill them."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from tracekit.execute.buckets import Chunk, concatenated, memory_needed, run_hashes, write_chunk
 from tracekit.execute.decode import Decoder, ShareDiagnostics
-from tracekit.execute.options import OutputNeeds
 from tracekit.execute.spill import SpillStore
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
-from tracekit.rules.machine import Machine
 from tracekit.steps.converted import files_named
 from tracekit.steps.events.files import FileEvidence
 from tracekit.steps.spans.correlation import may_be_correlated
@@ -50,9 +48,7 @@ class LoadedRows:
 
 @dataclass(frozen=True)
 class RowLoader:
-    machines: Sequence[Machine]
-    needs: OutputNeeds
-    files: list[str]
+    decoder: Decoder
     memory: int
     store: Callable[[], SpillStore]
     """Called only when rows must be spilled."""
@@ -63,11 +59,10 @@ class RowLoader:
     def __call__(
         self, inputs: Inputs, progress: Callable[[int], None] | None = None
     ) -> tuple[ReadDiagnostics, list[LoadedRows]]:
-        diagnostics = ReadDiagnostics(self.files)
-        layers = [LoadedRows(diagnostics.branch()) for _ in self.machines]
+        diagnostics = ReadDiagnostics(self.decoder.files)
+        layers = [LoadedRows(diagnostics.branch()) for _ in self.decoder.machines]
         held, spills = 0, self.spills_all
-        pieces = Decoder(self.machines, self.needs, self.files).decode(inputs, self.workers, progress)
-        with contextlib.closing(pieces):
+        with contextlib.closing(self.decoder.decode(inputs, self.workers, progress)) as pieces:
             for piece in pieces:
                 if isinstance(piece, ShareDiagnostics):
                     diagnostics.add(piece.shared)
@@ -84,8 +79,8 @@ class RowLoader:
         return diagnostics, layers
 
     def _spill(self, layers: list[LoadedRows], share: str) -> None:
-        files = pl.Series(self.files, dtype=pl.String)
-        for number, (rules, loaded) in enumerate(zip(self.machines, layers, strict=True)):
+        files = pl.Series(self.decoder.files, dtype=pl.String)
+        for number, (rules, loaded) in enumerate(zip(self.decoder.machines, layers, strict=True)):
             for kind, frames in loaded.held.items():
                 for rows in _pop_groups(frames, self.memory * _CHUNK_FRACTION):
                     loaded.may_be_correlated |= kind == "spans" and may_be_correlated(rows, rules.trace)

@@ -30,8 +30,6 @@ from tracekit.steps.splits import run_groups
 
 
 class CheckedRuns(NamedTuple):
-    """The checked runs of one kind of input."""
-
     kind: Kind
     steps: pl.DataFrame | SpilledFrame
     other_moves: pl.DataFrame | SpilledFrame

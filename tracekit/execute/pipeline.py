@@ -11,6 +11,7 @@ import polars as pl
 
 from tracekit.execute.buckets import Chunk, Partition, Rows, concatenated, partitions
 from tracekit.execute.correlation import correlated_chunks
+from tracekit.execute.decode import Decoder
 from tracekit.execute.load import PARTITION_FRACTION, LoadedRows, RowLoader
 from tracekit.execute.merge import merged
 from tracekit.execute.options import OutputNeeds, Period, Progress, Resources
@@ -52,7 +53,7 @@ def check(
     try:
         with _engine(resources.engine) as engine:
             pipeline = _Pipeline(engine, resources, store, progress)
-            loader = RowLoader(machines, needs, inputs.names, resources.memory, store)
+            loader = RowLoader(Decoder(machines, needs, inputs.names), resources.memory, store)
             diagnostics, layer_rows = pipeline.load(inputs, loader)
             named = {name for loaded in layer_rows for name in loaded.converted_files}
             diagnostics.files += sorted(named.difference(diagnostics.files))
@@ -93,8 +94,8 @@ class _Pipeline:
             loader = replace(loader, workers=min(pl.thread_pool_size(), loader.memory // _MEMORY_PER_PROCESS))
             return loader(inputs, lambda more: self._progress("reading", more, size))
         shares = list(inputs.shares(min(_MAX_SHARE_BYTES, size // (self._engine.workers * 2))))
-        diagnostics = ReadDiagnostics(loader.files)
-        layer_rows = [LoadedRows(diagnostics.branch()) for _ in loader.machines]
+        diagnostics = ReadDiagnostics(loader.decoder.files)
+        layer_rows = [LoadedRows(diagnostics.branch()) for _ in loader.decoder.machines]
         for share, (own, loaded) in zip(shares, self._engine.map(loader, shares), strict=True):
             self._progress("reading", share.size or 0, size)
             diagnostics.add(own)

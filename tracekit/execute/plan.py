@@ -81,12 +81,11 @@ def plan_for(seen: InputSummary, rules: Machine) -> Plan:
         nest: choose_level(survey, nest.kind, reduce(lambda outer, state: outer.inner[state], nest.states, rules))
         for nest, survey in seen.inner.items()
     }
-    plan = Plan(levels, seen.window, None, False, has_roles, inner)
-    if not {"spans", "events"} <= levels.keys():
-        return plan
-    in_spans, in_events = (scores(seen.surveys[kind], rules).get(levels[kind], 0) for kind in KINDS[:2])
-    if in_events > in_spans or (in_events == in_spans and levels["spans"] == "spans"):
-        return plan._replace(
-            duplicate_sources=("events", "spans"), drops_all_duplicates=not in_spans and not rules.is_policy
-        )
-    return plan._replace(duplicate_sources=("spans", "events"))
+    duplicates: tuple[Kind, Kind] | None = None
+    drops_all = False
+    if {"spans", "events"} <= levels.keys():
+        in_spans, in_events = (scores(seen.surveys[kind], rules).get(levels[kind], 0) for kind in KINDS[:2])
+        by_events = in_events > in_spans or (in_events == in_spans and levels["spans"] == "spans")
+        duplicates = ("events", "spans") if by_events else ("spans", "events")
+        drops_all = by_events and not in_spans and not rules.is_policy
+    return Plan(levels, seen.window, duplicates, drops_all, has_roles, inner)

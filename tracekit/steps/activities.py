@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from tracekit.frames import Dtype, places_of, positions, total
+from tracekit.frames import Dtype, changed_where, places_of, positions, total
 from tracekit.model import STATUSES
 
 ROLE = pl.Enum(["state", "node", "tool", "handoff", "plumbing", "model", "agent", "workflow"])
@@ -93,22 +93,6 @@ def per_name(names: pl.Series, fact: Callable[[str], object], dtype: Dtype) -> p
 def number(text: pl.Expr) -> pl.Expr:
     value = text.cast(pl.Float64, strict=False)
     return pl.when(value.is_between(0, 1e15)).then(value)
-
-
-def sum_of_known(one: pl.Expr, other: pl.Expr) -> pl.Expr:
-    return pl.coalesce(one + other, one, other)
-
-
-def hashed(value: pl.Expr) -> pl.Expr:
-    return pl.when(value.is_not_null()).then(value.hash())
-
-
-def left_join(frame: pl.DataFrame, other: pl.DataFrame, *on: str) -> pl.DataFrame:
-    return frame.join(other, on=on, how="left", maintain_order="left")
-
-
-def changed_where(where: pl.Expr | pl.Series, **changes: pl.Expr | pl.Series) -> list[pl.Expr]:
-    return [pl.when(where).then(new).otherwise(pl.col(name)).alias(name) for name, new in changes.items()]
 
 
 def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFrame:

@@ -9,13 +9,13 @@ from collections.abc import Collection
 import polars as pl
 
 from tracekit.errors import TracekitError
-from tracekit.frames import Dtype
+from tracekit.frames import Dtype, left_join
 from tracekit.model import MILLISECOND
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.fields import CONVERTED
 from tracekit.read.times import parse_times
 from tracekit.rules.paths import field_of
-from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, left_join, number
+from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, number
 from tracekit.steps.columns import column, inside, splits, with_keys
 from tracekit.steps.tree import nearest, without_cycles
 

@@ -4,8 +4,8 @@ import polars as pl
 
 from tracekit.conditions.condition import Condition
 from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
-from tracekit.frames import per_distinct
-from tracekit.steps.activities import DATA, ERROR, changed_where, data_columns
+from tracekit.frames import changed_where, per_distinct
+from tracekit.steps.activities import DATA, ERROR, data_columns
 
 
 def value_at(path: str) -> pl.Expr:

@@ -2,18 +2,8 @@
 
 import polars as pl
 
-from tracekit.steps.activities import (
-    INTERRUPTED,
-    NAME,
-    OK,
-    after,
-    before,
-    completed,
-    ends_run,
-    left_join,
-    run_code,
-    starts_run,
-)
+from tracekit.frames import left_join
+from tracekit.steps.activities import INTERRUPTED, NAME, OK, after, before, completed, ends_run, run_code, starts_run
 from tracekit.steps.dialects import CLOSING_TOOLS
 from tracekit.steps.tree import holding, nearest
 

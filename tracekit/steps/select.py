@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from tracekit.conditions.names import ARGS_GAP
-from tracekit.frames import has_any, total
+from tracekit.frames import has_any, left_join, total
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE
-from tracekit.steps.activities import DATA, USAGE, left_join, per_name
+from tracekit.steps.activities import DATA, USAGE, per_name
 from tracekit.steps.levels import labels_at, named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order

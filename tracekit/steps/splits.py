@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from tracekit.frames import left_join
 from tracekit.rules.paths import own_path
-from tracekit.steps.activities import DATA, left_join
+from tracekit.steps.activities import DATA
 
 CALENDAR = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 NO_GROUP = "(none)"

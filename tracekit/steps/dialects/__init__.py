@@ -4,13 +4,12 @@ from typing import Any
 
 from tracekit.steps.dialects.dialect import Dialect
 from tracekit.steps.dialects.durable import DBOS, N8N, RESTATE, TEMPORAL
-from tracekit.steps.dialects.frameworks import ADK, LANGCHAIN, OPENAI_AGENTS, PYDANTIC_AI, SMOLAGENTS
+from tracekit.steps.dialects.frameworks import ADK, LANGCHAIN, OPENAI_AGENTS, PYDANTIC_AI, SMOLAGENTS, VERCEL
 from tracekit.steps.dialects.genai import GENAI, MCP
 from tracekit.steps.dialects.mastra import MASTRA
 from tracekit.steps.dialects.openinference import OPENINFERENCE
 from tracekit.steps.dialects.openllmetry import OPENLLMETRY
 from tracekit.steps.dialects.own import OWN
-from tracekit.steps.dialects.vercel import VERCEL
 
 # A framework's own habits come before the conventions that it builds on.
 DIALECTS: tuple[Dialect, ...] = (

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from tracekit.errors import TracekitError
+from tracekit.frames import changed_where
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import RUN, changed_where
+from tracekit.steps.activities import RUN
 from tracekit.steps.events.times import TIME_FIELDS
 from tracekit.wording import clipped
 

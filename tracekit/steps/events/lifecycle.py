@@ -2,18 +2,16 @@
 
 import polars as pl
 
-from tracekit.frames import has_any, total
+from tracekit.frames import changed_where, has_any, left_join, total
 from tracekit.steps.activities import (
     ERROR,
     INTERRUPTED,
     NAME,
     USAGE,
-    changed_where,
     completed,
     data_columns,
     ends_run,
     fold,
-    left_join,
     lengthened,
 )
 

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from tracekit.frames import has_any
+from tracekit.frames import has_any, sum_of_known
 from tracekit.model import MILLISECOND
-from tracekit.steps.activities import OK, before, completed, run_code, starts_run, sum_of_known
+from tracekit.steps.activities import OK, before, completed, run_code, starts_run
 from tracekit.steps.events.lifecycle import paired
 
 _UNTIMED_GAP = 10 * MILLISECOND  # The distance between events in a run that has no times.

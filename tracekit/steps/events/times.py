@@ -31,10 +31,8 @@ def with_times(events: pl.DataFrame, time_format: str | None, diagnostics: ReadD
                 both = pl.when(ambiguous).then(pl.struct(text=texts, by_day=by_day, by_month=by_month))
                 events, unread = events.with_columns(both.alias(f"{name}?")), unread & ~ambiguous
         why = f"does not fit the time format {time_format}" if time_format else "is not a time"
-        diagnostics.faults += [
-            Unreadable(file, line, f"`{clipped(text, 40)}` {why}")
-            for file, line, text in events.select("file", "line", texts).filter(unread).rows()
-        ]
+        for file, line, text in events.select("file", "line", texts).filter(unread).rows():
+            diagnostics.faults.append(Unreadable(file, line, f"`{clipped(text, 40)}` {why}"))
     return events
 
 

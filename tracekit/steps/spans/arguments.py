@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from tracekit.conditions.names import ARGS_GAP
-from tracekit.steps.activities import DATA, hashed
+from tracekit.frames import hashed
+from tracekit.steps.activities import DATA
 from tracekit.steps.columns import inside
 from tracekit.values import parsed
 

@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from tracekit.frames import changed_where, left_join
 from tracekit.read.diagnostics import ReadDiagnostics
-from tracekit.steps.activities import DATA, ERROR, TOKEN_KINDS, USAGE, changed_where, left_join
+from tracekit.steps.activities import DATA, ERROR, TOKEN_KINDS, USAGE
 from tracekit.steps.spans.replays import in_trace_order
 
 # Each attempt becomes a row, so a huge counter could exhaust memory. All steps share a budget of rows.

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tracekit.frames import hashed
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import own_path
-from tracekit.steps.activities import DATA, hashed
+from tracekit.steps.activities import DATA
 
 
 class CorrelationKey(NamedTuple):

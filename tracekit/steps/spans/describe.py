@@ -5,20 +5,10 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from tracekit.conditions.names import ARGS_GAP, LATEST, PAYLOADS
+from tracekit.frames import hashed, sum_of_known
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
-from tracekit.steps.activities import (
-    DATA,
-    ERROR,
-    INTERRUPTED,
-    NAME,
-    OK,
-    ROLE,
-    TOKEN_KINDS,
-    hashed,
-    number,
-    sum_of_known,
-)
+from tracekit.steps.activities import DATA, ERROR, INTERRUPTED, NAME, OK, ROLE, TOKEN_KINDS, number
 from tracekit.steps.columns import column, first_text, inside, lookup
 from tracekit.steps.dialects import DIALECTS, declared
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
@@ -61,7 +51,6 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
 
 
 def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
-    """One batch with our own columns in place of its attributes."""
     attributes = Attributes(rows)
     rows = _with_roles(rows, attributes)
     failed = (pl.col("failed") | attributes.marked("failed")) & ~attributes.marked("not_failed")

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from tracekit.frames import has_any, positions
-from tracekit.steps.activities import ERROR, changed_where, left_join
+from tracekit.frames import changed_where, has_any, left_join, positions
+from tracekit.steps.activities import ERROR
 
 ENTRY = pl.Enum(["attempt", "begins", "ends"])
 _JOURNAL = ["trace", "journal"]

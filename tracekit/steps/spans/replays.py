@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from tracekit.frames import has_any
+from tracekit.frames import has_any, left_join
 from tracekit.read.diagnostics import ReadDiagnostics
-from tracekit.steps.activities import left_join
 from tracekit.steps.tree import marked
 
 _EXECUTION = "replayed_in"

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from tracekit.frames import has_any
+from tracekit.frames import changed_where, has_any, left_join
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import own_path
-from tracekit.steps.activities import DATA, INTERRUPTED, RUN, changed_where, fold, left_join, lengthened
+from tracekit.steps.activities import DATA, INTERRUPTED, RUN, fold, lengthened
 from tracekit.steps.tree import marked, nearest, nearest_or_self, without_cycles
 
 _PAUSED = (pl.col("status") == "interrupted") & pl.col("role").is_not_null()

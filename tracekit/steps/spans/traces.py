@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from tracekit.frames import has_any
+from tracekit.frames import changed_where, has_any, left_join
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import ROLE, RUN, TOKEN_KINDS, changed_where, completed, fold, left_join
+from tracekit.steps.activities import ROLE, RUN, TOKEN_KINDS, completed, fold
 from tracekit.steps.events.record import count_refusals
 from tracekit.steps.spans.arguments import with_argument_gaps, with_requested_arguments
 from tracekit.steps.spans.attempts import with_earlier_attempts

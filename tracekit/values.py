@@ -157,7 +157,10 @@ def equal(left: Value, right: Value) -> bool | None:
 
 def order(left: Value, right: Value) -> int | None:
     """-1, 0 or 1 as the left value is less, equal or more. None if they have no order, as a number and a word."""
-    pair: tuple[Any, Any] = number(left), number(right)
+    one, other = number(left), number(right)
+    pair: tuple[Any, Any] = one, other
+    if one is not None and other is not None:
+        return (one > other) - (one < other)
     if isinstance(left, bool) or isinstance(right, bool):
         pair = truth(left), truth(right)
     elif pair == (None, None):

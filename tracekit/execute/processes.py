@@ -31,6 +31,7 @@ def map_in_processes(
     The caller is one of the workers. It also gets each item that is None or that failed in another process.
     """
     offered = [position for position, item in enumerate(items) if item is not None]
+    del offered[: len(offered) > 2 * workers]  # The others take about as long to start as one item takes.
     unsent = [position for turn, position in enumerate(offered) if turn % workers and not hasattr(sys, "frozen")]
     pool, futures = None, dict[int, Future[Path]]()
     with ExitStack() as stack:

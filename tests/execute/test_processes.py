@@ -62,26 +62,32 @@ def test_other_files_are_not_cut(text, tmp_path):
     assert [share.files[0].byte_range for share in Inputs.of(path).shares(500)] == [None]
 
 
+def results(work, items):
+    return [result for _, result in map_in_processes(work, items, bool, 2)]
+
+
 def test_the_caller_keeps_its_turns_and_what_it_did_not_offer():
-    assert list(map_in_processes(abs, [-1, -2, None, -3, -4], 2)) == [None, 2, None, None, 4]
+    assert results(abs, [-1, -2, -3, 0, -4, -5]) == [None, None, 3, None, None, 5]
 
 
 @pytest.mark.parametrize(("work", "item", "last"), [(int, "x", 1), (os._exit, 1, None)])
 def test_work_that_fails_elsewhere_comes_back(work, item, last):
-    assert list(map_in_processes(work, [1, item, 1, 1], 2)) == [None, None, None, last]
+    assert results(work, [1, 1, item, 1, 1]) == [None, None, None, None, last]
 
 
 def test_a_script_needs_no_main_guard_and_its_folder_is_not_imported(tmp_path):
     (tmp_path / "random.py").write_text("print('imported')")
     (script := tmp_path / "bin" / "script.py").parent.mkdir()
-    script.write_text("from tracekit.execute.processes import *\nprint(*map_in_processes(abs, [-1, -2], 2))")
+    script.write_text(
+        "from tracekit.execute.processes import *\nprint(*dict(map_in_processes(abs, [-1, -2], bool, 2)).values())"
+    )
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("None 2\n", "")
 
 
 def test_without_an_interpreter_all_work_comes_back(monkeypatch):
     monkeypatch.setattr(sys, "executable", "/no/such/python")
-    assert list(map_in_processes(abs, [1, 2], 2)) == [None, None]
+    assert results(abs, [1, 2]) == [None, None]
 
 
 @pytest.mark.parametrize("line", [b"", b"short", b"long" * 2000])

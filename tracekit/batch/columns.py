@@ -11,6 +11,7 @@ from tracekit.facts.own import Attribute, Enters, IsEmpty, ListOf, ValueAt
 from tracekit.facts.query import Computed, Query
 from tracekit.facts.related import Next, Previous, PreviousValue
 from tracekit.frames import per_distinct
+from tracekit.steps.activities import starts_run
 from tracekit.steps.data import value_at
 from tracekit.values import ALREADY_CANONICAL, canonical
 
@@ -59,7 +60,12 @@ class Columns:
         keys = _keys(rows, query.same).with_columns(rows.select(filter(None, [query.per])))
         if query.group:
             keys = keys.with_columns(visit=self.records.visits(rows, query.group))
-        return keys.select(pl.int_range(pl.len()).over(keys.columns) >= query.most).to_series()
+        nth = pl.int_range(pl.len())
+        if keys.width == 1:  # A run's rows stand together, which spares a window.
+            return keys.select(nth - pl.when(starts_run).then(nth).forward_fill() >= query.most).to_series()
+        if query.most == 1:
+            return keys.select(~pl.struct(keys.columns).is_first_distinct()).to_series()
+        return keys.select(nth.over(keys.columns) >= query.most).to_series()
 
     def _lasted(self, query: Lasted, rows: pl.DataFrame) -> pl.Series:
         lasted, rows = pl.col("duration"), rows.with_columns(visit=self.records.visits(rows, query.group))

@@ -66,13 +66,10 @@ class Decoder(NamedTuple):
             return
         from tracekit.execute.processes import map_in_processes
 
-        shares = list(inputs.shares(size // (workers * math.ceil(size / workers / _SHARE_BYTES))))
-        # A file that cannot be cut may not fit in memory, and only this process can spill.
-        offered = [share if (share.size or 0) < 3 * _SHARE_BYTES else None for share in shares]
-        with closing(
-            map_in_processes(lambda share: list(self._decode_share(share, None)), offered, workers)
-        ) as results:
-            for share, pieces in zip(shares, results, strict=True):
+        shares = inputs.shares(size // (1 + workers * math.ceil(size / workers / _SHARE_BYTES)))
+        results = map_in_processes(lambda share: list(self._decode_share(share, None)), shares, _is_small, workers)
+        with closing(results):
+            for share, pieces in results:
                 yield from pieces or self._decode_share(share, progress)
                 if pieces and progress:
                     progress(share.size or 0)
@@ -83,6 +80,11 @@ class Decoder(NamedTuple):
             for layer, (rules, diagnostics) in enumerate(zip(self.machines, result.layers, strict=True)):
                 yield from (DecodedRows(layer, *each) for each in describe_batch(batch, rules, self.needs, diagnostics))
         yield result
+
+
+def _is_small(share: Inputs) -> bool:
+    """A file that cannot be cut may not fit in memory, and only the first process can spill."""
+    return (share.size or 0) < 3 * _SHARE_BYTES
 
 
 def paths_for(rules: Machine, needs: OutputNeeds) -> list[str]:

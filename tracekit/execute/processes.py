@@ -1,12 +1,13 @@
 """Decoding on every core, with loky. Python's own pools would import the main module again, or fork Polars' threads."""
 
+import importlib
 import os
 import pickle
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -21,31 +22,32 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 # loky would take a large share for a memory leak, and print a warning.
 _WORKER_ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+_NO_PROCESS = (OSError, RuntimeError, AssertionError)  # No other process can be started, or one was killed.
 
 
 def map_in_processes(
-    work: Callable[[_Item], _Result], items: Sequence[_Item | None], workers: int
-) -> Generator[_Result | None, None, None]:
-    """For each item its result, or None if the caller must do that work itself.
+    work: Callable[[_Item], _Result], items: Iterable[_Item], may_send: Callable[[_Item], bool], workers: int
+) -> Generator[tuple[_Item, _Result | None], None, None]:
+    """Each item with its result, or with None if the caller must do that work itself.
 
-    The caller is one of the workers. It also gets each item that is None or that failed in another process.
+    The caller is one of the workers. It also gets each item that may not be sent, or that failed in another process.
     """
-    offered = [position for position, item in enumerate(items) if item is not None]
-    del offered[: len(offered) > 2 * workers]  # The others take about as long to start as one item takes.
-    unsent = [position for turn, position in enumerate(offered) if turn % workers and not hasattr(sys, "frozen")]
     pool, futures = None, dict[int, Future[Path]]()
     with ExitStack() as stack:
-        for position in range(len(items)):
-            # This process may be unable to start others, or one of them may have been killed.
-            with suppress(OSError, RuntimeError, AssertionError):
-                while unsent and len(futures) < 2 * workers:  # This limits the results that wait.
+        with suppress(*_NO_PROCESS):
+            folder = stack.enter_context(TemporaryDirectory(prefix="tracekit-"))
+            pool = None if hasattr(sys, "frozen") else _start_pool(workers - 1, stack)
+        listed = list(items)  # The others start meanwhile.
+        offered = [position for position, item in enumerate(listed) if may_send(item)]
+        del offered[: len(offered) > workers]  # The caller does one more, since it is ready first.
+        unsent = [position for turn, position in enumerate(offered) if turn % workers]
+        for position, item in enumerate(listed):
+            with suppress(*_NO_PROCESS):
+                while pool and unsent and len(futures) < 2 * workers:  # This limits the results that wait.
                     sent = unsent.pop(0)
-                    if pool is None:
-                        folder = stack.enter_context(TemporaryDirectory(prefix="tracekit-"))
-                        pool = _start_pool(workers - 1, stack)
-                    futures[sent] = pool.submit(_save_result, work, items[sent], Path(folder, str(sent)))
+                    futures[sent] = pool.submit(_save_result, work, listed[sent], Path(folder, str(sent)))
             future = futures.pop(position, None)
-            yield _load_result(future.result()) if future and not future.exception() else None
+            yield item, _load_result(future.result()) if future and not future.exception() else None
 
 
 def _save_result(work: Callable[[_Item], object], item: _Item, path: Path) -> Path:
@@ -75,8 +77,12 @@ def _start_pool(size: int, stack: ExitStack) -> loky.ProcessPoolExecutor:
         set_up = partial(_set_up_worker, os.getpid())
         pool = loky.ProcessPoolExecutor(size, initializer=set_up, env=_WORKER_ENVIRONMENT | imports)
         stack.callback(pool.shutdown, kill_workers=True)
-        pool.submit(int)  # The first task starts the workers.
+        pool.submit(_load_libraries)  # The first task starts the workers.
         return pool
+
+
+def _load_libraries() -> None:
+    importlib.import_module("polars")
 
 
 def _set_up_worker(parent: int) -> None:

@@ -76,7 +76,8 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     )  # fmt: skip
     has_own_name = attributes.first([IS_SPAN_EVENT]).is_null() & ~attributes.marked("remarks")
     node = pl.when(~pl.col("node").is_in(_PLUMBING)).then("node")
-    calls = [(attributes.first([call]), attributes.first([arguments])) for call, arguments in declared("requests")]
+    present = [each for each in declared("requests") if attributes.value(each[0]) is not None]
+    calls = [(attributes.first([call]), attributes.first([args])) for call, args in present or declared("requests")[:1]]
     requests = {"requests": requests_of(calls, paths)} if (paths := argument_paths(data)) else {}
     return rows.select(
         "trace", "start", "end", "timed", "role", "status", "conversation", "asked", "file", "line",

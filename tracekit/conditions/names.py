@@ -7,6 +7,10 @@ PAYLOADS = ("args", "result")
 OF_THE_STEP = ("name", "actor", "event")  # Not data, but what the step itself is.
 LATEST = "^"  # The prefix of a path whose value is carried along the run.
 ARGS_GAP = "?args"  # A path that no trace has. Its value says that a call's arguments are "absent" or "cut".
+HEARD = "?heard"  # How many of its run's messages came before the step's own model reply.
+SAID = "?assistant.text"  # The text of the reply that asked for the call.
+SAID_NEXT = "?assistant.next"  # The next text that the same agent said.
+RESULTS = "?results"  # Has no value. With `HEARD`, it makes the results of calls messages too.
 
 
 class Reference(NamedTuple):

@@ -17,12 +17,14 @@ from tracekit.read.fields import CONVERTED, RECORDED
 from tracekit.read.inputs import Inputs
 from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
-from tracekit.rules.paths import ATTRIBUTE, data_paths, field_of
+from tracekit.rules.paths import ATTRIBUTE, data_paths
+from tracekit.steps.conversation import source_fields
 from tracekit.steps.converted import describe_converted
 from tracekit.steps.events.fields import describe_events, other_keys
-from tracekit.steps.events.record import describe_record
+from tracekit.steps.events.record import describe_record, message_line_keys
 from tracekit.steps.levels import may_be_loop
 from tracekit.steps.spans.describe import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in
+from tracekit.steps.spans.messages import message_events
 
 _CONVERTED_COLUMN, _RECORD_COLUMN = "@" + CONVERTED[0], "@" + RECORDED[0]
 _SHARE_BYTES = 32 << 20
@@ -102,8 +104,9 @@ def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projectio
         everything=needs.content,
         span_events=SPAN_EVENTS,
         time_keys=frozenset(path for field, path in fields if field in ("time", "end")),
-        named=roots([*map(field_of, data), *(path for _, path in fields)]),
+        named=roots([*source_fields(data), *message_line_keys(data), *(path for _, path in fields)]),
         state_keys=roots(states),
+        message_events=message_events(data),
     )
 
 

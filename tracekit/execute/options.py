@@ -13,7 +13,7 @@ from tracekit.errors import TracekitError
 from tracekit.read.times import nanoseconds
 from tracekit.rules.paths import own_path
 from tracekit.rules.shapes import nanoseconds_in
-from tracekit.steps.spans.describe import USER_TEXT
+from tracekit.steps.conversation import USER_TEXT
 from tracekit.steps.splits import CALENDAR
 from tracekit.wording import suggestion
 

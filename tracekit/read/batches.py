@@ -99,6 +99,7 @@ class _SpanFrame:
 
     def _flush(self) -> None:
         pending = self._pending
+        pending.join_prefixed(self._projection)
         for name, dtype in SPAN_COLUMNS.items():
             self._columns[name].append(_series(name, pending.columns[name], dtype))
         self._columns["file"].append(pl.Series("file", self._pending_files, pl.UInt32))

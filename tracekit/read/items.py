@@ -13,6 +13,7 @@ from tracekit.values import as_text
 
 EXCEPTION_TYPE = "exception.type"
 IS_SPAN_EVENT = "tracekit.span_event"
+EVENT_BODY = "tracekit.event_body"
 
 
 class SpanEvent(NamedTuple):
@@ -108,6 +109,18 @@ class SpanTable:
         for key, rows in other.rows.items():
             self.rows[key] += [row + offset for row in rows]
             self.values[key] += other.values[key]
+
+    def join_prefixed(self, projection: Projection) -> None:
+        """A list that was flattened has keys for each element, which would be thousands of columns."""
+        for prefix in projection.prefixes:
+            joined: defaultdict[int, dict[str, str | None]] = defaultdict(dict)
+            for key in [key for key in self.rows if key.startswith(prefix)]:
+                for row, value in zip(self.rows[key], self.values[key], strict=True):
+                    joined[row][key.removeprefix(prefix)] = value
+                if key not in projection.attributes and key not in projection.named:
+                    del self.rows[key], self.values[key]
+            if joined:
+                self.rows[prefix + "*"], self.values[prefix + "*"] = list(joined), list(map(as_text, joined.values()))
 
 
 Item = Span | SpanTable | Event | EventTable | Fault | Skipped

@@ -1,7 +1,7 @@
 """What the later stages need from the input, so that the rest is never decoded."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,10 +13,18 @@ def roots(paths: Iterable[str]) -> frozenset[str]:
     return frozenset(path[: dot.start()] for path in paths for dot in re.finditer(r"\.|$", path))
 
 
+class _WithPrefixes:
+    def __init__(self, keys: frozenset[str], prefixes: tuple[str, ...]) -> None:
+        self._keys, self._prefixes = keys, prefixes
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys or (isinstance(key, str) and key.startswith(self._prefixes))
+
+
 @dataclass(frozen=True)
 class Projection:
     attributes: frozenset[str]
-    """The attributes that dialects read."""
+    """The attributes that dialects read. `a.*` is one JSON object of all those that begin with `a.`."""
     named: frozenset[str]
     """The keys that the user named, in events, spans or a span's resource."""
     state_keys: frozenset[str]
@@ -27,10 +35,17 @@ class Projection:
     """Every key of an event is wanted."""
     time_keys: frozenset[str] = frozenset()
     """The keys that the user said hold a time."""
+    message_events: frozenset[str] = frozenset()
+    """The names of the span events and log records that hold messages, if those are wanted."""
 
     @cached_property
-    def span_keys(self) -> frozenset[str]:
-        return self.attributes | self.named
+    def prefixes(self) -> tuple[str, ...]:
+        return tuple(key[:-1] for key in self.attributes if key.endswith(".*"))
+
+    @cached_property
+    def span_keys(self) -> Container[str]:
+        keys = self.attributes | self.named
+        return _WithPrefixes(keys, self.prefixes) if self.prefixes else keys
 
     @cached_property
     def event_keys(self) -> frozenset[str]:

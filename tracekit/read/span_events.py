@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from hashlib import blake2b
 from typing import Any
 
 from msgspec.structs import replace
 
 from tracekit.read.documents import BROKEN, decode_json
 from tracekit.read.fields import spellings
-from tracekit.read.items import EXCEPTION_TYPE, IS_SPAN_EVENT, Event, Item, Skipped, Span, SpanEvent
+from tracekit.read.items import EVENT_BODY, EXCEPTION_TYPE, IS_SPAN_EVENT, Event, Item, Skipped, Span, SpanEvent
 from tracekit.read.projection import Projection
+from tracekit.values import encode
 
 
 def unpacked(span: Span, projection: Projection) -> Iterator[Span | Event]:
@@ -17,7 +19,9 @@ def unpacked(span: Span, projection: Projection) -> Iterator[Span | Event]:
     raised = {key: value for each in span.events for key, value in each.attributes.items() if key == EXCEPTION_TYPE}
     yield replace(span, attributes={**span.attributes, **raised}, events=())
     for number, event in enumerate(span.events):
-        if projection.reads_span_event(event.name):
+        if event.name in projection.message_events:
+            yield _message_span(event, span.trace, span.id, str(number), span.line)
+        elif projection.reads_span_event(event.name):
             yield Span(
                 trace=span.trace,
                 id=f"{span.id}.{number}",
@@ -32,10 +36,27 @@ def unpacked(span: Span, projection: Projection) -> Iterator[Span | Event]:
             yield Event(transition, span.line)
 
 
+def _message_span(event: SpanEvent, trace: str, parent: str, key: str, line: int | None) -> Span:
+    """Its attributes are kept apart, since they repeat those that make its parent a model call."""
+    attributes = {EVENT_BODY: event.attributes, IS_SPAN_EVENT: True}
+    return Span(
+        trace=trace,
+        id=f"{parent}.{key}",
+        parent=parent,
+        name=event.name,
+        start=event.time,
+        end=event.time,
+        timed=False,
+        attributes=attributes,
+        line=line,
+    )
+
+
 def may_be_step(name: str, keys: Collection[str], projection: Projection) -> bool:
     """Whether an event may stand for more than an exception, as far as its name and its attributes' keys tell."""
     is_typed = any(key in keys for key in spellings("type"))
-    return is_typed or projection.reads_span_event(name) or projection.is_event({"type": name, **dict.fromkeys(keys)})
+    is_read = name in projection.message_events or projection.reads_span_event(name)
+    return is_typed or is_read or projection.is_event({"type": name, **dict.fromkeys(keys)})
 
 
 def _carried_event(event: SpanEvent, trace: str, projection: Projection) -> Mapping[str, Any] | None:
@@ -47,7 +68,13 @@ def _carried_event(event: SpanEvent, trace: str, projection: Projection) -> Mapp
 
 
 def log_item(
-    event: SpanEvent, body: Any, trace: str, resource: Mapping[str, Any], line: int | None, projection: Projection
+    event: SpanEvent,
+    body: Any,
+    trace: str,
+    span: str,
+    resource: Mapping[str, Any],
+    line: int | None,
+    projection: Projection,
 ) -> Item:
     """The transition may be in the attributes, in a structured body, or in a body that is a line of JSON."""
     if isinstance(body, str) and body.startswith("{"):
@@ -55,7 +82,10 @@ def log_item(
             body = decode_json(body)
     attributes = {**(body if isinstance(body, dict) else {}), **event.attributes}
     name = event.name or attributes.get("event.name") or (body if isinstance(body, str) else "")
-    record = _carried_event(SpanEvent(str(name), event.time, attributes), trace, projection)
+    event = SpanEvent(str(name), event.time, attributes)
+    if span and event.name in projection.message_events:
+        return _message_span(event, trace, span, blake2b(encode(event), digest_size=8).hexdigest(), line)
+    record = _carried_event(event, trace, projection)
     if record is None:
         return Skipped("log record", "with no state")
     return Event({**{key: resource[key] for key in projection.named if key in resource}, **record}, line)

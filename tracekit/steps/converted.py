@@ -17,6 +17,7 @@ from tracekit.read.times import parse_times
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, number
 from tracekit.steps.columns import column, inside, splits, with_keys
+from tracekit.steps.conversation import CONVERSATION
 from tracekit.steps.tree import nearest, without_cycles
 
 FORMAT_VERSION = 1
@@ -136,6 +137,8 @@ def _file_positions(frame: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Ser
 
 
 def _value(path: str) -> pl.Expr:
+    if path in CONVERSATION:
+        return pl.lit(None, pl.String)
     field, data = field_of(path), pl.col("data")
     nested = (inside(inside(data, [key]), rest) for key, rest in splits(field))
     return pl.coalesce(inside(pl.col("values"), [path]), inside(data, [field]), *nested)

@@ -11,6 +11,7 @@ from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE
 from tracekit.steps.activities import DATA, USAGE, per_name
+from tracekit.steps.conversation import with_heard
 from tracekit.steps.levels import labels_at, named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order
@@ -29,6 +30,8 @@ class Steps:
     """Both as in `Ordered`."""
     without_arguments: pl.DataFrame
     """The calls that a `match` was tried on, and whose arguments the trace lacks. Each has its name as `state`."""
+    messages: pl.DataFrame
+    """The `run`, `role` and `text` of what was said, in order within each run. Empty unless `HEARD` was asked for."""
 
 
 def select_steps(
@@ -43,6 +46,7 @@ def select_steps(
     if level == "loop":
         activities, derived = with_loop(activities)
         activities = activities.with_columns(role=pl.when(derived | (pl.col("role") != "state")).then("role"))
+    activities, messages = with_heard(activities, kind)
     states = named_states(activities, kind, level, rules)
     declared = per_name(states, lambda state: rules.profile(state).declared, pl.Boolean).fill_null(False)
     if kind == "events" and rules.inner:
@@ -62,7 +66,7 @@ def select_steps(
         blind = frame.with_columns(label=labels_at(activities, kind, level))
         blind = left_join(blind.drop_nulls(["run", "label", DATA + ARGS_GAP]), steps.select("row", "step"), "row")
         blind = blind.with_columns(state="label").sort("t0", "row")
-    return Steps(steps, runs, activities, kind, merged, records, blind)
+    return Steps(steps, runs, activities, kind, merged, records, blind, messages)
 
 
 def _inside_machines(activities: pl.DataFrame, states: pl.Series, declared: pl.Series, rules: Machine) -> pl.Series:

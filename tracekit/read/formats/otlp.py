@@ -210,7 +210,8 @@ def _resource(group: Json) -> dict[str, Any]:
 def _record(record: Record, resource: Record, line: int, projection: Projection) -> Item:
     fields = camel_keys(record)
     event = _event(fields, "eventName")
-    return log_item(event, any_value(fields.get("body")), str(fields.get("traceId") or ""), resource, line, projection)
+    trace, span = (str(fields.get(key) or "") for key in ("traceId", "spanId"))
+    return log_item(event, any_value(fields.get("body")), trace, span, resource, line, projection)
 
 
 FORMAT = Format("OTLP JSON", _claims, _read)

@@ -58,7 +58,8 @@ def _logs(message: LogsData, projection: Projection, line: int | None) -> Iterat
         for record in (record for scope in group.scope_logs for record in scope.log_records):
             time = (record.time_unix_nano or record.observed_time_unix_nano) % TIME_LIMIT
             event = SpanEvent(record.event_name, time, _attributes(record.attributes))
-            yield log_item(event, _value(record.body), record.trace_id.hex(), resource, line, projection)
+            ids = record.trace_id.hex(), record.span_id.hex()
+            yield log_item(event, _value(record.body), *ids, resource, line, projection)
 
 
 def _texts(values: list[AnyValue]) -> list[str | None]:

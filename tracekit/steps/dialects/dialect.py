@@ -115,6 +115,15 @@ class Dialect:
     model: Sequence[Source] = ()
     last_message: Sequence[Source] = ()
     """The last message that a model was sent, as JSON with a role."""
+    instructions: Sequence[str] = ()
+    inputs: Sequence[str] = ()
+    """The messages that a model was sent. `a.*` is a list that was flattened into `a.0.role` and so on."""
+    outputs: Sequence[str] = ()
+    output_text: Sequence[str] = ()
+    """The text of the reply by itself, which is no message even if it looks like JSON."""
+    message_events: Sequence[tuple[str, str]] = ()
+    """A span event or log record, and the role of its message: `output` for the reply, or empty if it has the
+    attributes above."""
     asked: Sequence[Source] = ()
     """The name of a tool that the model asked for."""
     requests: Sequence[tuple[Source, Source]] = ()

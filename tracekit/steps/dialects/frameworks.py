@@ -101,6 +101,9 @@ VERCEL = Dialect(
     bags=[_METADATA],
     model=["ai.response.model", "ai.model.id"],
     last_message=[At("ai.prompt.messages", path="$[-1]")],
+    inputs=["ai.prompt.messages"],
+    outputs=["ai.response.toolCalls"],
+    output_text=["ai.response.text", "ai.response.object"],
     asked=[At("ai.response.toolCalls", path="$[0].toolName")],
     usage={
         "input_tokens": ["ai.usage.inputTokens", "ai.usage.promptTokens"],

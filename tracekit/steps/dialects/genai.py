@@ -36,6 +36,15 @@ GENAI = Dialect(
     result=["gen_ai.tool.call.result", At("gen_ai.output", beside="gen_ai.tool.name")],
     model=[At("gen_ai.response.model", pattern="^(.+)$"), "gen_ai.request.model"],
     last_message=[At("gen_ai.input.messages", path="$[-1]")],
+    instructions=["gen_ai.system_instructions"],
+    inputs=["gen_ai.input.messages", "gen_ai.prompt.*", "gen_ai.prompt"],
+    outputs=["gen_ai.output.messages", "gen_ai.completion.*", "gen_ai.completion"],
+    message_events=[
+        *((f"gen_ai.{role}.message", role) for role in ("system", "user", "assistant", "tool")),
+        ("gen_ai.choice", "output"),
+        *((f"gen_ai.{name}", "") for name in ("content.prompt", "content.completion")),
+        ("gen_ai.client.inference.operation.details", ""),
+    ],
     asked=[At("gen_ai.output.messages", path="$[*].parts[?(@.type == 'tool_call')].name")],
     asked_unnamed=[{"gen_ai.response.finish_reasons": Like("tool.?(call|use)")}],
     usage={

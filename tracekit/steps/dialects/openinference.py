@@ -24,6 +24,8 @@ OPENINFERENCE = Dialect(
     bags=["metadata"],
     model=["llm.model_name"],
     last_message=[At("input.value", path=path) for path in ("$.messages[0][-1].kwargs", "$.messages[-1]")],
+    inputs=["llm.input_messages.*", "input.value"],
+    outputs=["llm.output_messages.*", "output.value"],
     asked=[_CALL.format(0, "function.name")],
     requests=[(_CALL.format(nth, "id"), _CALL.format(nth, "function.arguments")) for nth in range(8)],
     usage={

@@ -12,10 +12,11 @@ from tracekit.rules.keys import Trace
 from tracekit.rules.paths import field_of, own_path
 from tracekit.steps.activities import DATA, ERROR, NAME, RUN, STATUS
 from tracekit.steps.columns import column, first, first_text, lookup
+from tracekit.steps.conversation import source_paths
 from tracekit.steps.events.amounts import amounts
 from tracekit.steps.events.times import with_times
 
-KIND = pl.Enum(["state", "start", "end", "fail", "tool", "interrupt", "finish", "abort", "refusal"])
+KIND = pl.Enum(["state", "start", "end", "fail", "tool", "interrupt", "finish", "abort", "refusal", "message"])
 _FAILED = ["error", "err", "errored", "failed", "failure", "fail", "exception", "crashed", "aborted", "timeout"]
 _FAILED += ["timed_out", "cancelled", "canceled"]
 _STATUSES = dict.fromkeys(_FAILED, "error") | dict.fromkeys(["interrupted", "paused", "suspended"], "interrupted")
@@ -101,8 +102,8 @@ def describe_events(
     for name in ("seq", "tokens", "input_tokens", "output_tokens", "cost"):
         columns[name] = None if (text := fields.get(name)) is None else pl.lit(amounts(rows, text, name, diagnostics))
     columns["snapshot"] = None if (text := fields.by_synonym("snapshot")) is None else text == "true"
-    for path in data:
-        places = (field_of(path), *(f"{bag}.{field_of(path)}" for bag in fields.keys("data")))
+    for path, field in ({path: field_of(path) for path in data} | source_paths(data)).items():
+        places = (field, *(f"{bag}.{field}" for bag in fields.keys("data")))
         columns[DATA + path] = data_column(rows.columns, path, places)
     events = rows.select("file", "line", **{name: value for name, value in columns.items() if value is not None})
     if events["kind"].has_nulls():

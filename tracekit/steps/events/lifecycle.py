@@ -126,6 +126,7 @@ def _with_run_totals(frame: pl.DataFrame) -> pl.DataFrame:
     closing = _KIND.is_in(["finish", "abort"])
     return frame.with_columns(
         pl.when(~closing | (pl.col(USAGE).filter(~closing).count().over("run") == 0)).then(pl.col(USAGE)),
-        pl.when(pl.col("role").is_not_null()).then(pl.col(data_columns(frame))),
+        pl.when(pl.col("role").is_not_null() | (_KIND == "message")).then(pl.col(data_columns(frame))),
+        pl.when(_KIND != "message").then("start"),  # A run lasts as long as its steps do.
         run_status=pl.coalesce("run_status", pl.when(closing & (pl.col("status") == "error")).then("status")),
     )

@@ -6,6 +6,7 @@ from tracekit.frames import has_any, sum_of_known
 from tracekit.model import MILLISECOND
 from tracekit.steps.activities import OK, before, completed, run_code, starts_run
 from tracekit.steps.events.lifecycle import paired
+from tracekit.steps.events.spoken import with_spoken
 
 _UNTIMED_GAP = 10 * MILLISECOND  # The distance between events in a run that has no times.
 
@@ -28,6 +29,7 @@ def event_activities(events: pl.DataFrame) -> pl.DataFrame:
     events = events.with_columns(lasts_on=pl.col("duration").is_null() if timed else True)
     if has_any(events, "from"):
         events = _with_from_states(events)
+    events = with_spoken(events)
     has_lifecycle = (events["kind"] != "state").any()
     found = paired(events) if has_lifecycle else completed(events.with_columns(role=pl.lit("state")))
     if has_any(found, "input_tokens") or has_any(found, "output_tokens"):

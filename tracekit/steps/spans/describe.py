@@ -4,22 +4,23 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from tracekit.conditions.names import ARGS_GAP, LATEST, PAYLOADS
+from tracekit.conditions.names import ARGS_GAP, LATEST, PAYLOADS, RESULTS
 from tracekit.frames import hashed, sum_of_known
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, ERROR, INTERRUPTED, NAME, OK, ROLE, TOKEN_KINDS, number
 from tracekit.steps.columns import column, first_text, inside, lookup
+from tracekit.steps.conversation import CONVERSATION, USER_TEXT, source_fields, source_paths
 from tracekit.steps.dialects import DIALECTS, declared
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
 from tracekit.steps.dialects.own import OWN
 from tracekit.steps.spans.arguments import argument_paths, completeness, requests_of
 from tracekit.steps.spans.attributes import Attributes
 from tracekit.steps.spans.journals import ENTRY
+from tracekit.steps.spans.messages import message_columns, message_keys
 
 _ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
 _END_AFTER_WHOLE_MS = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
-USER_TEXT = "user.text"
 _PLUMBING, _HANDOFFS, _BAGS = declared("plumbing"), declared("handoffs"), declared("bags")
 _STOCK_NODES = "|".join(dialect.stock_nodes for dialect in DIALECTS if dialect.stock_nodes)
 SPAN_EVENTS = "|".join(dialect.span_events for dialect in DIALECTS if dialect.span_events)
@@ -27,7 +28,8 @@ SPAN_EVENTS = "|".join(dialect.span_events for dialect in DIALECTS if dialect.sp
 
 def _payloads(data: Collection[str]) -> list[str]:
     """A bare name may be a key of a node's input or output."""
-    heads = {"args" if path == ARGS_GAP else field_of(path).partition(".")[0] for path in data}
+    paths = ["result" if path == RESULTS else path for path in data if path == RESULTS or path not in CONVERSATION]
+    heads = {"args" if path == ARGS_GAP else field_of(path).partition(".")[0] for path in paths}
     return ["args", "result"] if heads - {"args", "result"} else sorted(heads)
 
 
@@ -45,7 +47,8 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     sources += [source for role in declared("roles") for source in (*role.marked_by, *role.named_by)]
     sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
     sources += [source for call in declared("requests") for source in call if argument_paths(data)]
-    sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in map(field_of, data)]
+    sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in source_fields(data)]
+    sources += message_keys(data)
     keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
     return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
 
@@ -85,7 +88,9 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         pl.when(has_own_name).then("name").cast(NAME),
         pl.col("label", "model", "actor", "agent", "event").cast(NAME),
         hashed(pl.col("id", "parent", "visit", "call_id", "continues", "batch", "replayed_in")),
-        *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data),
+        *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data if path not in CONVERSATION),
+        *(_field(rows.columns, field).alias(DATA + path) for path, field in source_paths(data).items()),
+        *message_columns(rows, data),
         pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position"),
         refused=attributes.of("refused").cast(NAME),
         check=attributes.of("refused_by").cast(NAME),
@@ -144,13 +149,21 @@ def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
     if field == USER_TEXT:
         options.append(_user_text(attributes.of("last_message")))
     elif field.partition(".")[0] not in PAYLOADS:
-        options += [lookup(columns, bag + field if bag.endswith(".") else f"{bag}.{field}") for bag in _BAGS]
+        options += _in_bags(columns, field)
         # A graph's state is what its nodes take and return. A condition sees it as it was when the node began.
         is_call = pl.col("role").is_in(["tool", "model"]).fill_null(False)
         in_graph = (pl.col("node").is_not_null() & ~is_call) | (pl.col("role") == "node")
         order = PAYLOADS if path.startswith(LATEST) else PAYLOADS[::-1]
         options += [inside(pl.when(in_graph).then(column(payload)), field.split(".")) for payload in order]
     return first_text(options)
+
+
+def _in_bags(columns: Sequence[str], field: str) -> list[pl.Expr | None]:
+    return [lookup(columns, bag + field if bag.endswith(".") else f"{bag}.{field}") for bag in _BAGS]
+
+
+def _field(columns: Sequence[str], field: str) -> pl.Expr:
+    return first_text([lookup(columns, field), *([] if field in PAYLOADS else _in_bags(columns, field))])
 
 
 def _user_text(message: pl.Expr) -> pl.Expr:

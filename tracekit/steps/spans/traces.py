@@ -11,6 +11,7 @@ from tracekit.steps.spans.arguments import with_argument_gaps, with_requested_ar
 from tracekit.steps.spans.attempts import with_earlier_attempts
 from tracekit.steps.spans.journals import with_journal_steps
 from tracekit.steps.spans.replays import in_trace_order, without_replays
+from tracekit.steps.spans.replies import with_replies, with_shared_user_text
 from tracekit.steps.spans.resumptions import resumed, with_runs
 from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, without_cycles
 
@@ -20,9 +21,10 @@ _ROLE = pl.col("role")
 def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     spans = without_replays(_deduplicated(spans, diagnostics), diagnostics)
     spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics)))
-    spans = _without_wrappers(_with_nodes(spans))
+    spans = _without_wrappers(_with_nodes(with_shared_user_text(spans)))
     spans = resumed(with_runs(_without_refused(spans, diagnostics), trace))
     spans = with_argument_gaps(_with_actors(_after_handoffs(spans)))
+    spans = with_replies(spans)
     return completed(_with_innermost_usage(_with_run_status(_with_cohorts(spans))))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, Record
-from tracekit.read.formats.transcripts.messages import read_user, result_of, usage_of
+from tracekit.read.formats.transcripts.messages import read_instructions, read_user, result_of, text_of, usage_of
 from tracekit.read.formats.transcripts.transcript import Agent, ToolCall, Transcript, plain_values, spans_of
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection
@@ -44,9 +44,10 @@ def _step(agent: Agent, embedded: list[Json], value: Json, step: Record) -> None
         read_user(agent, step.get("message"))
         return
     if step["source"] != "agent":
-        agent.transcript.skip("message", "with instructions")
+        read_instructions(agent, step.get("message"))
         return
     reply = agent.reply()
+    reply.texts.append(text_of(step.get("message")))
     metrics = step.get("metrics") or {}
     reply.model, reply.usage = step.get("model_name") or reply.model, usage_of(metrics, metrics.get("cost_usd"))
     calls = [

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tracekit.read.documents import Json
 from tracekit.read.fields import STATE_KEYS
-from tracekit.read.formats.format import Format, Log, Record, any_of
-from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, usage_of
+from tracekit.read.formats.format import SHAPE_ERRORS, Format, Log, Record, any_of
+from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, text_of, usage_of
 from tracekit.read.formats.transcripts.transcript import Agent, plain_values, spans_of, start_run
 from tracekit.read.items import Event, Item
 from tracekit.read.projection import Projection
@@ -71,6 +72,8 @@ def _conversation(value: Json, place: int | str, projection: Projection) -> Iter
     transcript = agent.transcript
     transcript.offer(record.get("tools"))
     agent.model = record.get("model")
+    with suppress(*SHAPE_ERRORS):
+        agent.instruct(text_of(any_of(record, "system", "instructions")))
     messages = list(value.each(*(_LISTS if record else ())))
     for each in messages:
         transcript.read_record("message", each, read_message, agent)

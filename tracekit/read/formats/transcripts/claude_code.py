@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Log, Record
-from tracekit.read.formats.transcripts.messages import read_reply, read_user
+from tracekit.read.formats.transcripts.messages import read_reply, read_user, text_of
 from tracekit.read.formats.transcripts.transcript import Agent, ToolCall, Transcript, spans_of
 from tracekit.read.items import Item
 
@@ -103,6 +103,7 @@ class _ClaudeSession:
     def _user(self, agent: Agent, record: Record, message: Record) -> None:
         if record.get("isMeta") or record.get("isCompactSummary"):
             agent.receive(None)
+            agent.instruct(text_of(message.get("content")))
             return
         waiting = list(agent.pending)
         read_user(agent, message["content"])

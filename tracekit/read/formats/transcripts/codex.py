@@ -8,7 +8,7 @@ from tracekit.read.formats.format import Log, Record
 from tracekit.read.formats.transcripts.messages import read_message, read_user, usage_of
 from tracekit.read.formats.transcripts.transcript import spans_of, start_run
 from tracekit.read.items import Item
-from tracekit.values import as_text
+from tracekit.values import as_text, value_at
 
 _TYPES = (b'"session_meta"', b'"response_item"', b'"turn_context"')
 # An output has no flag. Its head or its metadata gives the exit code, and what a command printed must not match.
@@ -55,8 +55,12 @@ class _CodexSession:
             branch = (meta.get("git") or {}).get("branch")
             facts = {"cwd": meta.get("cwd"), "git_branch": branch, "version": meta.get("cli_version")}
             self.transcript.facts = facts | self.transcript.facts
+            self.agent.instruct(value_at(meta, ["base_instructions", "text"]))
+            self.agent.instruct(meta.get("instructions"))
         else:
             self.transcript.skip_record()
+        # A user's message is both an item and an event.
+        self.agent.unanswered = list(dict.fromkeys(self.agent.unanswered))
 
     def _item(self, item: Record) -> None:
         call = self.agent.awaiting(item["call_id"]) if "output" in item and item.get("call_id") else None

@@ -13,7 +13,8 @@ _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "imag
 # What a harness writes in the user's name.
 _INJECTED = re.compile(
     r"<(system-reminder|environment_context|user_instructions|turn_aborted|task-notification|subagent_notification"
-    r"|local-command-\w+|bash-std\w+|ide_\w+)>.*?(?:</\1>|\Z)|\A# AGENTS\.md instructions.*|\A\[Request interrupted.*",
+    r"|local-command-\w+|bash-std\w+|ide_\w+)>.*?(?:</\1>|\Z)|\A# AGENTS\.md instructions.*|\A\[Request interrupted.*"
+    r"|\A# Context from my IDE setup:.*## My request for Codex:",
     re.DOTALL,
 )
 
@@ -33,18 +34,30 @@ def read_message(agent: Agent, message: Record) -> None:
         failed = bool(message.get("is_error") or message.get("error")) or message.get("status") == "error"
         agent.answer(call, result_of(message.get("content")), failed)
     elif role in ROLES:
-        agent.transcript.skip("message", "with instructions")
+        read_instructions(agent, message.get("content"))
     else:
         raise ValueError(f"no message has the role {role!r}")
+
+
+def read_instructions(agent: Agent, content: object) -> None:
+    agent.instruct(text_of(content))
+    agent.transcript.skip("message", "with instructions")
 
 
 def read_user(agent: Agent, content: object) -> None:
     results = [block for block in _blocks(content) if block.get("type") == "tool_result"]
     for block in results:
         _read_result(agent, block)
-    written = _text_of(content)
-    own = _INJECTED.sub("", written).strip()
+    written = text_of(content)
+    injected, own = split_injected(written)
+    agent.instruct(injected)
     agent.receive(own if own or not (written or results) else None)
+
+
+def split_injected(written: str) -> tuple[str, str]:
+    """What a harness wrote in a user's message, and what the user did."""
+    injected = "\n".join(found[0] for found in _INJECTED.finditer(written))
+    return injected, (_INJECTED.sub("", written) if injected else written).strip()
 
 
 def _read_result(agent: Agent, block: Record, failed: bool = False) -> None:
@@ -56,6 +69,7 @@ def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
     reply.model = message.get("model") or reply.model
     reply.usage |= usage_of(message.get("usage") or {}, message.get("cost"))
     has_server_result = False
+    reply.texts += [text for text in (message.get("content"), message.get("refusal")) if isinstance(text, str)]
     for block in _blocks(message.get("content")):
         kind = block.get("type") or ""
         if kind.endswith("_tool_result"):
@@ -69,6 +83,8 @@ def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
             reply, has_server_result = agent.reply(), False
         if kind in _CALL_BLOCKS:
             agent.ask(reply, block.get("id"), block["name"], block.get("input", block.get("arguments")))
+        elif kind in (*_TEXT_BLOCKS, "refusal") and isinstance(text := block.get("text", block.get("refusal")), str):
+            reply.texts.append(text)
     for call in message.get("tool_calls") or filter(None, [message.get("function_call")]):
         inner = call.get("function") or call.get("custom") or call
         agent.ask(reply, call.get("id"), inner["name"], inner.get("arguments", inner.get("input", inner.get("args"))))
@@ -113,11 +129,11 @@ def _blocks(content: object) -> list[Record]:
     return [block for block in (content if isinstance(content, list) else [content]) if isinstance(block, dict)]
 
 
-def _text_of(content: object) -> str:
+def text_of(content: object) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(block.get("text") or "" for block in _blocks(content) if block.get("type") in _TEXT_BLOCKS)
 
 
 def result_of(content: object) -> object:
-    return _text_of(content) or content
+    return text_of(content) or content

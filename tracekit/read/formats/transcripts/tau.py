@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
 from tracekit.read.documents import Json, decode_json
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Record, shape_fault
@@ -10,6 +9,7 @@ from tracekit.read.formats.transcripts.messages import read_message
 from tracekit.read.formats.transcripts.transcript import Agent, Transcript, plain_values, spans_of, start_run
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection
+from tracekit.values import as_text, value_at
 
 
 def _claims(value: Json) -> bool:
@@ -21,20 +21,19 @@ def _claims(value: Json) -> bool:
 
 def _read(value: Json, projection: Projection) -> Iterator[Item]:
     is_set = "simulations" in value.members
-    model = None
-    with suppress(TypeError, KeyError):
-        model = decode_json(value.members["info"])["agent_info"]["llm"] if is_set else None
+    info = decode_json(value.members["info"]) if is_set and "info" in value.members else None
+    model, policy = value_at(info, ["agent_info", "llm"]), value_at(info, ["environment_info", "policy"])
     names: Counter[str] = Counter()
     for each in value.each("simulations") if is_set else [value]:
         try:
-            transcript = _simulation(each, model, names)
+            transcript = _simulation(each, as_text(model), policy, names)
         except SHAPE_ERRORS as error:
             yield shape_fault("simulation", error, each.line)
         else:
             yield from spans_of(transcript)
 
 
-def _simulation(value: Json, model: str | None, names: Counter[str]) -> Transcript:
+def _simulation(value: Json, model: str | None, policy: object, names: Counter[str]) -> Transcript:
     record = value.value
     if not isinstance(record["traj" if "traj" in record else "messages"], list):
         raise TypeError("its messages are not a list")
@@ -43,6 +42,7 @@ def _simulation(value: Json, model: str | None, names: Counter[str]) -> Transcri
     facts = plain_values(record) | plain_values(record.get("reward_info"))
     agent = start_run(name if names[name] == 1 else f"{name}-{names[name]}", value, facts)
     agent.model = model
+    agent.instruct(record.get("policy") or policy)
     for each in value.each("traj", "messages"):
         agent.transcript.read_record("message", each, _message, agent)
     return agent.transcript

@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import msgspec
 
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import SHAPE_ERRORS, Record, shape_fault
@@ -22,6 +24,11 @@ class Position(NamedTuple):
     line: int
     key: str
     """Made from the record's content, so that a copy in another file has the same."""
+
+
+class Message(msgspec.Struct, frozen=True):
+    role: Literal["instructions", "user"]
+    text: str
 
 
 @dataclass
@@ -45,6 +52,9 @@ class Reply:
     first: Position
     end: Position
     user_text: str | None
+    heard: list[Message]
+    """What the agent was sent since its last reply, but for results."""
+    texts: list[str] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
     usage: dict[str, float] = field(default_factory=dict)
     model: str | None = None
@@ -102,6 +112,7 @@ class Agent:
         self.model: str | None = None
         self.replies: list[Reply] = []
         self.pending: list[ToolCall] = []
+        self.unanswered: list[Message] = []
         self.start = self.end = transcript.mark()
         self._user_text: str | None = None
         self._open: Reply | None = None
@@ -118,6 +129,15 @@ class Agent:
         self._open = None
         if text is not None and self.parent is None:
             self._user_text = text
+        if text and self.parent is None:
+            self.unanswered.append(Message("user", text))
+        else:
+            self.instruct(text)
+
+    def instruct(self, text: object) -> None:
+        """What a developer, a harness or another agent tells this one."""
+        if text and isinstance(text, str):
+            self.unanswered.append(Message("instructions", text))
 
     def reply(self, message_id: str | None = None) -> Reply:
         """A new reply, or the one that this id began on an earlier line."""
@@ -131,7 +151,8 @@ class Agent:
         """The reply that nothing has answered yet, else a new one."""
         before, now = self.end, self._mark()
         if self._open is None:
-            self._open = Reply(before, now, now, self._user_text, model=self.model)
+            self._open = Reply(before, now, now, self._user_text, self.unanswered, model=self.model)
+            self.unanswered = []
             self.replies.append(self._open)
         elif not any(call.answered for call in self._open.calls):
             self._open.end = now
@@ -219,14 +240,20 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
     for agent in transcript.agents:
         parent = call_ids.get(agent.parent.asked) if isinstance(agent.parent, ToolCall) else agent.parent
         facts = transcript.facts if agent.parent is None else {}
+        facts = facts | {"tracekit.messages": agent.unanswered or None}
         yield (root := span("agent", agent.name, parent, agent.start, agent.start, agent.end, facts))
+        user_text = holder = None
         for reply in agent.replies:
-            model = span("model", "chat", root.id, reply.first, reply.start, reply.end, _of_reply(reply))
+            # A text may be long, so one span holds it and the others name that span.
+            is_new = reply.user_text is not user_text
+            data = _of_reply(reply) | ({"user.text": reply.user_text} if is_new else {"tracekit.prompt": holder})
+            model = span("model", "chat", root.id, reply.first, reply.start, reply.end, data)
             model.failed = reply.failed
+            user_text, holder = reply.user_text, model.id if is_new else holder
             yield model
             for call in reply.calls:
                 if call.answered:
-                    data = _of_call(call, reply, model.id)
+                    data = _of_call(call, reply, model.id, holder)
                     tool = span("tool", call.name, root.id, call.asked, max(call.asked, reply.end), call.answered, data)
                     tool.id = call_ids[call.asked] = call.span_id or tool.id
                     tool.failed = call.failed
@@ -236,20 +263,22 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
     yield from (Skipped(noun, why, number) for (noun, why), number in transcript.skipped.items() if number)
 
 
-def _of_reply(reply: Reply) -> Record:
+def _of_reply(reply: Reply) -> dict[str, object]:
     return {
         **{f"gen_ai.usage.{name}": amount for name, amount in reply.usage.items()},
         "gen_ai.response.model": reply.model,
         "tracekit.asked": reply.calls[0].name if reply.calls and not reply.cancelled else None,
-        "user.text": reply.user_text,
+        "tracekit.messages": reply.heard or None,
+        "tracekit.said": "\n".join(filter(str.strip, reply.texts)),
     }
 
 
-def _of_call(call: ToolCall, reply: Reply, batch: str) -> Record:
+def _of_call(call: ToolCall, reply: Reply, reply_id: str, holder: str | None) -> dict[str, object]:
     return {
         "tracekit.args": call.args,
         "tracekit.without_args": call.args is None or None,
         "tracekit.result": call.result,
-        "tracekit.batch": batch if len(reply.calls) > 1 else None,
-        "user.text": reply.user_text,
+        "tracekit.batch": reply_id if len(reply.calls) > 1 else None,
+        "tracekit.reply": reply_id,
+        "tracekit.prompt": holder,
     }

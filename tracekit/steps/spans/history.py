@@ -1,0 +1,109 @@
+"""The messages in one attribute of a model's span, in the shapes that providers and instrumentors give them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tracekit.read.formats.format import any_of
+from tracekit.read.formats.transcripts.messages import split_injected
+from tracekit.values import as_text, parsed
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "instructions"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "AIMessageChunk", "model", "tool-call"), "assistant"),
+    **dict.fromkeys(("tool", "function", "tool-response"), "result"),
+}
+# Keys of a request, a response or a serialised object that lead to its messages.
+_ENVELOPES = ("messages", "choices", "generations", "message", "kwargs", "data", "input", "output")
+_TEXTS = (None, "text", "input_text", "output_text", "refusal")
+_CALLS = ("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call")
+_RESULTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output", "custom_tool_call_output")
+_IDS = ("tool_call_id", "toolCallId", "tool_use_id", "call_id", "id")
+
+
+class Said(NamedTuple):
+    role: str
+    """A role of a message, or `call` for a tool that the model asked for."""
+    text: str
+    call: str | None = None
+
+
+def unflattened(flat: Mapping[str, object]) -> object:
+    """The list that has the keys `0.message.role`, `0.message.content` and so on."""
+    tree: dict[str, Any] = {}
+    for key, value in flat.items():
+        *path, last = key.split(".")
+        branch = tree
+        for name in path:
+            branch = branch.setdefault(name, {})
+        branch[last] = value
+    return _with_lists({key: each for key, each in tree.items() if key.isdecimal()})
+
+
+def _with_lists(tree: object) -> object:
+    if not isinstance(tree, dict):
+        return tree
+    if all(map(str.isdecimal, tree)):
+        return [_with_lists(tree[key]) for key in sorted(tree, key=int)]
+    return {key: _with_lists(each) for key, each in tree.items()}
+
+
+def said_in(value: object, role: str) -> Iterator[Said]:
+    """`role` is that of what names none. A shape that is not known gives nothing."""
+    if isinstance(value, str):
+        yield from _message({"content": value}, role)
+    elif isinstance(value, list):
+        for each in value:
+            yield from said_in(each, role)
+    elif isinstance(value, dict):
+        kind = value.get("type")
+        named = _ROLES.get(str(value.get("role") or kind))
+        if kind in (*_CALLS, *_RESULTS, "reasoning", "text") or "toolCallId" in value:
+            yield from _message({"parts": [value]}, role)
+        elif "data" not in value and (named or not value.keys().isdisjoint(("content", "parts", "tool_calls"))):
+            yield from _message(value, named or role)
+        elif key := next((key for key in _ENVELOPES if value.get(key)), None):
+            yield from said_in(any_of(value, "system", "instructions") if role == "user" else None, "instructions")
+            inner = parsed(value[key])
+            # The other choices are replies that the agent did not go on with.
+            yield from said_in(inner[:1] if key == "choices" and isinstance(inner, list) else inner, role)
+
+
+def _message(message: Mapping[str, Any], role: str) -> Iterator[Said]:
+    content = any_of(message, "parts", "contents", "content", "refusal")
+    if role == "result" and not isinstance(content, list):
+        if message.get("status") != "error":
+            yield Said(role, as_text(content) or "", _call_id(message))
+        return
+    texts, calls = [], []
+    for part in _parts(content):
+        kind = part.get("type")
+        if kind in _RESULTS:
+            result = any_of(part, "response", "result", "output", "content")
+            failed = part.get("is_error") or (isinstance(result, dict) and str(result.get("type")).startswith("error"))
+            yield from () if failed else [Said("result", as_text(result) or "", _call_id(part))]
+        elif kind in _CALLS or "toolCallId" in part:
+            calls.append(part)
+        elif kind in _TEXTS and not part.get("thought"):
+            texts.append(as_text(any_of(part, "text", "content", "refusal")) or "")
+    text = "\n".join(filter(str.strip, texts))
+    if role == "user":
+        injected, text = split_injected(text)
+        yield from [Said("instructions", injected)] if injected else ()
+    if text or role == "assistant":
+        yield Said(role, text, _call_id(message) if role == "result" else None)
+    for call in (*calls, *_parts(parsed(message.get("tool_calls")))):
+        yield Said("call", "", _call_id(call.get("tool_call") or call))
+
+
+def _parts(content: object) -> list[Mapping[str, Any]]:
+    # Some instrumentors write a list of parts as text. Any other JSON is what was said.
+    listed: Any = parsed(content)
+    if isinstance(listed, list) and all(isinstance(part, dict) and "type" in part for part in listed):
+        content = listed if any(part["type"] in (*_TEXTS, *_CALLS, *_RESULTS) for part in listed) else content
+    parts = content if isinstance(content, list) else [content] if content else []
+    return [part.get("message_content", part) if isinstance(part, dict) else {"text": part} for part in parts]
+
+
+def _call_id(record: Mapping[str, Any]) -> str | None:
+    return as_text(any_of(record, *_IDS))

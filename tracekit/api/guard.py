@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any, Self, TypeVar, cast, overload
 
 from tracekit.api.rules import Rules, machine_of
-from tracekit.conditions.names import ARGS_GAP, is_of
+from tracekit.conditions.names import HEARD, LATEST, RESULTS, SAID, SAID_NEXT, is_of
 from tracekit.errors import TracekitError
 from tracekit.live.finding import Finding
 from tracekit.live.record import Record
@@ -20,9 +20,11 @@ from tracekit.live.tools import named_arguments, tool_name
 from tracekit.rulefiles.load import RulesSource
 from tracekit.rules.paths import data_paths
 from tracekit.values import well_formed
+from tracekit.wording import suggestion
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Tool = TypeVar("_Tool")
+_ROLES = {"user": "user", "assistant": "assistant", "system": "instructions", "developer": "instructions"}
 _AROUND: ContextVar["Step | None"] = ContextVar("tracekit.step", default=None)
 
 
@@ -52,10 +54,11 @@ class Guard:
                         "step's state before it runs; match on `name` and `args`"
                     )
         self._session = GuardSession(machine, name, None if record is None else Record(record, name), enforce)
+        paths = data_paths(machine)
+        fields = ["result" if path == RESULTS else path for path in paths if path == RESULTS or path[0] != "?"]
         everything: dict[str, FieldMask] = dict.fromkeys(("args", "data", "result"))
-        self._mask = (
-            everything if content else mask_for(address(path) for path in data_paths(machine) if path != ARGS_GAP)
-        )
+        self._mask = everything if content else mask_for(map(address, fields))
+        self._records_messages = content or not {HEARD, SAID, SAID_NEXT, LATEST + "user.text"}.isdisjoint(paths)
         self._tools: dict[str, str] = {}
 
     @classmethod
@@ -101,6 +104,29 @@ class Guard:
         names = [self._tools.get(name, name) for name in map(tool_name, listed)]
         verdicts = self._session.may_call(names, actor, self._around())
         return [tool for tool, may in zip(listed, verdicts, strict=True) if may]
+
+    def message(self, role: str, text: str | None) -> None:
+        """Tell the guard what the `user` or the `assistant` said, or the `system` prompt.
+
+        Tell it of a model's reply before you make the calls in that reply.
+        """
+        if role not in _ROLES:
+            raise TracekitError(f"no message has the role `{role}`; {suggestion(str(role), _ROLES)}")
+        if not isinstance(text, str | None):
+            raise TracekitError(f"a message is text, and this is a {type(text).__name__}; pass the text that is in it")
+        self._session.message(_ROLES[role], well_formed(text or ""), self._records_messages)
+
+    def check(
+        self,
+        name: str,
+        args: object = None,
+        *,
+        actor: str | None = None,
+        event: str | None = None,
+        data: Mapping[str, object] | None = None,
+    ) -> list[Finding]:
+        """What speaks against this call now, errors first. An error would refuse it. Nothing is run or recorded."""
+        return self._session.check(_call(name, actor, event), self._kept(args=args, data=data), self._around())
 
     def step(
         self,

@@ -1,5 +1,6 @@
 """The whole of checking, for one part of the input and one set of rules."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -65,6 +66,8 @@ class Checked:
     """A step again, with another `from`, for each further state that it succeeds."""
     runs: pl.DataFrame
     findings: pl.DataFrame
+    judged: Counter[str]
+    """How many steps each named rule judged."""
 
 
 def check_steps(
@@ -80,7 +83,8 @@ def check_steps(
         steps = steps.join(owed_at_the_end(records), on="position", how="left", maintain_order="left")
         records.rows = records.rows.join(left_owing(records), on="position", how="left", maintain_order="left")
     runs = last_steps(selected.runs, steps, rules)
-    findings = [_without_edges(judge(selected, Columns(records, runs, window.last)), runs, rules, window, diagnostics)]
+    found, judged = judge(selected, Columns(records, runs, window.last))
+    findings = [_without_edges(found, runs, rules, window, diagnostics)]
     for name, inner in rules.inner.items():
         if len(holders := steps.filter(fitting(steps["state"], rules, [name]))):
             deeper = replace(nesting, within=(*nesting.within, name))
@@ -90,7 +94,7 @@ def check_steps(
     if passed_over:
         steps = selected.steps.join(steps.select("row", *_LINKS), on="row", how="left", maintain_order="left")
     runs = runs.select(*_OF_A_RUN, last_step="step", last_state="state")
-    return Checked(steps.select(kept), others.select(kept), runs, pl.concat(findings))
+    return Checked(steps.select(kept), others.select(kept), runs, pl.concat(findings), judged)
 
 
 def _check_inside(

@@ -7,13 +7,14 @@ import polars as pl
 
 from tracekit.batch.records import OVERLAPS, SUCCEEDED, Records
 from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
+from tracekit.facts.conditions import Evaluated, Holds
 from tracekit.facts.own import Attribute, Enters, IsEmpty, ListOf, ValueAt
 from tracekit.facts.query import Computed, Query
 from tracekit.facts.related import Next, Previous, PreviousValue
 from tracekit.frames import per_distinct
 from tracekit.steps.activities import starts_run
 from tracekit.steps.data import value_at
-from tracekit.values import ALREADY_CANONICAL, canonical
+from tracekit.values import ALREADY_CANONICAL, as_text, canonical
 
 _FOUND = pl.Enum(["found", "none", "stale", "unknown"])
 _ATTRIBUTES = {
@@ -50,11 +51,15 @@ class Columns:
     def _list(self, query: ListOf[Any], rows: pl.DataFrame) -> pl.Expr:
         return pl.concat_list(self.frame(query.parts, rows)) if query.parts else pl.lit([], pl.List(pl.String))
 
-    def _computed(self, query: Computed[Any], rows: pl.DataFrame) -> pl.Expr | pl.Series:
+    def _computed(self, query: Computed[Any] | Holds, rows: pl.DataFrame) -> pl.Expr | pl.Series:
         parts = self.frame(query.parts, rows)
         return (
             per_distinct(parts, query.function, pl.Boolean, *parts.columns) if query.parts else pl.lit(query.function())
         )
+
+    def _evaluated(self, query: Evaluated, rows: pl.DataFrame) -> pl.Series:
+        parts = self.frame(query.parts, rows)
+        return per_distinct(parts, lambda *values: as_text(query.function(*values)), pl.String, *parts.columns)
 
     def _count(self, query: CountExceeds, rows: pl.DataFrame) -> pl.Series:
         keys = _keys(rows, query.same).with_columns(rows.select(filter(None, [query.per])))
@@ -142,6 +147,8 @@ _ANSWERS: dict[type[Query[Any]], Callable[[Columns, Any, pl.DataFrame], pl.Expr 
     ListOf: Columns._list,
     Enters: lambda columns, query, rows: columns.records.visits(rows, query.name) == rows["position"],
     Computed: Columns._computed,
+    Holds: Columns._computed,
+    Evaluated: Columns._evaluated,
     CountExceeds: Columns._count,
     Lasted: Columns._lasted,
     Spent: Columns._spent,
@@ -153,7 +160,11 @@ _ANSWERS: dict[type[Query[Any]], Callable[[Columns, Any, pl.DataFrame], pl.Expr 
 
 
 def has_column(query: Query[Any]) -> bool:
-    return all(map(has_column, query.parts)) if isinstance(query, Computed | ListOf) else type(query) in _ANSWERS
+    return (
+        all(map(has_column, query.parts))
+        if isinstance(query, Computed | ListOf | Holds | Evaluated)
+        else type(query) in _ANSWERS
+    )
 
 
 def _beyond(amount: pl.Expr, most: float) -> pl.Expr:

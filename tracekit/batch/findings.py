@@ -9,7 +9,15 @@ from tracekit.frames import Dtype
 
 _WORDS = {"message": pl.String, "help": pl.String, "rule": pl.String, "rule_file": pl.String, "rule_line": pl.UInt32}
 _WHERE = {"run": pl.String, "step": pl.UInt32, "from": pl.String, "state": pl.String}
-FINDING_COLUMNS = {"check": pl.String, "severity": pl.String, **_WHERE, "file": pl.UInt32, "line": pl.UInt32, **_WORDS}
+FINDING_COLUMNS = {
+    "check": pl.String,
+    "severity": pl.String,
+    **_WHERE,
+    "file": pl.UInt32,
+    "line": pl.UInt32,
+    **_WORDS,
+    "rule_name": pl.String,
+}
 _BREACH: dict[str, Dtype] = {"check": pl.String, **_WORDS, "once": pl.String, "absent": pl.Boolean}
 
 

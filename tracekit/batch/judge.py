@@ -1,7 +1,8 @@
 """Rules applied to all the steps of one part of the input. A verdict is asked once for each distinct set of answers."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -27,23 +28,29 @@ class _Answers(dict[Query[Any], Any]):
         return self[STATE] or ""
 
 
-def judge(selected: Steps, columns: Columns) -> pl.DataFrame:
-    """The findings, in the order of the rules."""
-    machine = columns.records.machine
-    rules = [rule for rule in rules_of(machine) if not rule.provisional]
+class Judged(NamedTuple):
+    findings: pl.DataFrame
+    """In the order of the rules."""
+    counts: Counter[str]
+    """How many steps each named rule judged."""
+
+
+def judge(selected: Steps, columns: Columns) -> Judged:
+    rules = [rule for rule in rules_of(columns.records.machine) if not rule.provisional]
     stepwise = [rule for rule in rules if not all(map(has_column, (*rule.scope.where, *rule.asked, *rule.shown)))]
-    replayed = dict(_replayed(stepwise, selected, columns))
+    counts: Counter[Rule] = Counter()
+    breaches = dict(_replayed(stepwise, selected, columns, counts))
     found = [pl.DataFrame(schema={**FINDING_COLUMNS, "once": pl.String})]
     for rule in rules:
-        rows = (
-            replayed.get(rule) if rule in stepwise else _by_columns(rule, _subjects(rule, selected, columns), columns)
-        )
-        if rows is not None:
+        if rule not in stepwise:
+            counts[rule] = len(subjects := _subjects(rule, selected, columns))
+        if (rows := breaches.get(rule) if rule in stepwise else _by_columns(rule, subjects, columns)) is not None:
             found.append(_findings(rule, rows, columns))
     findings = pl.concat(found).filter(pl.col("severity") != "off")
     findings = findings.filter(pl.struct("run", "check", "once").is_first_distinct()).drop("once")
     merges = pl.col("check").is_in([name for name, check in RUN_CHECKS.items() if check.merges])
-    return findings.filter(~merges | pl.struct("run", "step", "check", "message").is_first_distinct())
+    findings = findings.filter(~merges | pl.struct("run", "step", "check", "rule_name", "message").is_first_distinct())
+    return Judged(findings, Counter({str(rule.name): counts[rule] for rule in rules if rule.is_counted}))
 
 
 def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
@@ -60,12 +67,12 @@ def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
     else:
         rows = records.among(scope.states)
         rows = rows.filter(~pl.col("repeats")) if records.is_merged and not scope.repeats else rows
+    for query in scope.where:
+        rows = rows.filter(columns.of(query, rows)) if len(rows) else rows
     if scope.moment is Moment.LENGTH and records.has_overlaps:
         return rows.sort(records.with_clocks(rows.select("index"))["ended"])
     if scope.moment is Moment.CALL:
         return calls_inside(selected, rows, records.machine)
-    for query in scope.where:
-        rows = rows.filter(columns.of(query, rows)) if len(rows) else rows
     if scope.moment is Moment.FINISH:
         rows = rows.join(
             columns.runs.filter(pl.col("outcome") == "paused"), on="run", how="anti", maintain_order="left"
@@ -78,7 +85,8 @@ def _by_columns(rule: Rule, rows: pl.DataFrame, columns: Columns) -> pl.DataFram
     """The rows that break the rule, each with the words of its breaches."""
 
     def verdicts(answers: pl.DataFrame) -> list[list[Breach]]:
-        return [list(rule.verdict(_Answers(zip(queries, row, strict=True)))) for row in answers.iter_rows()]
+        steps = (_Answers(zip(queries, row, strict=True)) for row in answers.iter_rows())
+        return [[rule.worded(breach, step) for breach in rule.verdict(step)] for step in steps]
 
     if rows.is_empty():
         return None
@@ -106,10 +114,14 @@ def _shown(rule: Rule, rows: pl.DataFrame, columns: Columns) -> list[pl.Series]:
     return [columns.of(query, rows).alias(f"shown {at}") for at, query in enumerate(rule.shown)]
 
 
-def _replayed(rules: Sequence[Rule], selected: Steps, columns: Columns) -> Iterator[tuple[Rule, pl.DataFrame]]:
+def _replayed(
+    rules: Sequence[Rule], selected: Steps, columns: Columns, counts: Counter[Rule]
+) -> Iterator[tuple[Rule, pl.DataFrame]]:
     if not rules or (rows := needed_rows(rules, columns)).is_empty():
         return
-    verdicts = replay(rules, with_nesting(selected, rows), columns)
+    verdicts = replay(
+        rules, with_nesting(selected, rows), columns, getattr(selected, "messages", pl.DataFrame()), counts
+    )
     for rule in rules:
         if own := [each for each in verdicts if each.rule is rule]:
             blamed = columns.records.rows[[each.step.id for each in own]]
@@ -124,6 +136,6 @@ def _findings(rule: Rule, rows: pl.DataFrame, columns: Columns) -> pl.DataFrame:
         rows = rows.filter(~(pl.col("absent") & goes_on.gather(rows["index"])))
     visit = positions(len(rows)) if scope.moment in _EACH_ROW else records.visits(rows, scope.group)
     once = pl.col("once").fill_null(visit.cast(pl.String))
-    severities = {check: records.machine.severity(check) for check in rows["check"].unique()}
+    severities = {check: records.machine.severity(check, rule_name=rule.name) for check in rows["check"].unique()}
     rows = rows.with_columns(severity=pl.col("check").replace(severities), once=f"{rule.origin} " + once)
-    return finding_rows(rows).with_columns(rows["once"])
+    return finding_rows(rows.with_columns(rule_name=pl.lit(rule.name))).with_columns(rows["once"])

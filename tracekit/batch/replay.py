@@ -1,5 +1,6 @@
 """Rules whose queries have no columns. The guard's monitor is run over just the records that they need."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import polars as pl
@@ -7,7 +8,8 @@ import polars as pl
 from tracekit.batch.columns import Columns
 from tracekit.batch.records import SUCCEEDED, fitting
 from tracekit.checks.rule import Rule
-from tracekit.facts.query import Fold
+from tracekit.facts.conversation import Conversation
+from tracekit.facts.query import Fold, History
 from tracekit.facts.step import RunStep
 from tracekit.live.monitor import Monitor, RuleIndex, Verdict
 from tracekit.steps.activities import DATA, data_columns, run_code
@@ -20,6 +22,8 @@ _ATTRIBUTES = {
     "source_failed": pl.col("from_failed"),
     "failed": pl.col("status") == "error",
     "succeeded": SUCCEEDED,
+    "start_time": pl.col("start"),
+    "end_time": pl.when(~pl.col("lasts_on").fill_null(False)).then("end").fill_null(pl.col("start")),
 }
 _SAME_NAME = ("state", "actor", "event", "began", "ended", "lasts_on", "repeats", "transition_kind", "retried")
 _OPTIONAL = ("left_owing", "holds", "nested")
@@ -38,7 +42,9 @@ def needed_rows(rules: Sequence[Rule], columns: Columns) -> pl.DataFrame:
     return rows.filter(wanted)
 
 
-def replay(rules: Sequence[Rule], rows: pl.DataFrame, columns: Columns) -> list[Verdict]:
+def replay(
+    rules: Sequence[Rule], rows: pl.DataFrame, columns: Columns, messages: pl.DataFrame, counts: Counter[Rule]
+) -> list[Verdict]:
     """Each verdict's step has its record's `index` as its id."""
     records, index = columns.records, RuleIndex(columns.records.machine, rules)
     rows = records.with_clocks(rows)
@@ -49,8 +55,11 @@ def replay(rules: Sequence[Rule], rows: pl.DataFrame, columns: Columns) -> list[
         for clock in ("opened", "ended")
     )
     verdicts: list[Verdict] = []
+    conversations, no_messages = defaultdict[int, Conversation](Conversation), Conversation()
+    for run, role, text in messages.select(run_code, "role", "text").iter_rows() if len(messages) else ():
+        conversations[run].add(role, text)
     for run, positions, ends in marks.sort("clock").group_by("run").agg("at", "is_end").iter_rows():
-        monitor = Monitor(index, 0, may_raise=True)
+        monitor = Monitor(index, History(0, conversations.pop(run, no_messages)), counts)
         for at, is_end in zip(positions, ends, strict=True):
             if is_end:
                 verdicts += monitor.end(steps[at])
@@ -66,10 +75,17 @@ def _steps(rows: pl.DataFrame, columns: Columns) -> list[RunStep]:
     steps = [RunStep.__new__(RunStep) for _ in range(len(rows))]
     for step, attributes in zip(steps, own.iter_rows(named=True), strict=True):
         step.__dict__ = attributes
-    values = pl.DataFrame({name.removeprefix(DATA): rows[name] for name in data_columns(rows)})
-    for step, named in zip(steps, values.iter_rows(named=True), strict=False):
-        step.values = named
+    paths = [name.removeprefix(DATA) for name in data_columns(rows)]
+    for step, *values in zip(steps, *(_texts(rows[DATA + path]) for path in paths), strict=True):
+        step.values = dict(zip(paths, values, strict=True))
     visits = pl.DataFrame({str(each): columns.records.visits(rows, each) for each in columns.records.machine.groups})
     for step, named in zip(steps, visits.iter_rows(named=True), strict=False):
         step.visits = named
     return steps
+
+
+def _texts(column: pl.Series) -> list[str | None]:
+    """Neighbours with the same text share one string, since a long message is carried along many steps."""
+    is_new = column.ne_missing(column.shift()).scatter(0, True)
+    texts = column.filter(is_new).to_list()
+    return [texts[place] for place in (is_new.cum_sum() - 1).to_list()]

@@ -15,13 +15,13 @@ from tracekit.checks.rule import Breach, Check, Rule, Scope, move_scope, state_s
 from tracekit.facts.own import ACTOR
 from tracekit.facts.query import Facts
 from tracekit.model import Place
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.patterns import fits_any
 from tracekit.rules.shapes import NAMES, RuleKey
 from tracekit.wording import listing
 
-KEY = RuleKey[tuple[str, ...]](State, "by", NAMES, "Who may do it.")
+KEY = RuleKey[tuple[str, ...]](StateRuleKeys, "by", NAMES, "Who may do it.")
 CHECK = Check("wrong-actor", [KEY.name, "independent_of"], __doc__, identity="rule", merges=True)
 
 

@@ -7,34 +7,42 @@ Example:
     (migrate | deploy)
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from tracekit.checks.rule import Breach, Check, Rule, state_scope
+from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
 from tracekit.facts.own import ITSELF, OVERLAPS
-from tracekit.facts.query import Facts
+from tracekit.facts.query import Facts, History, Query
 from tracekit.facts.related import Running
 from tracekit.facts.step import RunStep
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import SWITCH, RuleKey
 
-KEY = RuleKey[bool](State, "exclusive", SWITCH, "No other step may run at the same time.")
+KEY = RuleKey[bool](StateRuleKeys, "exclusive", SWITCH, "No other step may run at the same time.")
 CHECK = Check("overlap", [KEY.name], __doc__, merges=True)
 
 
 class Exclusive(Rule):
-    def __init__(self, machine: Machine, name: str, entry: State) -> None:
+    def __init__(self, machine: Machine, name: str, entry: StateRuleKeys) -> None:
         super().__init__(machine, state_scope(machine, name, repeats=True)._replace(states=["*"]))
-        self.place, self.step, self.screen = entry.places[KEY.name], self.ask(ITSELF), OVERLAPS
-        self.is_own: Callable[[RunStep], bool] = lambda step: name in machine.profile(step.state).names
-        self.own, self.others = self.ask(Running(self.is_own)), self.ask(Running(lambda step: not self.is_own(step)))
+        self.subject, self.place, self.screen = name, entry.places[KEY.name], OVERLAPS
+        self.step, self.own = self.ask(ITSELF), self.ask(Running(self._is_own))
+        self.others = self.ask(Running(lambda step, history: not self._is_own(step, history)))
+
+    def _is_own(self, step: RunStep, history: History) -> bool:
+        return self.subject in self.machine.profile(step.state).names and self.applies_to(step, history)
+
+    def restrict(self, condition: Query[bool], moment: Moment) -> None:
+        """Other steps are still compared with those for which it holds."""
+        self.applies = self.ask(condition)
 
     def verdict(self, step: Facts) -> Iterator[Breach]:
-        new = step[self.step]
+        new, is_own = step[self.step], self.machine.is_any(step.state, [self.subject])
+        is_own = is_own and (self.applies is None or step[self.applies])
         # The members of an exclusive group may overlap each other.
-        own = {} if self.scope.group and self.is_own(new) else step[self.own]
-        if self.is_own(new) and (other := _first_beside(new, chain(step[self.others], own))):
+        own = {} if self.scope.group and is_own else step[self.own]
+        if is_own and (other := _first_beside(new, chain(step[self.others], own))):
             yield self._breach(new, other)
         # Any between these two has overlapped one of them, and has its finding.
         for running in filter(None, [_first_beside(new, own), _first_beside(new, reversed(own))]):

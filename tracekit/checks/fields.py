@@ -14,17 +14,17 @@ from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
 from tracekit.conditions.names import is_of
 from tracekit.facts.own import IsEmpty
 from tracekit.facts.query import Facts
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import FIELDS, RuleKey
 from tracekit.wording import listing
 
-KEY = RuleKey[tuple[str, ...]](State, "fields", FIELDS, "Fields that the step's own data must have, not empty.")
+KEY = RuleKey[tuple[str, ...]](StateRuleKeys, "fields", FIELDS, "Fields that the step's own data must have, not empty.")
 CHECK = Check("missing-field", [KEY.name], __doc__, identity="message")
 
 
 class RequiredFields(Rule):
-    def __init__(self, machine: Machine, name: str, entry: State, paths: Sequence[str]) -> None:
+    def __init__(self, machine: Machine, name: str, entry: StateRuleKeys, paths: Sequence[str]) -> None:
         super().__init__(machine, state_scope(machine, name, Moment.of(paths), repeats=True))
         self.needed, self.place = entry.get(KEY) or (), entry.places[KEY.name]
         self.provisional = len(paths) < len(self.needed)

@@ -15,13 +15,13 @@ from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
 from tracekit.facts.own import values_at
 from tracekit.facts.query import Facts
 from tracekit.facts.related import Next
-from tracekit.rules.keys import Related, State
+from tracekit.rules.keys import Related, StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import Many, RuleKey, Section
 from tracekit.wording import listing
 
 KEY = RuleKey[tuple[Related, ...]](
-    State, "followed_by", Many(Section(Related, "state")), "What must succeed later in the run."
+    StateRuleKeys, "followed_by", Many(Section(Related, "state")), "What must succeed later in the run."
 )
 CHECK = Check("missing-follow-up", [KEY.name], __doc__, identity="rule", merges=True)
 

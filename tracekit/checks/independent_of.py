@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 
 from tracekit.checks import by
 from tracekit.checks.not_recorded import not_recorded
-from tracekit.checks.rule import Breach, Rule, state_scope
+from tracekit.checks.rule import Breach, Moment, Rule, state_scope
 from tracekit.facts.own import STATE
-from tracekit.facts.query import Computed, Facts, Fold, History
+from tracekit.facts.query import Computed, Facts, Fold, History, Query
 from tracekit.facts.step import RunStep
 from tracekit.rules.document import Name
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import STATES, RuleKey
 from tracekit.wording import listing
 
 KEY = RuleKey[tuple[Name, ...]](
-    State, "independent_of", STATES, "States that its actor must not also have done in the run."
+    StateRuleKeys, "independent_of", STATES, "States that its actor must not also have done in the run."
 )
 CHECK = by.CHECK
 
@@ -32,21 +32,27 @@ class _Done:
 class IndependentOf(Rule, Fold[list[tuple[RunStep, RunStep | None]], _Done]):
     """Its answer has each step to blame, with the other step of the same actor, or None if it has no actor."""
 
-    def __init__(self, machine: Machine, name: str, entry: State, others: Sequence[str]) -> None:
-        self.name, self.others, self.place = name, others, entry.places[KEY.name]
+    def __init__(self, machine: Machine, name: str, entry: StateRuleKeys, others: Sequence[str]) -> None:
+        self.subject, self.others, self.place = name, others, entry.places[KEY.name]
         self.follows = [name, *others]
         super().__init__(machine, state_scope(machine, name, repeats=True)._replace(states=self.follows))
         self.screen = Computed(lambda state: machine.is_any(state, [name]), STATE)
         self.ask(self)
 
+    def restrict(self, condition: Query[bool], moment: Moment) -> None:
+        """Other steps are still compared with those for which it holds."""
+        self.applies = self.ask(condition)
+
     def empty(self) -> _Done:
         return _Done()
 
-    def _sides(self, step: RunStep) -> tuple[bool, bool]:
-        return self.machine.is_any(step.state, [self.name]), self.machine.is_any(step.state, self.others)
+    def _sides(self, step: RunStep, history: History) -> tuple[bool, bool]:
+        is_own = self.machine.is_any(step.state, [self.subject]) and self.applies_to(step, history)
+        return is_own, self.machine.is_any(step.state, self.others)
 
-    def began(self, step: RunStep, memory: _Done) -> None:
-        is_own, is_other = self._sides(step)
+    def began(self, step: RunStep, history: History) -> None:
+        memory = self.memory(history)
+        is_own, is_other = self._sides(step, history)
         memory.nameless = _nameless(memory.nameless, step)
         if is_other:
             memory.others.setdefault(step.actor, step)
@@ -55,7 +61,7 @@ class IndependentOf(Rule, Fold[list[tuple[RunStep, RunStep | None]], _Done]):
             memory.own.setdefault(step.actor, []).append(step)
 
     def answer(self, step: RunStep, history: History) -> list[tuple[RunStep, RunStep | None]]:
-        (is_own, is_other), done = self._sides(step), self.memory(history)
+        (is_own, is_other), done = self._sides(step, history), self.memory(history)
         blamed: list[tuple[RunStep, RunStep | None]] = []
         nameless = _nameless(done.nameless, step)
         if nameless and (is_own or done.own) and (is_other or done.others):

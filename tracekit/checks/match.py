@@ -25,7 +25,7 @@ class MatchNeedsArguments(Rule):
         for state, condition, values in self.matches:
             if condition.holds(*step[values]):
                 return
-            if is_of("args", condition.names) and condition.holds_without_args(*step[values]) is None:
+            if is_of("args", condition.names) and condition.holds(*condition.without_args(step[values])) is None:
                 is_cut = step[self.gap] == "cut"
                 lack = "only a part of its" if is_cut else "no"
                 yield Breach(

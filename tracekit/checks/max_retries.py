@@ -13,21 +13,25 @@ from tracekit.checks.rule import Breach, Check, Rule, Scope
 from tracekit.facts.amounts import CountExceeds
 from tracekit.facts.own import IS_RETRY, RETRIED
 from tracekit.facts.query import Computed, Facts
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import COUNT, RuleKey
 from tracekit.wording import count
 
-KEY = RuleKey[int](State, "max_retries", COUNT, "How often the state may be tried again after a failure, in one run.")
+KEY = RuleKey[int](
+    StateRuleKeys, "max_retries", COUNT, "How often the state may be tried again after a failure, in one run."
+)
 CHECK = Check("retry-limit", [KEY.name], __doc__)
 
 
 class MaxRetries(Rule):
-    def __init__(self, machine: Machine, name: str, entry: State, most: int) -> None:
+    def __init__(self, machine: Machine, name: str, entry: StateRuleKeys, most: int) -> None:
         def is_counted(retried: str) -> bool:
-            return machine.is_any(retried, [name]) and (bool(group) or machine.profile(retried).strictest(KEY) is entry)
+            return machine.is_any(retried, [name]) and (
+                bool(group) or machine.profile(retried).is_strictest(entry, KEY)
+            )
 
-        group = name if entry.members else None
+        group = name if name in machine.groups else None
         super().__init__(machine, Scope([group or "*"], group=group, where=[IS_RETRY, Computed(is_counted, RETRIED)]))
         self.most, self.place, self.retried = most, entry.places[KEY.name], self.ask(RETRIED)
         self.exceeds = self.ask(CountExceeds(most, group=group) if group else CountExceeds(most, per="retried"))

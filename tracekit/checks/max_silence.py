@@ -15,17 +15,19 @@ from tracekit.facts.amounts import Silence
 from tracekit.facts.own import OUTCOME, STATE
 from tracekit.facts.query import Computed, Facts
 from tracekit.model import MILLISECOND
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import DURATION, RuleKey
 from tracekit.wording import duration
 
-KEY = RuleKey[int](State, "max_silence", DURATION, "How long an unfinished run may stay here with no sign of life.")
+KEY = RuleKey[int](
+    StateRuleKeys, "max_silence", DURATION, "How long an unfinished run may stay here with no sign of life."
+)
 CHECK = Check("stalled", [KEY.name], __doc__)
 
 
 class MaxSilence(Rule):
-    def __init__(self, machine: Machine, name: str, entry: State, most: int) -> None:
+    def __init__(self, machine: Machine, name: str, entry: StateRuleKeys, most: int) -> None:
         is_open = Computed(lambda outcome, state: outcome == "unfinished" and bool(state), OUTCOME, STATE)
         super().__init__(machine, Scope([name], Moment.RUN_END, where=[is_open]))
         self.entry, self.most, self.silence = entry, most, self.ask(Silence(most))
@@ -34,7 +36,7 @@ class MaxSilence(Rule):
         state, silence, place = step.state, step[self.silence], self.entry.places[KEY.name]
         if silence is None:
             yield not_recorded(state, KEY.name, place, ["time"])
-        elif silence and self.machine.profile(state).strictest(KEY, groups=True) is self.entry:
+        elif silence and self.machine.profile(state).is_strictest(self.entry, KEY, groups=True):
             yield Breach(
                 CHECK,
                 f"Stalled: no sign of life in {state} for {duration(silence / MILLISECOND)}",

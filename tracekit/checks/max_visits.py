@@ -15,20 +15,22 @@ from tracekit.facts.amounts import CountExceeds
 from tracekit.facts.own import RETRIED, SOURCE, STATE, Enters
 from tracekit.facts.query import Computed, Facts
 from tracekit.model import Place
-from tracekit.rules.keys import Move, State
+from tracekit.rules.keys import Move, StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import COUNT, RuleKey
 
-KEY = RuleKey[int](State, "max_visits", COUNT, "How often a run may visit the state, retries aside. With 0, never.")
+KEY = RuleKey[int](
+    StateRuleKeys, "max_visits", COUNT, "How often a run may visit the state, retries aside. With 0, never."
+)
 CHECK = Check("visit-limit", [KEY.name, "max"], __doc__)
 
 
 class MaxVisits(Rule):
-    def __init__(self, machine: Machine, name: str, entry: State, most: int) -> None:
+    def __init__(self, machine: Machine, name: str, entry: StateRuleKeys, most: int) -> None:
         def is_counted(state: str, retried: str | None, enters: bool) -> bool:
-            return retried is None and enters and (bool(group) or machine.profile(state).strictest(KEY) is entry)
+            return retried is None and enters and (bool(group) or machine.profile(state).is_strictest(entry, KEY))
 
-        group = name if entry.members else None
+        group = name if name in machine.groups else None
         super().__init__(machine, Scope([name], where=[Computed(is_counted, STATE, RETRIED, Enters(name))]))
         self.group, self.most, self.place = group, most, entry.places[KEY.name]
         self.exceeds = self.ask(CountExceeds(most, per=None if group else "state"))

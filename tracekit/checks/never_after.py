@@ -14,13 +14,13 @@ from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
 from tracekit.facts.own import values_at
 from tracekit.facts.query import Facts
 from tracekit.facts.related import Previous
-from tracekit.rules.keys import Related, State
+from tracekit.rules.keys import Related, StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import Many, RuleKey, Section
 from tracekit.wording import listing
 
 KEY = RuleKey[tuple[Related, ...]](
-    State, "never_after", Many(Section(Related, "state")), "What must not have succeeded earlier."
+    StateRuleKeys, "never_after", Many(Section(Related, "state")), "What must not have succeeded earlier."
 )
 CHECK = Check("forbidden-after", [KEY.name], __doc__, identity="rule", merges=True)
 

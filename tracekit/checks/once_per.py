@@ -18,12 +18,14 @@ from tracekit.facts.amounts import CountExceeds
 from tracekit.facts.own import IsEmpty
 from tracekit.facts.query import Computed, Facts, Fold, History
 from tracekit.facts.step import Key, RunStep
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import FIELDS, RuleKey
 from tracekit.wording import listing, values_of
 
-KEY = RuleKey[tuple[str, ...]](State, "once_per", FIELDS, "It may succeed only once for each value of these fields.")
+KEY = RuleKey[tuple[str, ...]](
+    StateRuleKeys, "once_per", FIELDS, "It may succeed only once for each value of these fields."
+)
 CHECK = Check("duplicate-effect", [KEY.name], __doc__, merges=True)
 
 
@@ -39,8 +41,9 @@ class _Effects:
 class _Blamed(Fold[RunStep | None, _Effects]):
     """The step that repeats an effect, or that lacks the value to tell by."""
 
-    def __init__(self, name: str, paths: Sequence[str], group: str | None, moment: Moment) -> None:
-        self.follows, self._paths, self._group, self._moment = [name], paths, group, moment
+    def __init__(self, rule: Rule, paths: Sequence[str]) -> None:
+        self.follows, self._group, self._moment = rule.scope.states, rule.scope.group, rule.scope.moment
+        self._rule, self._paths = rule, paths
 
     def empty(self) -> _Effects:
         return _Effects()
@@ -52,14 +55,19 @@ class _Blamed(Fold[RunStep | None, _Effects]):
         """A visit to a group is one effect, and so are merged heartbeats. Merged calls are each an effect."""
         return one.visit(self._group) != other.visit(self._group) or not (self._group or one.lasts_on or other.lasts_on)
 
-    def began(self, step: RunStep, memory: _Effects) -> None:
-        memory.running[step] = self._key(step)
+    def began(self, step: RunStep, history: History) -> None:
+        memory = self.memory(history)
+        if self._moment is Moment.BEGIN and self._rule.applies_to(step, history):
+            memory.running[step] = self._key(step)
 
-    def ended(self, step: RunStep, memory: _Effects) -> None:
-        del memory.running[step]
-        if step.succeeded and None in (key := self._key(step)):
+    def ended(self, step: RunStep, history: History) -> None:
+        memory = self.memory(history)
+        memory.running.pop(step, None)
+        if not (step.succeeded and self._rule.applies_to(step, history)):
+            return
+        if None in (key := self._key(step)):
             memory.keyless.setdefault(step.visit(self._group), step)
-        elif step.succeeded:
+        else:
             memory.keyless[step.visit(self._group)] = None
             memory.first[key] = min(memory.first.get(key, step), step, key=lambda each: each.began)
 
@@ -81,10 +89,10 @@ class _Blamed(Fold[RunStep | None, _Effects]):
 class OncePer(Rule):
     irreversible = True
 
-    def __init__(self, machine: Machine, name: str, entry: State, paths: Sequence[str], moment: Moment) -> None:
+    def __init__(self, machine: Machine, name: str, entry: StateRuleKeys, paths: Sequence[str], moment: Moment) -> None:
         super().__init__(machine, state_scope(machine, name, moment, repeats=True))
         self.paths, self.place, self.provisional = paths, entry.places[KEY.name], moment is Moment.BEGIN
-        self.blamed = self.ask(_Blamed(name, paths, self.scope.group, moment))
+        self.blamed = self.ask(_Blamed(self, paths))
         self.screen = Computed(lambda *signs: any(signs), CountExceeds(1, same=paths), *map(IsEmpty, paths))
 
     def verdict(self, step: Facts) -> Iterator[Breach]:
@@ -106,5 +114,7 @@ class OncePer(Rule):
 
 def rules(machine: Machine) -> Iterator[Rule]:
     for name, entry, paths in machine.having(KEY):
-        moments = [Moment.BEGIN] * (not is_of("result", paths)) + [Moment.END] + [Moment.FINISH] * bool(entry.members)
+        moments = (
+            [Moment.BEGIN] * (not is_of("result", paths)) + [Moment.END] + [Moment.FINISH] * (name in machine.groups)
+        )
         yield from (OncePer(machine, name, entry, paths, moment) for moment in moments if paths)

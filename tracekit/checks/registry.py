@@ -20,6 +20,7 @@ from tracekit.checks import (
     max_retries,
     max_silence,
     max_visits,
+    must,
     never_after,
     once_per,
     requires,
@@ -30,9 +31,11 @@ from tracekit.checks import (
     unreadable_record,
     when,
 )
-from tracekit.checks.rule import Check, Rule
+from tracekit.checks.rule import Check, Moment, Rule
 from tracekit.checks.soundness import TABLE_CHECKS
-from tracekit.facts.query import Query
+from tracekit.facts.conditions import Holds
+from tracekit.facts.query import Computed, Query
+from tracekit.rules.keys import NamedRule
 from tracekit.rules.machine import Machine
 
 
@@ -55,6 +58,7 @@ _MODULES: Sequence[RuleModule] = [
     once_per,
     exclusive,
     when,
+    must,
     match,
     by,
     independent_of,
@@ -74,7 +78,26 @@ CHECKS = RUN_CHECKS | {check.name: check for check in (unreadable_record.CHECK, 
 
 @lru_cache(maxsize=64)
 def rules_of(machine: Machine) -> list[Rule]:
-    return [rule for module in _MODULES for rule in module.rules(machine)]
+    named = (rule for name, entry in machine.keys.rules.items() for rule in _parts_of(machine, str(name), entry))
+    return [*(rule for module in _MODULES for rule in module.rules(machine)), *named]
+
+
+def _parts_of(machine: Machine, name: str, entry: NamedRule) -> list[Rule]:
+    """A named rule is made of the rules that its keys would give in an entry of `states`."""
+    if machine.severity(must.CHECK.name, rule_name=name) == "off" and (entry.severity or name in machine.keys.checks):
+        return []
+    modules = (module for module in _MODULES if not entry.places.keys().isdisjoint(module.CHECK.keys))
+    parts = [rule for module in modules for rule in module.rules(machine.only(name, entry))]
+    if applies := Holds(machine, entry.condition) if entry.condition else None:
+        moment = Moment.of(applies.condition.names)
+        parts = [rule for rule in parts if moment is Moment.BEGIN or not rule.provisional]
+        for rule in parts:
+            rule.restrict(Computed(bool, applies), moment)
+    parts.append(must.Must(machine, name, entry, applies))
+    for rule in parts:
+        rule.name = name
+        rule.reword(message=entry.message, help=entry.help)
+    return parts
 
 
 def asks(machine: Machine, kind: type[Query[object]]) -> bool:

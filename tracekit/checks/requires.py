@@ -17,22 +17,37 @@ from tracekit.checks.not_recorded import not_recorded
 from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope
 from tracekit.facts.own import LEFT_OWING, SOURCE, TRANSITION_KIND, Enters, values_at
 from tracekit.facts.query import Facts
-from tracekit.facts.related import Previous
+from tracekit.facts.related import Found, Previous, RecentPrevious
+from tracekit.model import MILLISECOND
 from tracekit.rules.document import Name
-from tracekit.rules.keys import Related, State
+from tracekit.rules.keys import Related, StateRuleKeys
 from tracekit.rules.machine import Machine
-from tracekit.rules.shapes import STATES, Many, RuleKey, Section, key
+from tracekit.rules.shapes import DURATION, STATES, SWITCH, Many, RuleKey, Section, key
 from tracekit.rules.transitions import TransitionKind
-from tracekit.wording import listing
+from tracekit.wording import duration, listing
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Prerequisite(Related):
     since: tuple[Name, ...] = key(STATES, "It must have begun after the latest success of this state ended.", ())
+    within: int | None = key(DURATION, "It must have ended no longer ago than this.")
+    latest: bool = key(SWITCH, "Its latest try must be the success.", False)
+
+    def query(self) -> Previous:
+        if self.within is None and not self.latest:
+            return Previous(self.state, self.same, self.since)
+        return RecentPrevious(self.state, self.same, self.since, self.within, self.latest)
+
+    def terms(self) -> dict[Found, str]:
+        """The words for each further condition, by the answer that says that it is not met."""
+        terms: dict[Found, str] = {"stale": f" since the last {listing(self.since, 'or')}"} if self.since else {}
+        if self.within is not None:
+            terms["expired"] = f" in the last {duration(self.within / MILLISECOND)}"
+        return terms | {"failed": " at its latest try"} if self.latest else terms
 
 
 KEY = RuleKey[tuple[Prerequisite, ...]](
-    State,
+    StateRuleKeys,
     "requires",
     Many(Section(Prerequisite, "state")),
     "What must have succeeded before it begins. A nested list means any one of them.",
@@ -43,7 +58,7 @@ CHECK = Check("missing-prerequisite", [KEY.name, "all_of"], __doc__, identity="r
 class _Unmet(NamedTuple):
     need: Prerequisite
     values: Sequence[str | None] = ()
-    stale: bool = False
+    found: Found = "none"
 
 
 class Requires(Rule):
@@ -59,7 +74,7 @@ class Requires(Rule):
                 name,
                 need,
                 self.ask(Enters(name)),
-                self.ask(Previous(need.state, need.same, need.since)),
+                self.ask(need.query()),
                 self.show(values_at(need.same)),
             )
             for name, need in needs
@@ -71,18 +86,21 @@ class Requires(Rule):
         machine, unmet = self.machine, []
         for name, need, enters, previous, values in self.needs:
             if name in machine.profile(step.state).names and step[enters] and (found := step[previous]) != "found":
-                if found == "unknown":
+                if found == "untimed":
+                    yield not_recorded(step.state, "within", need.place, ["time"])
+                elif found == "unknown":
                     yield not_recorded(step.state, KEY.name, need.place, need.same, step[values])._replace(
                         once=str(id(need))
                     )
                 else:
-                    unmet.append(_Unmet(need, step[values], found == "stale"))
+                    unmet.append(_Unmet(need, step[values], found))
         for group, member in (self.left_owing and step[self.left_owing]) or ():
             place = machine.groups[group].places["all_of"]
             unmet.append(_Unmet(Prerequisite(state=(Name(member, place),), place=place)))
         if unmet:
             yield _breach(
-                step.state, list({(each.need.state, each.need.same, each.need.since): each for each in unmet}.values())
+                step.state,
+                list({(each.need.described(), *each.need.terms().values()): each for each in unmet}.values()),
             )
 
     def _is_reported_as_a_move(self, step: Facts) -> bool:
@@ -96,16 +114,13 @@ class Requires(Rule):
 
 
 def _breach(state: str, unmet: Sequence[_Unmet]) -> Breach:
-    def since(need: Prerequisite) -> str:
-        return f" since the last {listing(need.since, 'or')}" if need.since else ""
-
     first = listing(unmet[0].need.state, "or")
-    lacking = [each.need.described(each.values) + since(each.need) * each.stale for each in unmet]
+    lacking = [each.need.described(each.values) + each.need.terms().get(each.found, "") for each in unmet]
     return Breach(
         CHECK,
         f"Missing prerequisite: {state} began without a successful {listing(lacking, 'and')}",
-        f"make the agent {'repeat' if unmet[0].stale else 'finish'} {first} before {state}",
-        f"{state} requires: {'; '.join(each.need.described() + since(each.need) for each in unmet)}",
+        f"make the agent {'finish' if unmet[0].found == 'none' else 'repeat'} {first} before {state}",
+        f"{state} requires: {'; '.join(each.need.described() + ''.join(each.need.terms().values()) for each in unmet)}",
         unmet[0].need.place,
     )
 

@@ -1,18 +1,22 @@
 """What a rule is made of. Both engines know a rule only by this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from tracekit.conditions.names import is_of
-from tracekit.facts.conditions import came_by, rivals
+from tracekit.conditions.condition import Template
+from tracekit.conditions.names import SAID_NEXT, is_of
+from tracekit.facts.conditions import Evaluated
+from tracekit.facts.moves import came_by, rivals
 from tracekit.facts.own import Enters
-from tracekit.facts.query import Facts, Query
+from tracekit.facts.query import Facts, History, Query
 from tracekit.facts.step import RunStep
 from tracekit.model import Place
 from tracekit.rules.keys import Move
 from tracekit.rules.machine import Machine
+from tracekit.values import as_text
+from tracekit.wording import clipped
 
 _Query = TypeVar("_Query", bound=Query[Any])
 
@@ -62,13 +66,14 @@ class Moment(Enum):
     CALL = auto()  # At each tool call inside it.
     RESULT = auto()  # Once its result is known.
     END = auto()
+    REPLY = auto()  # Once the next thing that the agent says is known too.
     LENGTH = auto()  # Once its duration is known.
     FINISH = auto()  # Once the run is over, and not paused. Of a visit to a group, only the last step.
     RUN_END = auto()  # Only the run's last step, or a blank one if it has none.
 
     @classmethod
-    def of(cls, paths: Iterable[str]) -> "Moment":
-        return cls.RESULT if is_of("result", paths) else cls.BEGIN
+    def of(cls, paths: Sequence[str]) -> "Moment":
+        return cls.REPLY if SAID_NEXT in paths else cls.RESULT if is_of("result", paths) else cls.BEGIN
 
 
 class Scope(NamedTuple):
@@ -105,6 +110,13 @@ class Rule(ABC):
     """Its steps have effects, so a guard must not guess how one ended."""
     screen: Query[bool] | None = None
     """A run has no breach unless this is true of a step in scope. It spares `lint` a step-by-step pass."""
+    is_counted = False
+    """`lint` reports how many steps it judged."""
+    name: str | None = None
+    """Of the named rule that it is a part of."""
+    applies: Query[bool] | None = None
+    """That rule's `if`."""
+    _words: Mapping[str, list[str | Evaluated]] = {}
 
     def __init__(self, machine: Machine, scope: Scope) -> None:
         self.machine, self.scope = machine, scope
@@ -122,6 +134,35 @@ class Rule(ABC):
         """Declare a query whose answer is needed only for the words."""
         self.shown.append(query)
         return query
+
+    def restrict(self, condition: Query[bool], moment: Moment) -> None:
+        """Judge only the steps for which a named rule's `if` holds, and so not before `moment`."""
+        self.applies, scope = condition, self.scope
+        if scope.moment in (Moment.BEGIN, Moment.RESULT, Moment.END) and moment.value > scope.moment.value:
+            scope = scope._replace(moment=moment)
+        self.scope = scope._replace(where=[*scope.where, condition])
+
+    def applies_to(self, step: RunStep, history: History) -> bool:
+        return self.applies is None or self.applies.answer(step, history)
+
+    def reword(self, **templates: Template | None) -> None:
+        """Put a named rule's `message` and `help` in place of the usual words."""
+        self._words = {
+            key: [
+                each if isinstance(each, str) else self.show(Evaluated(self.machine, each)) for each in template.parts
+            ]
+            for key, template in templates.items()
+            if template
+        }
+
+    def worded(self, breach: Breach, step: Facts) -> Breach:
+        def filled(part: str | Evaluated) -> str:
+            return part if isinstance(part, str) else "null" if (text := as_text(step[part])) is None else clipped(text)
+
+        if not self._words or breach.check.name == "not-recorded":
+            return breach
+        words = {key: "".join(map(filled, parts)) for key, parts in self._words.items()}
+        return breach._replace(message=words.get("message", breach.message), help=words.get("help", breach.help))
 
     def queries(self) -> Iterator[Query[Any]]:
         return (each for query in (*self.scope.where, *self.asked, *self.shown) for each in query.tree())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tracekit.checks import unknown_name
 from tracekit.checks.rule import Breach, Check
 from tracekit.checks.table_faults import Shortcut, cut_off, endless_loops, shortcuts, traps
 from tracekit.checks.table_graph import TableGraph
@@ -39,6 +40,7 @@ def faults_in(machines: list[Machine]) -> list[TableFault]:
 
 
 def _breaches(rules: Machine) -> Iterator[tuple[str, Breach, list[str]]]:
+    yield from ((name, breach, []) for name, breach in unknown_name.breaches(rules))
     if rules.is_policy:
         return  # Every move is legal, so there is no table to be at fault.
     graph = TableGraph(rules)
@@ -154,4 +156,4 @@ UNREACHABLE_STATE = Check("unreachable-state", ["transitions"], unreachable_stat
 DEAD_END = Check("dead-end", ["transitions", "final"], dead_end.__doc__)
 UNBOUNDED_LOOP = Check("unbounded-loop", ["max", "max_visits", "max_retries", "limits"], unbounded_loop.__doc__)
 BYPASS = Check("bypass", ["requires"], bypass.__doc__)
-TABLE_CHECKS = (UNREACHABLE_STATE, DEAD_END, UNBOUNDED_LOOP, BYPASS)
+TABLE_CHECKS = (UNREACHABLE_STATE, DEAD_END, UNBOUNDED_LOOP, BYPASS, unknown_name.CHECK)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 from tracekit.checks import limits, max_retries, max_visits, requires
 from tracekit.checks.requires import Prerequisite
 from tracekit.checks.table_graph import START, Point, TableEdge, TableGraph
-from tracekit.rules.document import Name
 from tracekit.rules.graphs import components, search, way_to
 from tracekit.rules.patterns import is_pattern
 
 
 class Shortcut(NamedTuple):
-    state: Name
+    state: str
     prerequisite: Prerequisite
     path: list[str]
 
@@ -83,7 +82,7 @@ def _is_bounded(graph: TableGraph, edge: TableEdge) -> bool:
 def shortcuts(graph: TableGraph) -> Iterator[Shortcut]:
     """For each state that has one, a shortest legal path to it on which a prerequisite does not succeed."""
     rules = graph.rules
-    needing: dict[frozenset[str], dict[str, tuple[Name, Prerequisite]]] = {}
+    needing: dict[frozenset[str], dict[str, tuple[str, Prerequisite]]] = {}
     for name, _, needs in rules.having(requires.KEY):
         for needed in needs:
             groups = {

@@ -14,17 +14,17 @@ from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
 from tracekit.facts.amounts import Lasted
 from tracekit.facts.query import Facts
 from tracekit.model import MILLISECOND
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import DURATION, RuleKey
 from tracekit.wording import duration
 
-KEY = RuleKey[int](State, "timeout", DURATION, "How long one step may last.")
+KEY = RuleKey[int](StateRuleKeys, "timeout", DURATION, "How long one step may last.")
 CHECK = Check("timeout", [KEY.name], __doc__)
 
 
 class Timeout(Rule):
-    def __init__(self, machine: Machine, name: str, entry: State, most: int) -> None:
+    def __init__(self, machine: Machine, name: str, entry: StateRuleKeys, most: int) -> None:
         super().__init__(machine, state_scope(machine, name, Moment.LENGTH))
         self.most, self.place, self.lasted = most, entry.places[KEY.name], self.ask(Lasted(most, self.scope.group))
 

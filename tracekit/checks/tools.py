@@ -12,18 +12,18 @@ from collections.abc import Iterator, Sequence
 from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope
 from tracekit.facts.own import TOOL
 from tracekit.facts.query import Facts
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.patterns import fits_any
 from tracekit.rules.shapes import NAMES, RuleKey
 from tracekit.wording import listing
 
-KEY = RuleKey[tuple[str, ...]](State, "tools", NAMES, "The tools that may be called during it.")
+KEY = RuleKey[tuple[str, ...]](StateRuleKeys, "tools", NAMES, "The tools that may be called during it.")
 CHECK = Check("forbidden-tool", [KEY.name], __doc__, identity="message")
 
 
 class AllowedTools(Rule):
-    def __init__(self, machine: Machine, name: str, entry: State, allowed: Sequence[str]) -> None:
+    def __init__(self, machine: Machine, name: str, entry: StateRuleKeys, allowed: Sequence[str]) -> None:
         super().__init__(machine, Scope([name], Moment.CALL))
         self.allowed, self.place, self.tool = allowed, entry.places[KEY.name], self.ask(TOOL)
 

@@ -8,41 +8,46 @@ Example:
     refund (amount 900)
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tracekit.checks.not_recorded import not_recorded
 from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope, move_scope, state_scope
 from tracekit.conditions.condition import Condition
-from tracekit.facts.conditions import holds, inputs
+from tracekit.facts.conditions import Holds
 from tracekit.facts.query import Facts
 from tracekit.model import Place
-from tracekit.rules.keys import State
+from tracekit.rules.keys import StateRuleKeys
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import CONDITION, RuleKey
 from tracekit.wording import values_of
 
-KEY = RuleKey[Condition](State, "when", CONDITION, "What must hold at each step in this state.")
+KEY = RuleKey[Condition](StateRuleKeys, "when", CONDITION, "What must hold at each step in this state.")
 CHECK = Check("guard-failed", [KEY.name], __doc__, identity="rule")
 
 
 class When(Rule):
     def __init__(self, machine: Machine, scope: Scope, condition: Condition, place: Place) -> None:
         super().__init__(machine, scope)
-        self.condition, self.place, given = condition, place, inputs(machine, condition)
-        self.holds, self.values = self.ask(holds(condition, given)), self.show(given)
+        self.condition, self.place, self.holds = condition, place, self.ask(Holds(machine, condition))
+        self.values = self.show(self.holds.given)
 
     def verdict(self, step: Facts) -> Iterator[Breach]:
-        state, names, held = step.state, self.condition.names, step[self.holds]
+        state, held = step.state, step[self.holds]
         if held is None:
-            yield not_recorded(state, KEY.name, self.place, names or ["value"], step[self.values], optional=True)
+            yield not_recorded(state, KEY.name, self.place, self.condition.lacking(step[self.values]), optional=True)
         elif not held:
             yield Breach(
                 CHECK,
-                f"Condition not met: {state}" + (f" with {values_of(names, step[self.values])}" if names else ""),
+                f"Condition not met: {state}{with_values(self.condition, step[self.values])}",
                 f"keep the agent from {state} in this case, or change the condition",
                 f"allowed when: {self.condition.text}",
                 self.place,
             )
+
+
+def with_values(condition: Condition, values: Sequence[object]) -> str:
+    shown = condition.shown(values)
+    return f" with {values_of(shown, shown.values())}" if shown else ""
 
 
 def rules(machine: Machine) -> Iterator[Rule]:

@@ -8,11 +8,35 @@ from tracekit.values import Value
 
 class Constant(NamedTuple):
     value: Value
+    operands: tuple[()] = ()
 
 
 class Variable(NamedTuple):
+    """A value from the run, or a name of `let` or `remember`."""
+
     path: str
     """Its keys, with dots between them."""
+    is_quoted: bool = False
+    operands: tuple[()] = ()
+
+
+class Bound(NamedTuple):
+    """The element that a `for` is at."""
+
+    name: str
+    operands: tuple[()] = ()
+
+
+class Member(NamedTuple):
+    keys: tuple[str, ...]
+    operands: tuple["Expression"]
+
+
+class Reference(NamedTuple):
+    """A name with the keys and indexes after it, as it was written. Findings show the values of these."""
+
+    text: str
+    operands: tuple["Expression"]
 
 
 class Operation(NamedTuple):
@@ -36,16 +60,45 @@ class Search(NamedTuple):
     operands: tuple["Expression"]
 
 
-Expression = Constant | Variable | Operation | Arithmetic | Search
+class Loop(NamedTuple):
+    """`reducer(body for names in list if filter)`. A second `for` is a loop in the body, with `is_inner` set."""
+
+    reducer: str
+    names: tuple[str, ...]
+    operands: tuple["Expression", "Expression", "Expression"]
+    """The list, the filter and the body."""
+    is_inner: bool = False
+
+
+Expression = Constant | Variable | Bound | Member | Reference | Operation | Arithmetic | Search | Loop
 
 
 def walk(node: Expression) -> Iterator[Expression]:
-    """The node and all below it, in the order written."""
+    """The node and all below it."""
     yield node
-    if not isinstance(node, Constant | Variable):
-        for operand in node.operands:
-            yield from walk(operand)
+    for operand in node.operands:
+        yield from walk(operand)
 
 
 def variables(node: Expression) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each.path for each in walk(node) if isinstance(each, Variable)))
+
+
+def free_names(node: Expression) -> set[str]:
+    """The elements that the node takes from loops around it."""
+    if isinstance(node, Bound):
+        return {node.name}
+    found = [free_names(operand) for operand in node.operands]
+    if isinstance(node, Loop):
+        return found[0] | ((found[1] | found[2]) - set(node.names))
+    return set().union(*found)
+
+
+def rewritten(node: Expression, change: Callable[[Variable], Expression]) -> Expression:
+    if isinstance(node, Variable):
+        return change(node)
+    return node._replace(operands=tuple(rewritten(each, change) for each in node.operands))  # type: ignore[arg-type]
+
+
+def member(node: Expression, keys: list[str]) -> Expression:
+    return Member(tuple(keys), (node,)) if keys else node

@@ -1,35 +1,84 @@
-"""A condition, as rules hold it."""
+"""A condition, or any other expression, as rules hold it."""
 
-from tracekit.conditions.ast import variables
-from tracekit.conditions.evaluate import UNSEEN, Unseen, compiled
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from tracekit.conditions.ast import Expression, Reference, free_names, variables, walk
+from tracekit.conditions.evaluate import UNSEEN, compiled
 from tracekit.conditions.names import is_of
-from tracekit.conditions.parse import parse
+from tracekit.conditions.resolve import Definitions, parsed_once, resolved
 from tracekit.errors import ConditionLimitError
 from tracekit.model import Place
-from tracekit.values import Value, truth
+from tracekit.values import Value, as_text, truth
 
 
 class Condition:
     """Raises ValueError, with advice, if the text is not a condition."""
 
-    def __init__(self, text: str, place: Place | None = None) -> None:
-        self.tree = parse(text)
-        self.names = variables(self.tree)
-        self.text = " ".join(text.split())
-        self.place = place or Place("rules")
-        self.source = str(text)
-        self._evaluate = compiled(self.tree, self.names)
+    def __init__(self, text: str, place: Place | None = None, known: Definitions | None = None) -> None:
+        self.source, self.text, self.place = str(text), " ".join(text.split()), place or Place("rules")
+        self.written = parsed_once(self.source)
+        self.resolve(known or Definitions())
 
-    def holds(self, *values: Value | Unseen) -> bool | None:
+    def resolve(self, known: Definitions) -> None:
+        """Put in what the names stand for. A rule file has to be read whole before that is known."""
+        self.tree, self._known = resolved(self.written, known), known
+        self.names = variables(self.tree)
+        self._evaluate = compiled(self.tree, self.names)
+        self.__dict__.pop("_references", None)
+
+    def value(self, values: Sequence[Any]) -> Value:
         """For a value of each of `names`. None is unknown."""
         try:
-            return truth(self._evaluate(values))
+            return self._evaluate(values)
         except ConditionLimitError as error:
             raise ConditionLimitError(error.cause, error.fix, self.place) from None
 
-    def holds_without_args(self, *values: Value) -> bool | None:
-        """For a step whose arguments were not recorded, or only in part."""
-        return self.holds(*(UNSEEN if is_of("args", [name]) else values[at] for at, name in enumerate(self.names)))
+    def holds(self, *values: Any) -> bool | None:
+        return truth(self.value(values))
 
-    def __reduce__(self) -> tuple[type["Condition"], tuple[str, Place]]:
-        return Condition, (self.source, self.place)
+    def without_args(self, values: Sequence[Any]) -> tuple[Any, ...]:
+        """The values of a step whose arguments were not recorded, or only in part."""
+        return tuple(UNSEEN if is_of("args", [name]) else values[at] for at, name in enumerate(self.names))
+
+    def shown(self, values: Sequence[Any]) -> dict[str, str | None]:
+        """What it compares, by the words that it is written with."""
+        return {text: as_text(evaluate(values)) for text, evaluate in self._references.items()}
+
+    def lacking(self, values: Sequence[Any]) -> list[str]:
+        """The missing values that may be why it is unknown. If none is, the ones that may be of the wrong kind."""
+        shown = self.shown(values)
+        in_loops = (each.text for each in walk(self.tree) if isinstance(each, Reference) and free_names(each))
+        return [text for text in shown if shown[text] is None] or list(dict.fromkeys(in_loops)) or [*shown] or ["value"]
+
+    @cached_property
+    def _references(self) -> dict[str, Callable[[Sequence[Any]], Value]]:
+        return {each.text: compiled(each, self.names) for each in _outermost(self.tree)}
+
+    def __reduce__(self) -> tuple[type["Condition"], tuple[str, Place, Definitions]]:
+        return Condition, (self.source, self.place, self._known)
+
+
+def _outermost(node: Expression) -> Iterator[Reference]:
+    if isinstance(node, Reference) and not free_names(node):
+        yield node
+    else:
+        yield from (each for operand in node.operands for each in _outermost(operand))
+
+
+class Template:
+    """Words with `{expressions}` in them. A doubled brace stands for itself."""
+
+    def __init__(self, text: str, place: Place) -> None:
+        self.text, self.parts = " ".join(text.split()), list[str | Condition]()
+        for found in re.finditer(r"""\{\{|\}\}|\{((?:'[^']*'|"[^"]*"|[^{}'"])+)\}|[^{}]+|.""", self.text):
+            if found[0] in ("{", "}"):
+                raise ValueError(f"a `{found[0]}` stands alone; close it, or double it to have it printed")
+            self.parts.append(
+                Condition(found[1], place) if found[1] else found[0][0] if found[0][0] in "{}" else found[0]
+            )
+
+    def __iter__(self) -> Iterator[Condition]:
+        return (part for part in self.parts if isinstance(part, Condition))

@@ -1,27 +1,29 @@
 """What the operators and functions of a condition mean. None is SQL's unknown."""
 
-import decimal
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
-from tracekit.values import Value, as_text, equal, number, order, parsed, truth
+from tracekit.conditions.arithmetic import calculate
+from tracekit.conditions.logs import ListView, MapView, plain
+from tracekit.conditions.names import SEEN
+from tracekit.errors import ConditionLimitError
+from tracekit.values import Value, as_text, canonical, equal, number, order, parsed, truth, value_at
 
-# Enough digits for the sum or product of any two floats to be exact.
-_EXACT = decimal.Context(prec=1000, traps=[])
-_ARITHMETIC = {
-    "+": _EXACT.add,
-    "-": _EXACT.subtract,
-    "*": _EXACT.multiply,
-    "/": decimal.Context(prec=50, traps=[]).divide,
-    "%": _EXACT.remainder,
-}
+_LONGEST_TEXT = 50_000_000
+_is_index = re.compile("-?[0-9]{1,9}").fullmatch
 
 
-def calculate(sign: str, left: Value, right: Value) -> Value:
-    one, other = number(left), number(right)
-    if one is None or other is None:
-        return None
-    result = _ARITHMETIC[sign](one, other)
-    return result if result.is_finite() else None
+class Function(NamedTuple):
+    call: Callable[..., Any]
+    least: int = 1
+    most: int | None = 1
+    """How many arguments it takes."""
+    implicit: tuple[str, ...] = ()
+    """The names of values that are passed before those arguments."""
+    takes_views: bool = False
+    """It can work on a view of a log. Other functions get a copy."""
 
 
 def negate(value: Value) -> bool | None:
@@ -39,24 +41,157 @@ def decided_by(decisive: bool, values: Iterable[Value]) -> bool | None:
     return result
 
 
-def _ordered(*wanted: int) -> Callable[[Value, Value], bool | None]:
-    return lambda left, right: None if (found := order(left, right)) is None else found in wanted
+def elements(value: Any) -> Sequence[Any] | None:
+    """The elements of a list, or the keys of a map."""
+    inside: Any = parsed(value)
+    if isinstance(inside, dict | MapView):
+        return list(inside) if isinstance(inside, dict) else inside.keys()
+    return inside if isinstance(inside, list | ListView) else None
 
 
-def _length(value: Value) -> int | None:
-    """The items of a list or an object, or else the characters."""
-    inside = parsed(value)
-    return None if value is None else len(inside if isinstance(inside, list | dict) else as_text(value) or "")
+def at_keys(value: Any, keys: Sequence[str]) -> Any:
+    while keys and isinstance(value, ListView | MapView):
+        value, keys = _at(value, keys[0]), keys[1:]
+    return value_at(value, keys)
 
 
-OPERATORS: dict[str, Callable[..., Value]] = {
-    "=": equal,
-    "!=": lambda left, right: negate(equal(left, right)),
+def _at(container: Any, key: Value) -> Any:
+    inside: Any = parsed(container)
+    if key is None or isinstance(inside, MapView):
+        return None if key is None else inside.get(key)
+    if isinstance(inside, dict):
+        return inside[text] if (text := as_text(key)) in inside else inside.get(canonical(key))
+    if isinstance(inside, list | ListView) and _is_index(index := canonical(key) or ""):
+        return inside[int(index)] if -len(inside) <= int(index) < len(inside) else None
+    return None
+
+
+def _every(container: Any) -> Sequence[Any] | None:
+    """What `[*]` picks: the elements of a list, or the values of a map."""
+    inside: Any = parsed(container)
+    return (
+        [_at(inside, key) for key in elements(inside) or ()] if isinstance(inside, dict | MapView) else elements(inside)
+    )
+
+
+def _is_in(value: Any, container: Any) -> bool | None:
+    value, inside = plain(value), parsed(container)
+    if value is None or inside is None:
+        return None
+    if isinstance(inside, MapView):
+        return inside.has(value)
+    if isinstance(inside, ListView):
+        has = partial(inside.log.has, start=inside.start, stop=inside.stop)
+        return has(canonical(value)) or (None if has(None) else False)
+    if isinstance(inside, dict | list):
+        return (isinstance(value, str) and value in inside) or decided_by(True, (equal(value, each) for each in inside))
+    return (as_text(value) or "") in (as_text(inside) or "")
+
+
+def _is_one_of(value: Any, *options: Any) -> bool | None:
+    """`x in (a, b)`. A lone list is searched."""
+    if len(options) == 1 and isinstance(parsed(options[0]), list | dict | ListView | MapView):
+        is_equal = isinstance(options[0], str) and equal(plain(value), options[0])
+        return is_equal or _is_in(value, options[0])
+    return decided_by(True, (equal(plain(value), plain(option)) for option in options))
+
+
+def _ordered(*wanted: int) -> Function:
+    return Function(lambda left, right: None if (found := order(left, right)) is None else found in wanted)
+
+
+def _length(value: Any) -> int | None:
+    listed = elements(value)
+    return None if value is None else len(as_text(value) or "" if listed is None else listed)
+
+
+def _count(values: Iterable[Value]) -> int | None:
+    """It is unknown if a value is neither true, false nor missing, since `length` was then probably meant."""
+    truths = [truth(value) for value in values if value is not None]
+    return None if None in truths else truths.count(True)
+
+
+def _sum(values: Iterable[Value]) -> Value:
+    if isinstance(values, ListView):
+        return values.log.total(values.start, values.stop)
+    nothing: Value = 0
+    return reduce(partial(calculate, "+"), values, nothing)
+
+
+def _extreme(sign: int, values: Iterable[Value]) -> Value:
+    def better(best: Value, value: Value) -> Value:
+        return None if (found := order(value, best)) is None else value if found == sign else best
+
+    listed = list(values)
+    return reduce(better, listed) if listed else None
+
+
+REDUCERS: dict[str, Callable[[Iterable[Value]], Value]] = {
+    "all": partial(decided_by, False),
+    "any": partial(decided_by, True),
+    "count": _count,
+    "sum": _sum,
+    "min": partial(_extreme, -1),
+    "max": partial(_extreme, 1),
+}
+
+
+def _reduced(reducer: str, *values: Any) -> Value:
+    listed = elements(values[0]) if len(values) == 1 else list(map(plain, values))
+    return None if listed is None else REDUCERS[reducer](listed)
+
+
+def _zip(*lists: Any) -> Value:
+    listed = [found for each in lists if (found := elements(each)) is not None]
+    return [list(row) for row in zip(*listed, strict=False)] if len(listed) == len(lists) else None
+
+
+def _of_texts(call: Callable[..., str]) -> Callable[..., str | None]:
+    return lambda *values: None if None in values else call(*map(as_text, values))
+
+
+def _replace(text: str, old: str, new: str) -> str:
+    if old and text.count(old) * len(new) > _LONGEST_TEXT:
+        raise ConditionLimitError(f"`replace` would make a text of over {_LONGEST_TEXT:,} characters", "replace less")
+    return text.replace(old, new) if old else text
+
+
+def _seen(sources: tuple[ListView, bool] | None, value: Any) -> bool | None:
+    """Without the messages, what no result has may still have been said. Of a list, each element must be seen."""
+    if sources is None or value is None:
+        return None
+    if isinstance(inside := parsed(plain(value)), list):
+        return decided_by(False, (_seen(sources, each) for each in inside))
+    texts, has_messages = sources
+    return texts.log.mentions(as_text(plain(value)) or "", texts.stop) or (False if has_messages else None)
+
+
+OPERATORS = {
+    "=": Function(equal),
+    "!=": Function(lambda left, right: negate(equal(left, right))),
     "<": _ordered(-1),
     "<=": _ordered(-1, 0),
     ">": _ordered(1),
     ">=": _ordered(0, 1),
-    "not": negate,
-    "in": lambda value, *options: decided_by(True, (equal(value, option) for option in options)),
+    "not": Function(negate),
+    "in": Function(_is_in, takes_views=True),
+    "in ()": Function(_is_one_of, takes_views=True),
+    "[]": Function(lambda *values: list(values)),
+    "[key]": Function(_at, takes_views=True),
+    "[*]": Function(_every, takes_views=True),
 }
-FUNCTIONS: dict[str, Callable[..., Value]] = {"length": _length}
+FUNCTIONS = {
+    **{
+        name: Function(partial(_reduced, name), 1, None if name in ("min", "max") else 1, (), True) for name in REDUCERS
+    },
+    "abs": Function(lambda value: None if (amount := number(value)) is None else amount.copy_abs()),
+    "coalesce": Function(lambda *values: next((each for each in values if each is not None), None), 1, None, (), True),
+    "length": Function(_length, takes_views=True),
+    "lower": Function(_of_texts(str.lower)),
+    "replace": Function(_of_texts(_replace), 3, 3),
+    "round": Function(lambda value, digits=0: calculate("round", value, digits), 1, 2),
+    "seen": Function(_seen, implicit=(SEEN,), takes_views=True),
+    "zip": Function(_zip, 2, None),
+}
+# Names that stand for a function of the step's own values.
+DERIVED: dict[str, Function] = {}

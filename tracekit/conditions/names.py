@@ -11,9 +11,18 @@ HEARD = "?heard"  # How many of its run's messages came before the step's own mo
 SAID = "?assistant.text"  # The text of the reply that asked for the call.
 SAID_NEXT = "?assistant.next"  # The next text that the same agent said.
 RESULTS = "?results"  # Has no value. With `HEARD`, it makes the results of calls messages too.
+# These names have a view of a log as their value, and no path of their own.
+USER_TEXTS, ASSISTANT_TEXTS, SEEN = "?user.texts", "?assistant.texts", "?seen"
+REMEMBERED = "?remember "  # The prefix of a name of `remember`.
+CONVERSATION = {
+    "user.texts": USER_TEXTS,
+    "assistant.texts": ASSISTANT_TEXTS,
+    "assistant.text": SAID,
+    "assistant.next": SAID_NEXT,
+}
 
 
-class Reference(NamedTuple):
+class ValueSource(NamedTuple):
     path: str | None
     """A path in this step's data, one of `OF_THE_STEP`, or a path marked `LATEST`."""
     state: str | None = None
@@ -21,13 +30,19 @@ class Reference(NamedTuple):
     """A path in the data of that state's latest successful step. It comes before `path`."""
 
 
-def reference(name: str, states: Container[str] = ()) -> Reference:
+def reference(name: str, states: Container[str] = ()) -> ValueSource:
+    if is_view(name):
+        return ValueSource(None)
     head, _, rest = name.partition(".")
-    if head in PAYLOADS or name in OF_THE_STEP:
-        return Reference(name)
+    if head in PAYLOADS or name in (*OF_THE_STEP, SAID, SAID_NEXT):
+        return ValueSource(name)
     if rest.partition(".")[0] in PAYLOADS:
-        return Reference(None, head, rest)
-    return Reference(LATEST + name, head, rest) if rest and head in states else Reference(LATEST + name)
+        return ValueSource(None, head, rest)
+    return ValueSource(LATEST + name, head, rest) if rest and head in states else ValueSource(LATEST + name)
+
+
+def is_view(name: str) -> bool:
+    return name in (USER_TEXTS, ASSISTANT_TEXTS, SEEN) or name.startswith(REMEMBERED)
 
 
 def is_of(payload: str, paths: Iterable[str]) -> bool:

@@ -48,4 +48,10 @@ def search(finds: Callable[[str], bool], text: str) -> bool:
     if "\\" not in text or not looks_like_json(text):
         return finds(text)
     as_json = _ESCAPES.sub(lambda found: json.dumps(json.loads(f'"{found[0]}"'), ensure_ascii=False)[1:-1], text)
-    return finds(as_json) or finds(_ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text))
+    return finds(as_json) or finds(unescaped(text))
+
+
+def unescaped(text: str) -> str:
+    if "\\" not in text or not looks_like_json(text):
+        return text
+    return _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)

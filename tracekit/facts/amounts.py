@@ -41,7 +41,8 @@ class Lasted(Fold[int | None, dict[int, int]]):
     def empty(self) -> dict[int, int]:
         return {}
 
-    def began(self, step: RunStep, memory: dict[int, int]) -> None:
+    def began(self, step: RunStep, history: History) -> None:
+        memory = self.memory(history)
         memory.setdefault(step.visit(self.group), step.began)
 
     def answer(self, step: RunStep, history: History) -> int | None:

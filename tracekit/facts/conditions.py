@@ -1,69 +1,129 @@
-"""Queries that evaluate a condition, and the choice among moves that rests on them."""
+"""Queries that evaluate a condition, and give its names their values."""
 
-from functools import cache, partial
+from functools import lru_cache
+from typing import Any
 
 from tracekit.conditions.condition import Condition
 from tracekit.conditions.evaluate import UNSEEN
-from tracekit.conditions.names import ARGS_GAP, OF_THE_STEP, PAYLOADS, is_of, reference
-from tracekit.facts.own import ACTOR, EVENT, SOURCE, SOURCE_FAILED, STATE, TRIAL, ListOf, ValueAt
-from tracekit.facts.query import Computed, Query
+from tracekit.conditions.logs import KeyedLog, ListView, MapView
+from tracekit.conditions.names import (
+    ARGS_GAP,
+    ASSISTANT_TEXTS,
+    HEARD,
+    OF_THE_STEP,
+    PAYLOADS,
+    REMEMBERED,
+    SAID,
+    SEEN,
+    is_of,
+    is_view,
+    reference,
+)
+from tracekit.facts.own import TRIAL, ListOf, ValueAt
+from tracekit.facts.query import Computed, Fold, History, Query
 from tracekit.facts.related import PreviousValue
-from tracekit.rules.keys import Move
+from tracekit.facts.step import RunStep
+from tracekit.rules.keys import Remember, RuleFile
 from tracekit.rules.machine import Machine
-from tracekit.rules.patterns import fits_any, is_pattern
-from tracekit.rules.transitions import candidate_moves
+from tracekit.values import Value, truth
 
 
-def inputs(machine: Machine, condition: Condition) -> ListOf[str | None]:
-    """The value of each name in the condition."""
-    references = (reference(name, machine.states) for name in condition.names)
-    return ListOf(
-        [PreviousValue(state, theirs or "", own) if state else ValueAt(own or "") for own, state, theirs in references]
-    )
+class Evaluated(Query[Value]):
+    """The value of an expression. `parts` has whether the step is a trial, `ARGS_GAP`, and then each name's value."""
 
+    def __init__(self, machine: Machine, condition: Condition) -> None:
+        self.condition, self.given = condition, ListOf([_value_of(machine, name) for name in condition.names])
+        self._own = [name.partition(".")[0] in (*PAYLOADS, *OF_THE_STEP) or name == SAID for name in condition.names]
+        gap = ValueAt(ARGS_GAP) if is_of("args", condition.names) else Computed(lambda: None)
+        self.parts = TRIAL, gap, *self.given.parts
 
-def holds(condition: Condition, given: ListOf[str | None]) -> Query[bool | None]:
-    own = [name.partition(".")[0] in (*PAYLOADS, *OF_THE_STEP) for name in condition.names]
-
-    def verdict(trial: bool, gap: str | None, *values: str | None) -> bool | None:
+    def function(self, trial: bool, gap: str | None, *values: Any) -> Value:
         if trial:
-            return condition.holds(*(UNSEEN if own[at] and each is None else each for at, each in enumerate(values)))
-        return condition.holds_without_args(*values) if gap == "cut" else condition.holds(*values)
+            values = tuple(UNSEEN if self._own[at] and each is None else each for at, each in enumerate(values))
+        elif gap == "cut":
+            values = self.condition.without_args(values)
+        return self.condition.value(values)
 
-    gap = ValueAt(ARGS_GAP) if is_of("args", condition.names) else Computed(lambda: None)
-    return Computed(verdict, TRIAL, gap, *given.parts)
-
-
-def rivals(machine: Machine, move: Move) -> list[Move]:
-    """The moves that one step may have to choose among, this one included."""
-
-    def overlap(one: str, other: str) -> bool:
-        return one == other or any(is_pattern(name) or name in machine.groups for name in (one, other))
-
-    table = (machine.keys.transitions or {}).items()
-    source = next(source for source, moves in table if move in moves)
-    return [each for other, moves in table if overlap(source, other) for each in moves if overlap(move.to, each.to)]
+    def answer(self, step: RunStep, history: History) -> Value:
+        values = [part.answer(step, history) for part in self.given.parts]
+        if step.trial or step.values.get(ARGS_GAP):
+            return self.function(step.trial, step.values.get(ARGS_GAP), *values)
+        return self.condition.value(values)
 
 
-def came_by(machine: Machine, move: Move) -> Query[bool]:
-    """Whether this is, of the moves that the step may have come by, the one whose terms it comes closest to meeting."""
-    others = rivals(machine, move)
-    guarded = {each: each.when for each in others if each.when} if len(others) > 1 else {}
-    candidates = cache(partial(candidate_moves, machine))
+class Holds(Query[bool | None]):
+    def __init__(self, machine: Machine, condition: Condition) -> None:
+        self._value = Evaluated(machine, condition)
+        self.condition, self.given, self.parts = condition, self._value.given, self._value.parts
 
-    def is_chosen(
-        trial: bool, source: str | None, failed: bool, state: str, event: str | None, actor: str | None, *held: bool
-    ) -> bool:
-        def misses(each: Move) -> tuple[int, int, bool]:
-            terms = [
-                None if each.on and event is None else True,
-                True if not each.by else None if actor is None else fits_any(actor, each.by),
-                dict(zip(guarded, held, strict=True)).get(each, True),
-            ]
-            return terms.count(False), terms.count(None), each.max is not None
+    def function(self, *parts: Any) -> bool | None:
+        return truth(self._value.function(*parts))
 
-        moves = candidates(source, failed, state, event)
-        return move in moves and (trial or min(moves, key=misses) is move)
+    def answer(self, step: RunStep, history: History) -> bool | None:
+        latest, held = history.latest.get(self, (None, None))
+        if latest is not step:
+            history.latest[self] = _, held = step, truth(self._value.answer(step, history))
+        return held
 
-    held = (holds(condition, inputs(machine, condition)) for condition in guarded.values())
-    return Computed(is_chosen, TRIAL, SOURCE, SOURCE_FAILED, STATE, EVENT, ACTOR, *held)
+
+class Remembered(Fold[ListView | MapView | None, KeyedLog]):
+    """A name of `remember`, as it was when the step began. With `within`, it is unknown if a time is."""
+
+    def __init__(self, entry: Remember) -> None:
+        self.follows, self._entry = entry.states, entry
+
+    def empty(self) -> KeyedLog:
+        return KeyedLog()
+
+    def ended(self, step: RunStep, history: History) -> None:
+        if step.succeeded:
+            value, *keys = (part.answer(step, history) for part in self.parts)
+            if None not in keys:
+                self.memory(history).put(keys, value, step.ended, -1 if step.end_time is None else step.end_time)
+
+    def answer(self, step: RunStep, history: History) -> ListView | MapView | None:
+        memory, since = self.memory(history), None
+        if self._entry.within is not None and (known := memory.log.view(step.began)):
+            if step.start_time is None or memory.log.times[known.stop - 1] < 0:
+                return None
+            since = step.start_time - self._entry.within
+        return MapView(memory, step.began, since) if self._entry.by else memory.log.view(step.began, since)
+
+
+class Heard(Query[Any]):
+    """A view of the messages that came before the step's own."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def answer(self, step: RunStep, history: History) -> Any:
+        if (heard := step.values.get(HEARD)) is None:
+            return None
+        conversation, before = history.conversation, int(heard)
+        is_recorded = step.values.get(SAID) is not None
+        if self._name == ASSISTANT_TEXTS:
+            texts = conversation.assistant.texts(before)
+            return texts if is_recorded or texts else None
+        texts = conversation.user.texts(before)
+        if self._name == SEEN:
+            return conversation.sources.texts(before), is_recorded or bool(texts)
+        return texts if is_recorded or texts else None
+
+
+@lru_cache(maxsize=64)
+def _memories(keys: RuleFile) -> dict[str, Remembered]:
+    """All rules share them, so that each value is kept once."""
+    return {}
+
+
+def _value_of(machine: Machine, name: str) -> Query[Any]:
+    if name.startswith(REMEMBERED):
+        if name not in (memories := _memories(machine.keys)):
+            entry = next(each for own, each in machine.keys.remember.items() if name == REMEMBERED + own)
+            memories[name] = Remembered(entry)
+            memories[name].parts = [Evaluated(machine, each) for each in (entry.value, *entry.by)]
+        return memories[name]
+    if is_view(name):
+        return Heard(name)
+    own, state, theirs = reference(name, machine.states)
+    return PreviousValue(state, theirs or "", own) if state else ValueAt(own or "")

@@ -1,9 +1,10 @@
 """What a query is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
+from tracekit.facts.conversation import Conversation
 from tracekit.facts.step import RunStep
 
 Answer = TypeVar("Answer", covariant=True)
@@ -23,9 +24,12 @@ class Facts(Protocol):
 class History(dict["Fold[Any, Any]", Any]):
     """What each fold remembers of one run, and what the run has used."""
 
-    def __init__(self, start: int) -> None:
+    def __init__(self, start: int, conversation: Conversation) -> None:
         self.start = start
         self.used: dict[str, float] = {}
+        self.conversation = conversation
+        self.latest: dict[Query[Any], tuple[RunStep, Any]] = {}
+        """The last answer of each costly query."""
 
     def __missing__(self, fold: "Fold[Any, Any]") -> Any:
         self[fold] = memory = fold.empty()
@@ -40,10 +44,12 @@ class Query(ABC, Generic[Answer]):
     def answer(self, step: RunStep, history: History) -> Answer:
         """Changes nothing, since the step may yet be refused."""
 
-    def tree(self) -> Iterator["Query[Any]"]:
-        yield self
-        for part in self.parts:
-            yield from part.tree()
+    def tree(self) -> list["Query[Any]"]:
+        """Itself and all that it rests on. What is remembered may rest on itself."""
+        found: list[Query[Any]] = [self]
+        for query in found:
+            found += [part for part in dict.fromkeys(query.parts) if part not in found]
+        return found
 
 
 class Fold(Query[Answer], Generic[Answer, Memory]):
@@ -57,10 +63,10 @@ class Fold(Query[Answer], Generic[Answer, Memory]):
     def memory(self, history: History) -> Memory:
         return history[self]  # type: ignore[no-any-return]
 
-    def began(self, step: RunStep, memory: Memory) -> None:
+    def began(self, step: RunStep, history: History) -> None:
         pass
 
-    def ended(self, step: RunStep, memory: Memory) -> None:
+    def ended(self, step: RunStep, history: History) -> None:
         pass
 
 

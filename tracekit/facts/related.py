@@ -1,13 +1,15 @@
 """Queries about other steps: the previous one of some states, the next one, and those that run at the same time."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from tracekit.conditions.logs import Log
 from tracekit.facts.query import Fold, History, Query
 from tracekit.facts.step import Key, RunStep
 
-Found = Literal["found", "none", "stale", "unknown"]
+Found = Literal["found", "none", "stale", "unknown", "expired", "untimed", "failed"]
 """It is `unknown` if the step lacks a field to compare, unless there is no step at all to compare it with."""
 
 
@@ -34,7 +36,8 @@ class _Successes(Fold[_Log, _Log]):
     def empty(self) -> _Log:
         return _Log()
 
-    def ended(self, step: RunStep, memory: _Log) -> None:
+    def ended(self, step: RunStep, history: History) -> None:
+        memory = self.memory(history)
         for key in {(), step.key(self._same)} if step.succeeded else ():
             if None not in key:
                 earlier = memory.setdefault(key, [])
@@ -52,7 +55,8 @@ class Previous(Query[Found]):
 
     def __init__(self, states: Sequence[str], same: Sequence[str] = (), since: Sequence[str] = ()) -> None:
         self.states, self.same, self.since = states, same, since
-        self.parts = self._successes, self._resets = _Successes(states, same), _Successes(since)
+        self._successes, self._resets = _Successes(states, same), _Successes(since)
+        self.parts = self._successes, self._resets
 
     def answer(self, step: RunStep, history: History) -> Found:
         log, key = self._successes.memory(history), step.key(self.same)
@@ -60,6 +64,45 @@ class Previous(Query[Found]):
             return "unknown" if None in key and log.latest((), step.began) else "none"
         reset = self.since and self._resets.memory(history).latest((), step.began)
         return "stale" if reset and latest.newest < reset.ended else "found"
+
+
+class _LatestTries(Fold[bool, dict[Key, Log]]):
+    """Whether the last try with the step's key, of those that ended before it began, succeeded."""
+
+    def __init__(self, states: Sequence[str], same: Sequence[str]) -> None:
+        self.follows, self._same = states, same
+
+    def empty(self) -> dict[Key, Log]:
+        return defaultdict(Log)
+
+    def ended(self, step: RunStep, history: History) -> None:
+        self.memory(history)[step.key(self._same)].append(step.succeeded, step.ended)
+
+    def answer(self, step: RunStep, history: History) -> bool:
+        return bool(self.memory(history)[step.key(self._same)].view(step.began)[-1])
+
+
+class RecentPrevious(Previous):
+    """The success has `expired` if it ended more than `within` ago. With `latest`, no later try may have `failed`."""
+
+    def __init__(
+        self, states: Sequence[str], same: Sequence[str], since: Sequence[str], within: int | None, latest: bool
+    ) -> None:
+        super().__init__(states, same, since)
+        self._within, self._tries = within, _LatestTries(states, same) if latest else None
+        self.parts = (*self.parts, *filter(None, [self._tries]))
+
+    def answer(self, step: RunStep, history: History) -> Found:
+        if (found := super().answer(step, history)) != "found":
+            return found
+        if self._tries and not self._tries.answer(step, history):
+            return "failed"
+        if self._within is None:
+            return found
+        success = self._successes.memory(history).latest(step.key(self.same), step.began)
+        if step.start_time is None or success is None or success.step.end_time is None:
+            return "untimed"
+        return "expired" if step.start_time - success.step.end_time > self._within else found
 
 
 class PreviousValue(Query[str | None]):
@@ -95,17 +138,19 @@ class Running(Fold[dict[RunStep, None], dict[RunStep, None]]):
 
     follows = ("*",)
 
-    def __init__(self, wanted: Callable[[RunStep], bool]) -> None:
+    def __init__(self, wanted: Callable[[RunStep, History], bool]) -> None:
         self._wanted = wanted
 
     def empty(self) -> dict[RunStep, None]:
         return {}
 
-    def began(self, step: RunStep, memory: dict[RunStep, None]) -> None:
-        if self._wanted(step):
+    def began(self, step: RunStep, history: History) -> None:
+        memory = self.memory(history)
+        if self._wanted(step, history):
             memory[step] = None
 
-    def ended(self, step: RunStep, memory: dict[RunStep, None]) -> None:
+    def ended(self, step: RunStep, history: History) -> None:
+        memory = self.memory(history)
         memory.pop(step, None)
 
     def answer(self, step: RunStep, history: History) -> dict[RunStep, None]:

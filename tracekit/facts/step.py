@@ -1,6 +1,7 @@
 """One step of a run, as queries see it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from tracekit.conditions.names import OF_THE_STEP
 from tracekit.model import Outcome
@@ -67,6 +68,15 @@ class RunStep:
     def __init__(self, name: str, began: int) -> None:
         self.name = name
         self.began = began
+
+    @cached_property
+    def start_time(self) -> int | None:
+        """In nanoseconds. In `lint`, `began` and `ended` only give the order, and these are set apart."""
+        return self.began
+
+    @cached_property
+    def end_time(self) -> int | None:
+        return self.ended
 
     @property
     def is_retry(self) -> bool:

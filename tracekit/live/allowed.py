@@ -39,7 +39,7 @@ def _trial(name: str, now: int, actor: str | None) -> Call:
 
 
 def _may_enter(run: LiveRun, call: Call, state: str, holder: Call | None, instance: MachineInstance) -> bool:
-    call.state, call.instance, call.holder, call.values = state, instance, holder, run.carried
+    call.state, call.instance, call.holder, call.values = state, instance, holder, run.context()
     return _passes(run, call, instance.judge(call))
 
 

@@ -22,9 +22,10 @@ class Finding:
     rule: str | None = None
     rule_file: str | None = None
     rule_line: int | None = None
+    rule_name: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.severity}[{self.check}]: {self.message}; {self.help}"
+        return f"{self.severity}[{self.rule_name or self.check}]: {self.message}; {self.help}"
 
 
 def unwritten(run: str, record: str, error: OSError) -> Finding:

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 from tracekit.checks.registry import rules_of
 from tracekit.checks.rule import Moment
+from tracekit.facts.conversation import Conversation
+from tracekit.facts.query import History
 from tracekit.facts.step import RunStep
 from tracekit.live.groups import GroupVisits
 from tracekit.live.monitor import Monitor, RuleIndex, Verdict
@@ -39,8 +41,8 @@ class _StateCache:
         self.failure = profile.failure
         self.ends = Predecessor(state, False), Predecessor(state, True)
         self.kinds = _TransitionKinds(machine, state, None)
-        self.rules = rule_index(machine)[state]
-        self.is_monitored = bool(self.rules.folds or self.rules.at_move or self.rules.at_end or self.rules.at_finish)
+        self.rules = own = rule_index(machine)[state]
+        self.is_monitored = any((own.folds, own.at_move, own.at_end, own.at_reply, own.at_finish))
 
 
 @lru_cache(maxsize=64)
@@ -49,9 +51,9 @@ def rule_index(machine: Machine) -> RuleIndex:
 
 
 class MachineInstance:
-    def __init__(self, machine: Machine, start: int) -> None:
+    def __init__(self, machine: Machine, start: int, conversation: Conversation) -> None:
         self.rules = machine
-        self.monitor = Monitor(rule_index(machine), start)
+        self.monitor = Monitor(rule_index(machine), History(start, conversation))
         self.previous: RunStep | None = None
         self._states: dict[str, _StateCache] = {}
         self._by_event = any(move.on for move in machine.all_moves)

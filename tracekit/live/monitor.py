@@ -1,11 +1,13 @@
 """Rules applied to one run, step by step. The guard uses this for all rules, and `lint` for those with no columns."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tracekit.checks.not_recorded import too_much_work
 from tracekit.checks.rule import Breach, Moment, Rule
+from tracekit.conditions.names import SAID_NEXT
 from tracekit.errors import ConditionLimitError
 from tracekit.facts.amounts import CountExceeds
 from tracekit.facts.query import Answer, Fold, History, Query
@@ -13,7 +15,7 @@ from tracekit.facts.step import RunStep
 from tracekit.rules.machine import Machine
 
 # The other moments are about a merged step as a whole.
-_AT_A_RECORD = (Moment.BEGIN, Moment.UNDECLARED, Moment.RESULT, Moment.END, Moment.FINISH)
+_AT_A_RECORD = (Moment.BEGIN, Moment.UNDECLARED, Moment.RESULT, Moment.END, Moment.REPLY, Moment.FINISH)
 
 
 class Verdict(NamedTuple):
@@ -42,19 +44,20 @@ class StateRules:
         # The guard looks these up at every step, and an attribute is quicker than a key.
         self.at_begin, self.at_length, self.at_finish = at(Moment.BEGIN), at(Moment.LENGTH), at(Moment.FINISH)
         self.at_end, self.at_move = at(Moment.RESULT, Moment.END), at(Moment.BEGIN, Moment.RESULT)
-        self.at_move_end = at(Moment.END)
+        self.at_move_end, self.at_reply = at(Moment.END), at(Moment.REPLY)
         folds = dict.fromkeys(query for rule in rules for query in rule.queries() if isinstance(query, Fold))
         self.folds: list[Fold[Any, Any]] = [fold for fold in folds if not names.isdisjoint(fold.follows)]
+        self.folds_at_begin = [fold for fold in self.folds if type(fold).began is not Fold.began]
         counts = {rule: [query for query in rule.asked if isinstance(query, CountExceeds)] for rule in own}
         self.counts = {rule: found for rule, found in counts.items() if found or rule.scope.move}
 
 
 class RuleIndex(dict[str, StateRules]):
     def __init__(self, machine: Machine, rules: Sequence[Rule]) -> None:
-        self._machine, self._rules = machine, rules
+        self._machine, self.rules = machine, rules
 
     def __missing__(self, state: str) -> StateRules:
-        self[state] = found = StateRules(self._machine, self._rules, state)
+        self[state] = found = StateRules(self._machine, self.rules, state)
         return found
 
 
@@ -69,8 +72,10 @@ class StepFacts:
 
 
 class Monitor:
-    def __init__(self, index: RuleIndex, start: int, may_raise: bool = False) -> None:
-        self.index, self.history, self._may_raise = index, History(start), may_raise
+    def __init__(self, index: RuleIndex, history: History, counts: Counter[Rule] | None = None) -> None:
+        """With `counts`, which gets how many steps each rule judged, too much work is an error and no finding."""
+        self.index, self.history, self._counts = index, history, counts
+        self._awaiting_reply: list[RunStep] = []
         self._moves: set[tuple[Rule, int]] = set()
         self._owing: dict[tuple[Rule, Hashable], RunStep] = {}
 
@@ -80,11 +85,13 @@ class Monitor:
         for rule in rules:
             try:
                 if self._is_in_scope(rule, step):
-                    verdicts += [Verdict(rule, breach, breach.step or step) for breach in rule.verdict(facts)]
+                    if self._counts is not None:
+                        self._counts[rule] += 1
+                    for breach in rule.verdict(facts):
+                        blamed = breach.step or step
+                        verdicts.append(Verdict(rule, rule.worded(breach, StepFacts(blamed, self.history)), blamed))
             except ConditionLimitError as error:
-                if self._may_raise:
-                    raise
-                verdicts.append(Verdict(rule, too_much_work(step.state, error), step))
+                verdicts.append(self._too_much_work(rule, step, error))
         return verdicts
 
     def judge_begin(self, step: RunStep) -> list[Verdict]:
@@ -96,22 +103,48 @@ class Monitor:
         own = self.index[step.state]
         if own.counts:
             self._count(own.at_move if step.lasts_on else own.at_begin, step)
-        for fold in own.folds:
-            fold.began(step, self.history[fold])
+        for fold in own.folds_at_begin:
+            with contextlib.suppress(ConditionLimitError):  # It was reported when the step was judged.
+                fold.began(step, self.history)
         for rule in own.at_finish:
             self._owing[rule, step.visit(rule.scope.group) if rule.scope.group else step] = step
 
     def end(self, step: RunStep) -> list[Verdict]:
         own, verdicts = self.index[step.state], []
         if rules := own.at_move_end if step.lasts_on else own.at_end:
-            verdicts = self.judge(rules, step)
-            self._count(rules, step)
-        for fold in own.folds:
-            fold.ended(step, self.history[fold])
+            verdicts = self._judge_now(rules, step)
+        if own.at_reply and SAID_NEXT in step.values:
+            verdicts += self._judge_now(own.at_reply, step)
+        elif own.at_reply:
+            self._awaiting_reply.append(step)
+        try:
+            for fold in own.folds:
+                fold.ended(step, self.history)
+        except ConditionLimitError as error:
+            verdicts.append(self._too_much_work(self.index.rules[0], step, error))
         return verdicts
 
+    def reply(self, text: str | None) -> Iterator[Verdict]:
+        """The agent has said something, or will say no more."""
+        steps, self._awaiting_reply = self._awaiting_reply, []
+        for step in steps:
+            step.values = {**step.values, SAID_NEXT: text}
+            yield from self._judge_now(self.index[step.state].at_reply, step)
+
     def finish(self) -> Iterator[Verdict]:
-        return (verdict for (rule, _), step in self._owing.items() for verdict in self.judge([rule], step))
+        yield from self.reply(None)
+        yield from (verdict for (rule, _), step in self._owing.items() for verdict in self.judge([rule], step))
+
+    def _judge_now(self, rules: Sequence[Rule], step: RunStep) -> list[Verdict]:
+        """For a step that can no longer be refused."""
+        verdicts = self.judge(rules, step)
+        self._count(rules, step)
+        return verdicts
+
+    def _too_much_work(self, rule: Rule, step: RunStep, error: ConditionLimitError) -> Verdict:
+        if self._counts is not None:
+            raise error
+        return Verdict(rule, too_much_work(step.state, error), step)
 
     def _is_in_scope(self, rule: Rule, step: RunStep) -> bool:
         scope = rule.scope
@@ -123,9 +156,9 @@ class Monitor:
 
     def _count(self, rules: Sequence[Rule], step: RunStep) -> None:
         counts = self.index[step.state].counts
-        for rule in rules:
-            with contextlib.suppress(ConditionLimitError):  # It was reported when the step was judged.
-                if rule in counts and self._is_in_scope(rule, step):
+        for rule in filter(counts.__contains__, rules):
+            with contextlib.suppress(ConditionLimitError):
+                if self._is_in_scope(rule, step):
                     for query in counts[rule]:
                         query.count(step, self.history)
                     if rule.scope.move and rule.scope.group:

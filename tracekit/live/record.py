@@ -26,6 +26,7 @@ Kind = Literal[
     "step.resumed",
     "step.refused",
     "workflow.completed",
+    "message",
 ]
 _TIME = re.compile(r"(.{19})(?:\.(\d{1,9}))?(Z|[+-][\d:]+)?")  # `datetime` would drop the nanoseconds.
 _QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*+"')
@@ -48,6 +49,8 @@ class RecordLine(msgspec.Struct):
     tokens: float | None = None
     cost: float | None = None
     lost: bool = False
+    role: str = ""
+    text: str = ""
 
     @property
     def time(self) -> int:

@@ -37,6 +37,8 @@ def replay(rules: Machine, record: Record, name: str) -> Replayed:
             run.begin(call, run.judge(call, {"args": line.args, "data": line.data}, around), line.time)
             if not call.is_tool:
                 holders[call.name] = call
+        elif line.type == "message":
+            run.message(line.role, line.text)
         elif line.type in ("interrupt.raised", "step.resumed") and line.step_id in run.running:
             run.running[line.step_id].paused = line.type == "interrupt.raised"
         elif line.type in ("node.completed", "node.failed") and line is last_end[line.step_id]:

@@ -6,9 +6,10 @@ from tracekit.checks.not_recorded import too_much_work
 from tracekit.checks.registry import rules_of
 from tracekit.checks.rule import Moment, Rule
 from tracekit.conditions.condition import Condition
-from tracekit.conditions.names import ARGS_GAP, LATEST, reference
+from tracekit.conditions.names import LATEST, SAID_NEXT, reference
 from tracekit.errors import ConditionLimitError
 from tracekit.facts.step import RunStep
+from tracekit.live.dialogue import Dialogue
 from tracekit.live.finding import Finding
 from tracekit.live.instance import MachineInstance
 from tracekit.live.monitor import Verdict
@@ -48,9 +49,10 @@ class LiveRun:
         self.rules, self.name = rules, name
         self.findings: list[Finding] = []
         self.running: dict[int, Call] = {}
-        self._addresses = {path: address(path) for path in data_paths(rules) if path != ARGS_GAP}
+        self._addresses = {path: address(path) for path in data_paths(rules) if not path.startswith("?")}
+        self._dialogue = Dialogue(data_paths(rules))
         self.carried: dict[str, str | None] = {}
-        self._instance = MachineInstance(rules, start)
+        self._instance = MachineInstance(rules, start, self._dialogue.conversation)
         limits_calls = any(rule.scope.moment is Moment.CALL for rule in rules_of(rules))
         self._is_plain = not (rules.matches or rules.inner or limits_calls)
         self._states: dict[str, str | None] = {}
@@ -64,9 +66,9 @@ class LiveRun:
 
     def judge(self, call: Call, data: Mapping[str, Json], around: Call | None = None) -> list[Verdict]:
         """Place the call, and say what speaks against it. `around` is the running step in whose body it is made."""
-        if self._addresses:
+        if self._addresses or self._dialogue.is_needed:
             call.given = self.named_in(data)
-            call.values = self.carried | call.given
+            call.values = self.context() | call.given
         if self._is_plain and around is None:
             if call.name not in self._states:
                 self._states[call.name] = self.rules.state_named(call.name)
@@ -97,6 +99,20 @@ class LiveRun:
             call.is_tool, call.holder, call.instance = True, caller, None
             return [verdict for holder in _holders(call) for verdict in _judge_call(holder, call.name)]
         return verdicts
+
+    def context(self) -> dict[str, str | None]:
+        """The values that a step would have from the run, if it began now."""
+        return self.carried | self._dialogue.values() if self._dialogue.is_needed else self.carried
+
+    def message(self, role: str, text: str) -> None:
+        self._dialogue.add(role, text)
+        if role == "user" and (path := LATEST + "user.text") in self._addresses:
+            self.carried = self.carried | {path: text}
+        if role == "assistant" and text:
+            for call in self.running.values():
+                call.values = {SAID_NEXT: text, **call.values}
+            for instance in (self._instance, *self._holders):
+                self._report(instance.monitor.reply(text))
 
     def named_in(self, data: Mapping[str, Json]) -> dict[str, str | None]:
         found = ((path, value_at(data.get(keys[0]), keys[1:])) for path, keys in self._addresses.items())
@@ -142,7 +158,7 @@ class LiveRun:
             return
         if inner := next((machine for name, machine in rules.inner.items() if name in profile.names), None):
             call.inner = previous.inner if call.repeats and isinstance(previous, Call) else None
-            call.inner = call.inner or MachineInstance(inner, call.began)
+            call.inner = call.inner or MachineInstance(inner, call.began, self._dialogue.conversation)
             self._holders[call.inner] = call
         if call.holder:
             call.holder.latest_inside = call
@@ -159,6 +175,8 @@ class LiveRun:
                 call.failed = bool(holds(hidden, call))
             except ConditionLimitError as error:
                 self._report([self._too_much_work(call, error)])
+        if self._dialogue.is_needed:
+            self._dialogue.end_call(None if call.failed else data.get("result"))
         if not call.lasts_on:
             self._with_tools.pop(call, None)
             for instance in filter(None, [self._instance, *(holder.inner for holder in _holders(call))]):
@@ -181,7 +199,7 @@ class LiveRun:
     def finding(self, verdict: Verdict) -> Finding | None:
         """None if the check is off. What is found inside a step is placed at that step."""
         rule, breach, step = verdict
-        if (severity := rule.machine.severity(breach.check.name)) == "off":
+        if (severity := rule.machine.severity(breach.check.name, rule_name=rule.name)) == "off":
             return None
         holders = _holders(step) if isinstance(step, Call) else []
         return Finding(
@@ -196,6 +214,7 @@ class LiveRun:
             rule=breach.rule,
             rule_file=breach.place.file if breach.place else None,
             rule_line=breach.place.line if breach.place else None,
+            rule_name=rule.name,
         )
 
     def first_error(self, verdicts: Iterable[Verdict]) -> Finding | None:
@@ -264,4 +283,4 @@ def _judge_call(holder: Call, name: str) -> list[Verdict]:
 
 
 def _words(finding: Finding) -> Hashable:
-    return finding.step, finding.check, finding.message
+    return finding.step, finding.check, finding.rule_name, finding.message

@@ -50,8 +50,7 @@ class GuardSession:
     def begin(self, call: Call, data: Mapping[str, Json], around: int | None = None) -> None:
         """Raises Refused, and then the run is where it was."""
         with self._lock:
-            if self._finished:
-                raise TracekitError(f"the run `{self.name}` has finished; make a new Guard for each run")
+            self._require_unfinished()
             call.began = now = self._now()
             run = self._run or self._started(now)
             if self.spans is None and has_provider():
@@ -70,6 +69,30 @@ class GuardSession:
             run.begin(call, verdicts, now)
             if self.spans:
                 self.spans.begin(call)
+                self._export_findings(run)
+
+    def _require_unfinished(self) -> None:
+        if self._finished:
+            raise TracekitError(f"the run `{self.name}` has finished; make a new Guard for each run")
+
+    def check(self, call: Call, data: Mapping[str, Json], around: int | None) -> list[Finding]:
+        with self._trial() as (run, call.began):
+            self._require_unfinished()
+            if self._paused_as(call, run.named_in(data)):
+                return []
+            verdicts = run.judge(call, data, None if around is None else run.running.get(around))
+            lost = self._blocked().get(call.state) if call.instance else None
+            findings = [unsettled(self.name, lost, "error") if lost else None, *map(run.finding, verdicts)]
+            return sorted(dict.fromkeys(filter(None, findings)), key=lambda finding: finding.severity != "error")
+
+    def message(self, role: str, text: str, is_recorded: bool) -> None:
+        with self._lock:
+            self._require_unfinished()
+            now = self._now()
+            (run := self._run or self._started(now)).message(role, text)
+            if is_recorded:
+                self._write("message", now, {"role": role, "text": text})
+            if self.spans:
                 self._export_findings(run)
 
     def end(

@@ -20,6 +20,8 @@ _Source = RuleFilePath | Mapping[str, object]
 _Chain = tuple[RuleFilePath, ...]
 _KEYS = Section(RuleFile)
 _DEEPEST = 16
+# The other keys take only mappings. With a list, each is a state of a bare table.
+FULL_FORM_KEYS = [name for name in _KEYS.fields if name not in ("remember", "let", "rules")]
 
 
 def load_machine(source: RulesSource) -> Machine:
@@ -93,7 +95,7 @@ def _full_form(root: Node) -> dict[Name, Node]:
     if not isinstance(root.value, dict) or not root.value:
         raise TracekitError(f"{root.place}: no rules here; a rule file is a mapping, such as `{{Idle: [Working]}}`")
     nested = any(isinstance(node.value, dict) for node in root.value.values())
-    if not nested and root.value.keys() - _KEYS.fields.keys():
+    if not nested and root.value.keys() - FULL_FORM_KEYS:
         return {Name("transitions", root.place): root}
     return root.value
 

@@ -4,6 +4,7 @@ import json
 
 from tracekit.checks.registry import CHECKS
 from tracekit.model import LEVELS
+from tracekit.rulefiles.load import FULL_FORM_KEYS
 from tracekit.rules.keys import FORMAT_VERSION, RuleFile, Trace
 from tracekit.rules.shapes import Keys, Many, Scalar, Schema, Section, Shape, Table
 
@@ -15,7 +16,7 @@ _NARROWER: dict[tuple[type[Keys], str], Schema] = {
     (RuleFile, "checks"): {
         "type": ["object", "null"],
         "properties": {name: {"enum": ["error", "warning", "off"]} for name in CHECKS},
-        "additionalProperties": False,
+        "additionalProperties": {"enum": ["error", "warning", "off"]},
     },
     (Trace, "level"): {"anyOf": [{"enum": list(LEVELS)}, {"type": "string", "pattern": "^attribute:.+"}]},
 }
@@ -33,7 +34,7 @@ def schema_text() -> str:
         # As in the parser: in a bare table no value is a mapping, and some key is not one of a full file.
         "if": {
             "additionalProperties": {"not": {"type": "object"}},
-            "not": {"propertyNames": {"enum": list(full.fields)}},
+            "not": {"propertyNames": {"enum": FULL_FORM_KEYS}},
         },
         "then": _schema(full.fields["transitions"]["shape"], definitions),
         "else": _schema(full, definitions),

@@ -64,6 +64,10 @@ class Problems:
     def add(self, place: Place, message: str) -> None:
         self._found[place, message] = None
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._found
+
     def raise_any(self) -> None:
         if self._found:
             ordered = sorted(self._found, key=lambda problem: (problem[0].file, problem[0].line or 0))

@@ -3,18 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tracekit.conditions.condition import Condition
+from tracekit.conditions.condition import Condition, Template
 from tracekit.model import EVENT_FIELDS, LEVELS, Severity
 from tracekit.rules.document import Name
 from tracekit.rules.shapes import (
     CONDITION,
     COUNT,
     DURATION,
+    EXPRESSION,
     FIELDS,
     NAME,
     NAMES,
     SHARE,
     STATES,
+    TEMPLATE,
     Keys,
     Many,
     Scalar,
@@ -27,6 +29,7 @@ from tracekit.wording import listing, suggestion, values_of
 
 FORMAT_VERSION = 1
 ANYWHERE = "*"
+_SEVERITY = choice("error", "warning", "off")
 
 
 def _level(text: Name) -> str:
@@ -72,8 +75,12 @@ class Related(Keys):
         return f"{states} with {values_of(self.same, values)}"
 
 
+class StateRuleKeys(Keys):
+    """Where a rule about steps may be written: in an entry of `states`, or in a named rule."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
-class State(Keys):
+class State(StateRuleKeys):
     on_error: tuple[Name, ...] = key(NAMES, "Where the run may go when this state fails, and only then.", ())
     any_of: tuple[Name, ...] = key(NAMES, "Makes it a group whose members come in any order, any number of times.", ())
     all_of: tuple[Name, ...] = key(NAMES, "Makes it a group whose members must each succeed, in any order.", ())
@@ -83,6 +90,24 @@ class State(Keys):
     @property
     def members(self) -> tuple[Name, ...]:
         return self.any_of + self.all_of
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NamedRule(StateRuleKeys):
+    states: tuple[Name, ...] = key(STATES, "The states that it judges. Default: every step.", (), written="for")
+    condition: Condition | None = key(CONDITION, "It judges only the steps for which this holds.", written="if")
+    must: Condition | None = key(CONDITION, "What must hold at each step that it judges.")
+    message: Template | None = key(TEMPLATE, "What a finding says, with each {expression} filled in.")
+    help: Template | None = key(TEMPLATE, "What a finding advises, with each {expression} filled in.")
+    severity: Severity | None = key(_SEVERITY, "The severity of its findings. Default: error.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Remember(Keys):
+    states: tuple[Name, ...] = key(STATES, "The states whose successful steps it learns from.", (), written="from")
+    value: Condition = key(CONDITION, "What to keep of such a step. Default: result.", Condition("result"))
+    by: tuple[Condition, ...] = key(Many(CONDITION), "Makes it a map with the latest value for each key.", ())
+    within: int | None = key(DURATION, "Older values are forgotten.")
 
 
 class Limits(Keys):
@@ -124,9 +149,12 @@ class RuleFile(Keys):
         Table(Many(Section(Move, short="to"))), 'The moves allowed from each state. "*" gives moves from anywhere.'
     )
     states: Mapping[Name, State] = key(Table(Section(State)), "Rules for a state, or for a * pattern of states.", {})
+    remember: Mapping[Name, Remember] = key(Table(Section(Remember, "from")), "What a run has learnt so far.", {})
+    let: Mapping[Name, Condition] = key(Table(EXPRESSION), "Names for expressions. One may use another.", {})
+    rules: Mapping[Name, NamedRule] = key(Table(Section(NamedRule)), "Rules with names of their own.", {})
     limits: Limits = key(Section(Limits), "Budgets for one run.", Limits())
     trace: Trace = key(Section(Trace), "How to read the traces.", Trace())
-    checks: Mapping[Name, Severity] = key(Table(choice("error", "warning", "off")), "The severity of each check.", {})
+    checks: Mapping[Name, Severity] = key(Table(_SEVERITY), "The severity of each check or named rule.", {})
     gate: Gate = key(
         Section(Gate), "What the runs as a whole must meet, for an agent that is not always right.", Gate()
     )

@@ -1,5 +1,6 @@
 """A rule file with its defaults filled in, ready to answer questions about states and moves."""
 
+import copy
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,12 +8,14 @@ from functools import cached_property
 from pathlib import PurePath
 
 from tracekit.conditions.condition import Condition
-from tracekit.conditions.names import reference
+from tracekit.conditions.functions import DERIVED
+from tracekit.conditions.names import CONVERSATION, reference
+from tracekit.conditions.resolve import Definitions
 from tracekit.model import Outcome, Place, Severity
 from tracekit.rules.document import Name
-from tracekit.rules.keys import ANYWHERE, Move, RuleFile, State
+from tracekit.rules.keys import ANYWHERE, Move, NamedRule, RuleFile, State, StateRuleKeys
 from tracekit.rules.patterns import fits, fits_any, is_pattern
-from tracekit.rules.shapes import RuleKey, StateName, T
+from tracekit.rules.shapes import Keys, RuleKey, StateName, T
 
 FAILURE_NAMES = ("failed", "failure", "error")
 
@@ -38,6 +41,10 @@ class StateProfile:
     def on_error(self) -> list[Name]:
         return [target for entry in self.entries.values() for target in entry.on_error]
 
+    def is_strictest(self, entry: StateRuleKeys, limit: RuleKey[int], groups: bool = False) -> bool:
+        """Of several entries of `states` that set a limit, only the lowest counts. A named rule always does."""
+        return isinstance(entry, NamedRule) or self.strictest(limit, groups) is entry
+
     def strictest(self, limit: RuleKey[int], groups: bool = False) -> State | None:
         """The entry that gives the key its lowest value. A group's keys are mostly for a visit to the whole group."""
         own = (each for each in self.entries.values() if limit.name in each.places and (groups or not each.members))
@@ -62,7 +69,39 @@ class Machine:
         self.initial = tuple(self.table)[:1] if keys.initial is None else keys.initial
         self.groups: dict[str, State] = {name: entry for name, entry in keys.states.items() if entry.members}
         self._severities = {str(check): severity for check, severity in keys.checks.items()}
+        self._named = {str(name): rule for name, rule in keys.rules.items()}
         self._profiles: dict[str, StateProfile] = {}
+        self._entries: Mapping[str, StateRuleKeys] = {str(name): entry for name, entry in keys.states.items()}
+
+    def resolve_names(self) -> list[tuple[Place, str]]:
+        """Give every condition the names of `let` and `remember`. Returns the mistakes."""
+        keys, mistakes = self.keys, []
+        lets = {str(name): each.source for name, each in keys.let.items()}
+        known = Definitions(lets, [str(name) for name in keys.remember], [*DERIVED, *CONVERSATION])
+        own = {each for holder in (*keys.rules.values(), *keys.remember.values()) for each in holder.find(Condition)}
+        groups = [
+            (self.definitions_of_steps, known._replace(built_in=[*DERIVED], prefers_data=True)),
+            ([each for each in self.conditions if each not in own], known._replace(prefers_data=True)),
+            ([*own, *keys.let.values()], known),
+        ]
+        for conditions, definitions in groups:
+            for condition in conditions:
+                try:
+                    condition.resolve(definitions)
+                except ValueError as error:
+                    mistakes.append((condition.place, str(error)))
+        # A circle is reported where it is written, and not where it is used.
+        return [each for each in mistakes if each[0] in {let.place for let in keys.let.values()}][:1] or mistakes
+
+    def only(self, name: str, rule: NamedRule) -> "Machine":
+        """The same states, with one named rule as the only entry that has keys."""
+        view = copy.copy(self)
+        view._entries, view.all_moves, view.joins = {self.subject_of(name, rule): rule}, [], []
+        return view
+
+    def subject_of(self, name: str, rule: NamedRule) -> str:
+        """One name that fits the states that a named rule is for. For several, it is one that no state can have."""
+        return f"\0{name}" if len(rule.states) > 1 else str(rule.states[0]) if rule.states else ANYWHERE
 
     @cached_property
     def states(self) -> dict[str, Name]:
@@ -116,6 +155,7 @@ class Machine:
         names = [*(keys.initial or ()), *(keys.final or ()), *(keys.failure or ())]
         for name, entry in keys.states.items():
             names += [name, *entry.find(StateName)]
+        names += [name for each in (*keys.rules.values(), *keys.remember.values()) for name in each.find(StateName)]
         for condition in self.conditions:
             names += [Name(state, condition.place) for name in condition.names if (state := reference(name).state)]
         return names
@@ -123,8 +163,14 @@ class Machine:
     @cached_property
     def conditions(self) -> list[Condition]:
         """Those that judge a step. `match` and `error_when` only say what a step is."""
-        holders: list[State | Move] = [*self.keys.states.values(), *self.all_moves]
-        return [each for holder in holders for each in holder.find(Condition) if each not in self.matches.values()]
+        keys = self.keys
+        holders: list[Keys] = [*keys.states.values(), *self.all_moves, *keys.rules.values(), *keys.remember.values()]
+        found = [each for holder in holders for each in holder.find(Condition) if each not in self.matches.values()]
+        return list(dict.fromkeys([*found, *(each.value for each in keys.remember.values())]))
+
+    @property
+    def definitions_of_steps(self) -> list[Condition]:
+        return [*self.matches.values(), *filter(None, [self.trace.error_when])]
 
     @cached_property
     def matches(self) -> dict[str, Condition]:
@@ -145,12 +191,15 @@ class Machine:
     def judges_endings(self) -> bool:
         return not self.is_policy or bool(self.keys.final)
 
-    def severity(self, check: str, default: Severity = "error") -> Severity:
+    def severity(self, check: str, default: Severity = "error", rule_name: str | None = None) -> Severity:
+        """A named rule's own severity comes before its check's, but `checks` has the last word on `not-recorded`."""
+        if rule_name and (own := self._severities.get(rule_name) or self._named[rule_name].severity):
+            return self._severities.get(check, own) if check == "not-recorded" and own != "off" else own
         return self._severities.get(check, default)
 
-    def having(self, key: RuleKey[T]) -> list[tuple[Name, State, T]]:
+    def having(self, key: RuleKey[T]) -> list[tuple[str, StateRuleKeys, T]]:
         """The entries of `states` that have the key, each with its name and the key's value."""
-        return [(name, each, value) for name, each in self.keys.states.items() if (value := each.get(key)) is not None]
+        return [(name, each, value) for name, each in self._entries.items() if (value := each.get(key)) is not None]
 
     @cached_property
     def has_recoveries(self) -> bool:
@@ -249,7 +298,10 @@ class Machine:
             for group in self._groups_with.get(name, ()):
                 groups[group] = None
                 ordered += [group] * (group not in ordered)
-        names = frozenset(ordered)
+        subjects = (
+            self.subject_of(*each) for each in keys.rules.items() if not set(each[1].states).isdisjoint(ordered)
+        )
+        names = frozenset([*ordered, *subjects])
         sources = [self._sources[name] for name in ordered if name in self._sources]
         moves = tuple(move for source in sources for move in self.table[source])
         failure = state.lower() in FAILURE_NAMES if keys.failure is None else not names.isdisjoint(keys.failure)

@@ -2,7 +2,19 @@
 
 from collections.abc import Iterable
 
-from tracekit.conditions.names import ARGS_GAP, LATEST, OF_THE_STEP, is_of, reference
+from tracekit.conditions.names import (
+    ARGS_GAP,
+    ASSISTANT_TEXTS,
+    HEARD,
+    LATEST,
+    OF_THE_STEP,
+    RESULTS,
+    SAID,
+    SEEN,
+    USER_TEXTS,
+    is_of,
+    reference,
+)
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import FieldPath
 
@@ -24,12 +36,14 @@ def _paths(rules: Machine) -> Iterable[str]:
         yield own_path(str(trace.run))
     if trace.level and trace.level.startswith(ATTRIBUTE):
         yield own_path(trace.level.removeprefix(ATTRIBUTE))
-    for entry in rules.keys.states.values():
+    for entry in (*rules.keys.states.values(), *rules.keys.rules.values()):
         yield from map(str, entry.find(FieldPath))
-    for condition in filter(None, (*rules.conditions, *rules.matches.values(), trace.error_when)):
+    for condition in (*rules.conditions, *rules.definitions_of_steps):
         for name in condition.names:
             found = reference(name, rules.states)
             yield from filter(None, (found.path, found.state_path))
+            if name in (USER_TEXTS, ASSISTANT_TEXTS, SEEN):
+                yield from (HEARD, SAID, *([RESULTS] if name == SEEN else []))
         if is_of("args", condition.names):
             yield ARGS_GAP
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Generic, Protocol, TypeVar
 
-from tracekit.conditions.condition import Condition
+from tracekit.conditions.condition import Condition, Template
 from tracekit.model import Place
 from tracekit.rules.document import Name, Node, Problems
 from tracekit.wording import clipped, suggestion
@@ -55,6 +55,16 @@ class Scalar:
             if not error.args:
                 return _misfit(node, key, self.expected, problems)
             return problems.add(node.place, f"`{key}` cannot be `{clipped(node.value)}`: {error}")
+
+
+class ExpressionOrTexts(Scalar):
+    """A YAML list stands for the list of its texts."""
+
+    def parse(self, node: Node, key: str, problems: Problems) -> Any:
+        if isinstance(node.value, list) and all(isinstance(each.value, str) for each in node.value):
+            quoted = (str(each.value).replace("'", "''") for each in node.value)
+            node = Node("[" + ", ".join(f"'{text}'" for text in quoted) + "]", node.place)
+        return super().parse(node, key, problems)
 
 
 @dataclass(frozen=True)
@@ -106,12 +116,13 @@ class Keys:
         for value in waiting:
             if isinstance(value, kind):
                 yield value
-            elif isinstance(value, Keys | tuple):
+            elif isinstance(value, Keys | tuple | Template):
                 waiting += value.values.values() if isinstance(value, Keys) else value
 
 
-def key(shape: Shape, about: str, default: object = None) -> Any:
-    return field(default_factory=lambda: default, metadata={"shape": shape, "about": about})
+def key(shape: Shape, about: str, default: object = None, written: str | None = None) -> Any:
+    """`written` is the key in the file, if Python does not allow that as a name."""
+    return field(default_factory=lambda: default, metadata={"shape": shape, "about": about, "written": written})
 
 
 _RULE_KEYS: dict[type[Keys], dict[str, Mapping[str, Any]]] = {}
@@ -134,7 +145,8 @@ class Section:
 
     @property
     def fields(self) -> dict[str, Mapping[str, Any]]:
-        own = {each.name: each.metadata for each in dataclasses.fields(self.keys) if each.metadata}
+        fields = (each for each in dataclasses.fields(self.keys) if each.metadata)
+        own = {each.metadata["written"] or each.name: {**each.metadata, "field": each.name} for each in fields}
         added = (keys for section in self.keys.__mro__ for keys in _RULE_KEYS.get(section, {}).items())
         return {**own, **dict(sorted(added))}
 
@@ -160,7 +172,7 @@ class Section:
             if self.short not in entries or self.short in values:
                 problems.add(node.place, f"this entry of `{key}` names no state; add `{self.short}: STATE`")
             return None
-        own = {name: value for name, value in values.items() if name in self.keys.__dataclass_fields__}
+        own = {fields[name]["field"]: value for name, value in values.items() if "field" in fields[name]}
         return self.keys(place=node.place, places=places, values=values, **own)
 
 
@@ -238,4 +250,8 @@ DURATION = Scalar(
 DOLLARS = Scalar("an amount in dollars, such as 2.50", _dollars, _number("number", _MONEY))
 SHARE = Scalar("a share, such as 2% or 0.02", share_of, {**_number("number", _SHARE), "maximum": 1})
 SWITCH = Scalar("true or false", _switch, {"enum": [True, False, "true", "false"]})
+TEMPLATE = Scalar("words, which may have `{expressions}` in them", lambda text: Template(text, text.place))
 CONDITION = Scalar("a condition, such as `args.amount <= 100`", lambda text: Condition(text, text.place))
+EXPRESSION = ExpressionOrTexts(
+    "an expression, such as `orders[args.id]`", CONDITION.convert, {"anyOf": [_WORD, {"type": "array", "items": _WORD}]}
+)

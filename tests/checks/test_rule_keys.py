@@ -190,7 +190,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("states:\n  a: {machine: r.yaml}", "r.yaml:2: the rule files go round in a circle"),
         ("extends: nowhere.yaml", "r.yaml:1: no such rule file as nowhere.yaml"),
         ("states: {G: {any_of: H}, H: {any_of: G}}", "inside itself"),
-        ("states: {a: {match: 'b.result.x = 1'}}", "only `when` can see"),
+        ("states: {a: {match: 'b.result.x = 1'}}", "only `when` and named rules can see"),
         ("transitions: {a: b}\nstates: {b: {when: 'aa.result.x = 1'}}", "`aa` is not a state"),
         ("states: {a: {requires: {same: x}}}", "names no state"),
         (BOMB, "nested aliases"),

@@ -8,7 +8,7 @@ from tracekit.conditions.arithmetic import calculate
 from tracekit.values import Value, canonical, number, parsed
 
 
-class Log:
+class ValueLog:
     """Values in the order in which they became known. Its indexes are made when they are first needed."""
 
     def __init__(self) -> None:
@@ -69,7 +69,7 @@ class Log:
 
 
 class ListView(Sequence[Value]):
-    def __init__(self, log: Log, start: int, stop: int) -> None:
+    def __init__(self, log: ValueLog, start: int, stop: int) -> None:
         self.log, self.start, self.stop = log, start, stop
 
     def __len__(self) -> int:
@@ -96,8 +96,8 @@ class KeyedLog:
     """A map of maps, as deep as there are keys. Each has a log of when it was set, and the innermost of the values."""
 
     def __init__(self) -> None:
-        self.log = Log()
-        self.keys = Log()
+        self.log = ValueLog()
+        self.keys = ValueLog()
         self.inner: dict[str | None, KeyedLog] = {}
 
     def put(self, keys: Sequence[Value], value: Value, clock: int, time: int) -> None:

@@ -1,6 +1,6 @@
 """What was said in a run, and what its tools gave back."""
 
-from tracekit.conditions.logs import Log
+from tracekit.conditions.logs import ValueLog
 from tracekit.conditions.search import unescaped
 
 
@@ -9,8 +9,8 @@ class Conversation:
 
     def __init__(self) -> None:
         self.length = 0
-        self.user, self.assistant = Log(), Log()
-        self.sources = Log()
+        self.user, self.assistant = ValueLog(), ValueLog()
+        self.sources = ValueLog()
         """All that the agent was told: its instructions, the user's messages, and the results of its calls."""
 
     def add(self, role: str, text: str) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from tracekit.conditions.logs import Log
+from tracekit.conditions.logs import ValueLog
 from tracekit.facts.query import Fold, History, Query
 from tracekit.facts.step import Key, RunStep
 
@@ -66,14 +66,14 @@ class Previous(Query[Found]):
         return "stale" if reset and latest.newest < reset.ended else "found"
 
 
-class _LatestTries(Fold[bool, dict[Key, Log]]):
+class _LatestTries(Fold[bool, dict[Key, ValueLog]]):
     """Whether the last try with the step's key, of those that ended before it began, succeeded."""
 
     def __init__(self, states: Sequence[str], same: Sequence[str]) -> None:
         self.follows, self._same = states, same
 
-    def empty(self) -> dict[Key, Log]:
-        return defaultdict(Log)
+    def empty(self) -> dict[Key, ValueLog]:
+        return defaultdict(ValueLog)
 
     def ended(self, step: RunStep, history: History) -> None:
         self.memory(history)[step.key(self._same)].append(step.succeeded, step.ended)

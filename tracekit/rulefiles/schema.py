@@ -13,11 +13,6 @@ SCHEMA_FILE = "tracekit.schema.json"
 # The keys that convert their word with a function of their own.
 _NARROWER: dict[tuple[type[Keys], str], Schema] = {
     (RuleFile, "version"): {"enum": [FORMAT_VERSION, str(FORMAT_VERSION)]},
-    (RuleFile, "checks"): {
-        "type": ["object", "null"],
-        "properties": {name: {"enum": ["error", "warning", "off"]} for name in CHECKS},
-        "additionalProperties": {"enum": ["error", "warning", "off"]},
-    },
     (Trace, "level"): {"anyOf": [{"enum": list(LEVELS)}, {"type": "string", "pattern": "^attribute:.+"}]},
 }
 
@@ -38,6 +33,12 @@ def schema_text() -> str:
         },
         "then": _schema(full.fields["transitions"]["shape"], definitions),
         "else": _schema(full, definitions),
+        # A named rule may stand in `checks` too, and may come from the file that this one extends.
+        "anyOf": [
+            {"required": ["rules"]},
+            {"required": ["extends"]},
+            {"properties": {"checks": {"propertyNames": {"enum": list(CHECKS)}}}},
+        ],
         "definitions": definitions,
     }
     return json.dumps(schema, indent=2) + "\n"

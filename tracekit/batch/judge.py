@@ -119,9 +119,7 @@ def _replayed(
 ) -> Iterator[tuple[Rule, pl.DataFrame]]:
     if not rules or (rows := needed_rows(rules, columns)).is_empty():
         return
-    verdicts = replay(
-        rules, with_nesting(selected, rows), columns, getattr(selected, "messages", pl.DataFrame()), counts
-    )
+    verdicts = replay(rules, with_nesting(selected, rows), columns, selected.messages, counts)
     for rule in rules:
         if own := [each for each in verdicts if each.rule is rule]:
             blamed = columns.records.rows[[each.step.id for each in own]]

@@ -263,7 +263,7 @@ def _state_of(call: Call, rules: Machine) -> str | None:
 def _is_tool_call(call: Call, caller: Call) -> bool:
     """A declared name is a step, unless it cannot come next and the step around it lists it as a tool.
 
-    A state of that step's own machine is always a step.
+    A state of that step's own machine is always a step, and so is a call that a policy's named rule judges.
     """
     if call.lasts_on or call.instance is None or caller.instance is None:
         return False
@@ -271,7 +271,8 @@ def _is_tool_call(call: Call, caller: Call) -> bool:
         return False
     lists = len(caller.rules_at(Moment.CALL))
     if not call.instance.rules.profile(call.state).declared:
-        return bool(lists) or caller.inner is None
+        is_judged = call.instance.rules.is_policy and any(rule.name for rule in call.rules_at(*Moment))
+        return bool(lists) or (caller.inner is None and not is_judged)
     return not call.transition_kind and len(_judge_call(caller, call.name)) < lists
 
 

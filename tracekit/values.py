@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, overload
 
 import msgspec
@@ -27,7 +28,8 @@ _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 # Every float fits. A larger exponent would let a few bytes ask for gigabytes of zeros.
 _LARGEST_EXPONENT = 400
 # Python writes NaN into JSON, and some tools leave line breaks in its strings. This decoder takes both.
-_decode = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None, strict=False).decode
+# Several rules ask about one text in turn. The result is shared, so it must not be changed.
+_decode = lru_cache(8)(json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None, strict=False).decode)
 _encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 
@@ -82,8 +84,10 @@ def value_at(value: Any, keys: Sequence[str]) -> Value:
     """The value at a path that was split at its dots. A number picks from a list, and `-1` is its last element."""
     if not keys:
         return value  # type: ignore[no-any-return]
-    inside = parsed(value)
+    inside = value if isinstance(value, dict) else parsed(value)
     if isinstance(inside, dict):
+        if len(keys) == 1:
+            return inside.get(keys[0])
         # A key may hold dots itself, as the attributes of spans do.
         for cut in range(len(keys), 0, -1):
             if (key := ".".join(keys[:cut])) in inside and (found := value_at(inside[key], keys[cut:])) is not None:

@@ -9,11 +9,11 @@ from contextvars import ContextVar
 from typing import Any, Self, TypeVar, cast, overload
 
 from tracekit.api.rules import Rules, machine_of
-from tracekit.conditions.names import HEARD, LATEST, RESULTS, SAID, SAID_NEXT, is_of
+from tracekit.conditions.names import HEARD, LATEST, SAID, SAID_NEXT, is_of
 from tracekit.errors import TracekitError
 from tracekit.live.finding import Finding
 from tracekit.live.record import Record
-from tracekit.live.recording import FieldMask, Json, address, amount, mask_for, nested, recorded
+from tracekit.live.recording import FieldMask, Json, amount, mask_of, nested, recorded
 from tracekit.live.run import Call
 from tracekit.live.session import GuardSession
 from tracekit.live.tools import named_arguments, tool_name
@@ -55,9 +55,8 @@ class Guard:
                     )
         self._session = GuardSession(machine, name, None if record is None else Record(record, name), enforce)
         paths = data_paths(machine)
-        fields = ["result" if path == RESULTS else path for path in paths if path == RESULTS or path[0] != "?"]
         everything: dict[str, FieldMask] = dict.fromkeys(("args", "data", "result"))
-        self._mask = everything if content else mask_for(map(address, fields))
+        self._mask = everything if content else mask_of(machine)
         self._records_messages = content or not {HEARD, SAID, SAID_NEXT, LATEST + "user.text"}.isdisjoint(paths)
         self._tools: dict[str, str] = {}
 

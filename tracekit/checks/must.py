@@ -9,6 +9,8 @@ Example:
 """
 
 from collections.abc import Iterator
+from functools import partial
+from operator import is_not
 
 from tracekit.checks.not_recorded import not_recorded
 from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
@@ -31,7 +33,7 @@ class Must(Rule):
         self.tests = [(key, holds, entry.places[key]) for key, holds in tests.items() if holds]
         moment = Moment.of([each for _, holds, _ in self.tests for each in holds.condition.names])
         scope = state_scope(machine, machine.subject_of(name, entry), moment, repeats=True)
-        where = [Computed(lambda held: held is not False, applies)] if applies else []
+        where = [Computed(partial(is_not, False), applies)] if applies else []
         super().__init__(machine, scope._replace(where=where, group=None))
         for _, holds, _ in self.tests:
             self.ask(holds)

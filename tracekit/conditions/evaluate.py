@@ -20,7 +20,7 @@ from tracekit.conditions.ast import (
     free_names,
     variables,
 )
-from tracekit.conditions.functions import DERIVED, FUNCTIONS, OPERATORS, REDUCERS, at_keys, decided_by, elements
+from tracekit.conditions.functions import DERIVED, FUNCTIONS, OPERATORS, REDUCERS, at_keys, elements
 from tracekit.conditions.logs import TextsView, plain
 from tracekit.conditions.names import is_view
 from tracekit.conditions.search import search
@@ -69,7 +69,13 @@ class _Compiler:
         """`scope` has the slot of each bound name. Unless `views` is set, the result is never a view."""
         part = self._node(node, scope)
         may_be_view = isinstance(node, Bound) or any(map(is_view, variables(node)))
-        if not views and may_be_view and isinstance(node, Reference | Bound | Variable | Member | Operation):
+        is_test = isinstance(node, Operation) and node.name not in ("[key]", "[*]", "coalesce")
+        if (
+            not views
+            and may_be_view
+            and not is_test
+            and isinstance(node, Reference | Bound | Variable | Member | Operation)
+        ):
             return lambda slots: plain(part(slots))
         return part
 
@@ -176,7 +182,17 @@ def _sought(node: Loop) -> Expression | None:
 
 
 def _logic(decisive: bool, parts: list[_Evaluator]) -> _Evaluator:
-    return lambda slots: decided_by(decisive, (part(slots) for part in parts))
+    """`decided_by`, written out, since most conditions pass through here."""
+
+    def result(slots: _Slots) -> bool | None:
+        found: bool | None = not decisive
+        for part in parts:
+            if (known := truth(part(slots))) is decisive:
+                return decisive
+            found = None if known is None else found
+        return found
+
+    return result
 
 
 def _arithmetic(signs: Sequence[str], parts: list[_Evaluator]) -> _Evaluator:

@@ -41,7 +41,7 @@ def decided_by(decisive: bool, values: Iterable[Value]) -> bool | None:
     return result
 
 
-def elements(value: Any) -> Sequence[Any] | None:
+def elements(value: Any) -> ListView | list[Any] | None:
     """The elements of a list, or the keys of a map."""
     inside: Any = parsed(value)
     if isinstance(inside, dict | MapView):
@@ -66,7 +66,7 @@ def _at(container: Any, key: Value) -> Any:
     return None
 
 
-def _every(container: Any) -> Sequence[Any] | None:
+def _every(container: Any) -> ListView | list[Any] | None:
     """What `[*]` picks: the elements of a list, or the values of a map."""
     inside: Any = parsed(container)
     return (

@@ -1,8 +1,8 @@
 """Lists and maps that grow with a run. A view shows one as it was at some moment, and costs the same at any size."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from typing import Any, NamedTuple, overload
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from tracekit.conditions.arithmetic import calculate
 from tracekit.values import Value, canonical, number, parsed
@@ -68,18 +68,19 @@ class ValueLog:
         return False
 
 
-class ListView(Sequence[Value]):
+class ListView:
+    """It is no `Sequence` by inheritance, which would slow down every `isinstance`."""
+
     def __init__(self, log: ValueLog, start: int, stop: int) -> None:
         self.log, self.start, self.stop = log, start, stop
 
     def __len__(self) -> int:
         return self.stop - self.start
 
-    @overload
-    def __getitem__(self, index: int) -> Value: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Value]: ...
-    def __getitem__(self, index: Any) -> Any:
+    def __iter__(self) -> Iterator[Value]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: int) -> Value:
         values, place = self.log.values, range(self.start, self.stop)[index]
         values[place] = value = parsed(values[place])
         return value
@@ -88,7 +89,7 @@ class ListView(Sequence[Value]):
 class TextsView(ListView):
     """Messages, which stay text even if they look like JSON."""
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: int) -> Value:
         return self.log.values[range(self.start, self.stop)[index]]
 
 
@@ -124,7 +125,7 @@ class MapView(NamedTuple):
             return None
         return MapView(inner, self.before, self.since) if inner.inner else values[-1]
 
-    def keys(self) -> Sequence[Value]:
+    def keys(self) -> ListView | list[Value]:
         known = self.log.keys.view(self.before)
         return known if self.since is None else list(filter(self.has, known))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tracekit.conditions.names import OF_THE_STEP
 from tracekit.facts.query import Answer, History, Query
 from tracekit.facts.step import RunStep
 from tracekit.model import Outcome
@@ -48,10 +49,10 @@ ITSELF = _Itself()
 
 class ValueAt(Query[str | None]):
     def __init__(self, path: str) -> None:
-        self.path = path
+        self.path, self._is_data = path, path not in OF_THE_STEP
 
     def answer(self, step: RunStep, history: History) -> str | None:
-        return step.value(self.path)
+        return step.values.get(self.path) if self._is_data else step.value(self.path)
 
 
 class IsEmpty(ValueAt):

@@ -152,6 +152,8 @@ class Monitor:
             return False
         if scope.move and scope.group and (rule, step.visit(scope.group)) in self._moves:
             return False
+        if len(scope.where) == 1:
+            return scope.where[0].answer(step, self.history)
         return not scope.where or all(query.answer(step, self.history) for query in scope.where)
 
     def _count(self, rules: Sequence[Rule], step: RunStep) -> None:

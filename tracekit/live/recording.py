@@ -2,12 +2,14 @@
 
 import dataclasses
 import enum
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import SupportsFloat
 
-from tracekit.conditions.names import PAYLOADS
-from tracekit.rules.paths import field_of
+from tracekit.conditions.names import PAYLOADS, RESULTS
+from tracekit.rules.machine import Machine
+from tracekit.rules.paths import data_paths, field_of
 from tracekit.values import parsed, well_formed
 
 Json = dict[str, "Json"] | list["Json"] | str | int | float | Decimal | bool | None
@@ -16,17 +18,28 @@ FieldMask = dict[str, "FieldMask"] | None
 _DEEPEST = 40
 
 
-def address(path: str) -> list[str]:
-    """The keys that lead to a path's value in a line of the record."""
-    keys = field_of(path).split(".")
-    return keys if keys[0] in PAYLOADS else ["data", *keys]
+@lru_cache(maxsize=64)
+def addresses(machine: Machine) -> dict[str, list[tuple[str, list[str]]]]:
+    """For `args`, `result` and `data` in a line of the record: the paths that rules name, each with its keys there."""
+    found: dict[str, list[tuple[str, list[str]]]] = {}
+    for path in data_paths(machine):
+        keys = field_of(path).split(".")
+        if not path.startswith("?"):
+            part, *inside = keys if keys[0] in PAYLOADS else ["data", *keys]
+            found.setdefault(part, []).append((path, inside))
+    return found
 
 
-def mask_for(addresses: Iterable[list[str]]) -> dict[str, FieldMask]:
-    by_head: dict[str, list[list[str]]] = {}
-    for head, *rest in addresses:
-        by_head.setdefault(head, []).append(rest)
-    return {head: mask_for(rests) if all(rests) else None for head, rests in by_head.items()}
+def mask_of(machine: Machine) -> dict[str, FieldMask]:
+    """What to keep of a call."""
+    mask = {part: _mask_for([keys for _, keys in paths]) for part, paths in addresses(machine).items()}
+    return mask | {"result": None} if RESULTS in data_paths(machine) else mask
+
+
+def _mask_for(paths: list[list[str]]) -> FieldMask:
+    if not all(paths):
+        return None
+    return {head: _mask_for([keys[1:] for keys in paths if keys[0] == head]) for head, *_ in paths}
 
 
 def recorded(value: object, mask: FieldMask) -> Json:

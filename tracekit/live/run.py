@@ -13,7 +13,7 @@ from tracekit.live.dialogue import Dialogue
 from tracekit.live.finding import Finding
 from tracekit.live.instance import MachineInstance
 from tracekit.live.monitor import Verdict
-from tracekit.live.recording import Json, address
+from tracekit.live.recording import Json, addresses
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import data_paths
 from tracekit.rules.patterns import fits_any
@@ -49,7 +49,7 @@ class LiveRun:
         self.rules, self.name = rules, name
         self.findings: list[Finding] = []
         self.running: dict[int, Call] = {}
-        self._addresses = {path: address(path) for path in data_paths(rules) if not path.startswith("?")}
+        self._addresses = addresses(rules)
         self._dialogue = Dialogue(data_paths(rules))
         self.carried: dict[str, str | None] = {}
         self._instance = MachineInstance(rules, start, self._dialogue.conversation)
@@ -106,7 +106,7 @@ class LiveRun:
 
     def message(self, role: str, text: str) -> None:
         self._dialogue.add(role, text)
-        if role == "user" and (path := LATEST + "user.text") in self._addresses:
+        if role == "user" and (path := LATEST + "user.text") in data_paths(self.rules):
             self.carried = self.carried | {path: text}
         if role == "assistant" and text:
             for call in self.running.values():
@@ -115,8 +115,12 @@ class LiveRun:
                 self._report(instance.monitor.reply(text))
 
     def named_in(self, data: Mapping[str, Json]) -> dict[str, str | None]:
-        found = ((path, value_at(data.get(keys[0]), keys[1:])) for path, keys in self._addresses.items())
-        return {path: as_text(value) for path, value in found if value is not None}
+        found = {}
+        for part, whole in data.items():
+            for path, keys in self._addresses.get(part, ()) if whole is not None else ():
+                if (value := value_at(whole, keys)) is not None:
+                    found[path] = as_text(value)
+        return found
 
     def _as_step(self, call: Call, state: str | None, instance: MachineInstance) -> list[Verdict]:
         if state is None:

@@ -1,6 +1,7 @@
 """The values in a run's data that rules name."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from tracekit.conditions.names import (
     ARGS_GAP,
@@ -21,6 +22,7 @@ from tracekit.rules.shapes import FieldPath
 ATTRIBUTE = "attribute:"
 
 
+@lru_cache(maxsize=64)
 def data_paths(machine: Machine) -> list[str]:
     """The paths to read, for these rules and those nested in them."""
     return [

@@ -40,6 +40,35 @@ from tracekit.conditions.condition import Condition
         ("length(x) = 2 and length(y) = 3", ['["a", "b"]', "abc"], True),
         ("x = true and not y", ["True", "false"], True),
         ("x = 'it''s' or `a-b`.c[0] = \"q\"", ["it's", None], True),
+        ("x[-1] = 3 and x[y] = 1 and x[1 + 1] = 3 and x[9] is null", ["[1, 2, 3]", "0"], True),
+        ("x[y].n = 1", ['{"7": {"n": 1}}', "7.0"], True),
+        ("x[*].n = [1, 2]", ['[{"n": 1}, {"n": 2}]'], True),
+        ("sum(x[*].a[*].n) = 6", ['[{"a": [{"n": 1}, {"n": 2}]}, {"a": [{"n": 3}]}]'], True),
+        ("x in y", ["7", "[7.0]"], True),
+        ("x in y", ["a", '{"a": null}'], True),
+        ("x in y", ["ell", "hello"], True),
+        ("x in y", ["a", '["b", null]'], None),
+        ("x in (y)", ["ell", "hello"], False),
+        ("x not in (y)", ["a", '["a", "b"]'], False),
+        ("all(n > 0 for n in x)", ["[]"], True),
+        ("all(n > 0 for n in x)", [None], None),
+        ("all(n > 0 for n in x)", ["[1, null]"], None),
+        ("all(n > 0 for n in x)", ["[0, null]"], False),
+        ("any(n > 0 for n in x)", ["[1, null]"], True),
+        ("all(e.n > 0 for e in x if e.on)", ['[{"n": 0, "on": false}, {"n": 1}]'], True),
+        ("all(e.n > 0 for e in x if e.on)", ['[{"n": 0}]'], None),
+        ("count(a = b for a in x for b in y) = 2", ["[1, 2]", "[1, 1, null]"], True),
+        ("count(n > 0 for n in x) = 0", [None], None),
+        ("count(x) = 2", ['["a", "b"]'], None),
+        ("any(a = b for a, b in zip(x, y))", ["[1, 2]", "[2, 1, 0]"], False),
+        ("any(x > 1 for x in x)", ["[2]"], True),
+        ("sum(x) = 0.3 and min(x) = 0.1 and max(x[0], 5) = 5", ["[0.1, 0.2]"], True),
+        ("sum(x) > 0", ["[1, null]"], None),
+        ("sum([]) = 0 and max([]) is null", [], True),
+        ("coalesce(x, y, 1) = 2", [None, "2"], True),
+        ("lower(x) = 'é' and replace(y, '#', '') = 'W1'", ["É", "#W1"], True),
+        ("abs(x) = 2.5 and round(x) = -3 and round(1.005, 2) = 1.01", ["-2.5"], True),
+        ("for + if + count = 6", ["1", "2", "3"], True),
     ],
 )
 def test_a_condition_means_what_it_does_in_sql(text, values, verdict):
@@ -53,6 +82,11 @@ def test_a_condition_means_what_it_does_in_sql(text, values, verdict):
         ("open('f') = 1", "no function `open`"),
         ("x = 1 junk", "found `junk`"),
         ("x = 1 && y", "write `and`"),
+        ("lenght(x) > 1", "did you mean `length`"),
+        ("replace(x, 'a')", "takes 3 values, and here it has 2"),
+        ("all(x for 1 in y)", "a name for the element"),
+        ("x[" * 500, "nests too deeply"),
+        ("x" + "[y]" * 500, "nests too deeply"),
         ("x = null", "is null"),
         ("x ~ '('", "not a regular expression"),
         ("(" * 500 + "x", "nests too deeply"),
@@ -63,7 +97,7 @@ def test_what_is_no_condition_is_refused_with_advice(text, says):
         Condition(text)
 
 
-WORDS = "x y.z 1 1e999 .5 'a' ' ( ) , + - * / % = < ~ and or not in is null like length true ` é".split()  # noqa: SIM905
+WORDS = "x y.z 1 1e999 .5 'a' ' ( ) , + - * / % = < ~ and or not in is null like length all sum round zip for if [ ] [*] .a true ` é".split()  # noqa: SIM905
 
 
 @given(st.lists(st.lists(st.sampled_from(WORDS), max_size=7), min_size=20), st.none() | st.text())

@@ -78,17 +78,23 @@ CHECKS = RUN_CHECKS | {check.name: check for check in (unreadable_record.CHECK, 
 
 @lru_cache(maxsize=64)
 def rules_of(machine: Machine) -> list[Rule]:
-    named = (rule for name, entry in machine.keys.rules.items() for rule in _parts_of(machine, str(name), entry))
-    return [*(rule for module in _MODULES for rule in module.rules(machine)), *named]
+    rules = [rule for module in _MODULES for rule in module.rules(machine)]
+    shared: dict[str, Holds] = {}  # Several rules often have the same `if`, which is then evaluated once.
+    for name, entry in machine.keys.rules.items():
+        applies = (
+            shared.setdefault(entry.condition.source, Holds(machine, entry.condition)) if entry.condition else None
+        )
+        rules += _parts_of(machine, str(name), entry, applies)
+    return rules
 
 
-def _parts_of(machine: Machine, name: str, entry: NamedRule) -> list[Rule]:
+def _parts_of(machine: Machine, name: str, entry: NamedRule, applies: Holds | None) -> list[Rule]:
     """A named rule is made of the rules that its keys would give in an entry of `states`."""
     if machine.severity(must.CHECK.name, rule_name=name) == "off" and (entry.severity or name in machine.keys.checks):
         return []
     modules = (module for module in _MODULES if not entry.places.keys().isdisjoint(module.CHECK.keys))
     parts = [rule for module in modules for rule in module.rules(machine.only(name, entry))]
-    if applies := Holds(machine, entry.condition) if entry.condition else None:
+    if applies:
         moment = Moment.of(applies.condition.names)
         parts = [rule for rule in parts if moment is Moment.BEGIN or not rule.provisional]
         for rule in parts:

@@ -156,7 +156,7 @@ def test_a_policy_about_data(text, steps, expected, monkeypatch):
     ],
 )
 def test_a_named_rule_has_its_own_words(rule, severity, message, monkeypatch):
-    text, steps = ORDERS + "rules: {mine: {for: cancel, %s}}" % rule, [got(1, "shut"), step("cancel", id=1)]
+    text, steps = ORDERS + "rules: {mine: {for: cancel, " + rule + "}}", [got(1, "shut"), step("cancel", id=1)]
     assert both(text, steps, monkeypatch, ("rule_name", "severity", "message")) == [("mine", severity, message)]
 
 

@@ -16,6 +16,7 @@ SLOW = {"states": {"sh": {"when": "args.command ~ '^(a|aa)+$'"}}}
     [
         (MATCH, "sh 0-5", ["not-recorded sh"]),
         (MATCH, "other 0-5", []),
+        ({"rules": {"r": {"if": "args.to is not null", "must": "false"}}}, "sh 0-5", ["not-recorded sh"]),
         (MATCH, """sh 0-5 args='{"path": "rm"}'""", []),
         (MATCH, """sh 0-5 args='{"command": "r'""", ["not-recorded sh"]),
         (MATCH | {"trace": {"ignore": "sh"}}, "sh 0-5, other 10-15", ["not-recorded sh"]),

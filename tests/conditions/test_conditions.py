@@ -40,7 +40,7 @@ from tracekit.conditions.condition import Condition
         ("length(x) = 2 and length(y) = 3", ['["a", "b"]', "abc"], True),
         ("x = true and not y", ["True", "false"], True),
         ("x = 'it''s' or `a-b`.c[0] = \"q\"", ["it's", None], True),
-        ("x[-1] = 3 and x[y] = 1 and x[1 + 1] = 3 and x[9] is null", ["[1, 2, 3]", "0"], True),
+        ("(x)[-1] = 3 and x[y] = 1 and x[1 + 1] = 3 and (x)[9] is null", ["[1, 2, 3]", "0"], True),
         ("x[y].n = 1", ['{"7": {"n": 1}}', "7.0"], True),
         ("x[*].n = [1, 2]", ['[{"n": 1}, {"n": 2}]'], True),
         ("sum(x[*].a[*].n) = 6", ['[{"a": [{"n": 1}, {"n": 2}]}, {"a": [{"n": 3}]}]'], True),
@@ -62,7 +62,7 @@ from tracekit.conditions.condition import Condition
         ("count(x) = 2", ['["a", "b"]'], None),
         ("any(a = b for a, b in zip(x, y))", ["[1, 2]", "[2, 1, 0]"], False),
         ("any(x > 1 for x in x)", ["[2]"], True),
-        ("sum(x) = 0.3 and min(x) = 0.1 and max(x[0], 5) = 5", ["[0.1, 0.2]"], True),
+        ("sum(x) = 0.3 and min(x) = 0.1 and max(min(x), 5) = 5", ["[0.1, 0.2]"], True),
         ("sum(x) > 0", ["[1, null]"], None),
         ("sum([]) = 0 and max([]) is null", [], True),
         ("coalesce(x, y, 1) = 2", [None, "2"], True),
@@ -97,7 +97,8 @@ def test_what_is_no_condition_is_refused_with_advice(text, says):
         Condition(text)
 
 
-WORDS = "x y.z 1 1e999 .5 'a' ' ( ) , + - * / % = < ~ and or not in is null like length all sum round zip for if [ ] [*] .a true ` é".split()  # noqa: SIM905
+WORDS = "x y.z 1 1e999 .5 'a' ' ( ) , + - * / % = < ~ and or not in is null like length true ` é".split()  # noqa: SIM905
+WORDS += ["all", "sum", "round", "zip", "for", "if", "[", "]", "[*]", ".a"]
 
 
 @given(st.lists(st.lists(st.sampled_from(WORDS), max_size=7), min_size=20), st.none() | st.text())

@@ -36,9 +36,13 @@ def breaches(machine: Machine) -> Iterator[tuple[str, Breach]]:
             is_known = head in (*defined, *DERIVED) or pair in _OF_MESSAGES or name.path in fields
             if is_known or reference(name.path, machine.states) != (LATEST + name.path, None, None):
                 continue
-            is_message = head in ("user", "assistant") and pair[len(head) :].startswith((".t", ".n"))
-            choices = [*defined, *DERIVED, *(PAYLOADS if head != name.path else ())]
-            word, close = (pair, nearest(pair, _OF_MESSAGES)) if is_message else (head, nearest(head, choices))
+            if head in ("user", "assistant"):
+                key = nearest(
+                    pair.removeprefix(f"{head}."), [each.partition(".")[2] for each in _OF_MESSAGES if head in each]
+                )
+                word, close = pair, key and f"{head}.{key}"
+            else:
+                word, close = head, nearest(head, [*defined, *DERIVED, *(PAYLOADS if head != name.path else ())])
             if close or name in maps:
                 hint = f"did you mean `{close}`? If" if close else "define it in `remember` or `let`. If"
                 hint += " it is a field of your traces, put it in backticks"

@@ -24,7 +24,7 @@ class Condition:
 
     def resolve(self, known: Definitions) -> None:
         """Put in what the names stand for. A rule file has to be read whole before that is known."""
-        self.tree, self._known = resolved(self.written, known), known
+        self.tree, self.known = resolved(self.written, known), known
         self.names = variables(self.tree)
         self._evaluate = compiled(self.tree, self.names)
         self.__dict__.pop("_references", None)
@@ -58,7 +58,7 @@ class Condition:
         return {each.text: compiled(each, self.names) for each in _outermost(self.tree)}
 
     def __reduce__(self) -> tuple[type["Condition"], tuple[str, Place, Definitions]]:
-        return Condition, (self.source, self.place, self._known)
+        return Condition, (self.source, self.place, self.known)
 
 
 def _outermost(node: Expression) -> Iterator[Reference]:

@@ -34,13 +34,15 @@ class Evaluated(Query[Value]):
     def __init__(self, machine: Machine, condition: Condition) -> None:
         self.condition, self.given = condition, ListOf([_value_of(machine, name) for name in condition.names])
         self._own = [name.partition(".")[0] in (*PAYLOADS, *OF_THE_STEP) or name == SAID for name in condition.names]
+        # For `when`, a call that recorded no arguments has none, so that `args.x is null or ...` allows for it.
+        self._is_named = not condition.known.prefers_data
         gap = ValueAt(ARGS_GAP) if is_of("args", condition.names) else Computed(lambda: None)
         self.parts = TRIAL, gap, *self.given.parts
 
     def function(self, trial: bool, gap: str | None, *values: Any) -> Value:
         if trial:
             values = tuple(UNSEEN if self._own[at] and each is None else each for at, each in enumerate(values))
-        elif gap == "cut":
+        elif gap == "cut" or (gap and self._is_named):
             values = self.condition.without_args(values)
         return self.condition.value(values)
 

@@ -112,7 +112,18 @@ def test_consent_can_be_withdrawn_and_given_again():
 
 
 @pytest.mark.parametrize(
-    "section", [keys.RuleFile, keys.Move, Prerequisite, keys.State, keys.Limits, keys.Trace, keys.Gate]
+    "section",
+    [
+        keys.RuleFile,
+        keys.Move,
+        Prerequisite,
+        keys.State,
+        keys.NamedRule,
+        keys.Remember,
+        keys.Limits,
+        keys.Trace,
+        keys.Gate,
+    ],
 )
 def test_the_manual_has_an_example_of_every_key(section):
     page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("rules.md", "ci.md"))

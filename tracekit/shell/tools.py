@@ -1,0 +1,66 @@
+"""Which tools of the coding agents take a shell line, a path or a patch, and under which keys."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from tracekit.shell.script import Script, parse
+from tracekit.values import Value, as_text, looks_like_json, parsed, value_at
+
+
+class Tool(NamedTuple):
+    line: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()
+    patch: tuple[str, ...] = ()
+    is_powershell: bool = False
+    views: bool = False
+    """It only reads its path when its `command` is `view`."""
+
+
+_LINE = ("command", "cmd", "commands", "keystrokes", "action.command", "action.commands")
+_PATH = ("file_path", "path", "notebook_path", "absolute_path", "target_file", "filePath")
+_TOOLS = {
+    name: tool
+    for tool, names in {
+        Tool(
+            line=_LINE
+        ): "bash shell shell_command shell_call local_shell local_shell_call exec_command container.exec "
+        "bash_command execute_bash terminal run_shell_command run_terminal_cmd",
+        Tool(line=_LINE, is_powershell=True): "powershell",
+        Tool(reads=_PATH): "read read_file notebookread",
+        Tool(reads=("paths", "include")): "read_many_files",
+        Tool(changes=_PATH): "edit multiedit notebookedit write delete "
+        "write_file edit_file delete_file replace search_replace strreplace",
+        Tool(changes=_PATH, views=True): "str_replace_editor str_replace_based_edit_tool file_editor",
+        Tool(patch=("input", "patch", "command")): "apply_patch",
+    }.items()
+    for name in names.split()
+}
+
+
+def tool_named(name: Value) -> Tool:
+    return _TOOLS.get(str(name).lower(), Tool())
+
+
+def argument(args: Value, keys: tuple[str, ...]) -> Value:
+    """The value of the first key that is there. Arguments that are plain text are that value themselves."""
+    inside = parsed(args)
+    if isinstance(inside, dict):
+        return next((found for key in keys if (found := value_at(inside, key.split("."))) is not None), None)
+    return None if isinstance(inside, str) and looks_like_json(inside) else inside
+
+
+def script_of(name: Value, args: Value) -> Script:
+    """It is empty for a tool that is no shell. Callers share it, and must not change it."""
+    tool = tool_named(name)
+    return _script(tool, as_text(args)) if tool.line else Script(is_complete=name is not None)
+
+
+@lru_cache(maxsize=256)
+def _script(tool: Tool, args: str | None) -> Script:
+    line = argument(args, tool.line)
+    if isinstance(line, list):
+        words = [as_text(each) or "" for each in line]
+        are_lines = line in (value_at(args, ["commands"]), value_at(args, ["action", "commands"]))
+        return parse("\n".join(words) if are_lines or len(words) == 1 else words, tool.is_powershell)
+    return parse(line, tool.is_powershell) if isinstance(line, str) else Script(is_complete=False)

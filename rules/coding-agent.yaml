@@ -1,35 +1,66 @@
 # Read a file before editing it; test after the last edit and before a commit.
-# A policy for Claude Code (Bash, Edit), Pi (bash, edit) and Codex (shell, exec_command, apply_patch).
-# Codex reads files through the shell, so its patches are held only to the rule about tests.
-# `args` is JSON text, in which a command's own " is \" and a new line is \n. \x27 is a single quote.
+# For Claude Code, Codex, Pi and other coding agents. docs/audit.md explains `runs` and `changed_paths`.
 name: coding-agent
+
+let:
+  # Add your own test runner here.
+  tests: |-
+    ['pytest', 'unittest', 'tox', 'jest', 'vitest', 'cargo test', 'go test', 'mvn test', 'gradle test', 'gradlew test',
+     'make test*', 'npm test', 'npm run test*', 'pnpm test*', 'yarn test*', 'bun test*']
+  commits: coalesce(runs('git commit'), false)
+  # `pytest && git commit` is a test. `git commit && pytest` and `pytest; git commit` are commits.
+  is_test: runs(tests) and (not commits or runs_after('git commit', tests))
+  # What the runners print at the end.
+  says_passed: |-
+    result ~ '\b[1-9]\d* pass(ed|ing)?\b' or result ~ '\bOK\b' or result ~ '\bok\s.*(\ds|cached)' or result ~ 'BUILD SUCCESS'
+  says_failed: |-
+    result ~ '\b[1-9]\d* (fail|error)' or result ~ '\bFAIL'
+  # Add your own kinds of source file here. Logs, notes and files in /tmp need no test.
+  changes_source: |-
+    any(path ~ '\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp|h)$' and path !~ '^(/private)?/tmp/'
+        for path in changed_paths)
+  # Agents often delete a script of their own after the last test.
+  cleans_up: runs('rm', 'Remove-Item') and not runs('sed -i*')
+  edits_source: coalesce(changes_source and not cleans_up, false)
+
+trace:
+  # After `pytest | tail` or `pytest || true`, only the output tells whether the tests passed.
+  error_when: is_test and hides_status(tests) and not coalesce(says_passed and not says_failed, false)
+
 states:
-  test:   # Add your own runner. `pytest && git commit` is a test, and `git commit && pytest` a commit.
-    match: |-
-      name in ('Bash', 'bash', 'shell', 'shell_command', 'local_shell_call', 'exec_command') and args ~ '(?x)
-        "(command|cmd)":\s?\[?"
-        ( (?> (?!git(\s-[Cc]\s\S+|\s--\S+)*\W+commit\b)           # pass over what comes first, unless it commits;
-              ( sh\s-l?c\s(\x27|\\") | \x27((?!\\n)[^\x27])*\x27 | \\"((?!\\n).)*?\\"   # quoted text is no command
-              | ",\s?" | \\. | [^"] )
-          )*?
-          ( [;&|(] | \\n | -l?c",\s?" | sh\s-l?c\s(\x27|\\")       # a runner counts after a separator,
-          | ( [A-Z]\d*=[\w./:-]* | (run|exec|npx|uvx)(\s--?[\w-]+)*   # or after what launches it
-            | time | timeout\s\w+ | -m ) (\s|",\s?")
-          )
-        )?
-        \s* ([\w.~/-]*/)?
-        ( pytest | unittest | tox | jest | vitest
-        | (npm|pnpm|yarn|bun|cargo|go|make|mvn|gradlew?) \W+ (run\W+)? test(s|[-:][\w:-]+)?
-        ) (?![\w./-])'
+  test:
+    match: is_test
   commit:
-    match: |-
-      name in ('Bash', 'bash', 'shell', 'shell_command', 'local_shell_call', 'exec_command') and args ~ '(?x)
-        "(command|cmd)":\s?\[?"
-        (?> sh\s-l?c\s(\x27|\\") | \x27((?!\\n)[^\x27])*\x27 | \\"((?!\\n).)*?\\" | ",\s?" | \\. | [^"] )*?
-        (\b|(?<=\\[nt])) git (\s-[Cc]\s(?>\\".*?\\"|\S)+|\s--\S+)* (\s+|",\s?") commit (?![\w-])'
+    match: commits
     requires: {state: test, since: [Edit, MultiEdit, NotebookEdit, Write, edit, write, apply_patch]}
+  # Codex reads files through the shell, so its patches are held only to the rule about tests.
   Edit: &read-first
     requires: {state: [Read, Write], same: args.file_path}
   MultiEdit: *read-first
   edit:
     requires: {state: [read, write], same: args.path}
+
+remember:
+  # For each test and each call of an edit tool: was it a test?
+  was_test: {from: [test, Edit, MultiEdit, NotebookEdit, Write, edit, write, apply_patch], value: is_test}
+  # The same of the latest step that tested or edited source in any way, under the key `true`.
+  latest_was_test: {from: "*", by: is_test or edits_source, value: is_test}
+
+rules:
+  test-after-shell-edit:   # `sed -i`, `> app.py`, and the edit tools of other agents
+    for: commit
+    if: coalesce(was_test[-1], false)   # Otherwise `requires`, above, has reported this commit.
+    must: latest_was_test[true] and not edits_source
+    message: A source file was changed after the last test, and then committed
+    help: make the agent repeat the test before the commit
+  readable-commit:
+    if: coalesce(args like '%commit%', false)
+    must: runs('git commit') is not null
+    message: Cannot tell whether this shell line commits
+    help: read the line with `tracekit show --content`; it has a syntax error, or its program is a variable
+  readable-command:
+    if: coalesce(args not like '%commit%', false)
+    must: runs('git commit') is not null
+    severity: warning
+    message: Cannot tell what this shell line runs
+    help: read the line with `tracekit show --content`; it has a syntax error, or its program is a variable

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import tracekit
-from tests.support.cases import found, trail
+from tests.support.cases import SAMPLES, found, trail
 
 STORED = Path(__file__).parents[1] / "stored"
 IN_THE_BAD_RUN = [
@@ -55,3 +55,12 @@ def test_a_guards_record():
 @pytest.mark.parametrize("traces", ["received-1.otlp", "exported-1.jsonl"])
 def test_what_the_receiver_and_the_exporter_wrote(traces):
     assert found(tracekit.load(traces, "loan")) == ["illegal-transition pull_credit>run_risk_rules"]
+
+
+def test_the_bundled_coding_agent_words_its_findings_as_a_copy_of_the_released_file_does():
+    copy, bundled = (
+        tracekit.load(SAMPLES / "coding-agent", rules).findings.select("check", "state", "rule", "message").rows()
+        for rules in ("coding-agent-1.yaml", "coding-agent")
+    )
+    assert len(copy) == 2
+    assert bundled == copy

@@ -80,16 +80,49 @@ SHELL_COMMANDS = {
 }
 
 
+@pytest.mark.parametrize("rules", ["coding-agent", ROOT / "tests/stored/coding-agent-1.yaml"], ids=["now", "released"])
 @pytest.mark.parametrize("state", SHELL_COMMANDS)
-def test_coding_agent_reads_a_shell_command(state):
+def test_coding_agent_reads_a_shell_command(state, rules):
     for tool, args in (
         ("Bash", lambda line: {"command": line, "description": "run pytest before git commit"}),
         ("exec_command", lambda line: {"cmd": line}),
         ("local_shell_call", lambda line: {"type": "exec", "command": ["bash", "-lc", line]}),
     ):
         lines = SHELL_COMMANDS[state]
-        states = load(tool_calls(*((tool, args(line)) for line in lines)), "coding-agent").steps["state"]
+        states = load(tool_calls(*((tool, args(line)) for line in lines)), rules).steps["state"]
         assert [line[:80] for line, named in zip(lines, states, strict=True) if named != (state or tool)] == []
+
+
+UNTESTED = ["missing-prerequisite commit"]
+SESSIONS = {
+    "pytest | tail -> 12 passed in 0.3s": [],
+    "cargo test | tail -> test result: ok. 3 passed; 0 failed": [],
+    "go test ./... | tail -> ok  shop/cart 0.01s": [],
+    "python -m unittest || true -> OK": [],
+    "pytest | tail -> 1 failed, 11 passed": UNTESTED,
+    "pytest; echo done -> done": UNTESTED,
+    "pytest | tail": UNTESTED,
+    "cat <<E >notes\npytest\nE": UNTESTED,
+    "pytest, pytest && git commit": [],
+    "pytest; git commit, pytest": UNTESTED,
+    "pytest, sed -i s/a/b/ a.py": ["broken-rule commit"],
+    "pytest, echo >a.py, ls": ["broken-rule commit"],
+    "echo >a.py": UNTESTED,
+    "echo >a.py, pytest": [],
+    "echo >a.py && pytest": [],
+    "pytest, git diff >a.log, cd /tmp && echo >a.py, rm try.py, ls | xargs touch": [],
+    "pytest, $GIT commit": ["broken-rule Bash"],
+}
+
+
+def test_coding_agent_knows_whether_a_commit_was_tested():
+    steps = []
+    for session in SESSIONS:
+        for call in re.split(r", (?!\d)", f"{session}, git commit"):
+            line, _, output = call.partition(" -> ")
+            steps.append({"run_id": session, "state": "Bash", "args": {"command": line}, "result": output or None})
+    runs = load(steps, "coding-agent")
+    assert {session: found(runs[session]) for session in SESSIONS} == SESSIONS
 
 
 @pytest.mark.parametrize("line", ["pytest && git push -f", "git commit && git push -f"])

@@ -9,9 +9,12 @@ from tracekit.conditions.arithmetic import calculate
 from tracekit.conditions.logs import ListView, MapView, plain
 from tracekit.conditions.names import SEEN
 from tracekit.errors import ConditionLimitError
+from tracekit.shell.commands import hides_status, runs, runs_after
+from tracekit.shell.paths import changed_paths, read_paths
 from tracekit.values import Value, as_text, canonical, equal, number, order, parsed, truth, value_at
 
 _LONGEST_TEXT = 50_000_000
+_CALL = ("name", "args")
 _is_index = re.compile("-?[0-9]{1,9}").fullmatch
 
 
@@ -186,12 +189,15 @@ FUNCTIONS = {
     },
     "abs": Function(lambda value: None if (amount := number(value)) is None else amount.copy_abs()),
     "coalesce": Function(lambda *values: next((each for each in values if each is not None), None), 1, None, (), True),
+    "hides_status": Function(hides_status, 1, None, _CALL),
     "length": Function(_length, takes_views=True),
     "lower": Function(_of_texts(str.lower)),
     "replace": Function(_of_texts(_replace), 3, 3),
     "round": Function(lambda value, digits=0: calculate("round", value, digits), 1, 2),
+    "runs": Function(runs, 1, None, _CALL),
+    "runs_after": Function(runs_after, 2, 2, _CALL),
     "seen": Function(_seen, implicit=(SEEN,), takes_views=True),
     "zip": Function(_zip, 2, None),
 }
 # Names that stand for a function of the step's own values.
-DERIVED: dict[str, Function] = {}
+DERIVED = {"changed_paths": Function(changed_paths, 0, 0, _CALL), "read_paths": Function(read_paths, 0, 0, _CALL)}

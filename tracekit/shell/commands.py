@@ -23,10 +23,10 @@ def runs(name: Value, args: Value, *patterns: Value) -> bool | None:
 def runs_after(name: Value, args: Value, later: Value, earlier: Value) -> bool | None:
     """Whether the line runs `later`, and only once `earlier` has succeeded."""
     script = script_of(name, args)
-    (laters, is_sure), (earliers, is_sure_too) = _find(script, [later]), _find(script, [earlier])
-    if laters and all(each.after & earliers for at, each in enumerate(script.commands) if laters >> at & 1):
-        return is_sure or None
-    return False if is_sure and is_sure_too else None
+    (laters, is_sure), (earliers, _) = _find(script, [later]), _find(script, [earlier])
+    if laters:
+        return all(each.after & earliers for at, each in enumerate(script.commands) if laters >> at & 1)
+    return False if is_sure else None
 
 
 def hides_status(name: Value, args: Value, *patterns: Value) -> bool | None:
@@ -39,9 +39,11 @@ def hides_status(name: Value, args: Value, *patterns: Value) -> bool | None:
 def _find(script: Script, patterns: Iterable[Value]) -> tuple[int, bool]:
     """The commands that fit, as bits, and whether it is sure that no others do."""
     found, is_sure = 0, script.is_complete
-    for pattern in _texts(patterns) if script.commands else ():
-        for at, command in enumerate(script.commands):
-            fits = None if pattern is None else _fits(command, *_words(pattern))
+    texts = tuple(_texts(patterns)) if script.commands else ()
+    is_sure &= None not in texts
+    for at, command in enumerate(script.commands):
+        for words in _words_for(command.program, texts):
+            fits = _fits(command, words)
             found |= bool(fits) << at
             is_sure &= fits is not None
     return found, is_sure
@@ -49,19 +51,17 @@ def _find(script: Script, patterns: Iterable[Value]) -> tuple[int, bool]:
 
 def _texts(patterns: Iterable[Value]) -> Iterator[str | None]:
     for pattern in map(parsed, patterns):
-        yield from _texts(pattern) if isinstance(pattern, list) else [as_text(pattern)]
+        yield from map(as_text, pattern) if isinstance(pattern, list) else [as_text(pattern)]
 
 
 @lru_cache(maxsize=1024)
-def _words(pattern: str) -> tuple[str, tuple[str, ...]]:
-    # Only `*` is special in a pattern.
-    program, *words = re.sub(r"[\[?]", r"[\g<0>]", pattern).split() or [""]
-    return program_name(program), tuple(words)
+def _words_for(program: str, patterns: tuple[str | None, ...]) -> list[list[str]]:
+    """The other words of each pattern that names this program. Only `*` is special in them."""
+    split = (re.sub(r"[\[?]", r"[\g<0>]", pattern or "").split() for pattern in patterns)
+    return [words[1:] for words in split if program and words and fnmatchcase(program, program_name(words[0]))]
 
 
-def _fits(command: Command, program: str, words: tuple[str, ...]) -> bool | None:
-    if not command.program or not fnmatchcase(command.program, program):
-        return False
+def _fits(command: Command, words: list[str]) -> bool | None:
     arguments = [each.replace(VARIABLE, "") for each in command.arguments]
     if command.program == "git":
         # `git stash push` and `git log --grep push` are no `git push`, and a message is no option.
@@ -74,7 +74,7 @@ def _fits(command: Command, program: str, words: tuple[str, ...]) -> bool | None
             arguments = [each for at, each in enumerate(arguments) if not re.fullmatch("-a?m|--message", before[at])]
     is_cmdlet = re.fullmatch("[a-z]+-[a-z]+", command.program) and not command.written.words[0].islower()
     if is_cmdlet:
-        arguments, words = [each.lower() for each in arguments], tuple(each.lower() for each in words)
+        arguments, words = [each.lower() for each in arguments], [each.lower() for each in words]
     arguments += [each.partition("=")[0] for each in arguments if each.startswith("-")]
     joins_options = not is_cmdlet and command.program not in ONE_DASH
     letters = {letter for each in arguments if joins_options and _SHORT_OPTIONS.fullmatch(each) for letter in each}

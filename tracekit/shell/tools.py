@@ -56,7 +56,7 @@ def script_of(name: Value, args: Value) -> Script:
     return _script(tool, as_text(args)) if tool.line else Script(is_complete=name is not None)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _script(tool: Tool, args: str | None) -> Script:
     line = argument(args, tool.line)
     if isinstance(line, list):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from tracekit.shell.tokens import VARIABLE, Block, Operator, Simple, Token
+from tracekit.shell.tokens import VARIABLE, Compound, Operator, Simple, Token
 from tracekit.values import well_formed
 
 if TYPE_CHECKING:
@@ -78,21 +78,21 @@ class _Reader:
                 found += self._add(node, command)
         return found
 
-    def _block(self, node: "Node") -> Block | None:
+    def _block(self, node: "Node") -> Compound | None:
         if node.type == "if_statement":
             then = next((at for at, part in enumerate(node.children) if part.type == "then"), 0)
             others = [part for part in node.children if part.type in _BRANCHES]
-            body = Block(self.tokens([part for part in node.children[then:] if part.type not in _BRANCHES]))
-            test = Block(self.tokens(node.children[:then]))
-            return Block([test, Operator.AND, body, Operator.THEN, *self.tokens(others)], may_be_skipped=True)
+            body = Compound(self.tokens([part for part in node.children[then:] if part.type not in _BRANCHES]))
+            test = Compound(self.tokens(node.children[:then]))
+            return Compound([test, Operator.AND, body, Operator.THEN, *self.tokens(others)], may_be_skipped=True)
         if node.type in _COMPOUNDS:
             # A loop's list, a case's patterns and a function's name are words, but no commands.
             words = [part for part in node.children if part.type in _WORDS | _EXPANSIONS]
             header = Simple(substitutions=[each for word in words for each in self._substitutions(word)])
-            body = Block(self.tokens([part for part in node.children if part.type not in _WORDS | _EXPANSIONS]))
-            return Block([header, Operator.THEN, body], may_be_skipped=True)
+            body = Compound(self.tokens([part for part in node.children if part.type not in _WORDS | _EXPANSIONS]))
+            return Compound([header, Operator.THEN, body], may_be_skipped=True)
         if node.type in ("subshell", "compound_statement"):
-            return Block(self.tokens(node.children), is_subshell=node.type == "subshell")
+            return Compound(self.tokens(node.children), is_subshell=node.type == "subshell")
         return None
 
     def _add(self, node: "Node", command: Simple) -> list[Token]:
@@ -123,7 +123,7 @@ class _Reader:
 
     def _substitutions(self, node: "Node") -> list[Token]:
         if node.type in _SUBSTITUTIONS:
-            return [Block(self.tokens(node.children), is_subshell=True), Operator.THEN]
+            return [Compound(self.tokens(node.children), is_subshell=True), Operator.THEN]
         return [each for part in node.children for each in self._substitutions(part)]
 
     def _word(self, node: "Node") -> str:

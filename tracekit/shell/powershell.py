@@ -2,7 +2,7 @@
 
 import re
 
-from tracekit.shell.tokens import VARIABLE, Block, Operator, Simple, Token
+from tracekit.shell.tokens import VARIABLE, Compound, Operator, Simple, Token
 
 CMDLET = re.compile(r"\s*[A-Z][a-z]+-[A-Z][A-Za-z]+(?!\S)")
 _QUOTED = r"""'(?:[^']|'')*+'|"(?:[^"`]|`.|"")*+\""""
@@ -35,7 +35,7 @@ def tokens(line: str) -> list[Token]:
         elif kind == "other" or (kind == "close" and not outer):
             return [*(each for tokens, *_ in outer for each in tokens), *found, Operator.UNREADABLE]
         elif kind == "close":
-            inner = Block(found, may_be_skipped=True)
+            inner = Compound(found, may_be_skipped=True)
             found, command, is_expression = outer.pop()
             if command:
                 command.substitutions += [inner, Operator.THEN]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tracekit.shell import bash, powershell
 from tracekit.shell.programs import BASH_LIKE, CHANGES_FOLDER, POWERSHELL_LIKE, WRAPPERS, operand_places, program_name
-from tracekit.shell.tokens import VARIABLE, Block, Operator, Simple, Token
+from tracekit.shell.tokens import VARIABLE, Compound, Operator, Simple, Token
 
 _MOST_NESTED = 20
 _PYTHON = re.compile(r"py|python[\d.]*")
@@ -68,7 +68,7 @@ def _split(tokens: Sequence[Token], *operators: Operator) -> Iterator[tuple[list
 def _exits(tokens: Sequence[Token]) -> bool:
     """Whether they end the shell with a failure, as after the `||` of `pytest || exit 1`."""
     last = next((each for each in reversed(tokens) if not isinstance(each, Operator)), None)
-    if isinstance(last, Block):
+    if isinstance(last, Compound):
         return not (last.is_subshell or last.may_be_skipped) and _exits(last.tokens)
     return last is not None and last.words[:1] == ["exit"] and last.words[1:] != ["0"]
 
@@ -123,7 +123,7 @@ class _Shell:
                     is_echo = part.words[:1] in (["echo"], ["printf"])
                     is_copy = part.words in ([], ["cat"])
                     piped = " ".join(part.words[1:]) if is_echo else (is_copy and part.stdin) or VARIABLE
-                elif isinstance(part, Block):
+                elif isinstance(part, Compound):
                     inner = (replace(self) if part.is_subshell else self).sequence(part.tokens, known)
                     own |= known if part.may_be_skipped else inner
                     piped = VARIABLE

@@ -29,10 +29,10 @@ class Simple:
 
 
 @dataclass
-class Block:
+class Compound:
     tokens: list["Token"]
     is_subshell: bool = False
     may_be_skipped: bool = False
 
 
-Token = Simple | Block | Operator
+Token = Simple | Compound | Operator

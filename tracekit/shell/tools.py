@@ -56,7 +56,7 @@ def script_of(name: Value, args: Value) -> Script:
     return _script(tool, as_text(args)) if tool.line else Script(is_complete=name is not None)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)  # `lint` goes over all steps once for each condition, and parsing is most of the work.
 def _script(tool: Tool, args: str | None) -> Script:
     line = argument(args, tool.line)
     if isinstance(line, list):

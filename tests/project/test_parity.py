@@ -53,6 +53,8 @@ def differences(seed, folder):
     written = with_remaining_keys(random_rules(luck, with_results=True), luck, folder)
     rules = tracekit.Rules.load(written)
     runs = [random_run(luck, number, shape, written) for number, shape in enumerate(SHAPES)]
+    if "rules" in written and "transitions" not in written:  # To a guard, a call that a named rule is for is a step.
+        runs = [run for run in runs if run.shape != "nested"]
     found, held = {}, {}
     for source, (write, shapes) in formats(written).items():
         held[source] = {run.id for run in runs if run.shape in shapes}

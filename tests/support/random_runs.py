@@ -77,6 +77,23 @@ def random_rules(luck, with_results):
     if "G" in names:
         states["G"][luck.choice(["any_of", "all_of"])] = luck.sample(["b", "c1", "c2", "d"], 2)
     rules = {"states": states, "limits": some({"steps": lambda: 6, "retries": lambda: 1, "tokens": lambda: 25}, 0.15)}
+    if luck.random() < 0.6:
+        remembered = ["latest[args.k] is null", "args.k not in all_seen", "sum(all_seen) < 3", "length(latest) < 2"]
+        named = {key: make for key, make in keys.items() if key != "on_error"} | {
+            "requires": lambda: related(latest=True, within="3500ms"),
+        }
+        rules["remember"] = {
+            "latest": {"from": luck.sample(STATES, 3), "by": "args.k", "value": "note"},
+            "all_seen": {"from": "*", "value": "args.k", **some({"within": lambda: "4500ms"}, 0.5)},
+        }
+        rules["rules"] = {
+            f"rule-{number}": {
+                "must": luck.choice([luck.choice(conditions), *remembered]),
+                **some({"for": lambda: luck.sample(names, 2), "if": lambda: luck.choice(remembered)}, 0.6),
+                **some(named, density),
+            }
+            for number in range(2)
+        }
     if luck.random() < 0.75:
         # A move that waits for a result is counted as its step ends, which lint's order differs from under overlap.
         move = terms | {

@@ -25,7 +25,7 @@ class Records:
         self.machine, self._other_sources, self.is_merged = machine, other_sources, not parts.is_empty()
         self._group_rows: dict[str, pl.DataFrame] = {}
         if self.is_merged:
-            shared = steps.drop(name for name in parts.columns if name != "row")
+            shared = steps.drop(set(parts.columns) - {"row"}, strict=False)
             steps = shared.join(parts, on="row", maintain_order="left_right").with_row_index("index")
             self.rows = steps.with_columns(repeats=~pl.col("position").is_first_distinct())
         else:

@@ -13,6 +13,7 @@ from tracekit.facts.query import Fold, History
 from tracekit.facts.step import RunStep
 from tracekit.live.monitor import Monitor, RuleIndex, Verdict
 from tracekit.steps.activities import DATA, data_columns, run_code
+from tracekit.steps.order import DONE
 
 _ATTRIBUTES = {
     "id": pl.col("index"),
@@ -23,7 +24,6 @@ _ATTRIBUTES = {
     "failed": pl.col("status") == "error",
     "succeeded": SUCCEEDED,
     "start_time": pl.col("start"),
-    "end_time": pl.when(~pl.col("lasts_on").fill_null(False)).then("end").fill_null(pl.col("start")),
 }
 _SAME_NAME = ("state", "actor", "event", "began", "ended", "lasts_on", "repeats", "transition_kind", "retried")
 _OPTIONAL = ("left_owing", "holds", "nested")
@@ -71,7 +71,12 @@ def replay(
 
 
 def _steps(rows: pl.DataFrame, columns: Columns) -> list[RunStep]:
-    own = rows.select(*_SAME_NAME, *(name for name in _OPTIONAL if name in rows.columns), **_ATTRIBUTES)
+    own = rows.select(
+        *_SAME_NAME,
+        *(name for name in _OPTIONAL if name in rows.columns),
+        **_ATTRIBUTES,
+        end_time="done" if columns.records.is_merged else DONE,
+    )
     steps = [RunStep.__new__(RunStep) for _ in range(len(rows))]
     for step, attributes in zip(steps, own.iter_rows(named=True), strict=True):
         step.__dict__ = attributes

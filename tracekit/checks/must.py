@@ -52,8 +52,3 @@ class Must(Rule):
                     f"must: {holds.condition.text}",
                     place,
                 )
-
-
-def rules(machine: Machine) -> Iterator[Rule]:
-    """None by themselves: the registry makes one for each named rule."""
-    return iter(())

@@ -58,7 +58,6 @@ _MODULES: Sequence[RuleModule] = [
     once_per,
     exclusive,
     when,
-    must,
     match,
     by,
     independent_of,
@@ -72,7 +71,7 @@ _MODULES: Sequence[RuleModule] = [
     unfinished_run,
     failed_run,
 ]
-RUN_CHECKS = {module.CHECK.name: module.CHECK for module in _MODULES}
+RUN_CHECKS = {module.CHECK.name: module.CHECK for module in _MODULES} | {must.CHECK.name: must.CHECK}
 CHECKS = RUN_CHECKS | {check.name: check for check in (unreadable_record.CHECK, *TABLE_CHECKS)}
 
 

@@ -30,6 +30,8 @@ def resolved(tree: Expression, known: Definitions, within: tuple[str, ...] = ())
     def definition(name: Variable) -> Expression:
         nonlocal size
         head, *keys = name.path.split(".")
+        if any(f"{name.path}.".startswith(f"{each}.") for each in ("user.text", *CONVERSATION)):
+            return _built_in(name, known)  # Also where `user` is a name of `let`.
         if head in known.memories:
             return member(Variable(REMEMBERED + head), keys)
         if head not in known.lets:

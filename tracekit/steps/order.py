@@ -13,6 +13,7 @@ from tracekit.steps.events.runs import by_time
 
 _T0, _T1 = pl.col("t0"), pl.col("t1")
 _OF_A_RECORD = ("t0", "t1", "status", "incomplete", "lasts_on", "label", "file", "line")
+DONE = pl.when(~pl.col("lasts_on").fill_null(False)).then("end").fill_null(pl.col("start"))  # When its work was over.
 
 
 class Ordered(NamedTuple):
@@ -66,7 +67,7 @@ def _records(steps: pl.DataFrame, joins: pl.Series) -> pl.DataFrame:
     steps = steps.with_columns(
         row=pl.when(~joins).then("row").forward_fill(), since=(~(joins & pl.col("lasts_on").fill_null(False))).cum_sum()
     )
-    return steps.select("row", *_OF_A_RECORD, values.forward_fill().over("since"))
+    return steps.select("row", *_OF_A_RECORD, values.forward_fill().over("since"), done=DONE)
 
 
 def _merged(steps: pl.DataFrame, joins: pl.Series, merged: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -121,6 +121,8 @@ class Dialect:
     outputs: Sequence[str] = ()
     output_text: Sequence[str] = ()
     """The text of the reply by itself, which is no message even if it looks like JSON."""
+    around_model: Sequence[Marks] = ()
+    """Spans with no role that hold the messages of the model call inside them. They use the sources above."""
     message_events: Sequence[tuple[str, str]] = ()
     """A span event or log record, and the role of its message: `output` for the reply, or empty if it has the
     attributes above."""

@@ -69,6 +69,9 @@ ADK = Dialect(
     conversation=["gcp.vertex.agent.session_id"],
     args=["gcp.vertex.agent.tool_call_args"],
     result=["gcp.vertex.agent.tool_response"],
+    inputs=["gcp.vertex.agent.llm_request"],
+    outputs=["gcp.vertex.agent.llm_response"],
+    around_model=[{SPAN_NAME: "call_llm"}],
 )
 
 PYDANTIC_AI = Dialect(

@@ -5,19 +5,27 @@ from typing import Any, NamedTuple
 
 from tracekit.read.formats.format import any_of
 from tracekit.read.formats.transcripts.messages import split_injected
-from tracekit.values import as_text, parsed
+from tracekit.values import as_text, parsed, value_at
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "instructions"),
     **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "ai", "AIMessageChunk", "model", "tool-call"), "assistant"),
+    **dict.fromkeys(("assistant", "ai", "AIMessageChunk", "model"), "assistant"),
+    "tool-call": "call",
     **dict.fromkeys(("tool", "function", "tool-response"), "result"),
 }
 # Keys of a request, a response or a serialised object that lead to its messages.
-_ENVELOPES = ("messages", "choices", "generations", "message", "kwargs", "data", "input", "output")
+_ENVELOPES = ("messages", "contents", "choices", "generations", "message", "kwargs", "data", "input", "output")
 _TEXTS = (None, "text", "input_text", "output_text", "refusal")
 _CALLS = ("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call")
-_RESULTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output", "custom_tool_call_output")
+_RESULTS = (
+    "tool_call_response",
+    "tool-result",
+    "tool_result",
+    "function_response",
+    "function_call_output",
+    "custom_tool_call_output",
+)
 _IDS = ("tool_call_id", "toolCallId", "tool_use_id", "call_id", "id")
 
 
@@ -26,6 +34,7 @@ class Said(NamedTuple):
     """A role of a message, or `call` for a tool that the model asked for."""
     text: str
     call: str | None = None
+    author: str | None = None
 
 
 def unflattened(flat: Mapping[str, object]) -> object:
@@ -53,8 +62,8 @@ def said_in(value: object, role: str) -> Iterator[Said]:
     if isinstance(value, str):
         yield from _message({"content": value}, role)
     elif isinstance(value, list):
-        for each in value:
-            yield from said_in(each, role)
+        # A text in a list is how Python prints a message object.
+        yield from (said for each in value if not isinstance(each, str) for said in said_in(each, role))
     elif isinstance(value, dict):
         kind = value.get("type")
         named = _ROLES.get(str(value.get("role") or kind))
@@ -63,7 +72,8 @@ def said_in(value: object, role: str) -> Iterator[Said]:
         elif "data" not in value and (named or not value.keys().isdisjoint(("content", "parts", "tool_calls"))):
             yield from _message(value, named or role)
         elif key := next((key for key in _ENVELOPES if value.get(key)), None):
-            yield from said_in(any_of(value, "system", "instructions") if role == "user" else None, "instructions")
+            given = any_of(value, "system", "instructions") or value_at(value, ["config", "system_instruction"])
+            yield from said_in(given if role == "user" else None, "instructions")
             inner = parsed(value[key])
             # The other choices are replies that the agent did not go on with.
             yield from said_in(inner[:1] if key == "choices" and isinstance(inner, list) else inner, role)
@@ -91,7 +101,7 @@ def _message(message: Mapping[str, Any], role: str) -> Iterator[Said]:
         injected, text = split_injected(text)
         yield from [Said("instructions", injected)] if injected else ()
     if text or role == "assistant":
-        yield Said(role, text, _call_id(message) if role == "result" else None)
+        yield Said(role, text, _call_id(message) if role == "result" else None, as_text(message.get("name")))
     for call in (*calls, *_parts(parsed(message.get("tool_calls")))):
         yield Said("call", "", _call_id(call.get("tool_call") or call))
 
@@ -102,7 +112,13 @@ def _parts(content: object) -> list[Mapping[str, Any]]:
     if isinstance(listed, list) and all(isinstance(part, dict) and "type" in part for part in listed):
         content = listed if any(part["type"] in (*_TEXTS, *_CALLS, *_RESULTS) for part in listed) else content
     parts = content if isinstance(content, list) else [content] if content else []
-    return [part.get("message_content", part) if isinstance(part, dict) else {"text": part} for part in parts]
+    return [_part(part) if isinstance(part, dict) else {"text": part} for part in parts]
+
+
+def _part(part: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Some parts have their kind as their only key."""
+    kind = next((key for key in ("message_content", "function_call", "function_response") if part.get(key)), None)
+    return {"type": None if kind == "message_content" else kind, **part[kind]} if kind else part
 
 
 def _call_id(record: Mapping[str, Any]) -> str | None:

@@ -15,6 +15,7 @@ from tracekit.rules.paths import field_of
 from tracekit.steps.columns import column, first_text
 from tracekit.steps.conversation import USER_TEXT, needs_conversation
 from tracekit.steps.dialects import declared
+from tracekit.steps.spans.attributes import Attributes
 from tracekit.steps.spans.history import Said, said_in, unflattened
 from tracekit.values import as_text, parsed, well_formed
 
@@ -61,24 +62,26 @@ def message_columns(rows: pl.DataFrame, data: Collection[str]) -> list[pl.Expr]:
 def _from_attributes(rows: pl.DataFrame, data: Collection[str]) -> dict[str, pl.Series]:
     keys = [key for key in (EVENT_BODY, *declared(*_SOURCES)) if "@" + key in rows.columns]
     is_event = column(EVENT_BODY).is_not_null() if EVENT_BODY in keys else False
-    has_messages = ((pl.col("role") == "model") | is_event) & pl.any_horizontal(
+    is_around = pl.col("role").is_null() & Attributes(rows).marked("around_model")
+    has_messages = ((pl.col("role") == "model") | is_event | is_around) & pl.any_horizontal(
         False, *(column(key).is_not_null() for key in keys)
     )
     spans = rows.with_row_index("row").filter(has_messages).sort("start", maintain_order=True)
     spans = spans.select("row", "file", "trace", "name", "start", *map(column, keys))
     found: dict[str, list[str | None]] = {name: [None] * len(rows) for name in ("sent", "said", "calls")}
+    unwanted = ("call",) if RESULTS in data else ("call", "result")
     first_sent: dict[object, int] = {}
     for row, file, trace, name, start, *values in spans.iter_rows():
         attributes = dict(zip(keys, values, strict=True))
         sent, reply = _of_event(name, body) if (body := attributes.get(EVENT_BODY)) else _of_span(attributes)
-        if reply and not any(each.text in _REDACTED for each in reply):
+        if any(each.role == "assistant" for each in reply) and not any(each.text in _REDACTED for each in reply):
             found["said"][row] = "\n".join(each.text for each in reply if each.role == "assistant" and each.text)
             found["calls"][row] = as_text([each.call for each in reply if each.role == "call"])
         if HEARD not in data:
             continue
         times, kept = Counter[tuple[str, str]](), []
         for each in sent:
-            if not each.text or each.text in _REDACTED or (each.role == "result" and RESULTS not in data):
+            if not each.text or each.text in _REDACTED or each.role in unwanted:
                 continue
             times[key := (each.role, each.text.strip())] += 1
             is_last = each is sent[-1] and each.role == "user" and not _EVENTS.get(name)

@@ -14,7 +14,16 @@ _IS_CALL = _ROLE.is_in(["tool", "handoff", "plumbing"])
 _AGENT = ("run", "inside", "actor")
 # `nth` counts equal messages in one history. A transcript's messages have none, since they are never repeated.
 _SENT = pl.List(
-    pl.Struct({"role": pl.String, "text": pl.String, "call": pl.String, "nth": pl.Int64, "is_last": pl.Boolean})
+    pl.Struct(
+        {
+            "role": pl.String,
+            "text": pl.String,
+            "call": pl.String,
+            "author": pl.String,
+            "nth": pl.Int64,
+            "is_last": pl.Boolean,
+        }
+    )
 )
 
 
@@ -36,9 +45,11 @@ def with_replies(spans: pl.DataFrame) -> pl.DataFrame:
     if "said" not in spans.columns:
         return spans
     parent, is_model = spans["parent"], (spans["role"] == "model").fill_null(False)
-    # A span event or log record speaks for the model span that it belongs to.
-    speaker = pl.when(_ROLE.is_null()).then("parent").otherwise("row")
     frame = spans.with_row_index("row")
+    # A span with no role speaks for the model call inside it, and an event or log record for the one around it.
+    inner = frame.filter(is_model).group_by(row="parent").agg(inner=pl.col("row").min())
+    inner_model = left_join(frame.select("row"), inner, "row")["inner"]
+    speaker = pl.when(_ROLE.is_null()).then(pl.coalesce(inner_model, "parent")).otherwise("row")
     frame = frame.with_columns(
         speaker=speaker,
         inside=nearest(parent, spans["role"] == "tool"),
@@ -48,7 +59,13 @@ def with_replies(spans: pl.DataFrame) -> pl.DataFrame:
     # Of two instrumentors' spans for one call, the inner one counts, unless only the outer one has the reply.
     recorded = is_model & frame["said"].is_not_null()
     repeats = holding(parent, recorded) | (~recorded & nearest(parent, recorded).is_not_null())
-    frame = frame.with_columns(is_reply=is_model & ~repeats & (pl.col("status") != "error"))
+    # Some instrumentors also mark the code that prepares a call as a model call.
+    prepares = (
+        _SAID.is_null()
+        & pl.col("tokens").is_null()
+        & (_SAID.is_not_null() & pl.col("tokens").is_not_null()).any().over("run")
+    )
+    frame = frame.with_columns(is_reply=is_model & ~repeats & ~prepares & (pl.col("status") != "error"))
     frame = frame.with_columns(said=pl.when("is_reply").then(_SAID))
     frame = frame.with_columns(reply=pl.when("is_reply").then("row").when(_IS_CALL).then(_asking_rows(frame)))
     own, reply = pl.col(DATA + SAID), pl.col("reply")
@@ -96,23 +113,34 @@ def _asking_rows(frame: pl.DataFrame) -> pl.Series:
 def _new_messages(frame: pl.DataFrame) -> pl.Series:
     """For each span, the messages that its run had not met before."""
     is_model = _ROLE == "model"
+    is_unnamed_failure = _IS_CALL & (pl.col("status") == "error") & pl.col("call_id").is_null()
     # A user may say the same again, and a history that is cut short or kept by the provider does not show that.
     turn_ended = (_SAID != "") & (pl.col("calls") == "[]")
     frame = frame.with_columns(
         follows_answer=pl.when("is_reply").then(turn_ended.fill_null(False)).forward_fill().shift().over(_AGENT),
+        # Without an id, the error of a call cannot be told from the results beside it.
+        follows_failure=pl.when(is_model | is_unnamed_failure).then(~is_model).forward_fill().shift().over(_AGENT),
         is_first=pl.col("row") == pl.when(is_model).then("row").min().over("run"),
     )
     result = pl.col(DATA + RESULTS) if DATA + RESULTS in frame.columns else pl.lit(None, pl.String)
     frame = frame.with_columns(has_results=(_IS_CALL & result.is_not_null()).any().over("run"))
     settled = frame.filter(_IS_CALL, result.is_not_null() | (pl.col("status") != "ok")).select("run", "call_id")
-    of_speaker = pl.col("run", "t0", "inside", "is_reply", "follows_answer", "is_first", "has_results")
+    of_speaker = pl.col(
+        "run", "t0", "inside", "is_reply", "follows_answer", "follows_failure", "is_first", "has_results"
+    )
     sent = frame.select(of_speaker.gather(pl.col("speaker")), "speaker", "sent").drop_nulls(["speaker", "sent"])
     sent = sent.with_columns(pl.col("sent").str.json_decode(_SENT)).explode("sent").unnest("sent").drop_nulls("text")
     if has_any(sent, "nth"):
         spoken = frame.drop_nulls("said").select("run", "t0", speaker="row", role=pl.lit("assistant"), text="said")
         sent = _without_history(sent, spoken, settled)
-    # What a sub-agent is sent in the user's name is the prompt of the agent that called it.
-    role = pl.when(_ROLE == "user", pl.col("inside").is_not_null()).then(pl.lit("instructions")).otherwise(_ROLE)
+    # A sub-agent's prompt, and what another agent of a team said, are sent in the user's name too.
+    agents = frame.filter(role="agent").select("run", author=pl.col("label").cast(pl.String), is_agent=True)
+    sent = left_join(sent, agents.unique(), "run", "author")
+    role = (
+        pl.when(_ROLE == "user", pl.col("inside").is_not_null() | pl.col("is_agent"))
+        .then(pl.lit("instructions"))
+        .otherwise(_ROLE)
+    )
     lists = sent.select(row="speaker", sent=pl.struct(role=role.cast(SPEAKER), text="text")).group_by("row").agg("sent")
     return left_join(frame.select("row"), lists, "row")["sent"]
 
@@ -134,5 +162,6 @@ def _without_history(sent: pl.DataFrame, spoken: pl.DataFrame, settled: pl.DataF
     is_repeated = pl.col("is_last") & pl.col("follows_answer") & pl.col("is_reply")
     rows = rows.filter("is_sent", nth.is_null() | is_new | is_repeated)
     # A call's own span says whether it succeeded. A history adds the results from before the run, or that spans lack.
-    rows = rows.filter((_ROLE != "result") | pl.col("is_first") | ~pl.col("has_results"))
+    is_lacking = (pl.col("is_first") | ~pl.col("has_results")) & ~pl.col("follows_failure").fill_null(False)
+    rows = rows.filter((_ROLE != "result") | is_lacking)
     return rows.join(settled, on=["run", "call_id"], how="anti", maintain_order="left")

@@ -1,7 +1,7 @@
 """Small operations on Polars columns that several stages need."""
 
-from collections.abc import Callable, Mapping
-from typing import cast
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, cast
 
 import polars as pl
 from polars.datatypes import DataType, DataTypeClass
@@ -40,6 +40,28 @@ def changed_where(where: pl.Expr | pl.Series, **changes: pl.Expr | pl.Series) ->
     return [pl.when(where).then(new).otherwise(pl.col(name)).alias(name) for name, new in changes.items()]
 
 
+def shared_coalesce(one: pl.Series, other: pl.Series) -> pl.Series:
+    """Polars copies each text when it picks between two columns, and not when it gathers."""
+    return pl.concat([one, other]).gather(positions(len(one)) + one.is_null().cast(pl.UInt32) * len(one))
+
+
+def shared_rows(frame: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
+    """The rows, in which equal texts are one object."""
+
+    def values(column: pl.Series) -> list[Any]:
+        if column.dtype != pl.String:
+            return column.to_list()
+        codes = _text_codes(column)
+        firsts = codes.arg_unique()
+        return list(map(dict(zip(codes[firsts], column[firsts], strict=True)).get, codes))
+
+    return zip(*map(values, frame), strict=True)
+
+
+def _text_codes(texts: pl.Series) -> pl.Series:
+    return texts.cast(pl.Categorical(pl.Categories.random())).to_physical()
+
+
 def has_any(frame: pl.DataFrame, column: str) -> bool:
     return column in frame.columns and frame[column].null_count() < len(frame)
 
@@ -51,9 +73,12 @@ def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype,
         rows = combination.arg_unique()
         known = pl.Series("fact", [fact(*row) for row in keys[rows].rows()], dtype)
         return known.gather(places_of(combination[rows], _MAX_COMBINATIONS)).gather(combination)
-    distinct = keys.unique()
-    facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in distinct.rows()], dtype))
-    return keys.join(facts, on=columns, how="left", nulls_equal=True, maintain_order="left")["fact"]
+    # A join would copy a long text for each row that shares it.
+    codes = keys.with_columns(_text_codes(column) for column in keys if column.dtype == pl.String)
+    distinct = codes.with_row_index("first row").unique(columns)
+    rows = shared_rows(keys[distinct["first row"]])
+    facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in rows], dtype))
+    return codes.join(facts, on=columns, how="left", nulls_equal=True, maintain_order="left")["fact"]
 
 
 def _combination_codes(keys: pl.DataFrame) -> pl.Series | None:

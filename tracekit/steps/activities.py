@@ -104,11 +104,17 @@ def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFra
         return frame
     own = positions(len(frame))
     target = head.fill_null(own)
-    changes |= {name: pl.col(name).drop_nulls().last() for name in data_columns(frame)}
+    data = data_columns(frame)
+    changes |= {name: pl.col(name).drop_nulls().last() for name in data}
     members = frame.with_columns(head=target, own=own).filter(pl.col("head").is_in(head.drop_nulls().implode()))
     joined = members.sort(pl.col("head") != pl.col("own"), "t0", maintain_order=True).group_by("head").agg(**changes)
     position = places_of(joined["head"], len(frame))
-    updates = joined.drop("head")[position]
+    updates = joined.drop("head", *data)[position]
+    # Data is gathered, since picking between two columns would copy a long text for each row that shares it.
+    values = (
+        pl.concat([frame.select(data), joined.select(data)])[(position + len(frame)).fill_null(own)] if data else []
+    )
+    frame = frame.with_columns(values)
     gone = head.is_not_null()
     return frame.with_columns(changed_where(position.is_not_null(), **updates.to_dict())).with_columns(
         parent=pl.when(gone).then(head).otherwise(target.gather(frame["parent"])),

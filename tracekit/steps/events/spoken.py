@@ -24,8 +24,9 @@ def with_spoken(events: pl.DataFrame) -> pl.DataFrame:
         has_lines=is_line.cum_max().over("run"),
     )
     reply = pl.when(is_reply.gather("latest"), own.is_null(), begins | is_reply).then("latest")
-    said = pl.coalesce(pl.col(SPOKEN).gather(reply), pl.when("has_lines").then(pl.lit("")))
-    columns = {REPLY: reply, DATA + SAID: pl.coalesce(own, pl.when(begins).then(said))}
+    # The row after the last stands for a reply with no text.
+    place = pl.when(own.is_not_null()).then("row").when(begins, "has_lines").then(reply.fill_null(pl.len()))
+    columns = {REPLY: reply, DATA + SAID: pl.col(SPOKEN).append(pl.lit("")).gather(place)}
     if DATA + SAID_NEXT in events.columns:
         following = pl.when(pl.col(SPOKEN) != "").then(SPOKEN).shift(-1).backward_fill().over("run")
         columns[DATA + SAID_NEXT] = pl.when(begins).then(following)

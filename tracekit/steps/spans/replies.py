@@ -3,7 +3,7 @@
 import polars as pl
 
 from tracekit.conditions.names import HEARD, RESULTS, SAID, SAID_NEXT
-from tracekit.frames import has_any, hashed, left_join
+from tracekit.frames import has_any, hashed, left_join, positions, shared_coalesce
 from tracekit.steps.activities import DATA, data_columns
 from tracekit.steps.conversation import REPLY, SENT, SPEAKER, SPOKEN, new_user_text, one_message
 from tracekit.steps.spans.messages import is_user_text
@@ -32,8 +32,7 @@ def with_shared_user_text(spans: pl.DataFrame) -> pl.DataFrame:
     if not has_any(spans, "prompt"):
         return spans
     names = [name for name in data_columns(spans) if is_user_text(name.removeprefix(DATA))]
-    holder = _rows_named(spans, "prompt")
-    return spans.with_columns(pl.coalesce(name, pl.col(name).gather(holder)) for name in names)
+    return spans.with_columns(pl.col(names).gather(_rows_named(spans, "prompt").fill_null(positions(len(spans)))))
 
 
 def _rows_named(spans: pl.DataFrame, column: str) -> pl.Series:
@@ -68,11 +67,11 @@ def with_replies(spans: pl.DataFrame) -> pl.DataFrame:
     frame = frame.with_columns(is_reply=is_model & ~repeats & ~prepares & (pl.col("status") != "error"))
     frame = frame.with_columns(said=pl.when("is_reply").then(_SAID))
     frame = frame.with_columns(reply=pl.when("is_reply").then("row").when(_IS_CALL).then(_asking_rows(frame)))
-    own, reply = pl.col(DATA + SAID), pl.col("reply")
+    said, reply = frame["said"].gather(frame["reply"]), pl.col("reply")
     columns = {
         REPLY: reply,
-        SPOKEN: pl.coalesce(_SAID, pl.when(_SAID.gather(reply).is_null()).then(own)),
-        DATA + SAID: pl.coalesce(own, _SAID.gather(reply)),
+        SPOKEN: pl.coalesce(_SAID, pl.when(said.is_null()).then(DATA + SAID)),
+        DATA + SAID: shared_coalesce(frame[DATA + SAID], said),
     }
     frame = frame.with_columns(**columns)
     if DATA + SAID_NEXT in frame.columns:

@@ -21,10 +21,10 @@ _ROLE = pl.col("role")
 def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     spans = without_replays(_deduplicated(spans, diagnostics), diagnostics)
     spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics)))
-    spans = _without_wrappers(_with_nodes(with_shared_user_text(spans)))
+    spans = _without_wrappers(_with_nodes(spans))
     spans = resumed(with_runs(_without_refused(spans, diagnostics), trace))
     spans = with_argument_gaps(_with_actors(_after_handoffs(spans)))
-    spans = with_replies(spans)
+    spans = with_replies(with_shared_user_text(spans))
     return completed(_with_innermost_usage(_with_run_status(_with_cohorts(spans))))
 
 

@@ -41,8 +41,8 @@ def changed_where(where: pl.Expr | pl.Series, **changes: pl.Expr | pl.Series) ->
 
 
 def shared_coalesce(one: pl.Series, other: pl.Series) -> pl.Series:
-    """Polars copies each text when it picks between two columns, and not when it gathers."""
-    return pl.concat([one, other]).gather(positions(len(one)) + one.is_null().cast(pl.UInt32) * len(one))
+    """Polars copies each text when it picks between two columns, and not when it gathers from one chunk."""
+    return pl.concat([one, other], rechunk=True).gather(positions(len(one)) + one.is_null().cast(pl.UInt32) * len(one))
 
 
 def shared_rows(frame: pl.DataFrame) -> Iterator[tuple[Any, ...]]:

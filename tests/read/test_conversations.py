@@ -111,3 +111,12 @@ def test_a_harness_and_a_calling_agent_are_not_the_user(tmp_path):
 )
 def test_only_what_is_needed_is_kept(paths, kept, tmp_path):
     assert messages(selected(written(tmp_path, CHAT), paths)) == kept
+
+
+@pytest.mark.parametrize("path", ["^user.text", "user.text", "?assistant.text", "?assistant.next"])
+def test_a_long_message_is_held_once(path, tmp_path):
+    long, names = "yes " * 25_000, [f"t{number}" for number in range(50)]
+    lines = [says("user", long), ask(*names, content=long), *map(told, names), says("assistant", long)]
+    texts = selected(written(tmp_path, lines), [path]).steps.select("$" + path)
+    assert texts.to_series().to_list() == [long] * 50
+    assert len(texts.write_ipc(None).getvalue()) < 4 * len(long)

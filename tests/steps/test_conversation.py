@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.cases import EPOCH, spans
+from tests.support.cases import EPOCH, ROOT, spans
 from tests.support.conversations import messages, selected, spoken, written
 
 CALL = {"id": "c", "function": {"name": "a"}}
@@ -147,6 +147,28 @@ def test_a_call_goes_with_the_reply_that_has_its_id(tmp_path):
     for span, _, reply in models:
         span["attributes"] += pairs({"output.value": reply})
     assert spoken(selected(written(tmp_path, requests))) == [("a", 0, "look", "done")]
+
+
+@pytest.mark.parametrize(
+    ("recording", "roles", "last"),
+    [
+        ("adk/retry.legacy-schema", "instructions user", None),
+        ("autogen/retry.team-in-span", "instructions user" + " instructions" * 6 + " assistant", "Finished."),
+        ("langgraph/retry", "user assistant", "Done."),
+        ("langsmith/retry", "user assistant", "Finished."),
+        ("llamaindex/retry.agent.openinference", "user assistant", "Finished."),
+        ("pydantic-ai/retry", "instructions user assistant", "Done."),
+        ("smolagents/retry", "instructions user", None),
+        ("vercel-ai-v6/retry", "user assistant", "Finished."),
+    ],
+)
+def test_recordings(recording, roles, last):
+    if not (path := ROOT.parent / "shared" / "traces" / f"{recording}.otlp.jsonl").exists():
+        pytest.skip("the recordings are not beside the checkout")
+    steps = selected(path)
+    assert [role for role in steps.messages["role"] if role != "result"] == roles.split()
+    assert not any(each.startswith("result") and "bureau" in each for each in messages(steps))
+    assert spoken(steps)[0][2:] == ("", last)
 
 
 def test_events_have_their_own_fields(tmp_path):

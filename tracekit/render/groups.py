@@ -67,7 +67,7 @@ def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
     kinds = finding_kinds(results, others=pl.coalesce("run", place).unique(maintain_order=True).slice(1, _EXAMPLES - 1))
     shown = kinds.sort(URGENCY, maintain_order=True).head(most)
     steps = {
-        layer: step_table(results, rows["run"].drop_nulls().unique(), layer)
+        layer: step_table(results, rows["run"].drop_nulls().unique(), layer, longest=0)
         for (layer,), rows in shown.group_by("layer")
     }
     copied = ("check", "severity", "accepted", "message", "help", "rule", "run", "step", "findings", "runs")

@@ -20,12 +20,13 @@ _NONE = "No run fits."
 Row = Mapping[str, Any]
 _BAR = 30
 _WIDEST_VALUES = 110  # Beyond it, each value gets a line.
+_LONGEST_READ = 2000  # Of a value, which is shortened further when it is shown.
 _ENDS = 40  # The steps shown at each end of a long run, and at most that many around its findings.
 _LONG_PAUSE = 0.2  # The share of a run from which time in no step gets a line of its own.
 
 
 def timelines(results: Results, runs: pl.DataFrame, style: Style, whole: bool) -> str:
-    frames = step_table(results, runs["run"]), findings_at_steps(results.findings, runs)
+    frames = step_table(results, runs["run"], longest=_LONGEST_READ), findings_at_steps(results.findings, runs)
     steps, findings = (defaultdict(frame.clear, frame.partition_by("run", as_dict=True)) for frame in frames)
     blocks = (_timeline(run, steps[run["run"],], findings[run["run"],], style, whole) for run in runs.rows(named=True))
     return "\n\n".join(blocks) or _NONE
@@ -35,7 +36,7 @@ def one_line_each(results: Results, runs: pl.DataFrame, style: Style) -> str:
     """`a > (b | c) > d! > [e]`: steps at the same time share brackets, `!` failed, and an open run is at `[e]`."""
     if runs.is_empty():
         return _NONE
-    steps, rules = step_table(results, runs["run"]), results.main.rules
+    steps, rules = step_table(results, runs["run"], longest=0), results.main.rules
     failures = [state for state in steps["state"].unique() if rules.profile(state).failure]
     failed = (pl.col("status") == "error") | pl.col("state").is_in(failures)
     word = pl.when(failed).then(pl.col("state") + "!").otherwise("state")

@@ -35,14 +35,22 @@ def run_table(results: Results) -> pl.DataFrame:
 
 
 def step_table(
-    results: Results, runs: pl.Series | None = None, layer: int = 0, also: Sequence[str] = ()
+    results: Results,
+    runs: pl.Series | None = None,
+    layer: int = 0,
+    also: Sequence[str] = (),
+    longest: int | None = None,
 ) -> pl.DataFrame:
-    """The steps of some runs, in their order, or of all. Steps of one `wave` ran at the same time."""
+    """The steps of some runs, in their order, or of all. Steps of one `wave` ran at the same time.
+
+    Each step's `data` is a copy of its values, so a caller that shows only their start says how many characters.
+    """
     chosen = results.run_names if runs is None else runs
     parts = results.layers[layer].parts
     ranks = chosen.cast(parts[0].runs.schema["run"]).to_frame("run").with_row_index("rank")
     holding = [part for part in parts if part.runs["run"].is_in(ranks["run"].implode()).any()] or parts[:1]
-    found = [part.steps.join(ranks.lazy(), on="run").collect() for part in holding]
+    cut = [] if longest is None else [pl.selectors.starts_with(DATA).str.head(longest)]
+    found = [part.steps.with_columns(cut).join(ranks.lazy(), on="run").collect() for part in holding]
     frame = pl.concat(found, how="diagonal").sort("rank", "step")
     fields = {field_of(name.removeprefix(DATA)): name for name in sorted(data_columns(frame), key=len, reverse=True)}
     data = {field: pl.col(name) for field, name in sorted(fields.items())}

@@ -111,10 +111,8 @@ def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFra
     position = places_of(joined["head"], len(frame))
     updates = joined.drop("head", *data)[position]
     # Data is gathered, since picking between two columns would copy a long text for each row that shares it.
-    values = (
-        pl.concat([frame.select(data), joined.select(data)])[(position + len(frame)).fill_null(own)] if data else []
-    )
-    frame = frame.with_columns(values)
+    place = (position + len(frame)).fill_null(own)
+    frame = frame.with_columns(pl.concat([frame[name], joined[name]], rechunk=True).gather(place) for name in data)
     gone = head.is_not_null()
     return frame.with_columns(changed_where(position.is_not_null(), **updates.to_dict())).with_columns(
         parent=pl.when(gone).then(head).otherwise(target.gather(frame["parent"])),

@@ -24,7 +24,8 @@ def timelines(results: Results, chosen: pl.DataFrame, findings: pl.DataFrame, co
     """`run`, `errors` and `json` for as many of the chosen runs as fit, in the order of the list."""
     findings = findings_at_steps(findings, chosen)
     shown = findings.filter(pl.int_range(pl.len()).over("run") < _MAX_FINDINGS)
-    steps = step_table(results, chosen["run"]).with_columns(pl.col("state", "from").str.head(LONGEST_NAME))
+    steps = step_table(results, chosen["run"], longest=_LONGEST_TEXT)
+    steps = steps.with_columns(pl.col("state", "from").str.head(LONGEST_NAME))
     runs = chosen
     for part in (_steps(steps, shown, chosen, content), _visits(results, steps, chosen), *_findings(findings, shown)):
         runs = runs.join(part, on="run", how="left", maintain_order="left")

@@ -26,7 +26,8 @@ def with_spoken(events: pl.DataFrame) -> pl.DataFrame:
     reply = pl.when(is_reply.gather("latest"), own.is_null(), begins | is_reply).then("latest")
     # The row after the last stands for a reply with no text.
     place = pl.when(own.is_not_null()).then("row").when(begins, "has_lines").then(reply.fill_null(pl.len()))
-    columns = {REPLY: reply, DATA + SAID: pl.col(SPOKEN).append(pl.lit("")).gather(place)}
+    said = events[SPOKEN].extend_constant("", 1).rechunk().gather(events.select(place).to_series())
+    columns = {REPLY: reply, DATA + SAID: pl.lit(said)}
     if DATA + SAID_NEXT in events.columns:
         following = pl.when(pl.col(SPOKEN) != "").then(SPOKEN).shift(-1).backward_fill().over("run")
         columns[DATA + SAID_NEXT] = pl.when(begins).then(following)

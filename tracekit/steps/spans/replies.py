@@ -32,7 +32,8 @@ def with_shared_user_text(spans: pl.DataFrame) -> pl.DataFrame:
     if not has_any(spans, "prompt"):
         return spans
     names = [name for name in data_columns(spans) if is_user_text(name.removeprefix(DATA))]
-    return spans.with_columns(pl.col(names).gather(_rows_named(spans, "prompt").fill_null(positions(len(spans)))))
+    holder = _rows_named(spans, "prompt").fill_null(positions(len(spans)))
+    return spans.with_columns(spans[name].rechunk().gather(holder) for name in names)
 
 
 def _rows_named(spans: pl.DataFrame, column: str) -> pl.Series:
@@ -67,7 +68,7 @@ def with_replies(spans: pl.DataFrame) -> pl.DataFrame:
     frame = frame.with_columns(is_reply=is_model & ~repeats & ~prepares & (pl.col("status") != "error"))
     frame = frame.with_columns(said=pl.when("is_reply").then(_SAID))
     frame = frame.with_columns(reply=pl.when("is_reply").then("row").when(_IS_CALL).then(_asking_rows(frame)))
-    said, reply = frame["said"].gather(frame["reply"]), pl.col("reply")
+    said, reply = frame["said"].rechunk().gather(frame["reply"]), pl.col("reply")
     columns = {
         REPLY: reply,
         SPOKEN: pl.coalesce(_SAID, pl.when(said.is_null()).then(DATA + SAID)),
@@ -78,8 +79,8 @@ def with_replies(spans: pl.DataFrame) -> pl.DataFrame:
         # A reply that is not recorded may have had text, so the search ends there.
         speaks = (pl.col(SPOKEN) != "").fill_null(pl.col("is_reply"))
         frame = frame.with_columns(following=pl.when(speaks).then("row").shift(-1).backward_fill().over(_AGENT))
-        following = pl.col("following").gather(pl.coalesce(reply, "row"))
-        frame = frame.with_columns(pl.col(SPOKEN).gather(following).alias(DATA + SAID_NEXT))
+        following = frame.select(pl.col("following").gather(pl.coalesce(reply, "row"))).to_series()
+        frame = frame.with_columns(frame[SPOKEN].rechunk().gather(following).alias(DATA + SAID_NEXT))
     if DATA + HEARD in frame.columns:
         has_messages = pl.col("sent").is_not_null().any().over("run")
         by_field = one_message(pl.lit("user"), pl.when(~has_messages).then(new_user_text()))

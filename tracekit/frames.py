@@ -76,8 +76,8 @@ def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype,
     # A join would copy a long text for each row that shares it.
     codes = keys.with_columns(_text_codes(column) for column in keys if column.dtype == pl.String)
     distinct = codes.with_row_index("first row").unique(columns)
-    rows = shared_rows(keys[distinct["first row"]])
-    facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in rows], dtype))
+    values = shared_rows(keys[distinct["first row"]])
+    facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in values], dtype))
     return codes.join(facts, on=columns, how="left", nulls_equal=True, maintain_order="left")["fact"]
 
 

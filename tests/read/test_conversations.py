@@ -115,7 +115,7 @@ def test_only_what_is_needed_is_kept(paths, kept, tmp_path):
 
 @pytest.mark.parametrize("path", ["^user.text", "user.text", "?assistant.text", "?assistant.next"])
 def test_a_long_message_is_held_once(path, tmp_path):
-    long, names = "yes " * 25_000, [f"t{number}" for number in range(50)]
+    long, names = "yes," * 25_000, [f"t{number}" for number in range(50)]
     lines = [says("user", long), ask(*names, content=long), *map(told, names), says("assistant", long)]
     texts = selected(written(tmp_path, lines), [path]).steps.select("$" + path)
     assert texts.to_series().to_list() == [long] * 50

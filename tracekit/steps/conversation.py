@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from tracekit.conditions.names import HEARD, RESULTS, SAID, SAID_NEXT
-from tracekit.frames import Dtype
+from tracekit.frames import Dtype, hashed
 from tracekit.model import MILLISECOND
 from tracekit.read.batches import Kind
 from tracekit.rules.paths import field_of
@@ -46,8 +46,8 @@ def one_message(role: pl.Expr, text: pl.Expr) -> pl.Expr:
 
 def new_user_text() -> pl.Expr:
     """`OWN_USER_TEXT` where it changes, for rows in order."""
-    text = pl.col(OWN_USER_TEXT)
-    return pl.when(text.ne_missing(text.forward_fill().shift().over("run"))).then(text)
+    key = hashed(pl.col(OWN_USER_TEXT))
+    return pl.when(key.ne_missing(key.forward_fill().shift().over("run"))).then(OWN_USER_TEXT)
 
 
 def with_heard(activities: pl.DataFrame, kind: Kind) -> tuple[pl.DataFrame, pl.DataFrame]:

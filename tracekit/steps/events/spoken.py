@@ -26,12 +26,15 @@ def with_spoken(events: pl.DataFrame) -> pl.DataFrame:
     reply = pl.when(is_reply.gather("latest"), own.is_null(), begins | is_reply).then("latest")
     # The row after the last stands for a reply with no text.
     place = pl.when(own.is_not_null()).then("row").when(begins, "has_lines").then(reply.fill_null(pl.len()))
-    said = events[SPOKEN].extend_constant("", 1).rechunk().gather(events.select(place).to_series())
-    columns = {REPLY: reply, DATA + SAID: pl.lit(said)}
+    columns = {REPLY: reply, DATA + SAID: place}
     if DATA + SAID_NEXT in events.columns:
-        following = pl.when(pl.col(SPOKEN) != "").then(SPOKEN).shift(-1).backward_fill().over("run")
+        following = pl.when(pl.col(SPOKEN) != "").then("row").shift(-1).backward_fill().over("run")
         columns[DATA + SAID_NEXT] = pl.when(begins).then(following)
     if DATA + HEARD in events.columns:
         sent = pl.when(~is_line).then(new_user_text()).when(~is_reply).then(text)
         columns[SENT] = one_message(speaker.fill_null("user"), sent)
-    return events.with_columns(**columns).drop("row", "latest", "has_lines", *_OF_A_RECORD)
+    events = events.with_columns(**columns).drop("row", "latest", "has_lines", *_OF_A_RECORD)
+    # Texts are gathered last, so that the steps which share one do not copy it.
+    texts = events[SPOKEN].extend_constant("", 1).rechunk()
+    names = [name for name in (DATA + SAID, DATA + SAID_NEXT) if name in columns]
+    return events.with_columns(texts.gather(events[name]).alias(name) for name in names)

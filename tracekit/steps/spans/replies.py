@@ -72,7 +72,7 @@ def with_replies(spans: pl.DataFrame) -> pl.DataFrame:
     columns = {
         REPLY: reply,
         SPOKEN: pl.coalesce(_SAID, pl.when(said.is_null()).then(DATA + SAID)),
-        DATA + SAID: shared_coalesce(frame[DATA + SAID], said),
+        DATA + SAID: pl.lit(shared_coalesce(frame[DATA + SAID], said)),
     }
     frame = frame.with_columns(**columns)
     if DATA + SAID_NEXT in frame.columns:

@@ -6,13 +6,16 @@ import pytest
 
 import tracekit
 from tests.support.cases import ABC, RECORDINGS, SAMPLES, calls, events, found, spans
+from tracekit.batch.privacy import private_fields
+from tracekit.rulefiles.load import load_machine
 from tracekit.rulefiles.locate import bundled
 
 FORMS = ["jsonl", "csv", "parquet"]
 
 
 def assert_lints_the_same(cli, traces, rules, form):
-    assert cli("convert", traces, "--rules", rules, "-o", f"out.{form}").exit_code == 0
+    content = ["--content"] * bool(private_fields(load_machine(rules)))
+    assert cli("convert", traces, "--rules", rules, *content, "-o", f"out.{form}").exit_code == 0
     before, after = tracekit.load(traces, rules), tracekit.load(f"out.{form}", rules)
     for frame in ("findings", "runs", "steps", "transitions"):
         rounded = (

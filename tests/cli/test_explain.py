@@ -8,7 +8,7 @@ from tracekit.checks.registry import CHECKS
 
 
 def test_every_check_has_a_whole_page():
-    assert tuple(pages()) == (*CHECKS, "max-rate", "min-coverage", "min-runs")
+    assert tuple(pages()) == (*CHECKS, "max-rate", "min-coverage", "min-runs", "unused-rule", "unknown-path")
     assert [page.name for page in pages().values() if not (page.meaning and page.paragraphs and page.example)] == []
 
 

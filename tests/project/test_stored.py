@@ -64,3 +64,12 @@ def test_the_bundled_coding_agent_words_its_findings_as_a_copy_of_the_released_f
     )
     assert len(copy) == 2
     assert bundled == copy
+
+
+def test_a_baseline_with_named_rules():
+    rules = {
+        "states": {"ship": {"when": "args.size <= 10"}},
+        "rules": {"small": {"for": "ship", "must": "args.size < 11"}},
+    }
+    findings = tracekit.load("events.jsonl", rules, baseline="baseline-2.json").findings.filter(state="ship")
+    assert set(findings.select("rule_name", "accepted").rows()) == {(None, "baseline"), ("small", "baseline")}

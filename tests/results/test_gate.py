@@ -134,7 +134,7 @@ def test_a_baseline_does_not_hide_a_rising_rate_or_an_unreadable_record(lint, fo
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ('{"tracekit_baseline": 2, "accepted": {}}', "known.json: this baseline is of format 2"),
+        ('{"tracekit_baseline": 3, "accepted": {}}', "known.json: this baseline is of format 3"),
         ('{"tracekit_baseline": 1, "accepted": [{"check": "timeot"}]}', "did you mean `timeout`?"),
         ('{"tracekit_baseline": 1, "accepted": [{"check": "timeout", "stat": "a"}]}', "unknown field `stat`"),
         ("{\n<<<<<<< HEAD", "known.json:2: not a baseline: it holds a merge conflict"),

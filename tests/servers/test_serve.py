@@ -22,6 +22,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import tracekit
 from tracekit.api.rules import machines_of
+from tracekit.render.style import Style
 from tracekit.servers.otlp.access import AccessPolicy, RequestError
 from tracekit.servers.otlp.linter import Linter
 from tracekit.servers.otlp.messages import from_json, from_protobuf
@@ -117,6 +118,15 @@ def test_a_finding_is_told_once_and_where_lint_places_it(live):
     assert receiver.send(spans(2, "ac"), wait=QUIET) == ["illegal-transition", "unfinished-run"]
     stored = tracekit.load("out", rules="tracekit.yaml").findings.select("run", "check", "file", "line").rows()
     assert [(each.run, each.check, each.place.file, each.place.line) for each in receiver.found] == stored
+
+
+def test_each_named_rule_is_told_by_its_name_and_with_no_other_content(live):
+    rule = {"for": "a", "must": "args is null", "message": "No"}
+    receiver = live(rules={"rules": {"one": rule, "two": rule}})
+    receiver.send([span(1, "a", 0, **{"gen_ai.tool.call.arguments": '{"k": "secret"}'}), span(1, "agent", 0)])
+    texts = [each.text(Style()) for each in receiver.found]
+    assert [text.splitlines()[0] for text in texts] == ["error[one]: No", "error[two]: No"]
+    assert "secret" not in str(texts)
 
 
 def test_a_resumption_continues_its_run_however_late(live):

@@ -10,14 +10,14 @@ from tracekit.analyses.significance import Proportion, Sample
 from tracekit.checks import ignored_failure, illegal_transition
 from tracekit.frames import total
 from tracekit.model import MILLISECOND
-from tracekit.results.layer import Layer, Part
+from tracekit.results.layer import LABEL, Layer, Part
 from tracekit.results.results import Results
 from tracekit.results.tables import RUN_MS
 
 MEASURES = ("time_ms", "retries", "cost", "tokens")
 Pair = tuple[str | None, str | None]
 FindingKind = tuple[str, str, str | None, str | None]
-"""A check, a severity, a source and a state. It keeps no run or line, so the two sides can be matched by it."""
+"""A check or named rule, a severity, a source and a state. With no run or line, it can match the two sides."""
 
 
 class FindingCounts(NamedTuple):
@@ -117,7 +117,7 @@ def _moves(layer: Layer) -> Counter[Pair]:
 
 def _findings(layer: Layer) -> FindingCounts:
     about_moves = pl.col("check").is_in([illegal_transition.CHECK.name, ignored_failure.CHECK.name])
-    found = layer.findings.drop_nulls("run").with_columns(pl.when(about_moves).then("from").alias("from"))
+    found = layer.findings.drop_nulls("run").with_columns(pl.when(about_moves).then("from").alias("from"), check=LABEL)
 
     def runs_by_kind(rows: pl.DataFrame) -> Counter[FindingKind]:
         counted = rows.group_by("check", "severity", "from", "state").agg(pl.col("run").n_unique())

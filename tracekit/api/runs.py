@@ -60,7 +60,7 @@ def load(
     `traces` are paths, folders, patterns, data frames, event mappings or the OpenTelemetry SDK's finished spans,
     alone or in a list. `rules` are one or several of what `Rules.load` takes; the default is the project's, as for
     the commands. The other arguments are the rule file's `trace` keys. With `content`, the steps' `data` has arguments,
-    results, the user's latest message and an event's other fields, and not only the values that the rules name.
+    results, the user's latest message and an event's other fields, and not only the single values that rules name.
     A `baseline` is a file that `tracekit lint --write-baseline` wrote. `since`, `until`, `memory`, `spill` and `engine`
     are as the commands' flags.
     """
@@ -79,9 +79,8 @@ def load(
     inputs = Inputs.of(traces)
     accepted = Baseline.load(baseline) if baseline else None
     period, resources = Period.of(since, until), Resources.of(memory, spill, engine)
-    results = replace(
-        check(inputs, machines, OutputNeeds(cost=True, content=content), period, resources), baseline=accepted
-    )
+    needs = OutputNeeds(cost=True, content=content, advice=True)
+    results = replace(check(inputs, machines, needs, period, resources), baseline=accepted)
 
     def read_split(by: str) -> Results:
         if any(file.size is None for file in inputs.files):

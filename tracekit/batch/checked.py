@@ -9,17 +9,18 @@ import polars as pl
 
 from tracekit.batch.columns import Columns
 from tracekit.batch.endings import last_steps
+from tracekit.batch.entities import other_entities
 from tracekit.batch.groups import left_owing, owed_at_the_end, recover
 from tracekit.batch.inside import activities_inside, as_outer
 from tracekit.batch.judge import judge
 from tracekit.batch.links import link
+from tracekit.batch.privacy import shown_columns
 from tracekit.batch.records import Records, fitting
 from tracekit.checks.registry import RUN_CHECKS
-from tracekit.conditions.names import ARGS_GAP
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import DATA, USAGE, data_columns
+from tracekit.steps.activities import USAGE
 from tracekit.steps.levels import Survey, choose_level, survey
 from tracekit.steps.select import Steps, select_steps
 
@@ -68,11 +69,13 @@ class Checked:
     findings: pl.DataFrame
     judged: Counter[str]
     """How many steps each named rule judged."""
+    other_entities: Counter[tuple[str, str]]
 
 
 def check_steps(
-    selected: Steps, rules: Machine, window: Window, diagnostics: ReadDiagnostics, nesting: Nesting
+    selected: Steps, rules: Machine, window: Window, diagnostics: ReadDiagnostics, nesting: Nesting, content: bool
 ) -> Checked:
+    """Without `content`, the steps lose the values that are private."""
     passed_over = not rules.is_policy and not selected.steps["declared"].all()
     steps, other_sources = link(selected.steps.filter("declared") if passed_over else selected.steps, rules)
     records = Records(steps, other_sources, selected.records, rules)
@@ -83,27 +86,30 @@ def check_steps(
         steps = steps.join(owed_at_the_end(records), on="position", how="left", maintain_order="left")
         records.rows = records.rows.join(left_owing(records), on="position", how="left", maintain_order="left")
     runs = last_steps(selected.runs, steps, rules)
-    found, judged = judge(selected, Columns(records, runs, window.last))
+    columns = Columns(records, runs, window.last)
+    found, judged = judge(selected, columns)
     findings = [_without_edges(found, runs, rules, window, diagnostics)]
     for name, inner in rules.inner.items():
         if len(holders := steps.filter(fitting(steps["state"], rules, [name]))):
             deeper = replace(nesting, within=(*nesting.within, name))
-            findings.append(_check_inside(selected, holders, inner, window, diagnostics, deeper))
-    kept = [*_KEPT, *_LINKS, *(name for name in data_columns(steps) if name != DATA + ARGS_GAP)]
+            inside = _check_inside(selected, holders, inner, window, diagnostics, deeper)
+            findings.append(as_outer(inside.findings, holders))
+            judged.update(inside.judged)
+    kept = [*_KEPT, *_LINKS, *shown_columns(steps, content)]
     others = steps[other_sources["position"]].with_columns(other_sources["from"])
     if passed_over:
         steps = selected.steps.join(steps.select("row", *_LINKS), on="row", how="left", maintain_order="left")
     runs = runs.select(*_OF_A_RUN, last_step="step", last_state="state")
-    return Checked(steps.select(kept), others.select(kept), runs, pl.concat(findings), judged)
+    return Checked(steps.select(kept), others.select(kept), runs, pl.concat(findings), judged, other_entities(columns))
 
 
 def _check_inside(
     selected: Steps, steps: pl.DataFrame, inner: Machine, window: Window, diagnostics: ReadDiagnostics, nesting: Nesting
-) -> pl.DataFrame:
+) -> Checked:
     activities, kind = activities_inside(selected, steps), selected.kind
     kind = "spans" if kind == "steps" else kind
     inside = select_steps(activities, kind, nesting.level(activities, kind, inner), inner, diagnostics)
-    return as_outer(check_steps(inside, inner, window, diagnostics, nesting).findings, steps)
+    return check_steps(inside, inner, window, diagnostics, nesting, content=False)
 
 
 def _without_edges(

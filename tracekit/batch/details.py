@@ -3,13 +3,14 @@
 import polars as pl
 
 from tracekit.batch.inside import own_step
+from tracekit.batch.privacy import shown_columns, storable_columns
 from tracekit.batch.records import fitting
 from tracekit.checks.registry import rules_of
 from tracekit.checks.rule import Moment
-from tracekit.conditions.names import ARGS_GAP, LATEST
+from tracekit.conditions.names import LATEST
 from tracekit.frames import json_object
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import DATA, data_columns
+from tracekit.steps.activities import DATA
 from tracekit.steps.converted import INNER
 from tracekit.steps.select import Steps
 from tracekit.steps.tree import nearest, nearest_or_self
@@ -17,7 +18,7 @@ from tracekit.steps.tree import nearest, nearest_or_self
 _KEPT = ("id", "parent", "role", "label", "name", "incomplete", "claimed", "values", "inside")
 
 
-def step_details(selected: Steps, rules: Machine, files: pl.Series) -> pl.DataFrame:
+def step_details(selected: Steps, rules: Machine, files: pl.Series, content: bool) -> pl.DataFrame:
     """A row for each step, in their order. What lies inside a step is kept only if a rule looks there."""
     steps, activities = selected.steps, selected.activities
     own = own_step(selected, steps)
@@ -36,9 +37,10 @@ def step_details(selected: Steps, rules: Machine, files: pl.Series) -> pl.DataFr
         holder=own.gather(nearest_or_self(parent, is_step)),
         file=files.gather(activities["file"]),
     )
-    inner = frame.filter(is_inner).with_columns(values=_values(data_columns(frame)))
+    inner = frame.filter(is_inner).with_columns(values=_values(storable_columns(frame, content)))
     inner = inner.group_by("holder").agg(inside=pl.struct(pl.col(name).cast(kind) for name, kind in INNER.items()))
-    carried = [name for name in data_columns(steps) if name.startswith((DATA + LATEST, DATA + ARGS_GAP))]
+    stored, shown = storable_columns(steps, content), shown_columns(steps, content)
+    carried = [name for name in stored if name.startswith(DATA + LATEST) or name not in shown]
     label = pl.col("label").cast(pl.String)
     details = steps.with_row_index("holder").join(inner, on="holder", how="left", maintain_order="left")
     return details.with_columns(

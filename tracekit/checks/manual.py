@@ -2,9 +2,10 @@
 
 import inspect
 import textwrap
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from tracekit.checks.gates import GATES
+from tracekit.checks.gates import ADVICE, GATES
 from tracekit.checks.registry import CHECKS
 from tracekit.errors import TracekitError
 from tracekit.wording import clipped, nearest
@@ -21,14 +22,17 @@ class Page(NamedTuple):
 def pages() -> dict[str, Page]:
     checks = [_page(name, tuple(check.keys), inspect.cleandoc(check.manual or "")) for name, check in CHECKS.items()]
     gates = [_page(name, ("gate." + name.replace("-", "_"),), text) for name, text in GATES.items()]
-    return {each.name: each for each in checks + gates}
+    advice = [_page(name, (), text) for name, text in ADVICE.items()]
+    return {each.name: each for each in checks + gates + advice}
 
 
-def page(name: str) -> Page:
+def page(name: str, rule_names: Iterable[str] = ()) -> Page:
     known = pages()
     if name not in known:
-        close = nearest(name, known)
-        fix = f"did you mean `{close}`?" if close else "`tracekit explain` lists them"
+        close = nearest(name, [*known, *rule_names])
+        fix = (
+            f"did you mean `{close}`?" if close else "`tracekit explain` lists them; for a named rule, add --rules FILE"
+        )
         raise TracekitError(f"there is no check called `{clipped(name)}`; {fix}")
     return known[name]
 

@@ -10,6 +10,7 @@ from tracekit.saving import write_whole
 from tracekit.wording import count, escape_ci_commands
 
 _FORMS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_WITHOUT_CONTENT = "rules that read whole arguments, results or messages need --content, or the traces themselves"
 
 
 @click.command()
@@ -17,7 +18,7 @@ _FORMS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "j
 @output_option("A .parquet, .csv or .jsonl file. Default: JSON Lines on stdout.")
 @content_option
 def convert(request: CheckRequest, output: str | None, content: bool) -> None:
-    """Write any input as one table of steps. With rules, it keeps all that they need, and lints the same.
+    """Write any input as one table of steps. With rules and --content, it lints the same.
 
     \b
     Example:
@@ -32,7 +33,7 @@ def convert(request: CheckRequest, output: str | None, content: bool) -> None:
     results = request.check(machines=machines, cost=True, content=content, details=True)
     from tracekit.render.converted import converted
 
-    note(results.reading_notes)
+    note([*results.reading_notes, *([] if content else [_WITHOUT_CONTENT])])
     if output is None:
         click.echo(escape_ci_commands(converted(results, form).decode()).encode(), nl=False)
     else:

@@ -79,7 +79,7 @@ def lint(
     from tracekit.results.baseline import Baseline
 
     accepted = Baseline.load(baseline) if baseline else None
-    results = request.check(machines=machines)
+    results = request.check(machines=machines, advice=True)
     if write_baseline:
         results.require_enough_runs()
         accepted = Baseline.of(results.findings)

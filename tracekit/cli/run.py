@@ -37,6 +37,7 @@ def run(
 
     accepted = Baseline.load(baseline) if baseline else None
     with recorded(command, out, note) as (file, gaps):
-        results = replace(replace(request, traces=(file,)).check(machines=machines), baseline=accepted, gaps=gaps)
+        checked = replace(request, traces=(file,)).check(machines=machines, advice=True)
+        results = replace(checked, baseline=accepted, gaps=gaps)
         write_outputs(results, outputs)
     sys.exit(0 if results.passed else 1)

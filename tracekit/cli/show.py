@@ -7,8 +7,10 @@ from tracekit.checks.registry import RUN_CHECKS
 from tracekit.cli.options import content_option, format_option, id_option
 from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note, print_result, style_for
-from tracekit.cli.usage import Choice
+from tracekit.cli.usage import Choice, OpenChoice
+from tracekit.errors import TracekitError
 from tracekit.model import OUTCOMES
+from tracekit.wording import suggestion
 
 _TIMELINES = 20
 _POSITIVE = click.IntRange(min=1)
@@ -22,9 +24,9 @@ _POSITIVE = click.IntRange(min=1)
     "--check",
     "checks",
     multiple=True,
-    type=Choice(list(RUN_CHECKS)),
+    type=OpenChoice(list(RUN_CHECKS)),
     metavar="CHECK",
-    help="Only runs with a finding of this check.",
+    help="Only runs with a finding of this check or named rule.",
 )
 @click.option("--state", "states", multiple=True, metavar="STATE", help="Only runs that visit this state or pattern.")
 @click.option("--slowest", type=_POSITIVE, metavar="N", help="Only the N longest runs.")
@@ -45,7 +47,12 @@ def show(
     Example:
       tracekit show traces/ --rules loan --check illegal-transition --slowest 3
     """
-    results = request.check(cost=not (oneline or board) or bool(filters["dearest"]), content=content)
+    machines = request.machines()
+    known = [*RUN_CHECKS, *(name for rules in machines for each in rules.family for name in each.keys.rules)]
+    for name in filters["checks"]:
+        if name not in known:
+            raise TracekitError(f"--check: cannot be `{name}`; {suggestion(name, known)}")
+    results = request.check(machines=machines, cost=not (oneline or board) or bool(filters["dearest"]), content=content)
     from tracekit.render import show as views
     from tracekit.results.selection import pick_runs
 

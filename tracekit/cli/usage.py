@@ -13,6 +13,13 @@ class Choice(click.Choice[str]):
         return f"cannot be `{value}`; {suggestion(value, self.choices)}"
 
 
+class OpenChoice(Choice):
+    """The choices are offered for completion. The command knows further ones, so it checks the value itself."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return value
+
+
 def usage_error(error: click.UsageError, context: click.Context) -> TracekitError:
     context = error.ctx or context
     see = f"see `{context.command_path} --help`"

@@ -18,6 +18,7 @@ from tracekit.read.inputs import Inputs
 from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE, data_paths
+from tracekit.rules.readings import result_readers
 from tracekit.steps.conversation import source_fields
 from tracekit.steps.converted import describe_converted
 from tracekit.steps.events.fields import describe_events, other_keys
@@ -90,7 +91,8 @@ def _is_small(share: Inputs) -> bool:
 
 
 def paths_for(rules: Machine, needs: OutputNeeds) -> list[str]:
-    return list(dict.fromkeys([*data_paths(rules), *needs.paths]))
+    to_compare = ["args"] if needs.advice and result_readers(rules) else []
+    return list(dict.fromkeys([*data_paths(rules), *needs.paths, *to_compare]))
 
 
 def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projection:

@@ -12,8 +12,10 @@ from tracekit.execute.plan import KINDS, InputSummary, Plan
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import state_advice
+from tracekit.results.advice import unknown_paths
 from tracekit.results.layer import Layer, Part
 from tracekit.rules.machine import Machine
+from tracekit.rules.paths import field_of
 from tracekit.steps.levels import Survey, declared_among, scores
 from tracekit.wording import count, listing, nearest
 
@@ -37,11 +39,14 @@ def merged(
     kind = min((each.kind for each in checked), key=KINDS.index)
     converted_at = min(filter(None, (outcome.converted_at for outcome in outcomes)), default=None)
     level = converted_at if kind == "steps" and converted_at else plan.levels[kind]
-    visited = declared_among({state for each in checked for state in each.states}, rules)
+    states = {state for each in checked for state in each.states}
+    visited = declared_among(states, rules)
     step_count = sum(each.step_count for each in checked)
     fits_some_level = any(score for survey in summary.surveys.values() for score in scores(survey, rules).values())
     if not visited and (not rules.is_policy or (fits_some_level and not step_count)):
         raise _no_state_error(rules, level, summary.surveys)
+    judged = sum((outcome.judged for outcome in outcomes), Counter[str]())
+    paths = {path for outcome in outcomes for path in outcome.paths}
     return Layer(
         rules=rules,
         level=level,
@@ -52,6 +57,10 @@ def merged(
         unpriced=dict(sum((outcome.unpriced for outcome in outcomes), Counter())),
         diagnostics=own,
         surveys={kind: summary.surveys[kind], **summary.surveys},
+        judged={str(name): judged[name] for each in rules.family for name in each.keys.rules},
+        known_paths=set(map(field_of, paths)),
+        unknown_paths=unknown_paths(rules, paths, states),
+        other_entities=sum((outcome.other_entities for outcome in outcomes), Counter()),
     )
 
 

@@ -13,7 +13,7 @@ from tracekit.errors import TracekitError
 from tracekit.read.times import nanoseconds
 from tracekit.rules.paths import own_path
 from tracekit.rules.shapes import nanoseconds_in
-from tracekit.steps.conversation import USER_TEXT
+from tracekit.steps.conversation import CONVERSATION, USER_TEXT
 from tracekit.steps.splits import CALENDAR
 from tracekit.wording import suggestion
 
@@ -37,13 +37,16 @@ class OutputNeeds:
     """Arguments, results and all other data, and not only the values that rules name."""
     details: bool = False
     """What a converted table needs."""
+    advice: bool = False
+    """What helps to find mistakes in the rules, and costs time."""
     dialects: bool = False
     """The names of the frameworks that were met."""
 
     @property
     def paths(self) -> list[str]:
         by = [own_path(self.by)] if self.by and self.by not in CALENDAR else []
-        return [*by, *((*PAYLOADS, USER_TEXT) if self.content else ())]
+        content = [*PAYLOADS, USER_TEXT, *(CONVERSATION if self.details else ())]
+        return by + content if self.content else by
 
 
 class Period(NamedTuple):

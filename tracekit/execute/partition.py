@@ -8,16 +8,18 @@ import polars as pl
 
 from tracekit.batch.checked import Checked, Nesting, Window, check_steps
 from tracekit.batch.details import step_details
+from tracekit.batch.privacy import with_kept, with_withheld
 from tracekit.checks.limits import COST
 from tracekit.execute.buckets import Partition, Rows
 from tracekit.execute.decode import paths_for
 from tracekit.execute.options import OUTSIDE, TIMELESS, OutputNeeds, Period
 from tracekit.execute.plan import InputSummary, Plan, needs_window, plan_for
 from tracekit.execute.spill import SpilledFrame
+from tracekit.frames import has_any
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import data_columns, only
+from tracekit.steps.activities import DATA, data_columns, only
 from tracekit.steps.converted import converted_activities
 from tracekit.steps.data import carried, with_hidden_failures
 from tracekit.steps.events.files import FileEvidence, with_days_settled, with_runs
@@ -50,6 +52,10 @@ class PartitionResult:
     """The level at which a converted table was made."""
     judged_errors: bool = False
     """`error_when` could be judged for some step."""
+    paths: set[str] = field(default_factory=set)
+    """Those that were read and have a value somewhere."""
+    judged: Counter[str] = field(default_factory=Counter)
+    other_entities: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
 @dataclass(frozen=True)
@@ -114,11 +120,17 @@ class PartitionChecker:
             activities, missing = priced(activities)
             outcome.unpriced.update(missing)
         selected = select_steps(activities, kind, plan.levels[kind], rules, outcome.diagnostics, plan.has_roles)
-        checked = check_steps(selected, rules, plan.window, outcome.diagnostics, nesting)
+        checked = check_steps(selected, rules, plan.window, outcome.diagnostics, nesting, needs.content)
+        checked = replace(checked, findings=with_withheld(checked.findings, selected, rules))
+        outcome.paths |= {name.removeprefix(DATA) for name in data_columns(activities) if has_any(activities, name)}
+        outcome.judged.update(checked.judged)
+        outcome.other_entities.update(checked.other_entities)
         if needs.details and len(selected.records) and data_columns(selected.records):
             outcome.diagnostics.notes.append("a merged step keeps only its last values; lint the traces themselves")
         if needs.details:
-            checked = replace(checked, steps=checked.steps.hstack(step_details(selected, rules, pl.Series(self.files))))
+            details = step_details(selected, rules, pl.Series(self.files), needs.content)
+            runs = with_kept(checked.runs, selected, paths_for(rules, needs) if needs.content else ())
+            checked = replace(checked, steps=checked.steps.hstack(details), runs=runs)
         return replace(checked, runs=run_groups(activities, checked.runs, needs.by)) if needs.by else checked
 
     def _kept(self, kind: Kind, checked: Checked, part: Rows | Partition) -> CheckedRuns:

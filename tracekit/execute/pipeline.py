@@ -17,6 +17,7 @@ from tracekit.execute.merge import merged
 from tracekit.execute.options import OutputNeeds, Period, Progress, Resources
 from tracekit.execute.partition import PartitionChecker
 from tracekit.execute.plan import combined, needs_window, plan_for
+from tracekit.execute.spelling import sampled_paths
 from tracekit.execute.spill import SpillStore, TempSpillDir
 from tracekit.execute.threads import Threads
 from tracekit.read.diagnostics import ReadDiagnostics
@@ -61,7 +62,9 @@ def check(
             for number, (rules, loaded) in enumerate(zip(machines, layer_rows, strict=True)):
                 loaded.evidence.require_clear_dates(diagnostics.files)
                 checker = PartitionChecker(rules, needs, period, diagnostics.files, loaded.evidence, str(number))
-                layers.append(replace(pipeline.layer(checker, loaded, diagnostics), holds=spill_dirs))
+                layer = pipeline.layer(checker, loaded, diagnostics)
+                sampled = sampled_paths(inputs, rules) if needs.advice and layer.unknown_paths else set()
+                layers.append(replace(layer, known_paths=layer.known_paths | sampled, holds=spill_dirs))
             return Results(layers, diagnostics)
     except BaseException:
         for each in spill_dirs:

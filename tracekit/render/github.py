@@ -58,7 +58,7 @@ def _annotations(results: Results, groups: list[FindingGroup]) -> Iterator[_Anno
         details = group.message, where, trail, group.rule, f"help: {group.help}", group.extent, group.acceptance
         level = "notice" if group.accepted else group.severity
         place = in_repository([group.rule_place, group.place])
-        yield _Annotation(level, group.check, [line for line in details if line], place)
+        yield _Annotation(level, group.label, [line for line in details if line], place)
     if results.stale:
         yield _Annotation("notice", "baseline", [f"no longer occurs: {entry}" for entry in results.stale[:20]])
 

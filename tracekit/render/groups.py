@@ -13,9 +13,12 @@ from tracekit.wording import percent
 
 _EXAMPLES = 4
 _BEFORE, _AFTER = 4, 2
-# What makes findings the same fault.
+_IS_UNNAMED = pl.col("rule_name").is_null()
+# What makes findings the same fault. A named rule is one fault in all its states, whatever its words.
 KIND = [
-    pl.col("layer", "severity", "check", "state", "rule_file", "rule_line", "rule", "accepted"),
+    pl.col("layer", "severity", "check", "rule_name", "rule_file", "rule_line", "accepted"),
+    pl.when(_IS_UNNAMED).then("state").alias("state"),
+    pl.when(_IS_UNNAMED).then("rule").alias("unnamed_rule"),
     pl.when(identified_by("move")).then("from").alias("move_from"),
 ]
 # Those that fail the build come first, so that they are never the ones left out.
@@ -24,6 +27,7 @@ URGENCY = [pl.col("accepted").is_not_null(), pl.col("severity"), -pl.col("runs")
 
 class FindingGroup(NamedTuple):
     check: str
+    rule_name: str | None
     severity: str
     accepted: str | None
     """gate or baseline, if one of them keeps it from failing the build."""
@@ -42,6 +46,10 @@ class FindingGroup(NamedTuple):
     """The example's trail: what comes before the step, the step, and what comes after."""
 
     @property
+    def label(self) -> str:
+        return self.rule_name or self.check
+
+    @property
     def placed_rule(self) -> str | None:
         place = self.rule_place
         return self.rule and self.rule + (f"  ({place})" if place and place.line else "")
@@ -54,7 +62,7 @@ class FindingGroup(NamedTuple):
 def finding_kinds(results: Results, **more: pl.Expr) -> pl.DataFrame:
     """A row for each kind of finding, with its first example."""
     return results.findings.group_by(KIND, maintain_order=True).agg(
-        pl.col("message", "help", "run", "step", "file", "line").first(),
+        pl.col("message", "help", "rule", "run", "step", "file", "line").first(),
         findings=pl.len(),
         runs=pl.col("run").drop_nulls().n_unique(),
         **more,
@@ -70,7 +78,19 @@ def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
         layer: step_table(results, rows["run"].drop_nulls().unique(), layer, longest=0)
         for (layer,), rows in shown.group_by("layer")
     }
-    copied = ("check", "severity", "accepted", "message", "help", "rule", "run", "step", "findings", "runs")
+    copied = (
+        "check",
+        "rule_name",
+        "severity",
+        "accepted",
+        "message",
+        "help",
+        "rule",
+        "run",
+        "step",
+        "findings",
+        "runs",
+    )
     groups = [
         FindingGroup(
             **{name: row[name] for name in copied},

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tracekit.results.layer import LABEL
 from tracekit.results.results import Results
 from tracekit.wording import listing, visible
 
@@ -16,7 +17,7 @@ _FAILS = (pl.col("severity") == "error") & pl.col("accepted").is_null()
 
 def lint_junit(results: Results) -> str:
     suite = _text(listing(dict.fromkeys(layer.rules.name for layer in results.layers), "and"))
-    verdicts = _verdicts(results.findings)
+    verdicts = _verdicts(results.findings.with_columns(check=LABEL))
     seconds = ((pl.col("end") - pl.col("start")) / 1e9).round(3)
     times = results.main.runs.select(pl.col("run").cast(pl.String), time=seconds)
     runs = results.run_names.to_frame("run").join(times, on="run", how="left", maintain_order="left")
@@ -24,7 +25,8 @@ def lint_junit(results: Results) -> str:
     unreadable = verdicts.filter(pl.col("run").is_null()).with_columns(run=pl.lit("unreadable records"))
     cases = pl.concat([runs, unreadable, *_gate(results)], how="diagonal_relaxed")
     totals = f'tests="{len(cases)}" failures="{cases["failure"].count()}" errors="0" time="{cases["time"].sum():.3f}"'
-    notes = [f"note: {note}" for note in results.notes]
+    notes = [f"warning[{each.name}]: {each.message}; {each.help}  ({each.place})" for each in results.advice]
+    notes += [f"note: {note}" for note in results.notes]
     notes += [f"note: in the baseline, and no longer occurs: {entry}" for entry in results.stale]
     output = "\n".join(map(_text, notes))
     lines = [
@@ -39,9 +41,10 @@ def lint_junit(results: Results) -> str:
 
 def _gate(results: Results) -> list[pl.DataFrame]:
     """One case for the whole gate, there when it passes too, so that a CI server can keep its history."""
-    if not results.alarms and not any(layer.rules.keys.gate.places for layer in results.layers):
+    alarms = [alarm for alarm in results.alarms if alarm not in results.advice]
+    if not alarms and not any(layer.rules.keys.gate.places for layer in results.layers):
         return []
-    rows = [(alarm.name, alarm.severity, alarm.message, alarm.help, *alarm.place) for alarm in results.alarms]
+    rows = [(alarm.name, alarm.severity, alarm.message, alarm.help, *alarm.place) for alarm in alarms]
     columns = dict.fromkeys(["check", "severity", "message", "help", "file"], pl.String) | {"line": pl.UInt32}
     blank = dict.fromkeys(["run", "step", "accepted", "rule", "rule_file", "rule_line"], pl.lit(None, pl.String))
     verdict = _verdicts(pl.DataFrame(rows, columns, orient="row").with_columns(**blank))
@@ -52,7 +55,7 @@ def _verdicts(findings: pl.DataFrame) -> pl.DataFrame:
     """For each run with findings: its `failure` element, and as `output` those findings that fail nothing."""
     rule_place = pl.format("  ({}:{})", _escaped("rule_file"), "rule_line")
     words = pl.concat_str(
-        pl.format("{}[{}]: {}", "severity", "check", _escaped("message")),
+        pl.format("{}[{}]: {}", "severity", _escaped("check"), _escaped("message")),
         pl.format("\n  at {}", _escaped("file")),
         pl.format(":{}", "line"),
         pl.format(", step {}", "step"),
@@ -72,7 +75,7 @@ def _verdicts(findings: pl.DataFrame) -> pl.DataFrame:
     )
     more = pl.when(pl.col("more") > 0).then(pl.format("\n... and {} more; --format json lists them all", "more"))
     body = pl.col("words").list.join("\n") + more.otherwise(pl.lit(""))
-    failure = pl.format('<failure type="{}" message="{}">{}</failure>', "check", _escaped("message"), body)
+    failure = pl.format('<failure type="{}" message="{}">{}</failure>', _escaped("check"), _escaped("message"), body)
     failures = parts.filter("fails").select("run", failure=failure)
     outputs = parts.filter(~pl.col("fails")).select("run", output=pl.format("<system-out>{}</system-out>", body))
     return failures.join(outputs, on="run", how="full", coalesce=True, nulls_equal=True).collect()

@@ -7,8 +7,9 @@ from tracekit.render.groups import FindingGroup, grouped, omitted_kinds
 from tracekit.render.lint_text import coverage_lines, rate_rows, verdict
 from tracekit.render.markdown import fenced, table, text
 from tracekit.render.style import run_and_step, short_id
+from tracekit.results.gate import Alarm
 from tracekit.results.results import Results
-from tracekit.wording import clipped
+from tracekit.wording import clipped, count
 
 # A comment holds 65,536 characters. The parts have their own shares of it, in bytes, so that none crowds out another.
 _FINDINGS, _DIAGRAM, _RATES, _LIST = 26_000, 20_000, 5_000, 2_500
@@ -20,17 +21,24 @@ _LONGEST = 300
 
 
 def lint_markdown(results: Results) -> str:
-    alarms = (f"{alarm.severity}[{alarm.name}]: {alarm.message}; {alarm.help}" for alarm in results.alarms)
+    alarms = (_alarm(alarm) for alarm in results.alarms if alarm not in results.advice)
+    judged = (each for layer in results.layers for each in layer.judged.items())
     sections = {
         "Gate": "\n\n".join(filter(None, [_bullets(alarms), _rates(results)])),
         "Findings": _findings(results),
         "Coverage": _bullets(coverage_lines(results)),
+        "Warnings about the rules": _bullets(f"{_alarm(alarm)} ({alarm.place})" for alarm in results.advice),
+        "Named rules": _bullets(f"{name}: judged {count(steps, 'step')}" for name, steps in judged),
         "In the baseline, and no longer found": _bullets(results.stale),
         "Runs": _diagram(results),
         "Notes": _bullets(results.notes),
     }
     head = [f"## tracekit: {'passed' if results.passed else 'failed'}", _short(verdict(results))]
     return "\n\n".join([*head, *(f"### {title}\n\n{body}" for title, body in sections.items() if body)])
+
+
+def _alarm(alarm: Alarm) -> str:
+    return f"{alarm.severity}[{alarm.name}]: {alarm.message}; {alarm.help}"
 
 
 def _findings(results: Results) -> str:
@@ -42,7 +50,8 @@ def _findings(results: Results) -> str:
 def _block(group: FindingGroup) -> str:
     where = f"at {group.place}" + ("" if group.run is None else f", {run_and_step(short_id(group.run), group.step)}")
     details = group.extent, where, "".join(group.around or ()), group.placed_rule, f"help: {group.help}"
-    head = f"**{group.acceptance or group.severity}** `{group.check}`: {_short(group.message)}"
+    name = _short(group.rule_name) if group.rule_name else f"`{group.check}`"
+    head = f"**{group.acceptance or group.severity}** {name}: {_short(group.message)}"
     return "\n".join([head, "", *(f"- {_short(detail)}" for detail in details if detail)])
 
 

@@ -1,5 +1,7 @@
 """Findings as a compiler gives them, and the verdict, rates and coverage in words."""
 
+import textwrap
+
 from tracekit.render.groups import FindingGroup, grouped, omitted_kinds
 from tracekit.render.style import Style, diagnostic, located, table
 from tracekit.results.gate import asked
@@ -17,6 +19,7 @@ def lint_text(results: Results, style: Style) -> str:
     parts = [
         table(style, heads, rates, left=(0, 3, 5)) if rates else [],
         [style(line) for line in coverage_lines(results)],
+        [style(line) for each in judged_lines(results) for line in _wrapped(each)],
         *([diagnostic(style, a.severity, a.name, a.message, str(a.place), f"help: {a.help}")] for a in results.alarms),
         [style(f"No longer occurs, and can leave the baseline: {entry}") for entry in results.stale],
         [style(verdict(results), "good" if results.passed else "error")],
@@ -44,7 +47,7 @@ def verdict(results: Results) -> str:
 def _block(group: FindingGroup, style: Style) -> str:
     label, where = "accepted" if group.accepted else group.severity, located(group.place, group.run, group.step)
     notes = group.placed_rule, f"help: {group.help}", group.extent, group.acceptance
-    return diagnostic(style, label, group.check, group.message, where, *notes, trail=group.around or ())
+    return diagnostic(style, label, group.label, group.message, where, *notes, trail=group.around or ())
 
 
 def rate_rows(results: Results) -> tuple[list[str], list[list[str]]]:
@@ -60,6 +63,18 @@ def rate_rows(results: Results) -> tuple[list[str], list[list[str]]]:
         for rate in results.gate.rates
     ]
     return ["gate", "runs", "rate", "interval", "allowed", "verdict"], rows
+
+
+def judged_lines(results: Results) -> list[str]:
+    return [
+        f"Steps judged by {layer.rules.name}: " + ", ".join(f"{name}={steps:,}" for name, steps in layer.judged.items())
+        for layer in results.layers
+        if layer.judged
+    ]
+
+
+def _wrapped(line: str) -> list[str]:
+    return textwrap.wrap(line, 100, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False)
 
 
 def coverage_lines(results: Results) -> list[str]:

@@ -12,8 +12,8 @@ _INTRODUCTION = """\
 
 Every finding carries the name of one of these checks. `tracekit explain CHECK` prints the same text.
 `tracekit check` runs those from `unreachable-state` to `bypass`, on the rules alone; `tracekit lint` runs the others.
-To change a severity, give the check `error`, `warning` or `off` under `checks` in the rule file. The last three belong
-to a [gate](ci.md), and have none to set."""
+To change a severity, give the check `error`, `warning` or `off` under `checks` in the rule file. The last five have
+none to set: three belong to a [gate](ci.md), and two warn of a rule that may not do what you meant."""
 
 
 def index_text(pages: Collection[Page], style: Style) -> str:

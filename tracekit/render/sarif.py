@@ -17,6 +17,7 @@ from tracekit.model import Place
 from tracekit.render.github import in_repository
 from tracekit.render.groups import URGENCY, finding_kinds
 from tracekit.render.json_output import document
+from tracekit.render.named_rules import rule_pages
 from tracekit.render.style import run_and_step
 from tracekit.results.gate import Alarm
 from tracekit.results.results import Results
@@ -32,8 +33,9 @@ _EXAMPLES = 3
 
 def lint_sarif(results: Results) -> str:
     examples = pl.struct("file", "line", "run", "step").head(_EXAMPLES)
-    alike = pl.int_range(pl.len()).over("layer", "check", "state", "move_from", order_by=["rule_line", "rule"])
-    named = ("layer", "check", "state", "move_from", "rule_file", "rule_line", "rule")
+    subject = ("layer", "check", "rule_name", "state", "move_from")
+    alike = pl.int_range(pl.len()).over(subject, order_by=["rule_line", "rule"])
+    named = (*subject, "rule_file", "rule_line", "rule")
     kinds = finding_kinds(results, examples=examples).with_columns(nth=alike).sort(*URGENCY, *named)
     seen: Counter[str] = Counter()
     alerts = [_alarm(alarm, results, seen) for alarm in results.alarms]
@@ -43,7 +45,8 @@ def lint_sarif(results: Results) -> str:
     notes += [("note", f"in the baseline, and no longer occurs: {entry}") for entry in results.stale[:100]]
     if left_out := len(kinds) - len(shown):
         notes.append(("warning", f"left out {count(left_out, 'rarer kind')} of finding; --format json lists them all"))
-    rules = [_rule(pages()[name]) for name in sorted({alert["ruleId"] for alert in alerts})]
+    known = pages() | {name: page for layer in results.layers for name, page in rule_pages(layer.rules).items()}
+    rules = [_rule(known[name]) for name in sorted({alert["ruleId"] for alert in alerts})]
     run = {
         "tool": {"driver": {"name": "tracekit", "version": version("agent-tracekit"), "rules": rules}},
         "invocations": [
@@ -77,6 +80,7 @@ def _finding(kind: dict[str, Any], results: Results, seen: Counter[str]) -> dict
     # GitHub shows only the first location, and only if it is committed, as rules are and traces seldom are.
     place = in_repository([rule, first, rules.keys.place]) or first
     identity = [kind["check"], rules.name, kind["move_from"], kind["state"], kind["nth"]]
+    identity = [kind["rule_name"], *identity] if kind["rule_name"] else identity
     result = _result(identity, "note" if kind["accepted"] else kind["severity"], message, place, seen)
     result["occurrenceCount"] = kind["findings"]
     result["relatedLocations"] = [
@@ -103,7 +107,7 @@ def _rule(page: Page) -> dict[str, object]:
 
 
 def _result(identity: list[str], level: str, message: object, place: Place, seen: Counter[str]) -> dict[str, Any]:
-    """`identity` is the check, and then what stays the same on other runs and when the rule moves to another line."""
+    """`identity` is the check or named rule, then what stays the same on other runs and if the rule changes line."""
     digest = hashlib.sha256(msgspec.json.encode(list(map(str, identity)), enc_hook=str)).hexdigest()[:16]
     seen[digest] += 1
     return {

@@ -160,5 +160,5 @@ def _remarks(step: Row) -> str:
 
 
 def _finding(finding: Row, indent: int, style: Style) -> str:
-    label = style(f"^ {finding['severity']}[{finding['check']}]", finding["severity"])
+    label = style(f"^ {finding['severity']}[{finding['rule_name'] or finding['check']}]", finding["severity"])
     return " " * indent + label + style(f": {finding['message']}")

@@ -13,7 +13,7 @@ from tracekit.errors import TracekitError
 from tracekit.rules.document import read_text
 from tracekit.wording import suggestion
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It adds `rule_name`. A file with no such entry is written as format 1, which older versions read.
 _CHECK = pl.col("check")
 
 
@@ -23,11 +23,13 @@ def identified_by(identity: str) -> pl.Expr:
 
 # The step at which a run passes a budget is chance.
 _OF_THE_RUN = identified_by("run") | pl.col("rule").str.starts_with(OF_A_LIMIT).fill_null(False)
+_WORDS = pl.when(identified_by("rule") | _OF_THE_RUN).then("rule").when(identified_by("message")).then("message")
 _KIND = {
     "check": _CHECK,
+    "rule_name": pl.col("rule_name"),
     "from": pl.when(identified_by("move")).then("from"),
     "state": pl.when(~_OF_THE_RUN).then("state"),
-    "detail": pl.when(identified_by("rule") | _OF_THE_RUN).then("rule").when(identified_by("message")).then("message"),
+    "detail": pl.when(pl.col("rule_name").is_null()).then(_WORDS),
 }
 # An editor may save an accented letter in its other Unicode form, which looks the same.
 _COMPOSED = pl.all().str.normalize("NFC")
@@ -35,6 +37,7 @@ _COMPOSED = pl.all().str.normalize("NFC")
 
 class _Entry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     check: str
+    rule_name: str | None = None
     source: str | None = msgspec.field(default=None, name="from")
     state: str | None = None
     detail: str | None = None
@@ -101,7 +104,8 @@ class Baseline:
         """Sorted, an entry to a line, so that a change to it reads well in a review."""
         entries = (msgspec.json.format(msgspec.json.encode(_Entry(*row)), indent=0) for row in self.kinds.rows())
         lines = ",".join(f"\n    {entry.decode()}" for entry in entries)
-        return f'{{\n  "tracekit_baseline": {FORMAT_VERSION},\n  "accepted": [{lines}\n  ]\n}}\n'
+        version = FORMAT_VERSION if self.kinds["rule_name"].count() else 1
+        return f'{{\n  "tracekit_baseline": {version},\n  "accepted": [{lines}\n  ]\n}}\n'
 
     def holds(self, findings: pl.DataFrame) -> pl.Series:
         known = self.kinds.with_columns(known=True)
@@ -111,7 +115,6 @@ class Baseline:
     def absent_from(self, findings: pl.DataFrame) -> list[str]:
         absent = self.kinds.join(_kinds(findings), on=list(_KIND), how="anti", nulls_equal=True, maintain_order="left")
         move = pl.concat_str("from", "state", separator=" -> ", ignore_nulls=True)
-        words = pl.concat_str(
-            "check", pl.when(move != "").then(move), "(" + pl.col("detail") + ")", separator=" ", ignore_nulls=True
-        )
+        detail = "(" + pl.coalesce("rule_name", "detail") + ")"
+        words = pl.concat_str("check", pl.when(move != "").then(move), detail, separator=" ", ignore_nulls=True)
         return absent.select(words).to_series().to_list()

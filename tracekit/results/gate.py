@@ -10,7 +10,7 @@ import polars as pl
 
 from tracekit.checks.registry import RUN_CHECKS
 from tracekit.model import Place
-from tracekit.results.layer import Layer
+from tracekit.results.layer import Layer, is_called
 from tracekit.rules.document import Name
 from tracekit.rules.machine import Machine
 from tracekit.rules.transitions import TransitionKind
@@ -71,7 +71,7 @@ class GateRate(NamedTuple):
 
 
 class Alarm(NamedTuple):
-    name: Literal["min-runs", "max-rate", "min-coverage", "not-recorded"]
+    name: Literal["min-runs", "max-rate", "min-coverage", "not-recorded", "unused-rule", "unknown-path"]
     severity: Literal["error", "warning"]
     message: str
     help: str
@@ -109,14 +109,13 @@ class GateResult:
 
     @cached_property
     def alarms(self) -> list[Alarm]:
-        return [*self._too_few(), *(_over(rate) for rate in self.rates if rate.verdict != "within"), *self._uncovered()]
+        over = (_over(rate, self.layers[rate.layer]) for rate in self.rates if rate.verdict != "within")
+        return [*self._too_few(), *over, *self._uncovered()]
 
     def allows(self) -> pl.Expr:
         """Whether a finding is within an allowance."""
         within = (
-            (pl.col("layer") == rate.layer) & (pl.col("check") == str(rate.name))
-            for rate in self.rates
-            if rate.verdict != "over"
+            (pl.col("layer") == rate.layer) & is_called(rate.name) for rate in self.rates if rate.verdict != "over"
         )
         return pl.any_horizontal(False, *within)
 
@@ -146,10 +145,15 @@ def asked(share: float) -> str:
     return f"{share * 100:.10g}%"
 
 
+def _is_of_findings(name: str, layer: Layer) -> bool:
+    """Any other name under `max_rate` is a state's."""
+    return name in RUN_CHECKS or name in layer.judged
+
+
 def _rate(name: Name, position: int, layer: Layer) -> GateRate:
     rules, runs = layer.rules, len(layer.runs)
-    if name in RUN_CHECKS:
-        hits = layer.findings.filter(pl.col("check") == str(name))["run"].n_unique()
+    if _is_of_findings(name, layer):
+        hits = layer.findings.filter(is_called(name))["run"].n_unique()
     else:
         hits = len(layer.runs_visiting(lambda state: rules.is_any(state, [name])))
     allowed, confidence = rules.keys.gate.max_rate[name], rules.keys.gate.confidence
@@ -160,8 +164,8 @@ def _rate(name: Name, position: int, layer: Layer) -> GateRate:
     return GateRate(name, position, hits, hits / runs, low, high, confidence or USUAL_CONFIDENCE, allowed, verdict)
 
 
-def _over(rate: GateRate) -> Alarm:
-    is_check = rate.name in RUN_CHECKS
+def _over(rate: GateRate, layer: Layer) -> Alarm:
+    is_check = _is_of_findings(rate.name, layer)
     what = f"{'have' if is_check else 'visit'} {rate.name}"
     message = f"{percent(rate.share)} of runs ({rate.runs:,}) {what}; the gate allows {asked(rate.allowed)}"
     if rate.verdict == "unsure":

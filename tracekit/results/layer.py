@@ -1,16 +1,26 @@
 """A whole input, as one set of rules sees it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
 
+from tracekit.model import Place
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
 from tracekit.steps.levels import Survey
+
+LABEL = pl.coalesce("rule_name", "check")
+"""What a finding is called: the name of its rule, or else of its check."""
+
+
+def is_called(*names: str) -> pl.Expr:
+    """Whether a finding is of one of these checks or named rules."""
+    listed = list(map(str, names))
+    return pl.col("check").is_in(listed) | LABEL.is_in(listed)
 
 
 class Part(NamedTuple):
@@ -35,6 +45,14 @@ class Layer:
     unpriced: dict[str, int]
     surveys: Mapping[Kind, Survey]
     diagnostics: ReadDiagnostics
+    judged: Mapping[str, int]
+    """How many steps each named rule judged."""
+    known_paths: Set[str]
+    """Paths that some step has."""
+    unknown_paths: Mapping[str, Place]
+    """The paths that rules name and that no step has."""
+    other_entities: Mapping[tuple[str, str], int]
+    """As in `batch.entities`."""
     holds: object = None
     """Whatever must live as long as the parts are read."""
 

@@ -11,6 +11,7 @@ from tracekit.checks import unreadable_record
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.read.diagnostics import ReadDiagnostics
+from tracekit.results.advice import entity_notes, warnings_of
 from tracekit.results.baseline import Baseline
 from tracekit.results.gate import Alarm, GateResult
 from tracekit.results.layer import Layer
@@ -66,7 +67,11 @@ class Results:
 
     @property
     def alarms(self) -> list[Alarm]:
-        return [*self.gaps, *self.gate.alarms]
+        return [*self.gaps, *self.gate.alarms, *self.advice]
+
+    @cached_property
+    def advice(self) -> list[Alarm]:
+        return [warning for layer in self.layers for warning in warnings_of(layer)]
 
     @cached_property
     def blocking(self) -> pl.DataFrame:
@@ -123,7 +128,7 @@ class Results:
         if faults and unreadable_record.CHECK.name not in self.findings["check"]:
             notes.append(f"skipped {count(faults, 'record')} that could not be read")
         for layer in self.layers:
-            notes += [*layer.rules.notes, *layer.diagnostics.notes]
+            notes += [*layer.rules.notes, *layer.diagnostics.notes, *entity_notes(layer)]
             stepless = layer.runs["last_step"].null_count()
             if stepless and not layer.rules.final:
                 notes.append(f"no step at level {layer.level} in {count(stepless, 'run')}")
@@ -156,4 +161,9 @@ class Results:
             "passed": self.passed,
             "level": self.main.level,
             "notes": self.notes,
+            "judged": [
+                {"rules": layer.rules.name, "rule_name": name, "steps": steps}
+                for layer in self.layers
+                for name, steps in layer.judged.items()
+            ],
         }

@@ -6,6 +6,7 @@ import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.frames import has_any
+from tracekit.results.layer import is_called
 from tracekit.results.results import Results
 from tracekit.results.tables import run_table
 from tracekit.rules.patterns import fits
@@ -39,7 +40,7 @@ def pick_runs(
     if outcomes:
         runs = runs.filter(pl.col("outcome").is_in(outcomes))
     if checks:
-        runs = _only(runs, results.findings.filter(pl.col("check").is_in(checks)))
+        runs = _only(runs, results.findings.filter(is_called(*checks)))
     if states:
         known = sorted({*results.main.visited, *results.main.rules.states})
         for pattern in states:

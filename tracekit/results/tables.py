@@ -90,7 +90,7 @@ def board_table(results: Results) -> pl.DataFrame:
 
 
 def finding_table(results: Results) -> pl.DataFrame:
-    where = ("run", "step", "from", "state")
+    where, rule = ("run", "step", "from", "state"), ("rule", "rule_file", "rule_line")
     return results.findings.select(
-        "check", "severity", *where, "message", "help", "file", "line", "rule", "rule_file", "rule_line", "accepted"
+        "check", "severity", *where, "message", "help", "file", "line", *rule, "accepted", "rule_name"
     )

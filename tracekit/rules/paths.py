@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
+from tracekit.conditions.condition import Condition
 from tracekit.conditions.names import (
     ARGS_GAP,
     ASSISTANT_TEXTS,
@@ -41,13 +42,17 @@ def _paths(rules: Machine) -> Iterable[str]:
     for entry in (*rules.keys.states.values(), *rules.keys.rules.values()):
         yield from map(str, entry.find(FieldPath))
     for condition in (*rules.conditions, *rules.definitions_of_steps):
-        for name in condition.names:
-            found = reference(name, rules.states)
-            yield from filter(None, (found.path, found.state_path))
-            if name in (USER_TEXTS, ASSISTANT_TEXTS, SEEN):
-                yield from (HEARD, SAID, *([RESULTS] if name == SEEN else []))
-        if is_of("args", condition.names):
-            yield ARGS_GAP
+        yield from paths_of(condition, rules)
+
+
+def paths_of(condition: Condition, rules: Machine) -> Iterable[str]:
+    for name in condition.names:
+        found = reference(name, rules.states)
+        yield from filter(None, (found.path, found.state_path))
+        if name in (USER_TEXTS, ASSISTANT_TEXTS, SEEN):
+            yield from (HEARD, SAID, *([RESULTS] if name == SEEN else []))
+    if is_of("args", condition.names):
+        yield ARGS_GAP
 
 
 def own_path(path: str) -> str:

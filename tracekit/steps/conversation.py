@@ -21,6 +21,7 @@ SENT = DATA + "?sent"  # A list of the `role` and `text` of the messages that ca
 SPOKEN = DATA + "?spoken"  # What the agent said in it.
 REPLY = DATA + "?reply"  # What a model's reply shares with the calls that it asked for.
 OWN_USER_TEXT = DATA + "?user"  # Its own field `user.text`.
+STORED = DATA + "?stored"  # All the messages of its run, from a converted table, whose steps have `HEARD` already.
 
 
 def needs_conversation(data: Collection[str]) -> bool:
@@ -53,7 +54,10 @@ def new_user_text() -> pl.Expr:
 def with_heard(activities: pl.DataFrame, kind: Kind) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The activities with the values of `HEARD`, and their runs' messages."""
     messages = pl.DataFrame(schema=_MESSAGES)
-    if SENT in activities.columns:
+    if STORED in activities.columns:
+        stored = activities.select("run", message=STORED).drop_nulls().explode("message").unnest("message")
+        messages = stored.with_columns(pl.col("role").cast(SPEAKER, strict=False)).drop_nulls()
+    elif SENT in activities.columns:
         timeline = _timeline(activities.with_row_index("row"), kind)
         messages = timeline.drop_nulls(["run", "role"]).select(*_MESSAGES)
         counted = timeline.with_columns(heard=pl.col("role").is_not_null().cum_sum().over("run"))
@@ -63,7 +67,7 @@ def with_heard(activities: pl.DataFrame, kind: Kind) -> tuple[pl.DataFrame, pl.D
         activities = activities.drop("own")
     if DATA + RESULTS in activities.columns:
         activities = activities.with_columns(pl.lit(None, pl.String).alias(DATA + RESULTS))
-    return activities.drop(SENT, SPOKEN, REPLY, OWN_USER_TEXT, strict=False), messages
+    return activities.drop(SENT, SPOKEN, REPLY, OWN_USER_TEXT, STORED, strict=False), messages
 
 
 def _timeline(frame: pl.DataFrame, kind: Kind) -> pl.DataFrame:

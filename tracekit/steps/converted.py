@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 import polars as pl
 
+from tracekit.conditions.names import HEARD
 from tracekit.errors import TracekitError
 from tracekit.frames import Dtype, left_join
 from tracekit.model import MILLISECOND
@@ -17,7 +18,7 @@ from tracekit.read.times import parse_times
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import COLUMNS, DATA, NAME, RUN, STATUS, USAGE, completed, number
 from tracekit.steps.columns import column, inside, splits, with_keys
-from tracekit.steps.conversation import CONVERSATION
+from tracekit.steps.conversation import STORED
 from tracekit.steps.tree import nearest, without_cycles
 
 FORMAT_VERSION = 1
@@ -39,7 +40,9 @@ INNER = (
     | {"file": pl.String}
     | _stored_types("line", "start", "end", "duration", "status", "event", "actor", "asked", "cohort", "lane", *USAGE)
 )
-WHOLE_RUN = {"level": pl.String} | _stored_types("start", "end", "run_status", "unpriced", *USAGE)
+KEPT = "?kept"  # The path at which a run's activity lists the private fields that its table has, with blanks between.
+_CONTENT: dict[str, Dtype] = {"kept": pl.String, "messages": pl.List(pl.Struct({"role": pl.String, "text": pl.String}))}
+WHOLE_RUN = {"level": pl.String} | _CONTENT | _stored_types("start", "end", "run_status", "unpriced", *USAGE)
 DETAIL: dict[str, Dtype] = _COMMON | {
     "exact": pl.Struct(dict.fromkeys(TEXTS, pl.String)),  # Text that a spreadsheet's rules would change.
     "inside": pl.List(pl.Struct(INNER)),
@@ -109,6 +112,8 @@ def converted_activities(
     diagnostics.faults += map(Unreadable, _file_positions(faults, diagnostics), faults["line"], faults["fault"])
     frame = frame.with_columns(
         *(_value(path).alias(DATA + path) for path in data),
+        pl.col("kept").alias(DATA + KEPT),
+        *([pl.col("messages").alias(STORED)] if HEARD in data else []),
         pl.col("role").cast(COLUMNS["role"], strict=False),
         pl.col("status", "run_status").cast(STATUS, strict=False),
         parent=parent,
@@ -137,8 +142,6 @@ def _file_positions(frame: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Ser
 
 
 def _value(path: str) -> pl.Expr:
-    if path in CONVERSATION:
-        return pl.lit(None, pl.String)
     field, data = field_of(path), pl.col("data")
     nested = (inside(inside(data, [key]), rest) for key, rest in splits(field))
     return pl.coalesce(inside(pl.col("values"), [path]), inside(data, [field]), *nested)

@@ -9,7 +9,7 @@ from tracekit.analyses.metrics import IS_ILLEGAL, state_figures
 from tracekit.checks import ignored_failure, illegal_start, illegal_transition, max_visits, unknown_state
 from tracekit.render.diagram.declared import Declared
 from tracekit.render.diagram.model import DiagramMove, DiagramState, Mark
-from tracekit.results.layer import Layer, Part
+from tracekit.results.layer import LABEL, Layer, Part
 from tracekit.wording import count, duration, listing
 
 MOVE_CHECKS = [illegal_start.CHECK.name, illegal_transition.CHECK.name, ignored_failure.CHECK.name]
@@ -23,7 +23,8 @@ def only_run(layer: Layer, run: str) -> Layer:
 
 
 def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramState]:
-    found = _counts(layer.findings.filter(~pl.col("check").is_in(MOVE_CHECKS)), "state", "check")
+    in_states = layer.findings.filter(~pl.col("check").is_in(MOVE_CHECKS))
+    found = _counts(in_states.with_columns(check=LABEL), "state", "check")
     stopped = _counts(layer.runs.filter(pl.col("outcome") != "succeeded"), "last_state", "outcome")
     remarks: defaultdict[str | None, list[str]] = defaultdict(list)
     for (name, outcome), number in stopped.items():

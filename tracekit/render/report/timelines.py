@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from tracekit.render.groups import KIND, FindingGroup
+from tracekit.results.layer import LABEL
 from tracekit.results.results import Results
 from tracekit.results.tables import findings_at_steps, step_table
 
@@ -22,7 +23,7 @@ _CLEAN_EXAMPLES = 100
 
 def timelines(results: Results, chosen: pl.DataFrame, findings: pl.DataFrame, content: bool) -> pl.DataFrame:
     """`run`, `errors` and `json` for as many of the chosen runs as fit, in the order of the list."""
-    findings = findings_at_steps(findings, chosen)
+    findings = findings_at_steps(findings, chosen).with_columns(check=LABEL)
     shown = findings.filter(pl.int_range(pl.len()).over("run") < _MAX_FINDINGS)
     steps = step_table(results, chosen["run"], longest=_LONGEST_TEXT)
     steps = steps.with_columns(pl.col("state", "from").str.head(LONGEST_NAME))
@@ -103,7 +104,7 @@ def _clipped(name: str) -> pl.Expr:
 
 def with_kinds(findings: pl.DataFrame, groups: Sequence[FindingGroup]) -> pl.DataFrame:
     """Add `kind`, the position of each finding's group, or null if that group is not shown."""
-    example = ("check", "severity", "message", "rule", "run", "step")
+    example = ("check", "rule_name", "severity", "message", "rule", "run", "step")
     positions = {tuple(getattr(group, name) for name in example): index for index, group in enumerate(groups)}
     numbered = findings.with_row_index().with_columns(first=pl.col("index").min().over(pl.struct(KIND)))
     firsts = numbered.filter(pl.col("index") == pl.col("first")).select("first", *example).rows()

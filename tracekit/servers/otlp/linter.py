@@ -25,7 +25,7 @@ SETTLE_SECONDS = 6.0
 # These findings may go away if the run continues, so they wait until it is quiet.
 _ENDING_CHECKS = ("unfinished-run", "failed-run", "missing-follow-up", "stalled")
 _MAX_KEYS, _MAX_BYTES = 4000, 8 << 20
-_COLUMNS = ("layer", "line", "severity", "check", "message", "help", "rule", "run", "step")
+_COLUMNS = ("layer", "line", "severity", "check", "message", "help", "rule", "run", "step", "rule_name")
 
 
 class ReceivedFinding(NamedTuple):
@@ -37,10 +37,11 @@ class ReceivedFinding(NamedTuple):
     rule: str | None
     run: str | None
     step: int | None
+    rule_name: str | None = None
 
     def text(self, style: Style) -> str:
-        where = located(self.place, self.run, self.step)
-        return diagnostic(style, self.severity, self.check, self.message, where, self.rule, f"help: {self.help}") + "\n"
+        where, label = located(self.place, self.run, self.step), self.rule_name or self.check
+        return diagnostic(style, self.severity, label, self.message, where, self.rule, f"help: {self.help}") + "\n"
 
 
 class LintCounts(NamedTuple):
@@ -188,7 +189,8 @@ class Linter:
             address = addresses[(line or 1) - 1]
             finding = ReceivedFinding(Place(str(self._store.files[address.file]), address.number), *words)
             rules = results.layers[layer].rules.keys.place.file
-            yield repr((rules, finding.run or finding.place, finding.check, finding.step, finding.message)), finding
+            kind = finding.check, finding.rule_name, finding.step, finding.message
+            yield repr((rules, finding.run or finding.place, *kind)), finding
 
     def _spooled(self, messages: Iterable[bytes]) -> str:
         with open(self._spool, "wb") as stream:

@@ -29,7 +29,7 @@ _NO_TRACE = bytes(16)
 _NO_FIELDS = Projection(frozenset(), frozenset(), frozenset(), "")
 
 
-class Message(NamedTuple):
+class ExportRequest(NamedTuple):
     data: bytes
     records: int
 
@@ -40,7 +40,7 @@ class Outline(NamedTuple):
     has_events: bool
 
 
-def from_protobuf(body: bytes, signal: str) -> Message:
+def from_protobuf(body: bytes, signal: str) -> ExportRequest:
     request: Any = {"traces": TracesData, "logs": LogsData, "metrics": MetricsData}[signal]()
     try:
         request.ParseFromString(body)
@@ -67,10 +67,10 @@ def from_protobuf(body: bytes, signal: str) -> Message:
             # The reader needs a time to distinguish stored logs from spans.
             if not (record.time_unix_nano or record.observed_time_unix_nano):
                 record.observed_time_unix_nano = time.time_ns()
-    return Message(request.SerializeToString(), len(records))
+    return ExportRequest(request.SerializeToString(), len(records))
 
 
-def from_json(body: bytes, signal: str) -> Message:
+def from_json(body: bytes, signal: str) -> ExportRequest:
     outer = _KEYS[signal][0]
     try:
         request = msgspec.json.decode(body or b"{}")
@@ -83,7 +83,7 @@ def from_json(body: bytes, signal: str) -> Message:
         raise RequestError(400, f"the body is not OTLP {signal} in JSON; check the path and the Content-Type") from None
     if faults:
         raise RequestError(400, faults[0].cause)
-    return Message(data, len(records))
+    return ExportRequest(data, len(records))
 
 
 def _lists(request: Any, signal: str) -> Iterator[list[Any]]:

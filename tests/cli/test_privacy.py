@@ -12,7 +12,7 @@ states:
   Bash: {when: "assistant.text != 'zzz'"}
   Write: {when: "not args ~ 'zzz' and result != 'zzz' and user.text != 'zzz' and args.file_path != 'zzz'"}
 rules:
-  talk: {must: "assistant.text != 'zzz' and length(user.texts) > 0 and not seen('zzz')"}
+  talk: {must: "assistant.text != 'zzz' and length(user.texts) > 0 and not seen('zzz') and not runs('zzz')"}
 """
 COMMANDS = [
     *(f"lint --format {form}" for form in FORMATS),
@@ -66,6 +66,7 @@ def test_a_step_inside_another_is_private_too(cli, folder):
         "states: {leak: {match: \"args ~ 'curl'\", max_visits: 0}, Write: {}}",
         "rules: {a: {must: \"assistant.text = ''\"}}",
         "rules: {a: {must: \"any(text = 'secret-1' for text in user.texts)\"}}",
+        "rules: {a: {must: not runs('curl')}}",
         "rules: {a: {must: seen('secret-0')}}",
         "states: {Write: {when: \"assistant.text = ''\"}}",
     ],

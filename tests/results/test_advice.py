@@ -61,7 +61,7 @@ def test_a_result_about_another_entity_is_noted(rules, is_noted):
     assert "command" not in str(runs.steps["data"].to_list())
 
 
-@pytest.mark.parametrize("name", [name for name in bundled() if (SAMPLES / name).is_dir()])
+@pytest.mark.parametrize("name", bundled())
 def test_bundled_rules_are_quiet_on_their_samples(cli, name):
     found, summary = warnings(cli, SAMPLES / name, "--rules", name)
     assert [each for each in [*found, *summary["notes"]] if "No step has" in each or "entity" in each] == []

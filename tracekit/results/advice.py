@@ -1,5 +1,6 @@
 """Signs that a rule may not do what its author meant. None of them fails a build."""
 
+import os
 from collections.abc import Iterator, Set
 
 from tracekit.batch.privacy import WITHHELD, is_private
@@ -9,6 +10,7 @@ from tracekit.conditions.names import OF_THE_STEP, reference
 from tracekit.model import Place
 from tracekit.results.gate import Alarm
 from tracekit.results.layer import Layer
+from tracekit.rulefiles.locate import bundled
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import field_of
 from tracekit.rules.readings import readings
@@ -49,9 +51,14 @@ def unknown_paths(rules: Machine, paths: Set[str], states: Set[str]) -> dict[str
         spare = _with_alternatives(condition, missing.keys())
         for name, path in missing.items():
             writers = (each for each in (condition, *rules.keys.let.values()) if name in variables(each.written))
-            if name not in spare and (writer := next(writers, None)):
+            if name not in spare and (writer := next(writers, None)) and not _is_bundled(writer.place):
                 found.setdefault(path, writer.place)
     return found
+
+
+def _is_bundled(place: Place) -> bool:
+    """Those files are spelt right, and name the arguments of more tools than one input uses."""
+    return not os.path.exists(place.file) and any(place.file == path.name for path in bundled().values())
 
 
 def _with_alternatives(condition: Condition, missing: Set[str]) -> set[str]:

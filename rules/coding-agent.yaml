@@ -9,7 +9,7 @@ let:
      'make test*', 'npm test', 'npm run test*', 'pnpm test*', 'yarn test*', 'bun test*']
   commits: coalesce(runs('git commit'), false)
   # `pytest && git commit` is a test. `git commit && pytest` and `pytest; git commit` are commits.
-  is_test: runs(tests) and (not commits or runs_after('git commit', tests))
+  is_test: coalesce(runs(tests) and (not commits or runs_after('git commit', tests)), false)
   # What the runners print at the end.
   says_passed: |-
     result ~ '\b[1-9]\d* pass(ed|ing)?\b' or result ~ '\bOK\b' or result ~ '\bok\s.*(\ds|cached)' or result ~ 'BUILD SUCCESS'

@@ -51,14 +51,14 @@ def shared_rows(frame: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
     def values(column: pl.Series) -> list[Any]:
         if column.dtype != pl.String:
             return column.to_list()
-        codes = _text_codes(column)
+        codes = text_codes(column)
         firsts = codes.arg_unique()
         return list(map(dict(zip(codes[firsts], column[firsts], strict=True)).get, codes))
 
     return zip(*map(values, frame), strict=True)
 
 
-def _text_codes(texts: pl.Series) -> pl.Series:
+def text_codes(texts: pl.Series) -> pl.Series:
     return texts.cast(pl.Categorical(pl.Categories.random())).to_physical()
 
 
@@ -74,7 +74,7 @@ def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype,
         known = pl.Series("fact", [fact(*row) for row in keys[rows].rows()], dtype)
         return known.gather(places_of(combination[rows], _MAX_COMBINATIONS)).gather(combination)
     # A join would copy a long text for each row that shares it.
-    codes = keys.with_columns(_text_codes(column) for column in keys if column.dtype == pl.String)
+    codes = keys.with_columns(text_codes(column) for column in keys if column.dtype == pl.String)
     distinct = codes.with_row_index("first row").unique(columns)
     values = shared_rows(keys[distinct["first row"]])
     facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in values], dtype))

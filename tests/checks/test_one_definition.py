@@ -62,3 +62,12 @@ def test_an_illegal_step_of_a_machine_is_refused_though_it_is_a_listed_tool(tmp_
     guard = tracekit.Guard({"states": {"write": {"tools": ["draft", "send"], "machine": str(tmp_path / "inner.yaml")}}})
     with guard.step("write"), pytest.raises(tracekit.Refused, match="Illegal start: send"), guard.step("send"):
         pass
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"), [("ls", []), ("git push", ["visit-limit"]), ("git 'push", ["not-recorded"])]
+)
+def test_a_match_never_passes_a_line_that_cannot_be_parsed(line, expected):
+    rules = {"states": {"push": {"match": "runs('git push')", "max_visits": 0}}}
+    assert load([{"state": "Bash", "args": {"command": line}}], rules).findings["check"].to_list() == expected
+    assert [each.check for each in tracekit.Guard(rules).check("Bash", {"command": line})] == expected

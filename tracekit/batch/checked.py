@@ -20,7 +20,7 @@ from tracekit.checks.registry import RUN_CHECKS
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import USAGE
+from tracekit.steps.activities import RUN, USAGE
 from tracekit.steps.levels import Survey, choose_level, survey
 from tracekit.steps.select import Steps, select_steps
 
@@ -109,6 +109,10 @@ def _check_inside(
     activities, kind = activities_inside(selected, steps), selected.kind
     kind = "spans" if kind == "steps" else kind
     inside = select_steps(activities, kind, nesting.level(activities, kind, inner), inner, diagnostics)
+    if len(selected.messages):  # A step inside has heard the messages of the whole run.
+        holders = steps.select("run", inner=pl.int_range(pl.len()).cast(pl.String).cast(RUN))
+        messages = holders.join(selected.messages, on="run", maintain_order="left_right")
+        inside = replace(inside, messages=messages.select("role", "text", run="inner"))
     return check_steps(inside, inner, window, diagnostics, nesting, content=False)
 
 

@@ -13,9 +13,9 @@ from tracekit.batch.records import fitting
 from tracekit.batch.replay import needed_rows, replay
 from tracekit.checks.registry import RUN_CHECKS, rules_of
 from tracekit.checks.rule import Breach, Moment, Rule
-from tracekit.facts.own import STATE
+from tracekit.facts.own import STATE, ListOf
 from tracekit.facts.query import Query
-from tracekit.frames import positions
+from tracekit.frames import positions, text_codes
 from tracekit.steps.activities import after
 from tracekit.steps.select import Steps
 
@@ -60,7 +60,7 @@ def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
     if scope.moment is Moment.MISPLACED:
         return records.misplaced
     if scope.moment is Moment.MATCH:
-        return selected.without_arguments
+        return selected.doubtful_matches
     if scope.moment is Moment.RUN_END:
         rows = columns.runs
         rows = rows if "*" in scope.states else rows.filter(fitting(rows["state"], records.machine, scope.states))
@@ -100,14 +100,18 @@ def _by_columns(rule: Rule, rows: pl.DataFrame, columns: Columns) -> pl.DataFram
     if guilty.is_empty():
         return None
     deciding = deciding.join(guilty, on=keys, how="semi", nulls_equal=True, maintain_order="left")
-    rows = rows[deciding["at"]]
-    answers = deciding.drop("at").hstack(_shown(rule, rows, columns))
-    cases = answers.unique()
-    found = verdicts(cases)
-    words = cases[[at for at, breaches in enumerate(found) for _ in breaches]]
-    words = words.hstack(breach_rows(breach for breaches in found for breach in breaches))
-    answers = answers.with_row_index("at").join(words, on=cases.columns, nulls_equal=True, maintain_order="left_right")
-    return rows[answers["at"]].with_columns(answers.drop("at", *cases.columns))
+    rows, deciding = rows[deciding["at"]], deciding.drop("at")
+    # Lists are taken apart and texts numbered, since grouping would copy a long text for each row that shares it.
+    parts = [part for query in rule.shown for part in (query.parts if isinstance(query, ListOf) else [query])]
+    values = [*deciding, *(columns.of(part, rows).alias(f"part {at}") for at, part in enumerate(parts))]
+    codes = pl.DataFrame([text_codes(each) if each.dtype == pl.String else each for each in values])
+    case = codes.with_row_index("case").select(pl.col("case").first().over(codes.columns))
+    firsts = case["case"].unique()
+    found = verdicts(deciding[firsts].hstack(_shown(rule, rows[firsts], columns)))
+    words = breach_rows(breach for breaches in found for breach in breaches)
+    words = words.with_columns(case=firsts[[at for at, breaches in enumerate(found) for _ in breaches]])
+    words = case.with_row_index("at").join(words, on="case", maintain_order="left_right")
+    return rows[words["at"]].with_columns(words.drop("at", "case"))
 
 
 def _shown(rule: Rule, rows: pl.DataFrame, columns: Columns) -> list[pl.Series]:

@@ -1,4 +1,7 @@
-"""A `match` that needs arguments cannot be judged on a call that recorded none, or only their beginning."""
+"""A `match` that needs arguments cannot be judged on a call that recorded none, or only their beginning.
+
+Nor can one on a shell line that cannot be parsed.
+"""
 
 from collections.abc import Iterator
 
@@ -10,6 +13,11 @@ from tracekit.facts.query import Facts
 from tracekit.rules.machine import Machine
 
 CHECK = NOT_RECORDED
+_WORDS = {
+    "absent": ("no arguments", "make the instrumentation record the tools' arguments"),
+    "cut": ("only a part of its arguments", "raise the limit on an attribute's length"),
+    None: ("arguments that cannot be parsed", "read them with `tracekit show --content`"),
+}
 
 
 class MatchNeedsArguments(Rule):
@@ -22,22 +30,16 @@ class MatchNeedsArguments(Rule):
         ]
 
     def verdict(self, step: Facts) -> Iterator[Breach]:
+        gap = step[self.gap]
         for state, condition, values in self.matches:
-            if condition.holds(*step[values]):
+            if held := condition.holds(*step[values]):
                 return
-            if is_of("args", condition.names) and condition.holds(*condition.without_args(step[values])) is None:
-                is_cut = step[self.gap] == "cut"
-                lack = "only a part of its" if is_cut else "no"
-                yield Breach(
-                    CHECK,
-                    f"Not recorded: {step.state} has {lack} arguments, so it may be {state}",
-                    "raise the limit on an attribute's length"
-                    if is_cut
-                    else "make the instrumentation record the tools' arguments",
-                    "`match` cannot be judged without it",
-                    condition.place,
-                    once="arguments",
-                )
+            if gap and is_of("args", condition.names):
+                held = condition.holds(*condition.without_args(step[values]))
+            if held is None and (condition.reads_a_call or (gap and is_of("args", condition.names))):
+                lack, hint = _WORDS[gap]
+                message = f"Not recorded: {step.state} has {lack}, so it may be {state}"
+                yield Breach(CHECK, message, hint, "`match` cannot be judged without it", condition.place, once=lack)
                 return
 
 

@@ -62,7 +62,7 @@ class Moment(Enum):
     BEGIN = auto()
     MISPLACED = auto()  # As it begins, if it did not come by a legal move.
     UNDECLARED = auto()  # As it begins, if the table lacks its state. No other rule sees such a step.
-    MATCH = auto()  # A call whose arguments the trace lacks, whether or not it became a step.
+    MATCH = auto()  # A call for which a `match` may be unknown, whether or not it became a step.
     CALL = auto()  # At each tool call inside it.
     RESULT = auto()  # Once its result is known.
     END = auto()

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from tracekit.conditions.ast import Expression, Reference, free_names, variables, walk
+from tracekit.conditions.ast import Constant, Expression, Operation, Reference, free_names, variables, walk
 from tracekit.conditions.evaluate import UNSEEN, compiled
+from tracekit.conditions.functions import DERIVED, FUNCTIONS
 from tracekit.conditions.names import is_of
 from tracekit.conditions.resolve import Definitions, parsed_once, resolved
 from tracekit.errors import ConditionLimitError
@@ -26,6 +27,8 @@ class Condition:
         """Put in what the names stand for. A rule file has to be read whole before that is known."""
         self.tree, self.known = resolved(self.written, known), known
         self.names = variables(self.tree)
+        self.reads_a_call = _reads_a_call(self.tree)
+        """It is unknown for a shell line or a patch that cannot be parsed."""
         self._evaluate = compiled(self.tree, self.names)
         self.__dict__.pop("_references", None)
 
@@ -59,6 +62,13 @@ class Condition:
 
     def __reduce__(self) -> tuple[type["Condition"], tuple[str, Place, Definitions]]:
         return Condition, (self.source, self.place, self.known)
+
+
+def _reads_a_call(node: Expression) -> bool:
+    if isinstance(node, Operation) and node.name == "coalesce" and isinstance(node.operands[-1], Constant):
+        return False
+    function = (FUNCTIONS | DERIVED).get(node.name) if isinstance(node, Operation) else None
+    return bool(function and "args" in function.implicit) or any(map(_reads_a_call, node.operands))
 
 
 def _outermost(node: Expression) -> Iterator[Reference]:

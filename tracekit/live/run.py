@@ -1,5 +1,6 @@
 """A live run: what each call is, where it belongs, and the findings so far."""
 
+import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from tracekit.checks.not_recorded import too_much_work
@@ -93,6 +94,10 @@ class LiveRun:
             state = _state_of(call, instance.rules)
         call.holder = holder
         verdicts = [] if call.is_tool else self._as_step(call, state, instance)
+        if not call.trial and any(condition.reads_a_call for condition in instance.rules.matches.values()):
+            named = copy.copy(call)  # The finding is about the call, whichever state it was taken for.
+            named.state = call.name
+            verdicts += instance.monitor.judge(instance.monitor.index[call.name].at[Moment.MATCH], named)
         around = around.holder if around and around.is_tool else around
         caller = around if around and around.instance else next(reversed(self._with_tools), None)
         if caller and (call.is_tool or _is_tool_call(call, caller)):

@@ -28,8 +28,8 @@ class Steps:
     merged: pl.DataFrame
     records: pl.DataFrame
     """Both as in `Ordered`."""
-    without_arguments: pl.DataFrame
-    """The calls that a `match` was tried on, and whose arguments the trace lacks. Each has its name as `state`."""
+    doubtful_matches: pl.DataFrame
+    """The calls for which a `match` may have been unknown. Each has its name as `state`."""
     messages: pl.DataFrame
     """The `run`, `role` and `text` of what was said, in order within each run. Empty unless `HEARD` was asked for."""
 
@@ -61,12 +61,14 @@ def select_steps(
     is_step = chosen & frame["run"].is_not_null()
     steps = frame if is_step.all() else frame.filter(is_step)
     steps, merged, records = in_order(steps.drop("chosen"), kind, rules)
-    blind = pl.DataFrame()
-    if rules.matches and has_any(frame, DATA + ARGS_GAP):
-        blind = frame.with_columns(label=labels_at(activities, kind, level))
-        blind = left_join(blind.drop_nulls(["run", "label", DATA + ARGS_GAP]), steps.select("row", "step"), "row")
-        blind = blind.with_columns(state="label").sort("t0", "row")
-    return Steps(steps, runs, activities, kind, merged, records, blind, messages)
+    doubtful = pl.DataFrame()
+    reads_calls = any(condition.reads_a_call for condition in rules.matches.values())
+    if reads_calls or (rules.matches and has_any(frame, DATA + ARGS_GAP)):
+        doubtful = frame.with_columns(label=labels_at(activities, kind, level))
+        doubtful = doubtful.drop_nulls(["run", "label", *([] if reads_calls else [DATA + ARGS_GAP])])
+        doubtful = left_join(doubtful, steps.select("row", "step"), "row")
+        doubtful = doubtful.with_columns(state="label").sort("t0", "row")
+    return Steps(steps, runs, activities, kind, merged, records, doubtful, messages)
 
 
 def _inside_machines(activities: pl.DataFrame, states: pl.Series, declared: pl.Series, rules: Machine) -> pl.Series:

@@ -27,6 +27,8 @@ class Command(NamedTuple):
     """What to compare with the truth, from the JSON that the command prints."""
     as_json: tuple[str, ...] = ()
     python: tuple[str, ...] = (sys.executable,)
+    times_itself: bool = False
+    """Its time is the `seconds` that it prints, and not that of the process."""
 
 
 class Figures(NamedTuple):
@@ -61,6 +63,13 @@ def baseline(label: str, kind: str, corpus: Corpus) -> Command:
     return Command(label, (HERE / "baselines.py", label.lower(), kind, corpus.path), 0, truth, answer)
 
 
+def guard_call(verdict: str, calls: int) -> Command:
+    def answer(printed: Any) -> object:
+        return printed["refused"] - printed["planted"]
+
+    return Command(f"after {calls:,}", (HERE / "guard_call.py", verdict, calls), 0, 0, answer, times_itself=True)
+
+
 def read_bytes(corpus: Corpus) -> Command:
     return Command("reading the bytes", ("-c", _READ, corpus.path))
 
@@ -91,4 +100,6 @@ def _run(command: Command, *more: str) -> tuple[Figures, bytes]:
         out.seek(0), errors.seek(0)
         if process.returncode != command.status:
             sys.exit(f"{command.label}: exit status {process.returncode}\n{errors.read().decode(errors='replace')}")
-        return Figures(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * _RSS_UNIT / 1e6), out.read()
+        printed = out.read()
+        seconds = json.loads(printed)["seconds"] if command.times_itself else seconds
+        return Figures(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * _RSS_UNIT / 1e6), printed

@@ -32,10 +32,10 @@ class Corpora:
         findings = {"illegal-transition": truth.get("illegal_transitions", 0)}
         return Corpus(path, RULES[kind], runs, findings, milliseconds_in(truth))
 
-    def shape(self, name: str, size: int) -> Corpus:
+    def shape(self, name: str, size: int, rules: str | Path = HERE / "shapes.yaml") -> Corpus:
         path = self._folder / f"{name}-{size}.jsonl"
         truth = _made(path, "make_shape.py", name, path, size)
-        return Corpus(path, str(HERE / "shapes.yaml"), truth.pop("runs"), truth, {})
+        return Corpus(path, str(rules), truth.pop("runs"), truth, {})
 
 
 def milliseconds_in(answer: dict[str, int]) -> dict[str, int]:

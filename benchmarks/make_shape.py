@@ -2,7 +2,7 @@
 
     make_shape.py SHAPE OUT.jsonl SIZE
 
-Check it with benchmarks/shapes.yaml.
+Check it with benchmarks/shapes.yaml, or with the rules that benchmarks/rows.py names for it.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from make_corpus import EPOCH, EPOCH_NS, Record, batches
+from retail import CALLS_FOR_AN_ORDER, Call, Said, conversation, transcript
 
 FAULT_EVERY = 1000
 PROMPT = json.dumps([{"role": "user", "content": 'A line of the "prompt" that is long.\n' * 2500}])
@@ -95,7 +96,34 @@ def prompts(calls: int, truth: Counter[str]) -> Iterator[Record]:
         yield from batches(iter(spans))
 
 
-SHAPES = {"long-run": long_run, "short-runs": short_runs, "fan-out": fan_out, "nested": nested, "prompts": prompts}
+def retail(runs: int, truth: Counter[str]) -> Iterator[Record]:
+    truth["runs"] = runs
+    for number in range(runs):
+        yield transcript(conversation(range(2 * number, 2 * number + 2), truth, identifies=number % 100 != 7))
+
+
+def long_conversation(steps: int, truth: Counter[str]) -> Iterator[Record]:
+    truth["runs"] = 1
+    yield transcript(conversation(range(steps // CALLS_FOR_AN_ORDER), truth))
+
+
+def long_message(characters: int, truth: Counter[str]) -> Iterator[Record]:
+    """A thousand calls follow the one message, and a last call follows a message that does not ask for it."""
+    truth.update({"runs": 1, "broken-rule": 1})
+    asking, call = Said("user", "Please read this. " * (characters // 18)), Call("read", {}, "ok")
+    yield transcript([asking, *[call] * 1000, Said("user", "Stop."), call])
+
+
+SHAPES = {
+    "long-run": long_run,
+    "short-runs": short_runs,
+    "fan-out": fan_out,
+    "nested": nested,
+    "prompts": prompts,
+    "retail": retail,
+    "long-conversation": long_conversation,
+    "long-message": long_message,
+}
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from commands import Command, baseline, lint, read_bytes, stats
+from commands import Command, baseline, guard_call, lint, read_bytes, stats
 from corpora import HERE, RUNS, Corpora
 
 
@@ -17,6 +17,7 @@ class Row(NamedTuple):
     aim: float | None = None
     must_megabytes: int | None = None
     aim_megabytes: int | None = None
+    must_seconds: float | None = None
 
 
 def _against_sql(kind: str, must: float, aim: float, corpora: Corpora) -> list[Row]:
@@ -63,6 +64,28 @@ def _shape(name: str, work: str, sizes: tuple[int, int], corpora: Corpora) -> li
     return [Row(work.format(f"{large:,}"), lint(corpora.shape(name, large)), smaller, bound)]
 
 
+def _policy(corpora: Corpora) -> list[Row]:
+    full = corpora.shape("retail", 5000, "tau-retail")
+    unmet = {"missing-prerequisite": full.findings["missing-prerequisite"]}
+    bare = full._replace(rules=str(HERE / "bare_requires.yaml"), findings=unmet)
+    return [Row(f"tau-retail, {full.runs:,} runs", lint(full), lint(bare, "a bare requires"), 2.5)]
+
+
+def _looking_back(corpora: Corpora) -> list[Row]:
+    large, small = (corpora.shape("long-conversation", size, HERE / "looking_back.yaml") for size in (100_000, 10_000))
+    return [Row("rules that look back, 100,000 steps", lint(large), lint(small, "a tenth"), 12.5, 10)]
+
+
+def _long_message(corpora: Corpora) -> list[Row]:
+    long, short = (corpora.shape("long-message", size, HERE / "user_text.yaml") for size in (950_000, 100))
+    return [Row("one long user message", lint(long), lint(short, "a short one"), 2, must_megabytes=200)]
+
+
+def _guard_call(verdict: str, _: Corpora) -> list[Row]:
+    late, early = guard_call(verdict, 100_000), guard_call(verdict, 10)
+    return [Row(f"one {verdict} retail call, {late.label} calls", late, early, 2, must_seconds=0.0002)]
+
+
 ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "events": partial(_against_sql, "events", 2, 1),
     "otlp": partial(_against_sql, "otlp", 1, 0.5),
@@ -80,4 +103,9 @@ ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "fan-out": partial(_shape, "fan-out", "a fan-out of {}", (10_000, 100_000)),
     "nested": partial(_shape, "nested", "spans nested {} deep", (10_000, 100_000)),
     "prompts": partial(_shape, "prompts", "{} spans with 100 KB prompts", (400, 4_000)),
+    "policy": _policy,
+    "looking-back": _looking_back,
+    "long-message": _long_message,
+    "guard-allows": partial(_guard_call, "allowed"),
+    "guard-refuses": partial(_guard_call, "refused"),
 }

@@ -1,7 +1,7 @@
 """Time tracekit beside the alternatives, on corpora with planted faults, and print a Markdown table.
 
-Each command's answer is first held against the planted truth. Times are of the whole process. The exit status is 1
-if an answer is wrong or a row misses what it must reach. All the corpora together take 7 GB.
+Each command's answer is first held against the planted truth. Times are of the whole process, but for the guard's.
+The exit status is 1 if an answer is wrong or a row misses what it must reach. All the corpora together take 7 GB.
 """
 
 import argparse
@@ -21,16 +21,23 @@ COLUMNS = ("Work", "Time", "CPU", "Memory", "Beside", "Its time", "Its memory", 
 MISSED = "MISSED"
 
 
-def bound(ratio: float | None, megabytes: int | None) -> str:
-    return ("" if ratio is None else f"{ratio:g}") + (f", {megabytes} MB" if megabytes else "")
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.01 else f"{seconds * 1000:.3f} ms"
 
 
-def verdict(row: Row, ratio: float, megabytes: float) -> str:
+def bound(ratio: float | None, megabytes: int | None, seconds: float | None = None) -> str:
+    parts = (ratio and f"{ratio:g}", megabytes and f"{megabytes} MB", seconds and duration(seconds))
+    return ", ".join(filter(None, parts))
+
+
+def verdict(row: Row, ratio: float, ours: Figures) -> str:
     def within(most: float | None, most_megabytes: int | None) -> bool:
-        return most is not None and ratio <= most and megabytes <= (most_megabytes or megabytes)
+        return most is not None and ratio <= most and ours.megabytes <= (most_megabytes or ours.megabytes)
 
     if row.must is None:
         return ""
+    if row.must_seconds and ours.seconds > row.must_seconds:
+        return MISSED
     if within(row.aim, row.aim_megabytes):
         return "aim met"
     return "met" if within(row.must, row.must_megabytes) else MISSED
@@ -40,16 +47,16 @@ def cells(row: Row, ours: Figures, theirs: Figures) -> list[str]:
     ratio = ours.seconds / theirs.seconds
     return [
         row.work,
-        f"{ours.seconds:.2f} s",
+        duration(ours.seconds),
         f"{ours.cpu_seconds:.2f} s",
         f"{ours.megabytes:.0f} MB",
         row.beside.label,
-        f"{theirs.seconds:.2f} s",
+        duration(theirs.seconds),
         f"{theirs.megabytes:.0f} MB",
         f"{ratio:.2f}",
-        bound(row.must, row.must_megabytes),
+        bound(row.must, row.must_megabytes, row.must_seconds),
         bound(row.aim, row.aim_megabytes),
-        verdict(row, ratio, ours.megabytes),
+        verdict(row, ratio, ours),
     ]
 
 

@@ -1,0 +1,3 @@
+# Every step reads the user's latest message.
+rules:
+  asked: {must: user.text like 'Please%'}

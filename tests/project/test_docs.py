@@ -53,3 +53,9 @@ def test_the_examples_do_what_the_page_says(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", page.read_text(encoding="utf-8")))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_clauses_of_the_policy_page_add_up_to_the_file_that_is_run():
+    blocks = BLOCK.findall((ROOT / "docs" / "policy.md").read_text(encoding="utf-8"))
+    *clauses, whole = (set(body.splitlines()) for _, language, _, body in blocks if language == "yaml")
+    assert set().union(*clauses) == whole

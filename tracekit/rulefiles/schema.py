@@ -5,7 +5,7 @@ import json
 from tracekit.checks.registry import CHECKS
 from tracekit.model import LEVELS
 from tracekit.rulefiles.load import FULL_FORM_KEYS
-from tracekit.rules.keys import FORMAT_VERSION, RuleFile, Trace
+from tracekit.rules.keys import FORMAT_VERSION, SEVERITY, RuleFile, Trace
 from tracekit.rules.shapes import Keys, Many, Scalar, Schema, Section, Shape, Table
 
 SCHEMA_FILE = "tracekit.schema.json"
@@ -13,6 +13,11 @@ SCHEMA_FILE = "tracekit.schema.json"
 # The keys that convert their word with a function of their own.
 _NARROWER: dict[tuple[type[Keys], str], Schema] = {
     (RuleFile, "version"): {"enum": [FORMAT_VERSION, str(FORMAT_VERSION)]},
+    (RuleFile, "checks"): {
+        "type": ["object", "null"],
+        "properties": dict.fromkeys(CHECKS, SEVERITY.schema),
+        "additionalProperties": SEVERITY.schema,
+    },
     (Trace, "level"): {"anyOf": [{"enum": list(LEVELS)}, {"type": "string", "pattern": "^attribute:.+"}]},
 }
 

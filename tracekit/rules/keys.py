@@ -29,7 +29,7 @@ from tracekit.wording import listing, suggestion, values_of
 
 FORMAT_VERSION = 1
 ANYWHERE = "*"
-_SEVERITY = choice("error", "warning", "off")
+SEVERITY = choice("error", "warning", "off")
 
 
 def _level(text: Name) -> str:
@@ -99,7 +99,7 @@ class NamedRule(StateRuleKeys):
     must: Condition | None = key(CONDITION, "What must hold at each step that it judges.")
     message: Template | None = key(TEMPLATE, "What a finding says, with each {expression} filled in.")
     help: Template | None = key(TEMPLATE, "What a finding advises, with each {expression} filled in.")
-    severity: Severity | None = key(_SEVERITY, "The severity of its findings. Default: error.")
+    severity: Severity | None = key(SEVERITY, "The severity of its findings. Default: error.")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -154,7 +154,7 @@ class RuleFile(Keys):
     rules: Mapping[Name, NamedRule] = key(Table(Section(NamedRule)), "Rules with names of their own.", {})
     limits: Limits = key(Section(Limits), "Budgets for one run.", Limits())
     trace: Trace = key(Section(Trace), "How to read the traces.", Trace())
-    checks: Mapping[Name, Severity] = key(Table(_SEVERITY), "The severity of each check or named rule.", {})
+    checks: Mapping[Name, Severity] = key(Table(SEVERITY), "The severity of each check or named rule.", {})
     gate: Gate = key(
         Section(Gate), "What the runs as a whole must meet, for an agent that is not always right.", Gate()
     )

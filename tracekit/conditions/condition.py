@@ -8,7 +8,7 @@ from typing import Any
 from tracekit.conditions.ast import Constant, Expression, Operation, Reference, free_names, variables, walk
 from tracekit.conditions.evaluate import UNSEEN, compiled
 from tracekit.conditions.functions import DERIVED, FUNCTIONS
-from tracekit.conditions.names import is_of
+from tracekit.conditions.names import SEEN, is_of
 from tracekit.conditions.resolve import Definitions, parsed_once, resolved
 from tracekit.errors import ConditionLimitError
 from tracekit.model import Place
@@ -54,7 +54,9 @@ class Condition:
         """The missing values that may be why it is unknown. If none is, the ones that may be of the wrong kind."""
         shown = self.shown(values)
         in_loops = (each.text for each in walk(self.tree) if isinstance(each, Reference) and free_names(each))
-        return [text for text in shown if shown[text] is None] or list(dict.fromkeys(in_loops)) or [*shown] or ["value"]
+        messages = ["messages"] if SEEN in self.names else []
+        missing = [text for text in shown if shown[text] is None] or messages or list(dict.fromkeys(in_loops))
+        return missing or [*shown] or ["value"]
 
     @cached_property
     def _references(self) -> dict[str, Callable[[Sequence[Any]], Value]]:

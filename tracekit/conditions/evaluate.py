@@ -127,8 +127,8 @@ class _Compiler:
 
         def result(slots: _Slots) -> Value:
             listed = source(slots)
-            if part and isinstance(listed, TextsView) and (text := as_text(part(slots))) is not None:
-                return listed.log.mentions(text, listed.stop)
+            if part and isinstance(listed, TextsView) and listed:
+                return None if (text := as_text(part(slots))) is None else listed.log.mentions(text, listed.stop)
             return reducer(each(slots, listed))
 
         return result

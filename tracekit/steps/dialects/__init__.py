@@ -4,12 +4,14 @@ from typing import Any
 
 from tracekit.steps.dialects.dialect import Dialect
 from tracekit.steps.dialects.durable import DBOS, N8N, RESTATE, TEMPORAL
-from tracekit.steps.dialects.frameworks import ADK, LANGCHAIN, OPENAI_AGENTS, PYDANTIC_AI, SMOLAGENTS, VERCEL
+from tracekit.steps.dialects.frameworks import ADK, CREWAI, LANGCHAIN, OPENAI_AGENTS, PYDANTIC_AI, SMOLAGENTS, VERCEL
 from tracekit.steps.dialects.genai import GENAI, MCP
+from tracekit.steps.dialects.llamaindex import LLAMAINDEX
 from tracekit.steps.dialects.mastra import MASTRA
 from tracekit.steps.dialects.openinference import OPENINFERENCE
 from tracekit.steps.dialects.openllmetry import OPENLLMETRY
 from tracekit.steps.dialects.own import OWN
+from tracekit.steps.dialects.platforms import LANGFUSE, LANGSMITH, MLFLOW
 
 # A framework's own habits come before the conventions that it builds on.
 DIALECTS: tuple[Dialect, ...] = (
@@ -19,6 +21,8 @@ DIALECTS: tuple[Dialect, ...] = (
     SMOLAGENTS,
     ADK,
     PYDANTIC_AI,
+    CREWAI,
+    LLAMAINDEX,
     MASTRA,
     N8N,
     RESTATE,
@@ -29,6 +33,9 @@ DIALECTS: tuple[Dialect, ...] = (
     GENAI,
     OPENINFERENCE,
     VERCEL,
+    MLFLOW,
+    LANGSMITH,
+    LANGFUSE,
 )
 
 # Tools by which an agent of OpenHands, Terminus or tau-bench ends its run. No model sees their result, so in the loop

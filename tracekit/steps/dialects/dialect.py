@@ -15,6 +15,8 @@ class At:
     pattern: str = ""
     beside: str = ""
     """It is read only on spans that have this attribute too."""
+    having: str = ""
+    """It is read only where this regular expression is found in the whole attribute."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,12 @@ Marks = Mapping[Source, str | tuple[str, ...] | Like | bool]
 
 @dataclass(frozen=True)
 class Role:
-    """`handoff` and `plumbing` look like tools, and are steps only for rules that name them."""
+    """`handoff` and `plumbing` look like tools, and are steps only for rules that name them.
 
-    kind: Kind
+    With no kind, the span only looks like what a later dialect would make of it.
+    """
+
+    kind: Kind | None
     marked_by: Marks
     named_by: Sequence[Source] = ()
     """The span's name serves when none of these does."""
@@ -60,6 +65,8 @@ class Dialect:
 
     name: str
     roles: Sequence[Role] = ()
+    encoded: Sequence[tuple[str, Marks]] = ()
+    """A prefix of keys whose texts are written as JSON, in quotes, and the spans on which they are."""
     plumbing: Sequence[str] = ()
     """Names of tools or nodes that belong to the framework."""
     handoffs: Sequence[str] = ()

@@ -1,21 +1,42 @@
 """The habits of agent frameworks, on top of the conventions that they use."""
 
-from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Role, Source
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Marks, Role, Source
 from tracekit.steps.dialects.openinference import KIND
 from tracekit.steps.dialects.openllmetry import PROPERTIES
+from tracekit.steps.dialects.platforms import (
+    LANGFUSE_METADATA,
+    LANGFUSE_OUTPUT,
+    LANGSMITH_KIND,
+    LANGSMITH_METADATA,
+    MLFLOW_OUTPUTS,
+)
 
 _RAISED = ("exception.type", "error.type")
 
 
 def _metadata(key: str) -> list[Source]:
     """LangChain's run metadata, as each instrumentor passes it on."""
-    return [At("metadata", path=f"$.{key}"), PROPERTIES + key, "langsmith.metadata." + key]
+    whole = [At(bag, path=f"$.{key}") for bag in ("metadata", LANGFUSE_METADATA)]
+    return [*whole, *(prefix + key for prefix in (PROPERTIES, LANGSMITH_METADATA, LANGFUSE_METADATA + "."))]
+
+
+def _tool_message(key: str) -> list[At]:
+    """A field of the message that a tool returned, as the tracing platforms keep it."""
+    is_message = r'(?s)^\{("output": ?\{)?"content":.*"type": ?"tool".*"tool_call_id":'
+    return [
+        At(MLFLOW_OUTPUTS, path=key, having=is_message),
+        At("gen_ai.tool.call.result", path=key, beside="tool_call_id", having=is_message),
+        At("gen_ai.completion", path=f"output.{key}", beside=LANGSMITH_KIND, having=is_message),
+        At(LANGFUSE_OUTPUT, path=key, having=is_message),
+    ]
 
 
 def _returned(key: str) -> At:
     """A field of the message that a tool returned, as Langfuse keeps it."""
     return At("output.value", path=f"$.{key}", beside="langfuse.observation.type")
 
+
+_ERROR_MESSAGES: list[Marks] = [{status: "error"} for status in _tool_message("status")]
 
 LANGCHAIN = Dialect(
     "LangGraph",
@@ -29,16 +50,21 @@ LANGCHAIN = Dialect(
         {At("output.value", path="$.data.status", beside="tool.name"): "error"},
         {At("gen_ai.tool.call.result", path="$.output.kwargs.status", beside="traceloop.span.kind"): "error"},
         {_returned("type"): "tool", _returned("status"): "error"},
+        *_ERROR_MESSAGES,
     ],
     interrupted=[{key: Like(r"\b(Graph|Node)Interrupt$")} for key in _RAISED],
     not_failed=[{key: Like(r"\bParentCommand$")} for key in _RAISED],
     node=_metadata("langgraph_node"),
     visit=_metadata("langgraph_checkpoint_ns"),
     round=_metadata("langgraph_step"),
-    call_id=[*_metadata("lc_tool_call_id"), At("output.value", path="$.data.tool_call_id", beside="tool.name")],
+    call_id=[
+        *_metadata("lc_tool_call_id"),
+        At("output.value", path="$.data.tool_call_id", beside="tool.name"),
+        "tool_call_id",
+    ],
     conversation=_metadata("thread_id"),
     actor=_metadata("lc_agent_name"),
-    result=[At("output.value", path="data.content", beside="tool.name")],
+    result=[At("output.value", path="data.content", beside="tool.name"), *_tool_message("content")],
     model=[PROPERTIES + "ls_model_name"],
 )
 
@@ -84,6 +110,23 @@ PYDANTIC_AI = Dialect(
     args=["tool_arguments"],
     result=["tool_response"],
     usage={"cost": ["operation.cost"]},
+)
+
+CREWAI = Dialect(
+    "CrewAI",
+    roles=[
+        Role("node", {"flow.node.name": True}, ["flow.node.name"]),
+        # The names of these spans hold a random id.
+        *(
+            Role(
+                "workflow",
+                {key: True, SPAN_NAME: Like(r"\.a?kickoff")},
+                [At(SPAN_NAME, pattern=r"^(.+?)(?:_[0-9a-f-]{36})?\.")],
+            )
+            for key in ("flow_id", "crew_id")
+        ),
+    ],
+    interrupted=[{key: Like(r"\bHumanFeedbackPending$")} for key in _RAISED],
 )
 
 

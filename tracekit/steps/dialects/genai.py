@@ -28,6 +28,7 @@ GENAI = Dialect(
             },
         ),
     ],
+    encoded=[("gen_ai.tool.call.result", {})],
     failed=[{"error.type": Like(".")}],
     call_id=["gen_ai.tool.call.id"],
     conversation=["gen_ai.conversation.id", "session.id"],

@@ -22,6 +22,8 @@ class Attributes:
         text = pl.col("name") if at.key == SPAN_NAME else column(at.key)
         if at.beside:
             text = pl.when(column(at.beside).is_not_null()).then(text)
+        if at.having:
+            text = pl.when(text.str.contains(at.having)).then(text)
         if at.path:
             text = text.str.json_path_match(at.path) if at.path[0] == "$" else inside(text, at.path.split("."))
         return text.str.extract(at.pattern) if at.pattern else text
@@ -49,7 +51,24 @@ class Attributes:
                 tests.append(text.str.contains(expected.pattern))
             else:
                 tests.append(text == expected if isinstance(expected, str) else text.is_in(expected))
-        return pl.all_horizontal(tests).fill_null(False)
+        return pl.all_horizontal(True, *tests).fill_null(False)
 
     def any(self, options: Sequence[Marks]) -> pl.Expr:
         return pl.any_horizontal(False, *(test for marks in options if (test := self.holds(marks)) is not None))
+
+
+def decoded(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with plain text in place of the texts that were written as JSON."""
+    for prefix, marks in declared("encoded"):
+        names = [name for name in rows.columns if name.startswith("@" + prefix)]
+        if names and (is_encoded := Attributes(rows).holds(marks)) is not None:
+            texts = {name: pl.col(name) for name in names}
+            rows = rows.with_columns(
+                pl.when(is_encoded & text.str.starts_with('"'))
+                .then(text)
+                .str.json_path_match("$")
+                .fill_null(text)
+                .alias(name)
+                for name, text in texts.items()
+            )
+    return rows

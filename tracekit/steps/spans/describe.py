@@ -15,7 +15,7 @@ from tracekit.steps.dialects import DIALECTS, declared
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
 from tracekit.steps.dialects.own import OWN
 from tracekit.steps.spans.arguments import argument_paths, completeness, requests_of
-from tracekit.steps.spans.attributes import Attributes
+from tracekit.steps.spans.attributes import Attributes, decoded
 from tracekit.steps.spans.journals import ENTRY
 from tracekit.steps.spans.messages import message_columns, message_keys
 
@@ -48,6 +48,7 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
     sources += [source for call in declared("requests") for source in call if argument_paths(data)]
     sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in source_fields(data)]
+    sources += [source for _, marks in declared("encoded") for source in marks]
     sources += message_keys(data)
     keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
     return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
@@ -55,7 +56,7 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
 
 def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
     attributes = Attributes(rows)
-    rows = _with_roles(rows, attributes)
+    rows = _with_roles(decoded(rows), attributes)
     failed = (pl.col("failed") | attributes.marked("failed")) & ~attributes.marked("not_failed")
     asked = attributes.of("asked")
     counter = attributes.of("attempt").cast(pl.Float64, strict=False)
@@ -185,4 +186,4 @@ def dialects_in(rows: pl.DataFrame) -> set[str]:
         for dialect in DIALECTS
         if dialect is not OWN
     }
-    return {name for name, seen in rows.select(**is_present).row(0, named=True).items() if seen}
+    return {name for name, seen in decoded(rows).select(**is_present).row(0, named=True).items() if seen}

@@ -46,6 +46,7 @@ def load(
     fields: Mapping[str, str] | None = None,
     time_format: str | None = None,
     error_when: str | None = None,
+    ok_status: str | Sequence[str] | None = None,
     edge: str | None = None,
     content: bool = False,
     baseline: str | os.PathLike[str] | None = None,
@@ -73,6 +74,7 @@ def load(
         "fields": fields,
         "time_format": time_format,
         "error_when": error_when,
+        "ok_status": ok_status,
         "edge": edge,
     }
     machines = machines_of(rules, trace)

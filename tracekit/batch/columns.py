@@ -1,17 +1,17 @@
 """The commonest queries, answered for many steps at once. Each must agree with its `answer` in `facts`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
-from tracekit.batch.records import OVERLAPS, SUCCEEDED, Records
+from tracekit.batch.records import OVERLAPS, SUCCEEDED, SURELY_SUCCEEDED, Records
 from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
 from tracekit.facts.conditions import Evaluated, Holds
 from tracekit.facts.own import Attribute, Enters, IsEmpty, ListOf, ValueAt
 from tracekit.facts.query import Computed, Query
-from tracekit.facts.related import Next, Previous, PreviousValue
-from tracekit.frames import per_distinct
+from tracekit.facts.related import Next, Previous, PreviousValue, UnclearStatus
+from tracekit.frames import has_any, per_distinct
 from tracekit.steps.activities import starts_run
 from tracekit.steps.data import value_at
 from tracekit.values import ALREADY_CANONICAL, as_text, canonical
@@ -97,8 +97,17 @@ class Columns:
     def _silence(self, query: Silence, rows: pl.DataFrame) -> pl.Expr:
         return _beyond(pl.lit(self.input_end, pl.Int64) - pl.col("end"), query.most)
 
-    def _successes(self, states: Sequence[str]) -> pl.DataFrame:
-        return self.records.with_clocks(self.records.among(states).filter(SUCCEEDED)).sort("ended")
+    def _successes(self, states: Iterable[str], surely: bool = False) -> pl.DataFrame:
+        rows = self.records.among(states).filter(SURELY_SUCCEEDED if surely else SUCCEEDED)
+        return self.records.with_clocks(rows).sort("ended")
+
+    def _unclear(self, query: UnclearStatus, rows: pl.DataFrame) -> pl.Expr | pl.Series:
+        if not has_any(self.records.rows, "unclear"):
+            return pl.lit(None, pl.String)
+        unclear = self._successes(query.follows).drop_nulls("unclear").cast({"unclear": pl.String})
+        if query.ever:
+            return _looked_up(rows, unclear.unique("run", keep="last"), "unclear")
+        return self._latest(rows, unclear, pl.col("unclear"))
 
     def _latest(self, rows: pl.DataFrame, earlier: pl.DataFrame, fact: pl.Expr, same: Sequence[str] = ()) -> pl.Series:
         """A fact of the last of the `earlier` steps to end before each row began, among those with the same key."""
@@ -112,7 +121,7 @@ class Columns:
         ]
 
     def _previous(self, query: Previous, rows: pl.DataFrame) -> pl.Expr:
-        earlier = self._successes(query.states)
+        earlier = self._successes(query.states, query.surely)
         newest = self._latest(rows, earlier, pl.col("began"), query.same)
         found = pl.when(newest.is_null()).then(pl.lit("none", _FOUND)).otherwise(pl.lit("found", _FOUND))
         if query.since:
@@ -133,7 +142,10 @@ class Columns:
             newest = _keys(later, same).with_columns(later["began"]).group_by(keys.columns).max()
             return keys.join(newest, on=keys.columns, how="left", maintain_order="left")["began"] > ended
 
-        later, ended = self._successes(query.states), self.records.with_clocks(rows.select("index"))["ended"]
+        later, ended = (
+            self._successes(query.states, surely=True),
+            self.records.with_clocks(rows.select("index"))["ended"],
+        )
         found = pl.when(exists(query.same)).then(pl.lit("found", _FOUND)).otherwise(pl.lit("none", _FOUND))
         if (keyless := _is_keyless(rows, query.same)).any():
             found = pl.when(keyless & exists(())).then(pl.lit("unknown", _FOUND)).otherwise(found)
@@ -156,6 +168,7 @@ _ANSWERS: dict[type[Query[Any]], Callable[[Columns, Any, pl.DataFrame], pl.Expr 
     Previous: Columns._previous,
     PreviousValue: Columns._previous_value,
     Next: Columns._next,
+    UnclearStatus: Columns._unclear,
 }
 
 

@@ -15,7 +15,7 @@ from tracekit.steps.converted import INNER
 from tracekit.steps.select import Steps
 from tracekit.steps.tree import nearest, nearest_or_self
 
-_KEPT = ("id", "parent", "role", "label", "name", "incomplete", "claimed", "values", "inside")
+_KEPT = ("id", "parent", "role", "label", "name", "incomplete", "claimed", "unclear", "values", "inside")
 
 
 def step_details(selected: Steps, rules: Machine, files: pl.Series, content: bool) -> pl.DataFrame:
@@ -50,6 +50,7 @@ def step_details(selected: Steps, rules: Machine, files: pl.Series, content: boo
         label=pl.when(label != pl.col("state").cast(pl.String)).then(label),
         name=pl.col("name").cast(pl.String) if rules.inner else pl.lit(None, pl.String),
         incomplete=pl.when("incomplete").then(True),
+        unclear=pl.col("unclear").cast(pl.String),
         claimed=pl.col("claimed").cast(pl.String),
         values=_values(carried),
     ).select(detail=pl.struct(_KEPT))

@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from tracekit.batch.records import SUCCEEDED, Records, fitting
+from tracekit.batch.records import SURELY_SUCCEEDED, Records, fitting
 from tracekit.frames import per_distinct
 from tracekit.rules.transitions import TransitionKind, transition_kind
 from tracekit.steps.activities import per_name
@@ -15,7 +15,7 @@ def _with_owed(records: Records, group: str, by: pl.Expr) -> pl.DataFrame:
     rows, machine = records.group_rows(group), records.machine
 
     def if_owed(name: str) -> pl.Expr:
-        done = pl.when(pl.col(f"is {name}") & pl.col("member") & SUCCEEDED).then("ended").min().over("visit")
+        done = pl.when(pl.col(f"is {name}") & pl.col("member") & SURELY_SUCCEEDED).then("ended").min().over("visit")
         return pl.when(~(done < by).fill_null(False)).then(pl.lit(str(name)))
 
     rows = rows.with_columns(

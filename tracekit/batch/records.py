@@ -10,6 +10,7 @@ from tracekit.rules.transitions import TransitionKind
 from tracekit.steps.activities import before, per_name, run_code
 
 SUCCEEDED = (pl.col("status") == "ok") & ~pl.col("incomplete").fill_null(False)
+SURELY_SUCCEEDED = SUCCEEDED & pl.col("unclear").is_null()
 OVERLAPS = (pl.col("t0") < before(pl.col("t1"))).fill_null(False)
 
 

@@ -25,7 +25,18 @@ _ATTRIBUTES = {
     "succeeded": SUCCEEDED,
     "start_time": pl.col("start"),
 }
-_SAME_NAME = ("state", "actor", "event", "began", "ended", "lasts_on", "repeats", "transition_kind", "retried")
+_SAME_NAME = (
+    "unclear",
+    "state",
+    "actor",
+    "event",
+    "began",
+    "ended",
+    "lasts_on",
+    "repeats",
+    "transition_kind",
+    "retried",
+)
 _OPTIONAL = ("left_owing", "holds", "nested")
 
 

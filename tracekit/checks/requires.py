@@ -17,7 +17,7 @@ from tracekit.checks.not_recorded import not_recorded
 from tracekit.checks.rule import Breach, Check, Moment, Rule, Scope
 from tracekit.facts.own import LEFT_OWING, SOURCE, TRANSITION_KIND, Enters, values_at
 from tracekit.facts.query import Facts
-from tracekit.facts.related import Found, Previous, RecentPrevious
+from tracekit.facts.related import Found, Previous, RecentPrevious, UnclearStatus
 from tracekit.model import MILLISECOND
 from tracekit.rules.document import Name
 from tracekit.rules.keys import Related, StateRuleKeys
@@ -35,7 +35,7 @@ class Prerequisite(Related):
 
     def query(self) -> Previous:
         if self.within is None and not self.latest:
-            return Previous(self.state, self.same, self.since)
+            return Previous(self.state, self.same, self.since, surely=True)
         return RecentPrevious(self.state, self.same, self.since, self.within, self.latest)
 
     def terms(self) -> dict[Found, str]:
@@ -69,6 +69,9 @@ class Requires(Rule):
         super().__init__(machine, Scope(["*"] if joins else [name for name, _ in needs], moment, repeats=True))
         self.kind, self.source = self.ask(TRANSITION_KIND), self.ask(SOURCE)
         self.left_owing = self.ask(LEFT_OWING) if joins else None
+        members = [name for group in machine.joins for name in machine.owed(group)] if joins else []
+        compared = [*(need.state for _, need in needs), *((name,) for name in members)]
+        self.unclear = {states: self.show(UnclearStatus(states)) for states in dict.fromkeys(compared)}
         self.needs = [
             (
                 name,
@@ -98,10 +101,9 @@ class Requires(Rule):
             place = machine.groups[group].places["all_of"]
             unmet.append(_Unmet(Prerequisite(state=(Name(member, place),), place=place)))
         if unmet:
-            yield _breach(
-                step.state,
-                list({(each.need.described(), *each.need.terms().values()): each for each in unmet}.values()),
-            )
+            distinct = {(each.need.described(), *each.need.terms().values()): each for each in unmet}
+            word = next(filter(None, (step[self.unclear[each.need.state]] for each in unmet)), None)
+            yield with_unclear_status(_breach(step.state, list(distinct.values())), word)
 
     def _is_reported_as_a_move(self, step: Facts) -> bool:
         if step[self.kind] == TransitionKind.PAST_FAILURE:
@@ -111,6 +113,15 @@ class Requires(Rule):
         else:
             return False
         return self.machine.severity(fault.name) in ("error", self.machine.severity(CHECK.name))
+
+
+def with_unclear_status(breach: Breach, word: str | None) -> Breach:
+    if word is None:
+        return breach
+    hint = (
+        f"`{word}` is not known as a success; if it is one, set `ok_status: [{word}]` in `trace`; if not, {breach.help}"
+    )
+    return breach._replace(message=f"{breach.message} (its status was {word})", help=hint)
 
 
 def _breach(state: str, unmet: Sequence[_Unmet]) -> Breach:

@@ -36,13 +36,16 @@ def learn(request: CheckRequest, output: str | None, policy: bool, min_share: fl
       tracekit learn logs/ --policy --min-share 0
     """
     from tracekit.api.learning import learn_rules
+    from tracekit.read.inputs import Inputs
     from tracekit.saving import write_whole
 
     if output and os.path.isfile(output) and os.path.getsize(output):
         raise TracekitError(f"{output} is already here; move or delete it first, or name another file with -o")
     with tempfile.TemporaryDirectory() as folder, _readable_twice(request, Path(folder)) as again:
         trace = _trace_keys(request)
-        text, notes = learn_rules(lambda rules: again.check(machines=[rules]), trace, policy, min_share, Path(folder))
+        text, notes = learn_rules(
+            lambda rules: again.check(machines=[rules]), Inputs.of(again.traces), trace, policy, min_share, Path(folder)
+        )
     if output:
         write_whole(output, text)
         rules = "" if output == "tracekit.yaml" else f" --rules {output}"

@@ -33,11 +33,12 @@ _TRACE_OPTIONS = {
     ),
     "run": ("FIELD", "What makes a run: trace, conversation, or any field."),
     "ignore": ("PATTERN", "Leave out these steps, which are no part of the process."),
-    "rename": ("OLD=NEW", "The state for a name in the trace."),
+    "rename": ("OLD=NEW", "The state for a name in the trace. Both may have *, as in 'Flow.*=*'."),
     "repeats": ("merge|keep", "With merge, a state logged twice in a row is one step."),
     "fields": ("FIELD=NAME", "Your own name for an event's run, state, time, ..."),
     "time_format": ("FORMAT", "How times are written, such as '%d/%m/%Y %H:%M'."),
     "error_when": ("CONDITION", "A step for which this holds has failed, though it is not marked."),
+    "ok_status": ("WORD", "Your own word for an event's status that means success."),
     "edge": ("TIME", "Runs within this time of the input's start or end may be cut, such as 5m."),
 }
 _EXECUTION_OPTIONS = {
@@ -48,7 +49,7 @@ _EXECUTION_OPTIONS = {
     "engine": ("local|ray", "With ray, work on the cluster at RAY_ADDRESS, or else on a local one."),
 }
 # The options that may be repeated, and what parses their values.
-_REPEATED = {"ignore": None, "rename": _pairs, "fields": _pairs}
+_REPEATED = {"ignore": None, "ok_status": None, "rename": _pairs, "fields": _pairs}
 
 
 def _option(name: str, metavar: str, about: str) -> click.Option:

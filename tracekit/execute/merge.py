@@ -1,13 +1,13 @@
 """The outcomes of all partitions as one layer."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.execute.options import OUTSIDE, TIMELESS
-from tracekit.execute.partition import PartitionResult
+from tracekit.execute.partition import CheckedRuns, PartitionResult
 from tracekit.execute.plan import KINDS, InputSummary, Plan
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
@@ -16,7 +16,7 @@ from tracekit.results.advice import unknown_paths
 from tracekit.results.layer import Layer, Part
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import field_of
-from tracekit.steps.levels import Survey, declared_among, scores
+from tracekit.steps.levels import NAME_PARTS, Survey, declared_among, scores
 from tracekit.wording import count, listing, nearest
 
 
@@ -39,11 +39,15 @@ def merged(
     kind = min((each.kind for each in checked), key=KINDS.index)
     converted_at = min(filter(None, (outcome.converted_at for outcome in outcomes)), default=None)
     level = converted_at if kind == "steps" and converted_at else plan.levels[kind]
+    own.notes += _level_notes(checked, level, rules)
+    level = "spans" if level == NAME_PARTS else level
     states = {state for each in checked for state in each.states}
     visited = declared_among(states, rules)
     step_count = sum(each.step_count for each in checked)
     fits_some_level = any(score for survey in summary.surveys.values() for score in scores(survey, rules).values())
-    if not visited and (not rules.is_policy or (fits_some_level and not step_count)):
+    # A policy may name only what never happens. But then the calls that did happen must be in sight.
+    is_blind = bool(rules.states) and not rules.trace.level and all(map(_hides_steps, summary.surveys.values()))
+    if not visited and (not rules.is_policy or is_blind or (fits_some_level and not step_count)):
         raise _no_state_error(rules, level, summary.surveys)
     judged = sum((outcome.judged for outcome in outcomes), Counter[str]())
     paths = {path for outcome in outcomes for path in outcome.paths}
@@ -62,6 +66,21 @@ def merged(
         unknown_paths=unknown_paths(rules, paths, states),
         other_entities=sum((outcome.other_entities for outcome in outcomes), Counter()),
     )
+
+
+def _hides_steps(survey: Survey) -> bool:
+    return survey.has_unknown and survey.states.keys().isdisjoint(("events", "nodes", "tools"))
+
+
+def _level_notes(checked: Sequence[CheckedRuns], main: str, rules: Machine) -> Iterator[str]:
+    for level in sorted({each.level for each in checked if each.kind == "spans"}):
+        runs = count(sum(len(each.runs) for each in checked if (each.kind, each.level) == ("spans", level)), "run")
+        if level == NAME_PARTS:
+            yield f"in {runs}, the states were found as parts of span names; to say so, use e.g. --rename 'Flow.*=*'"
+        elif level == rules.trace.hinted_level:
+            yield f"in {runs}, the states were found in an attribute; to say so, use --level {level}"
+        elif level != main:
+            yield f"in {runs}, the states were found at level {level}, and checked there"
 
 
 def _no_run_error(
@@ -96,8 +115,8 @@ def _states_and_advice(rules: Machine, surveys: Mapping[Kind, Survey]) -> list[s
     seen = Survey()
     for each in surveys.values():
         seen.add(each)
-    lines = [f"  seen with --level {level}: {listing(states)}" for level, states in seen.states.items()]
-    fitting = [level for level, shown in scores(seen, rules).items() if shown]
+    lines = [f"  seen with --level {level}: {listing(states)}" for level, states in seen.listed.items()]
+    fitting = [level for level, shown in scores(seen, rules).items() if shown and level in seen.listed]
     names = [name for level, states in seen.states.items() if level != "loop" for name in list(states)[:50]]
     close = next(((name, state) for name in names if (state := nearest(name, rules.states))), None)
     if fitting:

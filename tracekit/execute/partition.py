@@ -24,15 +24,18 @@ from tracekit.steps.converted import converted_activities
 from tracekit.steps.data import carried, with_hidden_failures
 from tracekit.steps.events.files import FileEvidence, with_days_settled, with_runs
 from tracekit.steps.events.runs import event_activities
-from tracekit.steps.levels import survey
+from tracekit.steps.levels import runs_by_level, survey
 from tracekit.steps.prices import priced
 from tracekit.steps.select import select_steps
 from tracekit.steps.spans.traces import span_activities
 from tracekit.steps.splits import run_groups
 
+_MOST_LINES = 5000
+
 
 class CheckedRuns(NamedTuple):
     kind: Kind
+    level: str
     steps: pl.DataFrame | SpilledFrame
     other_moves: pl.DataFrame | SpilledFrame
     runs: pl.DataFrame
@@ -50,6 +53,8 @@ class PartitionResult:
     unpriced: Counter[str] = field(default_factory=Counter)
     converted_at: str | None = None
     """The level at which a converted table was made."""
+    stateless: list[tuple[int, int]] = field(default_factory=list)
+    """The file and line of spans that no dialect knows, in runs that show no declared state at any level."""
     judged_errors: bool = False
     """`error_when` could be judged for some step."""
     paths: set[str] = field(default_factory=set)
@@ -81,9 +86,10 @@ class PartitionChecker:
         nesting = Nesting(plan.inner)
         activities = _without_duplicate_sources(activities, plan, outcome.diagnostics)
         for kind in list(activities):
-            if len(frame := _within(activities.pop(kind), self.period, outcome.diagnostics)):
-                checked = self._checked(frame, kind, plan, nesting, outcome)
-                outcome.checked.append(self._kept(kind, checked, part))
+            whole = _within(activities.pop(kind), self.period, outcome.diagnostics)
+            for level, frame in self._by_level(whole, kind, plan.levels[kind], outcome).items():
+                checked = self._checked(frame, kind, level, plan, nesting, outcome)
+                outcome.checked.append(self._kept(kind, level, checked, part, len(outcome.checked)))
         outcome.plan, outcome.seen = plan._replace(inner=nesting.used), outcome.seen._replace(inner=nesting.surveys)
         outcome.diagnostics.files = []  # The caller has them.
         return outcome
@@ -112,14 +118,29 @@ class PartitionChecker:
         outcome.seen = InputSummary({kind: survey(frame, kind, rules) for kind, frame in found.items()}, window, {})
         return found
 
+    def _by_level(
+        self, activities: pl.DataFrame, kind: Kind, level: str, outcome: PartitionResult
+    ) -> dict[str, pl.DataFrame]:
+        """Each run is checked at the level where its states are, unless the rules name one."""
+        rules, found = self.rules, {}
+        if kind == "spans" and rules.states and rules.trace.level is None and level != "loop" and len(activities):
+            for other, runs in runs_by_level(activities, level, rules).items():
+                is_own = activities["run"].is_in(runs.implode()).fill_null(False)
+                if other:
+                    found[other], activities = only(activities, is_own), only(activities, ~is_own)
+                else:
+                    unknown = activities.filter(is_own, pl.col("role").is_null()).select("file", "line").unique()
+                    outcome.stateless = unknown.sort(pl.all()).head(_MOST_LINES).rows()
+        return {level: activities, **found} if len(activities) else found
+
     def _checked(
-        self, activities: pl.DataFrame, kind: Kind, plan: Plan, nesting: Nesting, outcome: PartitionResult
+        self, activities: pl.DataFrame, kind: Kind, level: str, plan: Plan, nesting: Nesting, outcome: PartitionResult
     ) -> Checked:
         rules, needs = self.rules, self.needs
         if kind != "steps" and (needs.cost or any(each.keys.limits.get(COST) is not None for each in rules.family)):
             activities, missing = priced(activities)
             outcome.unpriced.update(missing)
-        selected = select_steps(activities, kind, plan.levels[kind], rules, outcome.diagnostics, plan.has_roles)
+        selected = select_steps(activities, kind, level, rules, outcome.diagnostics, plan.has_roles)
         checked = check_steps(selected, rules, plan.window, outcome.diagnostics, nesting, needs.content)
         checked = replace(checked, findings=with_withheld(checked.findings, selected, rules))
         outcome.paths |= {name.removeprefix(DATA) for name in data_columns(activities) if has_any(activities, name)}
@@ -133,15 +154,15 @@ class PartitionChecker:
             checked = replace(checked, steps=checked.steps.hstack(details), runs=runs)
         return replace(checked, runs=run_groups(activities, checked.runs, needs.by)) if needs.by else checked
 
-    def _kept(self, kind: Kind, checked: Checked, part: Rows | Partition) -> CheckedRuns:
+    def _kept(self, kind: Kind, level: str, checked: Checked, part: Rows | Partition, number: int) -> CheckedRuns:
         def kept(noun: str, frame: pl.DataFrame) -> pl.DataFrame | SpilledFrame:
             if isinstance(part, Partition) and len(frame):
-                return part.store.keep(f"{noun}-{self.name}-{part.first}-{kind}", frame)
+                return part.store.keep(f"{noun}-{self.name}-{part.first}-{number}", frame)
             return frame
 
         steps, moves = kept("steps", checked.steps), kept("moves", checked.other_moves)
         states = checked.steps["state"].unique().to_list()
-        return CheckedRuns(kind, steps, moves, checked.runs, checked.findings, len(checked.steps), states)
+        return CheckedRuns(kind, level, steps, moves, checked.runs, checked.findings, len(checked.steps), states)
 
 
 def _without_duplicate_sources(

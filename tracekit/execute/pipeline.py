@@ -12,17 +12,17 @@ import polars as pl
 from tracekit.execute.buckets import Chunk, Partition, Rows, concatenated, partitions
 from tracekit.execute.correlation import correlated_chunks
 from tracekit.execute.decode import Decoder
+from tracekit.execute.hints import attribute_with_states, with_level_hint
 from tracekit.execute.load import PARTITION_FRACTION, LoadedRows, RowLoader
 from tracekit.execute.merge import merged
 from tracekit.execute.options import OutputNeeds, Period, Progress, Resources
-from tracekit.execute.partition import PartitionChecker
-from tracekit.execute.plan import combined, needs_window, plan_for
+from tracekit.execute.partition import PartitionChecker, PartitionResult
+from tracekit.execute.plan import InputSummary, Plan, combined, needs_window, plan_for
 from tracekit.execute.spelling import sampled_paths
 from tracekit.execute.spill import SpillStore, TempSpillDir
 from tracekit.execute.threads import Threads
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
-from tracekit.results.layer import Layer
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import run_code
@@ -62,7 +62,19 @@ def check(
             for number, (rules, loaded) in enumerate(zip(machines, layer_rows, strict=True)):
                 loaded.evidence.require_clear_dates(diagnostics.files)
                 checker = PartitionChecker(rules, needs, period, diagnostics.files, loaded.evidence, str(number))
-                layer = pipeline.layer(checker, loaded, diagnostics)
+                outcomes, summary, plan = pipeline.outcomes(checker, loaded)
+                if hinted := _hinted(inputs, outcomes, rules):
+                    for each in spill_dirs:
+                        each.remove()
+                    return check(
+                        inputs,
+                        [*machines[:number], hinted, *machines[number + 1 :]],
+                        needs,
+                        period,
+                        resources,
+                        progress,
+                    )
+                layer = merged(outcomes, summary, plan, rules, loaded.diagnostics, diagnostics)
                 sampled = sampled_paths(inputs, rules) if needs.advice and layer.unknown_paths else set()
                 layers.append(replace(layer, known_paths=layer.known_paths | sampled, holds=spill_dirs))
             return Results(layers, diagnostics)
@@ -70,6 +82,15 @@ def check(
         for each in spill_dirs:
             each.remove()
         raise
+
+
+def _hinted(inputs: Inputs, outcomes: Sequence[PartitionResult], rules: Machine) -> Machine | None:
+    """Rules to start again with, if runs that showed no declared state have some in an attribute."""
+    lines: dict[int, set[int]] = {}
+    for file, line in (place for outcome in outcomes for place in outcome.stateless):
+        lines.setdefault(file, set()).add(line)
+    level = attribute_with_states(inputs, lines, rules) if lines and not rules.trace.hinted_level else None
+    return with_level_hint(rules, level) if level else None
 
 
 def _engine(name: str) -> contextlib.AbstractContextManager["Threads | Cluster"]:
@@ -106,7 +127,9 @@ class _Pipeline:
                 whole.add(part)
         return diagnostics, layer_rows
 
-    def layer(self, checker: PartitionChecker, loaded: LoadedRows, shared: ReadDiagnostics) -> Layer:
+    def outcomes(
+        self, checker: PartitionChecker, loaded: LoadedRows
+    ) -> tuple[list[PartitionResult], InputSummary, Plan]:
         rules = checker.rules
         parts = self._spilled(checker, loaded) if loaded.chunks else self._in_memory(loaded, rules)
         plan = None
@@ -117,7 +140,7 @@ class _Pipeline:
             plan = plan_for(summary := combined(outcome.seen for outcome in outcomes), rules)
             outdated = [at for at, each in enumerate(outcomes) if each.plan and not each.plan.agrees_with(plan)]
             if not outdated:
-                return merged(outcomes, summary, plan, rules, loaded.diagnostics, shared)
+                return outcomes, summary, plan
             again = self._map("checking again", partial(checker.check, plan=plan), [parts[at] for at in outdated])
             for at, outcome in zip(outdated, again, strict=True):
                 outcomes[at] = outcome

@@ -11,7 +11,7 @@ from tracekit.facts.amounts import Silence
 from tracekit.model import LEVELS
 from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
-from tracekit.steps.levels import Survey, choose_level, scores
+from tracekit.steps.levels import NAME_PARTS, Survey, choose_level, scores
 
 KINDS: tuple[Kind, ...] = ("spans", "events", "steps")
 
@@ -68,7 +68,7 @@ def combined(parts: Iterable[InputSummary]) -> InputSummary:
 def _in_order(survey: Survey) -> Survey:
     """As one part would list them: the levels in order of preference, and the states from the commonest."""
     states = {}
-    for level in sorted(survey.states, key=lambda level: (level == "loop", (*LEVELS, level).index(level))):
+    for level in sorted(survey.states, key=lambda level: (level == "loop", (*LEVELS, NAME_PARTS, level).index(level))):
         counts = survey.states[level]
         states[level] = counts if level == "loop" else dict(sorted(counts.items(), key=lambda n: (-n[1], n[0])))
     return replace(survey, states=states)
@@ -85,7 +85,7 @@ def plan_for(seen: InputSummary, rules: Machine) -> Plan:
     drops_all = False
     if {"spans", "events"} <= levels.keys():
         in_spans, in_events = (scores(seen.surveys[kind], rules).get(levels[kind], 0) for kind in KINDS[:2])
-        by_events = in_events > in_spans or (in_events == in_spans and levels["spans"] == "spans")
+        by_events = in_events > in_spans or (in_events == in_spans and levels["spans"] in ("spans", NAME_PARTS))
         duplicates = ("events", "spans") if by_events else ("spans", "events")
         drops_all = by_events and not in_spans and not rules.is_policy
     return Plan(levels, seen.window, duplicates, drops_all, has_roles, inner)

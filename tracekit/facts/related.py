@@ -30,15 +30,15 @@ class _Log(dict[Key, list[_Success]]):
 
 
 class _Successes(Fold[_Log, _Log]):
-    def __init__(self, states: Sequence[str], same: Sequence[str] = ()) -> None:
-        self.follows, self._same = states, same
+    def __init__(self, states: Sequence[str], same: Sequence[str] = (), surely: bool = False) -> None:
+        self.follows, self._same, self._surely = states, same, surely
 
     def empty(self) -> _Log:
         return _Log()
 
     def ended(self, step: RunStep, history: History) -> None:
         memory = self.memory(history)
-        for key in {(), step.key(self._same)} if step.succeeded else ():
+        for key in {(), step.key(self._same)} if step.succeeded and not (self._surely and step.unclear) else ():
             if None not in key:
                 earlier = memory.setdefault(key, [])
                 earlier.append(_Success(step.ended, max(step.began, earlier[-1].newest if earlier else 0), step))
@@ -51,11 +51,14 @@ class Previous(Query[Found]):
     """Whether one of the states succeeded before the step began, with the same values for the fields in `same`.
 
     A success is `stale` if it began before the latest success of a state in `since` had ended.
+    With `surely`, a step whose status is `unclear` is no success.
     """
 
-    def __init__(self, states: Sequence[str], same: Sequence[str] = (), since: Sequence[str] = ()) -> None:
-        self.states, self.same, self.since = states, same, since
-        self._successes, self._resets = _Successes(states, same), _Successes(since)
+    def __init__(
+        self, states: Sequence[str], same: Sequence[str] = (), since: Sequence[str] = (), surely: bool = False
+    ) -> None:
+        self.states, self.same, self.since, self.surely = states, same, since, surely
+        self._successes, self._resets = _Successes(states, same, surely), _Successes(since)
         self.parts = self._successes, self._resets
 
     def answer(self, step: RunStep, history: History) -> Found:
@@ -76,7 +79,7 @@ class _LatestTries(Fold[bool, dict[Key, ValueLog]]):
         return defaultdict(ValueLog)
 
     def ended(self, step: RunStep, history: History) -> None:
-        self.memory(history)[step.key(self._same)].append(step.succeeded, step.ended)
+        self.memory(history)[step.key(self._same)].append(step.succeeded and not step.unclear, step.ended)
 
     def answer(self, step: RunStep, history: History) -> bool:
         return bool(self.memory(history)[step.key(self._same)].view(step.began)[-1])
@@ -88,7 +91,7 @@ class RecentPrevious(Previous):
     def __init__(
         self, states: Sequence[str], same: Sequence[str], since: Sequence[str], within: int | None, latest: bool
     ) -> None:
-        super().__init__(states, same, since)
+        super().__init__(states, same, since, surely=True)
         self._within, self._tries = within, _LatestTries(states, same) if latest else None
         self.parts = (*self.parts, *filter(None, [self._tries]))
 
@@ -123,7 +126,7 @@ class Next(Query[Found]):
 
     def __init__(self, states: Sequence[str], same: Sequence[str] = ()) -> None:
         self.states, self.same = states, same
-        self.parts = (self._successes,) = (_Successes(states, same),)
+        self.parts = (self._successes,) = (_Successes(states, same, surely=True),)
 
     def answer(self, step: RunStep, history: History) -> Found:
         log, key = self._successes.memory(history), step.key(self.same)
@@ -131,6 +134,22 @@ class Next(Query[Found]):
         if not later or later[-1].newest < step.ended:
             return "none"
         return "unknown" if None in key else "found"
+
+
+class UnclearStatus(Fold[str | None, list[str]]):
+    """The latest `unclear` status of the states, of those that ended before the step began or, if `ever`, at all."""
+
+    def __init__(self, states: Sequence[str], ever: bool = False) -> None:
+        self.follows, self.ever = states, ever
+
+    def empty(self) -> list[str]:
+        return []
+
+    def ended(self, step: RunStep, history: History) -> None:
+        self.memory(history).extend(filter(None, [step.unclear]))
+
+    def answer(self, step: RunStep, history: History) -> str | None:
+        return next(reversed(self.memory(history)), None)
 
 
 class Running(Fold[dict[RunStep, None], dict[RunStep, None]]):

@@ -37,6 +37,8 @@ class RunStep:
     """It is open, and waits to be called again after an interrupt."""
     failed = False
     succeeded = False
+    unclear: str | None = None
+    """The word for its status, if that may or may not mean success."""
     holds = False
     """Other steps lie inside it."""
     nested = False

@@ -37,6 +37,7 @@ class Projection:
     """The keys that the user said hold a time."""
     message_events: frozenset[str] = frozenset()
     """The names of the span events and log records that hold messages, if those are wanted."""
+    every_attribute: bool = False
 
     @cached_property
     def prefixes(self) -> tuple[str, ...]:
@@ -45,7 +46,8 @@ class Projection:
     @cached_property
     def span_keys(self) -> Container[str]:
         keys = self.attributes | self.named
-        return _WithPrefixes(keys, self.prefixes) if self.prefixes else keys
+        prefixes = ("",) if self.every_attribute else self.prefixes
+        return _WithPrefixes(keys, prefixes) if prefixes else keys
 
     @cached_property
     def event_keys(self) -> frozenset[str]:

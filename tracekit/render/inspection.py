@@ -5,7 +5,7 @@ from typing import Any
 from tracekit.render.style import Style
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
-from tracekit.steps.levels import Survey, choose_level, declared_among
+from tracekit.steps.levels import NAME_PARTS, Survey, choose_level, declared_among
 from tracekit.wording import count, listing
 
 _MAX_FAULTS = 5
@@ -17,7 +17,7 @@ def inspection(results: Results, rules: Machine) -> dict[str, Any]:
     for each in layer.surveys.values():
         seen.add(each)
     kind, first = next(iter(layer.surveys.items()))
-    shown = {level: states for level, states in seen.states.items() if level != "loop"}
+    shown = {level: states for level, states in seen.listed.items() if level != "loop"}
     level = layer.level if rules.is_blank or kind == "steps" else choose_level(first, kind, rules)
     found = declared_among(seen.states.get(level, shown.get("events", ())), rules)
     return {
@@ -25,7 +25,7 @@ def inspection(results: Results, rules: Machine) -> dict[str, Any]:
         "formats": dict(results.diagnostics.formats),
         "frameworks": sorted(layer.diagnostics.dialects),
         "runs": len(layer.runs),
-        "level": level,
+        "level": "spans" if level == NAME_PARTS else level,
         "levels": {level: dict(sorted(states.items(), key=lambda each: -each[1])) for level, states in shown.items()}
         | ({"loop": {}} if "loop" in seen.states else {}),
         "unvisited_states": [state for state in rules.states if state not in found and state not in rules.matches],

@@ -67,8 +67,9 @@ def _trace(trace: Trace) -> Iterator[_YamlLine]:
     yield from (_YamlLine(1, f"{key}: {_quoted(value)}") for key, value in values.items() if value is not None)
     if trace.edge is not None:
         yield _YamlLine(1, f"edge: {_time(trace.edge)}")
-    if trace.ignore:
-        yield _YamlLine(1, f"ignore: [{', '.join(map(_quoted, trace.ignore))}]")
+    for key, names in (("ignore", trace.ignore), ("ok_status", trace.ok_status)):
+        if names:
+            yield _YamlLine(1, f"{key}: [{', '.join(map(_quoted, names))}]")
     for key, pairs in (("rename", trace.rename), ("fields", trace.fields)):
         if pairs:
             yield _YamlLine(1, f"{key}:")

@@ -119,12 +119,17 @@ class Trace(Keys):
     level: str | None = key(Scalar("a level", _level), "What a step is: " + ", ".join(LEVELS) + " or attribute:KEY.")
     run: str | None = key(NAME, "What makes a run: trace, conversation, or any field.")
     ignore: tuple[str, ...] = key(NAMES, "Steps that are not part of the process.", ())
-    rename: Mapping[str, str] = key(Table(NAME), "The state for a name in the trace.", {})
+    rename: Mapping[str, str] = key(
+        Table(NAME), "The state for a name in the trace. With *, as in Flow.*: '*', it keeps that part.", {}
+    )
     repeats: str = key(choice("keep", "merge"), "With merge, a state logged twice in a row is one step.", "keep")
     fields: Mapping[str, str] = key(Table(NAME, EVENT_FIELDS, "field"), "Your own names for an event's fields.", {})
     time_format: str | None = key(Scalar("a time format", _time_format), "How times are written: %d/%m/%Y %H:%M.")
     error_when: Condition | None = key(CONDITION, "A step for which this holds has failed, though it is not marked.")
+    ok_status: tuple[str, ...] = key(NAMES, "Your own words for an event's status that mean success.", ())
     edge: int | None = key(DURATION, "Within this time of the input's start or end, a run may have been cut.")
+    hinted_level: str | None = None
+    """An attribute in which the declared states were found. It is tried beside the usual levels."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

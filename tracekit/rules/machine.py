@@ -14,7 +14,7 @@ from tracekit.conditions.resolve import Definitions
 from tracekit.model import Outcome, Place, Severity
 from tracekit.rules.document import Name
 from tracekit.rules.keys import ANYWHERE, Move, NamedRule, RuleFile, State, StateRuleKeys
-from tracekit.rules.patterns import fits, fits_any, is_pattern
+from tracekit.rules.patterns import fits, fits_any, is_pattern, renamed
 from tracekit.rules.shapes import Keys, RuleKey, StateName, T
 
 FAILURE_NAMES = ("failed", "failure", "error")
@@ -221,7 +221,9 @@ class Machine:
     def state_named(self, label: str) -> str | None:
         """The state for a name in a trace, or None if it is ignored."""
         trace = self.trace
-        patterned = (new for old, new in trace.rename.items() if is_pattern(old) and fits(label, old))
+        patterned = (
+            renamed(label, old, new) for old, new in trace.rename.items() if is_pattern(old) and fits(label, old)
+        )
         name = trace.rename.get(label) or next(patterned, label)
         return None if fits_any(label, trace.ignore) or fits_any(name, trace.ignore) else str(name)
 

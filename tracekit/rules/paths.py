@@ -37,8 +37,8 @@ def _paths(rules: Machine) -> Iterable[str]:
     trace = rules.trace
     if trace.run not in (None, "trace", "conversation"):
         yield own_path(str(trace.run))
-    if trace.level and trace.level.startswith(ATTRIBUTE):
-        yield own_path(trace.level.removeprefix(ATTRIBUTE))
+    if (level := trace.level or trace.hinted_level) and level.startswith(ATTRIBUTE):
+        yield own_path(level.removeprefix(ATTRIBUTE))
     for entry in (*rules.keys.states.values(), *rules.keys.rules.values()):
         yield from map(str, entry.find(FieldPath))
     for condition in (*rules.conditions, *rules.definitions_of_steps):

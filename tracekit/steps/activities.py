@@ -36,6 +36,7 @@ COLUMNS: dict[str, Dtype] = {
     "lasts_on": pl.Boolean,  # It has no end of its own, and lasts until the next step.
     "incomplete": pl.Boolean,  # It should have an end of its own, and has none.
     "status": STATUS,
+    "unclear": NAME,  # Its own word for its status, if that is known neither as a success nor as a failure.
     "run_status": STATUS,  # What it says of its whole run.
     "event": NAME,
     "actor": NAME,
@@ -47,7 +48,7 @@ COLUMNS: dict[str, Dtype] = {
     "model": NAME,
     **dict.fromkeys((*TOKEN_KINDS, "tokens"), pl.Int64),
     "cost": pl.Float64,
-    "unpriced": pl.Boolean,  # A call to a model that has no known price.
+    "unpriced": pl.Boolean,  # A call to a model that has no known price, or a cost that is no number.
     "snapshot": pl.Boolean,  # It reports where the run is, which may be where it already was.
     "guarded": pl.Boolean,  # A guard recorded it, so its times are exact and its level is known.
     "file": pl.UInt32,
@@ -123,7 +124,7 @@ def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFra
 
 def lengthened() -> dict[str, pl.Expr]:
     """The changes that make one long activity of several in a row."""
-    last = {name: pl.col(name).last() for name in ("end", "lasts_on", "incomplete", "status")}
+    last = {name: pl.col(name).last() for name in ("end", "lasts_on", "incomplete", "status", "unclear")}
     whole = pl.coalesce(pl.col("end").last() - pl.col("start").first(), total("duration"))
     gaps = pl.when(pl.col("status") == "interrupted").then(pl.col("start").shift(-1) - pl.coalesce("end", "start"))
     waited = pl.coalesce(gaps, "wait").sum()

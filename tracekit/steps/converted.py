@@ -33,7 +33,7 @@ def _stored_types(*names: str) -> dict[str, Dtype]:
 _COMMON = {
     "id": pl.UInt32,
     "values": pl.String,
-    **_stored_types("parent", "role", "label", "name", "t0", "t1", "incomplete", "claimed"),
+    **_stored_types("parent", "role", "label", "name", "t0", "t1", "incomplete", "claimed", "unclear"),
 }
 INNER = (
     _COMMON

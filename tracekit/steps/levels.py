@@ -1,5 +1,6 @@
 """Levels: which activities are candidates for steps, what each is called, and which level suits the rules."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -10,11 +11,12 @@ from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE, own_path
 from tracekit.rules.patterns import fits_any, is_pattern
-from tracekit.steps.activities import DATA, NAME, per_name
+from tracekit.steps.activities import DATA, NAME, per_name, run_code
 from tracekit.steps.data import holds
 
 _ROLES = {"events": ["state"], "nodes": ["node"], "tools": ["tool", "handoff", "plumbing"], "agents": ["agent"]}
 _MOST_NAMES = 2000
+NAME_PARTS = "parts of span names"  # The level `spans`, with `Flow.pull_credit` taken for a declared `pull_credit`.
 
 
 @dataclass
@@ -24,10 +26,18 @@ class Survey:
     states: dict[str, dict[str, int]] = field(default_factory=dict)
     own_graph: bool = False
     has_roles: bool = False
+    has_unknown: bool = False
+    """Some span is known to no dialect."""
+
+    @property
+    def listed(self) -> dict[str, dict[str, int]]:
+        """The levels that a user can ask for."""
+        return {level: states for level, states in self.states.items() if level != NAME_PARTS}
 
     def add(self, other: "Survey") -> None:
         self.own_graph |= other.own_graph
         self.has_roles |= other.has_roles
+        self.has_unknown |= other.has_unknown
         for level, counts in other.states.items():
             own = self.states.setdefault(level, {})
             own |= {state: own.get(state, 0) + number for state, number in counts.items()}
@@ -48,7 +58,7 @@ def labels_at(activities: pl.DataFrame, kind: Kind, level: str) -> pl.Series:
         label = pl.when(pl.col("converted").is_not_null()).then(label)
     elif level.startswith(ATTRIBUTE):
         label = pl.col(DATA + own_path(level.removeprefix(ATTRIBUTE))).cast(NAME)
-    elif level == "spans":
+    elif level in ("spans", NAME_PARTS):
         label = pl.col("name")
     elif kind == "events" and level != "tools":
         label = pl.when(role.is_in(["state", "node"])).then(label)
@@ -60,6 +70,13 @@ def labels_at(activities: pl.DataFrame, kind: Kind, level: str) -> pl.Series:
 def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine) -> pl.Series:
     named_here = activities.with_columns(label=labels_at(activities, kind, level))
     states = state_names(named_here["label"], rules).alias("state")
+    if level == NAME_PARTS:
+        states = per_name(states, lambda name: _declared_part(name, rules), pl.String).cast(NAME)
+    if level in ("spans", NAME_PARTS):  # Model calls lie between the steps of any agent.
+        is_named = per_name(states, rules.states.__contains__, pl.Boolean)
+        states = activities.select(
+            state=pl.when(pl.col("role").ne_missing("model") | is_named).then(states)
+        ).to_series()
     unmatched = named_here["label"].is_not_null()
     for state, condition in rules.matches.items():
         matched = holds(condition, named_here, unmatched).fill_null(False)
@@ -75,6 +92,49 @@ def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
     return activities.select(state=pl.when((pl.col("role") == "tool") | named).then(states)).to_series()
 
 
+def _declared_part(name: str, rules: Machine) -> str:
+    parts = re.split(r"[./:#] ?| (?=\S+$)" if name.count(" ") < 2 else r"[./:#]", name)
+    return (
+        name if rules.profile(name).declared else next((part for part in reversed(parts) if part in rules.states), name)
+    )
+
+
+def levels_of_spans(activities: pl.DataFrame, rules: Machine) -> list[str]:
+    """In order of preference."""
+    roles, own = set(activities["role"].unique()), rules.trace.level or rules.trace.hinted_level or ""
+    levels = [level for level, wanted in _ROLES.items() if roles.intersection(wanted)]
+    return [*levels, "spans", *[NAME_PARTS] * bool(rules.states), *[own] * own.startswith(ATTRIBUTE)]
+
+
+def runs_by_level(activities: pl.DataFrame, level: str, rules: Machine) -> dict[str | None, pl.Series]:
+    """The runs of spans that show no declared state at `level`, by the level where they show most, or else None."""
+
+    def shown(rows: pl.DataFrame, at: str) -> pl.DataFrame:
+        states = named_states(rows, "spans", at, rules)
+        is_declared = per_name(states, lambda state: rules.profile(state).declared, pl.Boolean)
+        return rows.select("run", state=states, level=pl.lit(at)).filter(is_declared)
+
+    # Most runs show a declared name as it is, which spares them every `match`.
+    labels = state_names(labels_at(activities, "spans", level), rules)
+    plain = activities["run"].filter(per_name(labels, rules.states.__contains__, pl.Boolean))
+    rest = _without_runs(activities, plain)
+    rest = _without_runs(rest, shown(rest, level)["run"]) if len(rest) else rest
+    if rest.is_empty():
+        return {}
+    others = [each for each in levels_of_spans(rest, rules) if each != level]
+    counts = pl.concat([shown(rest.clear(), level), *(shown(rest, each) for each in others)])
+    counts = counts.group_by("run", "level", maintain_order=True).agg(pl.col("state").n_unique())
+    best = counts.sort("state", descending=True, maintain_order=True).unique("run", keep="first")
+    found: dict[str | None, pl.Series] = {
+        each: best.filter(level=each)["run"] for each in others if each in best["level"]
+    }
+    return found | {None: _without_runs(rest, best["run"])["run"].unique()}
+
+
+def _without_runs(rows: pl.DataFrame, runs: pl.Series) -> pl.DataFrame:
+    return rows.filter(~run_code.is_in(runs.unique().to_physical().implode()))
+
+
 def state_names(labels: pl.Series, rules: Machine) -> pl.Series:
     if not rules.trace.rename and not rules.trace.ignore:
         return labels
@@ -83,7 +143,6 @@ def state_names(labels: pl.Series, rules: Machine) -> pl.Series:
 
 def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
     roles = set(activities["role"].unique())
-    given = rules.trace.level or ""
     if kind == "steps":
         levels = ["events"]
     elif kind == "events" and activities["guarded"].all(ignore_nulls=False):
@@ -91,8 +150,7 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
     elif kind == "events":
         levels = ["events" if "state" in roles else "nodes", *(["tools"] if "tool" in roles else [])]
     else:
-        levels = [level for level, wanted in _ROLES.items() if roles.intersection(wanted)]
-        levels += ["spans", *([given] if given.startswith(ATTRIBUTE) else [])]
+        levels = levels_of_spans(activities, rules)
     found = {}
     for level in levels:
         states = named_states(activities, kind, level, rules)
@@ -104,7 +162,11 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
     if kind == "spans" and roles & {"model", "tool"}:
         found["loop"] = dict.fromkeys(LOOP_STATES, 1)
     own_graph = "node" in roles and activities.select(((pl.col("role") == "node") & ~pl.col("stock")).any()).item()
-    return Survey({level: counts for level, counts in found.items() if counts}, own_graph, bool(roles - {None}))
+    has_unknown = (
+        kind == "spans" and activities.select((pl.col("role").is_null() & pl.col("name").is_not_null()).any()).item()
+    )
+    shown = {level: counts for level, counts in found.items() if counts}
+    return Survey(shown, own_graph, bool(roles - {None}), has_unknown)
 
 
 def _counts(states: pl.Series, rules: Machine) -> dict[str, int]:
@@ -135,7 +197,7 @@ def choose_level(seen: Survey, kind: Kind, rules: Machine) -> str:
     if given is not None and (kind == "spans" or given in seen.states):
         return given
     shown = scores(seen, rules)
-    best = max(LEVELS, key=lambda level: shown.get(level, 0))
+    best = max([*LEVELS, NAME_PARTS, rules.trace.hinted_level or ""], key=lambda level: shown.get(level, 0))
     if shown.get(best):
         return best
     usual = ["events", "nodes", "tools"] if kind != "spans" or seen.own_graph else ["events", "tools", "nodes"]

@@ -12,7 +12,7 @@ from tracekit.steps.activities import USAGE, after, before, data_columns, length
 from tracekit.steps.events.runs import by_time
 
 _T0, _T1 = pl.col("t0"), pl.col("t1")
-_OF_A_RECORD = ("t0", "t1", "status", "incomplete", "lasts_on", "label", "file", "line")
+_OF_A_RECORD = ("t0", "t1", "status", "unclear", "incomplete", "lasts_on", "label", "file", "line")
 DONE = pl.when(~pl.col("lasts_on").fill_null(False)).then("end").fill_null(pl.col("start"))  # When its work was over.
 
 

@@ -12,7 +12,7 @@ from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE
 from tracekit.steps.activities import DATA, USAGE, per_name
 from tracekit.steps.conversation import with_heard
-from tracekit.steps.levels import labels_at, named_states
+from tracekit.steps.levels import NAME_PARTS, labels_at, named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order
 from tracekit.steps.tree import holding, nearest, nearest_or_self
@@ -97,6 +97,7 @@ def _is_in_run(
     """Health checks and the like are no runs, and nor is what lacks the field that makes a run."""
     diagnostics.skip(frame["run"].filter(frame["chosen"]).null_count(), "step", f"with no `{rules.trace.run}`")
     is_sign = pl.col("role").is_not_null()
+    level = "spans" if level == NAME_PARTS else level
     if level != "spans" or rules.states or rules.trace.level is not None or not has_roles:
         is_sign |= pl.col("declared" if level == "spans" and rules.states else "chosen")
     kept = frame.select(is_sign.any().over("run") & pl.col("run").is_not_null()).to_series()

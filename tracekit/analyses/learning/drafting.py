@@ -51,7 +51,7 @@ def draft_of(layer: Layer, is_policy: bool, min_share: float) -> Draft:
 
 
 def _require_learnable(layer: Layer, states: int) -> None:
-    levels = dict.fromkeys(level for survey in layer.surveys.values() for level in survey.states)
+    levels = dict.fromkeys(level for survey in layer.surveys.values() for level in survey.listed)
     others = listing((level for level in levels if level != layer.level), "or")
     other = f", or try --level {others}" if others else ""
     if not states:

@@ -34,3 +34,8 @@ def amounts(rows: pl.DataFrame, text: pl.Expr, field: str, diagnostics: ReadDiag
         why = "may be a fraction or thousands; write it with no separator" if unclear else "is not a number from 0 up"
         diagnostics.faults.append(Unreadable(file, line, f"its {field}, `{clipped(written, 40)}`, {why}"))
     return cells["value"]
+
+
+def unreadable(text: pl.Expr, amount: pl.Expr | None) -> pl.Expr | None:
+    """Whether something was written that gave no amount. It may be other data, so only a rule that needs it objects."""
+    return None if amount is None else amount.is_null() & ~text.str.strip_chars().str.to_lowercase().is_in(_MISSING)

@@ -13,13 +13,15 @@ from tracekit.rules.paths import field_of, own_path
 from tracekit.steps.activities import DATA, ERROR, NAME, RUN, STATUS
 from tracekit.steps.columns import column, first, first_text, lookup
 from tracekit.steps.conversation import source_paths
-from tracekit.steps.events.amounts import amounts
+from tracekit.steps.events.amounts import amounts, unreadable
 from tracekit.steps.events.times import with_times
 
 KIND = pl.Enum(["state", "start", "end", "fail", "tool", "interrupt", "finish", "abort", "refusal", "message"])
 _FAILED = ["error", "err", "errored", "failed", "failure", "fail", "exception", "crashed", "aborted", "timeout"]
 _FAILED += ["timed_out", "cancelled", "canceled"]
 _STATUSES = dict.fromkeys(_FAILED, "error") | dict.fromkeys(["interrupted", "paused", "suspended"], "interrupted")
+_SUCCESSES = ["ok", "okay", "success", "successful", "succeeded", "done", "complete", "completed", "finished", "pass"]
+_SUCCESSES += ["passed", "approved", "accepted", "granted", "confirmed", "verified", "true", "0", "unset", "none", "-"]
 _PHASES = {
     **dict.fromkeys(["start", "started", "begin", "resume"], "start"),
     **dict.fromkeys(["complete", "completed", "end", "ended", "finish", "finished"], "end"),
@@ -92,6 +94,7 @@ def describe_events(
     columns: dict[str, pl.Expr | None] = {
         **_kind_and_names(fields),
         "status": _status(fields),
+        "unclear": _unclear_status(fields.get("status"), trace),
         "start": fields.get("time"),
         "end": fields.get("end"),
         "duration": fields.duration(diagnostics),
@@ -101,6 +104,8 @@ def describe_events(
     }
     for name in ("seq", "tokens", "input_tokens", "output_tokens", "cost"):
         columns[name] = None if (text := fields.get(name)) is None else pl.lit(amounts(rows, text, name, diagnostics))
+    if (cost := fields.get("cost")) is not None:
+        columns["unpriced"] = unreadable(cost, columns["cost"])
     columns["snapshot"] = None if (text := fields.by_synonym("snapshot")) is None else text == "true"
     for path, field in ({path: field_of(path) for path in data} | source_paths(data)).items():
         places = (field, *(f"{bag}.{field}" for bag in fields.keys("data")))
@@ -158,13 +163,22 @@ def _kind_and_names(fields: _Fields) -> dict[str, pl.Expr | None]:
 def _status(fields: _Fields) -> pl.Expr | None:
     options: list[pl.Expr] = []
     if (status := fields.get("status")) is not None:
-        known = status.str.to_lowercase().replace_strict(_STATUSES, default="ok", return_dtype=STATUS)
+        known = status.str.strip_chars().str.to_lowercase().replace_strict(_STATUSES, default="ok", return_dtype=STATUS)
         options.append(pl.when(status.is_not_null()).then(known))
     if (error := fields.by_synonym("error")) is not None:
         options.append(pl.when(~error.str.to_lowercase().is_in(_NO_ERROR)).then(ERROR))
     if (success := fields.by_synonym("success")) is not None:
         options.append(pl.when(success.str.to_lowercase() == "false").then(ERROR))
     return first(options)
+
+
+def _unclear_status(status: pl.Expr | None, trace: Trace) -> pl.Expr | None:
+    """A word such as `denied` or `pending`, which is known neither as a success nor as a failure."""
+    if status is None:
+        return None
+    word = status.str.strip_chars().str.to_lowercase()
+    is_known = word.is_in([*_SUCCESSES, *_STATUSES, *map(str.lower, trace.ok_status)]) | word.str.contains(r"^2\d\d\b")
+    return pl.when(~is_known).then(status.str.head(40)).cast(NAME)
 
 
 def other_keys(rows: pl.DataFrame, trace: Trace) -> list[str]:

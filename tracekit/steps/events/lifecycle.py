@@ -66,6 +66,7 @@ def _with_start_rows(frame: pl.DataFrame) -> pl.DataFrame:
         start=pl.when(unmatched_end).then(pl.col("start") - length.fill_null(0)).otherwise("start"),
         lasts_on=pl.when((_KIND == "tool") | running).then(False).otherwise("lasts_on"),
         t1=pl.when(running).then(_NEVER).otherwise("t1"),
+        unclear=pl.when(_KIND != "start").then("unclear"),
         # Where a run logs no ends at all, a start is all there is to a step.
         incomplete=running | (opens & (_KIND.is_in(["end", "fail"]).any() & ~(_KIND == "finish").any()).over("run")),
     )  # fmt: skip
@@ -98,6 +99,8 @@ def _with_ends(frame: pl.DataFrame) -> pl.DataFrame:
         lasts_on=length.is_null(),
         incomplete=pl.lit(False),
         status=end("status"),
+        unclear=end("unclear"),
+        unpriced=pl.col("unpriced").any(),
         **{name: pl.col(name).drop_nulls().last() for name in (*USAGE, "model")},
         **{name: pl.col(name).drop_nulls().first() for name in ("actor", "event")},
     )

@@ -3,7 +3,8 @@
 import polars as pl
 
 from tracekit.errors import TracekitError
-from tracekit.model import SECOND
+from tracekit.frames import has_any
+from tracekit.model import MILLISECOND, SECOND
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.times import DAY_FIRST, MONTH_FIRST, local_time, parse_times
 from tracekit.wording import clipped
@@ -33,6 +34,11 @@ def with_times(events: pl.DataFrame, time_format: str | None, diagnostics: ReadD
         why = f"does not fit the time format {time_format}" if time_format else "is not a time"
         for file, line, text in events.select("file", "line", texts).filter(unread).rows():
             diagnostics.faults.append(Unreadable(file, line, f"`{clipped(text, 40)}` {why}"))
+    if has_any(events, "start") and has_any(events, "end"):
+        for file, line in events.filter(pl.col("end") < pl.col("start") - MILLISECOND).select("file", "line").rows():
+            diagnostics.faults.append(
+                Unreadable(file, line, "it ends before it starts; check its times and their zones")
+            )
     return events
 
 

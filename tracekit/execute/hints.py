@@ -1,0 +1,99 @@
+"""Where an unknown framework keeps its steps. Only known attributes were decoded, so a sample is read again, whole."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import replace
+from itertools import islice
+
+import polars as pl
+
+from tracekit.read.diagnostics import ReadDiagnostics
+from tracekit.read.inputs import Inputs
+from tracekit.read.projection import Projection
+from tracekit.rules.machine import Machine
+from tracekit.rules.paths import ATTRIBUTE
+from tracekit.steps.levels import declared_among
+from tracekit.steps.spans.describe import describe_spans
+from tracekit.wording import listing
+
+_SAMPLE_BYTES, _BATCHES, _FILES = 4 << 20, 2, 3
+_EVERY_ATTRIBUTE = Projection(frozenset(), frozenset(), frozenset(), "", every_attribute=True)
+_NAME = r"^[^\s\d\[{].{0,79}$"
+_HAS_ID = r"[0-9a-f]{8}|\d{5}"
+_NAMING_KEY = re.compile("step|node|task|tool|state|stage|activity|function|name")
+
+
+def _sampled_spans(inputs: Inputs, files: Iterator[int]) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Without the model calls, whose attributes name tools that were only offered or asked for."""
+    for position in islice(files, _FILES):
+        if position < len(inputs.files) and inputs.files[position].size is None:
+            continue  # A pipe gives its bytes only once.
+        own = Inputs(
+            inputs.files[position : position + 1], inputs.objects if position == len(inputs.files) else (), position
+        )
+        sample = next(own.shares(_SAMPLE_BYTES)) if own.files else own
+        for batch in islice(sample.read(_EVERY_ATTRIBUTE, ReadDiagnostics(inputs.names)), _BATCHES):
+            if batch.kind == "spans":
+                rows = batch.rows
+                yield position, rows.with_columns(is_model=describe_spans(rows, [])["role"].eq_missing("model"))
+
+
+def _naming_attributes(spans: pl.DataFrame) -> dict[str, list[str]]:
+    """The attributes whose values could be names, each with those values in the order of time."""
+    spans = spans.filter(~pl.col("is_model")).sort("start")
+    keys = (name for name in spans.columns if name.startswith("@") and not re.search(r"\.\d+(\.|$)", name))
+    values = {key[1:]: spans[key].drop_nulls().unique(maintain_order=True) for key in keys}
+    return {key: each.to_list() for key, each in values.items() if len(each) and each.str.contains(_NAME).all()}
+
+
+def attribute_with_states(inputs: Inputs, lines: Mapping[int, Set[int]], rules: Machine) -> str | None:
+    """The level at which the spans on these lines show most declared states. One alone could be chance."""
+    shown: dict[str, set[str]] = {}
+    for file, spans in _sampled_spans(inputs, iter(sorted(lines))):
+        for key, values in _naming_attributes(spans.filter(pl.col("line").is_in(list(lines[file])))).items():
+            states = filter(None, map(rules.state_named, values))
+            shown.setdefault(key, set()).update(declared_among(states, rules))
+    best = max(sorted(shown), key=lambda key: len(shown[key]), default=None)
+    return ATTRIBUTE + best if best and len(shown[best]) >= min(2, len(rules.states)) else None
+
+
+def with_level_hint(rules: Machine, level: str) -> Machine:
+    return Machine(replace(rules.keys, trace=replace(rules.trace, hinted_level=level)), rules.inner, rules.notes)
+
+
+def likely_steps(inputs: Inputs) -> list[str]:
+    """Lines that each name some span names or an attribute that look like steps, with the flags that pick them."""
+    samples = [spans for _, spans in _sampled_spans(inputs, iter(range(len(inputs.names))))]
+    if not samples:
+        return []
+    spans = pl.concat(samples, how="diagonal_relaxed")
+    longest = spans.filter(pl.col("trace").eq_missing(pl.col("trace").mode().sort().first()))
+    varying = {key: names for key, names in _naming_attributes(longest).items() if len(names) > 1}
+    varying = {key: names for key, names in varying.items() if not any(re.search(_HAS_ID, name) for name in names)}
+    keys = sorted(varying, key=lambda key: (not _NAMING_KEY.search(key.lower()), -len(varying[key]), key))
+    lines = [f"the attribute {key} ({listing(varying[key], most=6)}): use --level {ATTRIBUTE}{key}" for key in keys[:2]]
+    return [*_likely_names(spans), *lines]
+
+
+def _likely_names(spans: pl.DataFrame) -> list[str]:
+    """The most different names that stand under parents of one name. All above and beside them are to be ignored."""
+    spans = spans.filter(~pl.col("is_model")).with_columns(
+        pl.col("name").str.replace_all(r"\b[0-9a-f-]{8,}\b|\b\d+\b", "*")
+    )
+    parents = spans.select("trace", parent="id", above="name")
+    pairs = (
+        spans.join(parents, on=["trace", "parent"], how="left")
+        .sort("start")
+        .select("above", "name")
+        .unique(maintain_order=True)
+    )
+    children: dict[str | None, list[str]] = dict(pairs.group_by("above", maintain_order=True).agg("name").rows())
+    steps = max((names for above, names in children.items() if above), key=len, default=[])
+    if len(steps) < 2:
+        return []
+    ignored = [name for name in children.get(None, []) if name not in steps]
+    for name in ignored:
+        ignored += [each for each in children.get(name, ()) if each not in (*steps, *ignored)]
+    flags = "".join(f" --ignore {shlex.quote(name)}" for name in ignored[:12])
+    return [f"the span names {listing(steps, most=6)}: use --level spans{flags}"]

@@ -5,14 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
-
 from tracekit.analyses.learning.drafting import draft_of, overlaps
-from tracekit.errors import TracekitError
-from tracekit.execute.hints import likely_steps
+from tracekit.execute.learnable import require_real_steps
 from tracekit.read.inputs import Inputs
 from tracekit.render.learned import learned_yaml
-from tracekit.results.layer import Layer
 from tracekit.results.results import Results
 from tracekit.rulefiles.load import load_machine
 from tracekit.rules.keys import RuleFile, Trace
@@ -28,7 +24,7 @@ def learn_rules(
     """The file's text, and notes on it. `folder` is a temporary one."""
     scratch = folder / "the learnt file"
     seen = _read_without_rules(check, trace, policy)
-    _require_real_steps(seen.main, inputs, is_chosen=trace.level is not None)
+    require_real_steps(seen.main, inputs, trace.level is not None)
     draft, notes = draft_of(seen.main, policy, min_share), seen.reading_notes
     del seen
     scratch.write_text(learned_yaml(draft), encoding="utf-8")
@@ -48,35 +44,6 @@ def learn_rules(
     if draft.warnings:
         notes.append(f"written as a warning, not an error: {listing(draft.warnings, 'and')}")
     return learned_yaml(draft), [each.replace(f"{folder}{os.sep}", "") for each in notes]
-
-
-def _require_real_steps(layer: Layer, inputs: Inputs, is_chosen: bool) -> None:
-    """Rules learnt from what only surrounds the steps would pass a run that skips one."""
-    if "spans" not in layer.surveys or (layer.level == "loop" and is_chosen):
-        return
-    visits = layer.steps.group_by("run", "state").len().collect()
-    states, tools = sorted(visits["state"].unique().cast(pl.String)), layer.surveys["spans"].states.get("tools", {})
-    repeats = visits.filter(pl.col("len") > 2)["len"].sum() >= 0.75 * layer.step_count
-    if not visits["run"].is_duplicated().any():
-        seen = f"each run is the one step {listing(states, 'or', 3)}" if states else "no step is seen"
-        if not layer.surveys["spans"].has_unknown and (layer.level == "tools" or not states):
-            return  # Every span is understood, so the runs really are that short.
-    elif repeats and not is_chosen and layer.level != "tools":
-        seen = f"the runs only go round {listing(states, 'and', 6)}"
-    else:
-        return
-    others = (
-        [f"the tools {listing(tools, most=6)}: use --level tools"] if len(tools) > 1 and layer.level != "tools" else []
-    )
-    others = others or likely_steps(inputs)
-    advice = [f"  help: these look like steps: {line}" for line in others] or [
-        "  help: give each step a span of its own, or record the model's messages"
-    ]
-    if repeats and len(states) > 1:
-        advice.append(f"  help: if that is the process, say so with --level {layer.level}")
-    if others or not is_chosen:
-        cause = f"at level {layer.level}, {seen}, so rules learnt here would pass a run that skips a step"
-        raise TracekitError("\n".join([cause, *advice]))
 
 
 def _read_without_rules(check: Check, trace: Trace, policy: bool) -> Results:

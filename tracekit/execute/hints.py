@@ -8,20 +8,22 @@ from itertools import islice
 
 import polars as pl
 
+from tracekit.frames import left_join
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
 from tracekit.read.projection import Projection
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE
-from tracekit.steps.levels import declared_among
+from tracekit.steps.levels import declared_among, declared_part
 from tracekit.steps.spans.describe import describe_spans
 from tracekit.wording import listing
 
 _SAMPLE_BYTES, _BATCHES, _FILES = 4 << 20, 2, 3
 _EVERY_ATTRIBUTE = Projection(frozenset(), frozenset(), frozenset(), "", every_attribute=True)
 _NAME = r"^[^\s\d\[{].{0,79}$"
-_HAS_ID = r"[0-9a-f]{8}|\d{5}"
-_NAMING_KEY = re.compile("step|node|task|tool|state|stage|activity|function|name")
+_ID = r"[0-9a-f]{8}[0-9a-f-]*|\d{5,}"
+_is_naming_key = re.compile(r"(?i)(step|node|task|tool|state|stage|phase|activity|action|function|name)$").search
+LOOP_SHARE = 0.75  # Runs only go round if this share of their steps is in states that come more than twice.
 
 
 def _sampled_spans(inputs: Inputs, files: Iterator[int]) -> Iterator[tuple[int, pl.DataFrame]]:
@@ -39,12 +41,12 @@ def _sampled_spans(inputs: Inputs, files: Iterator[int]) -> Iterator[tuple[int, 
                 yield position, rows.with_columns(is_model=describe_spans(rows, [])["role"].eq_missing("model"))
 
 
-def _naming_attributes(spans: pl.DataFrame) -> dict[str, list[str]]:
+def _naming_attributes(spans: pl.DataFrame) -> dict[str, pl.Series]:
     """The attributes whose values could be names, each with those values in the order of time."""
     spans = spans.filter(~pl.col("is_model")).sort("start")
     keys = (name for name in spans.columns if name.startswith("@") and not re.search(r"\.\d+(\.|$)", name))
-    values = {key[1:]: spans[key].drop_nulls().unique(maintain_order=True) for key in keys}
-    return {key: each.to_list() for key, each in values.items() if len(each) and each.str.contains(_NAME).all()}
+    values = {key[1:]: spans[key].drop_nulls() for key in keys}
+    return {key: each for key, each in values.items() if len(each) and each.str.contains(_NAME).all()}
 
 
 def attribute_with_states(inputs: Inputs, lines: Mapping[int, Set[int]], rules: Machine) -> str | None:
@@ -52,7 +54,7 @@ def attribute_with_states(inputs: Inputs, lines: Mapping[int, Set[int]], rules: 
     shown: dict[str, set[str]] = {}
     for file, spans in _sampled_spans(inputs, iter(sorted(lines))):
         for key, values in _naming_attributes(spans.filter(pl.col("line").is_in(list(lines[file])))).items():
-            states = filter(None, map(rules.state_named, values))
+            states = (declared_part(state, rules) for state in map(rules.state_named, values.unique()) if state)
             shown.setdefault(key, set()).update(declared_among(states, rules))
     best = max(sorted(shown), key=lambda key: len(shown[key]), default=None)
     return ATTRIBUTE + best if best and len(shown[best]) >= min(2, len(rules.states)) else None
@@ -68,32 +70,41 @@ def likely_steps(inputs: Inputs) -> list[str]:
     if not samples:
         return []
     spans = pl.concat(samples, how="diagonal_relaxed")
-    longest = spans.filter(pl.col("trace").eq_missing(pl.col("trace").mode().sort().first()))
-    varying = {key: names for key, names in _naming_attributes(longest).items() if len(names) > 1}
-    varying = {key: names for key, names in varying.items() if not any(re.search(_HAS_ID, name) for name in names)}
-    keys = sorted(varying, key=lambda key: (not _NAMING_KEY.search(key.lower()), -len(varying[key]), key))
-    lines = [f"the attribute {key} ({listing(varying[key], most=6)}): use --level {ATTRIBUTE}{key}" for key in keys[:2]]
+    spans = spans.filter(pl.col("trace").eq_missing(pl.col("trace").mode().sort().first()))  # The longest trace.
+    found = {key: steps for key, values in _naming_attributes(spans).items() if (steps := _as_steps(values))}
+    keys = sorted(filter(_is_naming_key, found), key=lambda key: (-len(found[key]), key))
+    lines = [f"the attribute {key} ({listing(found[key], most=6)}): use --level {ATTRIBUTE}{key}" for key in keys[:1]]
     return [*_likely_names(spans), *lines]
+
+
+def _as_steps(names: pl.Series) -> list[str]:
+    """The distinct names, unless they are too few, hold ids, or only go round in a loop."""
+    counts = names.unique_counts()
+    is_loop = counts.filter(counts > 2).sum() >= LOOP_SHARE * len(names)
+    return (
+        []
+        if len(counts) < 3 or is_loop or names.str.contains(_ID).any()
+        else names.unique(maintain_order=True).to_list()
+    )
 
 
 def _likely_names(spans: pl.DataFrame) -> list[str]:
     """The most different names that stand under parents of one name. All above and beside them are to be ignored."""
-    spans = spans.filter(~pl.col("is_model")).with_columns(
-        pl.col("name").str.replace_all(r"\b[0-9a-f-]{8,}\b|\b\d+\b", "*")
+    spans = spans.filter(~pl.col("is_model")).sort("start")
+    spans = left_join(
+        spans.select("parent", "name"), spans.select(parent="id", above="name").unique("parent"), "parent"
     )
-    parents = spans.select("trace", parent="id", above="name")
-    pairs = (
-        spans.join(parents, on=["trace", "parent"], how="left")
-        .sort("start")
-        .select("above", "name")
-        .unique(maintain_order=True)
+    children = {above: rows["name"] for (above,), rows in spans.group_by("above", maintain_order=True)}
+    # A name that stands between all the others is a model call that no dialect knows.
+    groups = (
+        names.filter(names.to_frame().select(pl.len().over("name") * 2 < len(names)).to_series())
+        for above, names in children.items()
+        if above
     )
-    children: dict[str | None, list[str]] = dict(pairs.group_by("above", maintain_order=True).agg("name").rows())
-    steps = max((names for above, names in children.items() if above), key=len, default=[])
-    if len(steps) < 2:
+    if not (steps := max(map(_as_steps, groups), key=len, default=[])):
         return []
-    ignored = [name for name in children.get(None, []) if name not in steps]
+    ignored: list[str | None] = [None]
     for name in ignored:
-        ignored += [each for each in children.get(name, ()) if each not in (*steps, *ignored)]
-    flags = "".join(f" --ignore {shlex.quote(name)}" for name in ignored[:12])
+        ignored += [each for each in dict.fromkeys(children.get(name, ())) if each not in (*steps, *ignored)]
+    flags = "".join(f" --ignore {shlex.quote(re.sub(_ID, '*', str(name)))}" for name in ignored[1:13])
     return [f"the span names {listing(steps, most=6)}: use --level spans{flags}"]

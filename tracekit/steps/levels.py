@@ -70,8 +70,8 @@ def labels_at(activities: pl.DataFrame, kind: Kind, level: str) -> pl.Series:
 def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine) -> pl.Series:
     named_here = activities.with_columns(label=labels_at(activities, kind, level))
     states = state_names(named_here["label"], rules).alias("state")
-    if level == NAME_PARTS:
-        states = per_name(states, lambda name: _declared_part(name, rules), pl.String).cast(NAME)
+    if level in (NAME_PARTS, rules.trace.hinted_level):
+        states = per_name(states, lambda name: declared_part(name, rules), pl.String).cast(NAME)
     if level in ("spans", NAME_PARTS):  # Model calls lie between the steps of any agent.
         is_named = per_name(states, rules.states.__contains__, pl.Boolean)
         states = activities.select(
@@ -92,8 +92,9 @@ def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
     return activities.select(state=pl.when((pl.col("role") == "tool") | named).then(states)).to_series()
 
 
-def _declared_part(name: str, rules: Machine) -> str:
-    parts = re.split(r"[./:#] ?| (?=\S+$)" if name.count(" ") < 2 else r"[./:#]", name)
+def declared_part(name: str, rules: Machine) -> str:
+    """The declared state in `Flow.pay`, `step pay` or `"pay"`. A longer phrase may be only about that state."""
+    parts = re.split(r'[./:#" ]' if name.count(" ") < 2 else r'[./:#"]', name)
     return (
         name if rules.profile(name).declared else next((part for part in reversed(parts) if part in rules.states), name)
     )

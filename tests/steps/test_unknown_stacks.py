@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -35,13 +36,13 @@ def in_trace(number, requests):
 def test_the_declared_states_show_where_the_steps_are(span, options, note):
     runs = load(flow("a c", span), ABC, **options)
     assert (trail(runs), found(runs)) == ("a c", ["illegal-transition a>c"])
-    assert note in " ".join(runs.summary["notes"])
+    assert note in " ".join(runs.notes)
 
 
 @pytest.mark.parametrize("span", ["{} {at}", "Flow.{} {at}", "call {at} acme.stage={}"])
 def test_a_run_is_checked_where_its_states_are_whatever_lies_beside_it(span):
     runs = load([*calls("a 0-5, b 10-15, c 20-25"), *in_trace(2, flow("a c", span))], ABC)
-    assert (runs.summary["runs"], found(runs)) == (2, ["illegal-transition a>c"])
+    assert (len(runs.runs), found(runs)) == (2, ["illegal-transition a>c"])
 
 
 def test_a_policy_does_not_pass_when_no_call_is_in_sight():
@@ -102,7 +103,7 @@ def learnt_and_linted(cli, sound, skipped, *flags):
 )
 def test_learn_refuses_a_root_and_names_flags_that_work(sound, span, says, cli, folder):
     for name, names in (("sound", sound), ("skipped", re.sub("c (m )?", "", sound))):
-        (folder / f"{name}.jsonl").write_text("".join(json.dumps(each) + "\n" for each in flow(names, span)))
+        Path(f"{name}.jsonl").write_text("".join(json.dumps(each) + "\n" for each in flow(names, span)))
     refusal, _ = learnt_and_linted(cli, "sound.jsonl", "skipped.jsonl")
     assert (refusal.exit_code, says in refusal.stderr) == (2, True)
     flags = shlex.split(re.search("use (--level .*)", refusal.stderr)[1])

@@ -124,7 +124,7 @@ def fold(frame: pl.DataFrame, head: pl.Series, **changes: pl.Expr) -> pl.DataFra
 
 def lengthened() -> dict[str, pl.Expr]:
     """The changes that make one long activity of several in a row."""
-    last = {name: pl.col(name).last() for name in ("end", "lasts_on", "incomplete", "status", "unclear")}
+    last = {name: pl.col(name).last() for name in ("end", "lasts_on", "incomplete", "status")}
     whole = pl.coalesce(pl.col("end").last() - pl.col("start").first(), total("duration"))
     gaps = pl.when(pl.col("status") == "interrupted").then(pl.col("start").shift(-1) - pl.coalesce("end", "start"))
     waited = pl.coalesce(gaps, "wait").sum()

@@ -76,7 +76,7 @@ def _merged(steps: pl.DataFrame, joins: pl.Series, merged: pl.DataFrame) -> tupl
         return steps, merged
     moved = steps.select("row", head=pl.when(~joins).then("row").forward_fill()).filter(joins)
     merged = merged.with_columns(pl.col("head").replace(moved["row"], moved["head"]))
-    changes = lengthened() | {name: total(name) for name in USAGE}
+    changes = lengthened() | {"unclear": pl.col("unclear").last()} | {name: total(name) for name in USAGE}
     changes |= {name: pl.col(name).drop_nulls().last() for name in data_columns(steps)}
     joined = steps.group_by((~joins).cum_sum().alias("group"), maintain_order=True).agg(**changes)
     return steps.filter(~joins).with_columns(joined.drop("group")), pl.concat([merged, moved])

@@ -114,7 +114,13 @@ def _with_resumptions(frame: pl.DataFrame) -> pl.DataFrame:
     resumes = is_node & (pl.col("status").shift().over(visit) == "interrupted").fill_null(False)
     frame = frame.with_columns(resumes=resumes)
     head = pl.when("resumes").then(pl.when(~pl.col("resumes")).then("row").forward_fill().over(visit))
-    frame = fold(frame, frame.select(head).to_series(), **lengthened(), **{name: total(name) for name in USAGE})
+    frame = fold(
+        frame,
+        frame.select(head).to_series(),
+        **lengthened(),
+        unclear=pl.last("unclear"),
+        **{name: total(name) for name in USAGE},
+    )
     return frame.with_columns(pl.when(~pl.col("resumes").fill_null(False)).then(pl.col(USAGE)))
 
 

@@ -88,6 +88,10 @@ def test_an_amount_that_makes_no_sense_is_no_pass(event, rules, expected):
     )
 
 
+def test_a_state_may_begin_with_a_bracket():
+    assert trail(load([{"state": "[admin] delete"}, {"state": {"a": 1}}, {"state": "{x}"}])) == "[admin] delete {x}"
+
+
 def learnt_and_linted(cli, sound, skipped, *flags):
     learnt = cli("learn", str(sound), "-o", "learnt.yaml", *flags)
     return learnt, cli("lint", str(skipped), "--rules", "learnt.yaml") if learnt.exit_code == 0 else None

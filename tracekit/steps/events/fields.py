@@ -80,7 +80,10 @@ def _cast(text: pl.Expr | None, kind: pl.Categorical) -> pl.Expr | None:
 
 def _scalar(text: pl.Expr | None) -> pl.Expr | None:
     """Null where the text is a list or an object, as in a snapshot that is called `state`."""
-    return None if text is None else pl.when(~(text.str.starts_with("{") | text.str.starts_with("["))).then(text)
+    if text is None:
+        return None
+    bracketed = pl.when(text.str.starts_with("{") | text.str.starts_with("[")).then(text)
+    return pl.when(bracketed.str.json_path_match("$").is_null()).then(text)
 
 
 def describe_events(

@@ -72,7 +72,7 @@ def looks_like_json(value: object) -> bool:
 
 def parsed(value: Any) -> Value:
     """The list or object, if the value is the JSON text of one. Any other value is returned as it is."""
-    if looks_like_json(value):
+    if isinstance(value, str) and looks_like_json(value):
         try:
             return _decode(value)  # type: ignore[no-any-return]
         except (ValueError, ArithmeticError, RecursionError):

@@ -154,6 +154,8 @@ class _Compiler:
                     raise ConditionLimitError(cause, "use `in` or a `remember` with `by` in place of a nested `for`")
                 if len(places) == 1:
                     slots[places[0]] = element
+                elif type(element) is list and len(element) == len(places):
+                    slots[places[0] : places[-1] + 1] = element
                 else:
                     slots[places[0] : places[-1] + 1] = [at_keys(element, [str(at)]) for at in range(len(places))]
                 if (kept := truth(is_kept(slots))) is not False:

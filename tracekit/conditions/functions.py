@@ -47,13 +47,17 @@ def decided_by(decisive: bool, values: Iterable[Value]) -> bool | None:
 def elements(value: Any) -> ListView | list[Any] | None:
     """The elements of a list, or the keys of a map."""
     inside: Any = parsed(value)
+    if type(inside) is list:
+        return inside
     if isinstance(inside, dict | MapView):
         return list(inside) if isinstance(inside, dict) else inside.keys()
     return inside if isinstance(inside, list | ListView) else None
 
 
 def at_keys(value: Any, keys: Sequence[str]) -> Any:
-    while keys and isinstance(value, ListView | MapView):
+    if type(value) is dict and len(keys) == 1:
+        return value.get(keys[0])
+    while keys and isinstance(value, (ListView, MapView)):
         value, keys = _at(value, keys[0]), keys[1:]
     return value_at(value, keys)
 

@@ -2,10 +2,14 @@
 
 import dataclasses
 import enum
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from typing import SupportsFloat
+
+import msgspec
 
 from tracekit.conditions.names import PAYLOADS, RESULTS
 from tracekit.rules.machine import Machine
@@ -16,6 +20,7 @@ Json = dict[str, "Json"] | list["Json"] | str | int | float | Decimal | bool | N
 FieldMask = dict[str, "FieldMask"] | None
 """The keys to keep, and what to keep of each. None is all of it."""
 _DEEPEST = 40
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 @lru_cache(maxsize=64)
@@ -70,6 +75,9 @@ def nested(data: Mapping[str, object]) -> dict[str, object]:
 def _plain(value: object, mask: FieldMask, within: tuple[int, ...]) -> Json:
     if value is None or id(value) in within or len(within) > _DEEPEST:
         return None
+    if mask is None and type(value) in (dict, list):
+        with suppress(TypeError, ValueError, RecursionError):  # Most values are plain JSON, and this copy is quick.
+            return msgspec.json.decode(_encode(value))  # type: ignore[no-any-return]
     within = (*within, id(value))
     if isinstance(value, enum.Enum):
         return _plain(value.value, mask, within)

@@ -14,7 +14,7 @@ import tracekit
 from tests.support.cases import ABC, EPOCH, PUBLIC, calls, events, found, load, needs_public, trail
 from tracekit.read.files import read_file
 from tracekit.read.io.sources import File
-from tracekit.read.items import Fault, Skipped, Span, SpanTable
+from tracekit.read.items import ExportPage, Fault, Skipped, Span, SpanTable
 from tracekit.read.projection import Projection
 
 TRACE = "ab" * 16
@@ -101,7 +101,8 @@ def logs(records):
 
 
 def items(path):
-    return list(read_file(File(str(path), True), Projection(frozenset(), frozenset(), frozenset(), ""), {}, None))
+    read = read_file(File(str(path), True), Projection(frozenset(), frozenset(), frozenset(), ""), {}, None)
+    return [item for item in read if not isinstance(item, ExportPage)]
 
 
 def saved(folder, data):

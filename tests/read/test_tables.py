@@ -238,3 +238,9 @@ def test_a_large_file_in_windows_1252_is_read_with_a_named_field(folder):
     line = '{"run": 1, "stop": "prêt", "note": "' + "x" * 30_000 + '"}\n'
     steps = tracekit.load(folder("t.jsonl", line.encode("cp1252") * 3), fields={"state": "stop"}).steps
     assert steps["state"].to_list() == ["prêt"] * 3
+
+
+def test_a_process_mining_log_with_a_start_is_timed_from_it(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("concept:name,time:timestamp,start_timestamp\npack,2026-03-02 09:10,2026-03-02 09:00\n")
+    assert tracekit.load(path).states["total_ms"].to_list() == [600_000]

@@ -83,6 +83,8 @@ class Changes(NamedTuple):
             if side.unreadable:
                 fix = "mend the file, or set `checks: {unreadable-record: warning}` in the rules"
                 doubts.append(f"{name} has {count(side.unreadable, 'record')} that could not be read; {fix}")
+            if side.incomplete:
+                doubts.append(f"{name} is incomplete input; `tracekit lint` says what is missing")
         if not self.old.visits.keys() & self.new.visits.keys():
             doubts.append("OLD and NEW have no state in common; check both paths, or map names with --rename")
         return doubts

@@ -43,6 +43,7 @@ class SideCounts(NamedTuple):
     samples: dict[tuple[str | None, str], Sample]
     """By state and measure. The state None is the whole run."""
     unreadable: int
+    incomplete: int
     """Records that could not be read, unless the rules let them pass."""
 
     def error_rate(self, state: str) -> Proportion:
@@ -69,6 +70,7 @@ def count_side(results: Results) -> SideCounts:
         moves=_moves(layer),
         samples=_samples(layer, _state_totals) | _samples(layer, _whole_runs),
         unreadable=len(results.errors.filter(pl.col("check") == "unreadable-record")),
+        incomplete=len(results.errors.filter(pl.col("check") == "incomplete-input")),
     )
 
 

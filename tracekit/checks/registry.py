@@ -14,6 +14,7 @@ from tracekit.checks import (
     ignored_failure,
     illegal_start,
     illegal_transition,
+    incomplete_input,
     independent_of,
     limits,
     match,
@@ -72,7 +73,7 @@ _MODULES: Sequence[RuleModule] = [
     failed_run,
 ]
 RUN_CHECKS = {module.CHECK.name: module.CHECK for module in _MODULES} | {must.CHECK.name: must.CHECK}
-CHECKS = RUN_CHECKS | {check.name: check for check in (unreadable_record.CHECK, *TABLE_CHECKS)}
+CHECKS = RUN_CHECKS | {check.name: check for check in (unreadable_record.CHECK, incomplete_input.CHECK, *TABLE_CHECKS)}
 
 
 @lru_cache(maxsize=64)

@@ -1,9 +1,10 @@
 """Counts of what was read, skipped and unreadable."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tracekit.read.items import INCOMPLETE, ExportPage
 from tracekit.wording import count
 
 
@@ -19,6 +20,10 @@ class ReadDiagnostics:
     """Rows name their file by its position here."""
     formats: Counter[str] = field(default_factory=Counter)
     faults: list[Unreadable] = field(default_factory=list)
+    pages: set[tuple[int, ExportPage]] = field(default_factory=set)
+    """Each with its file."""
+    without_runs: set[int] = field(default_factory=set)
+    """The data files that held no record."""
     skipped: Counter[tuple[str, str]] = field(default_factory=Counter)
     refused: Counter[tuple[str, str]] = field(default_factory=Counter)
     """The steps that a guard refused, by their name and the check."""
@@ -37,11 +42,27 @@ class ReadDiagnostics:
     def add(self, other: "ReadDiagnostics") -> None:
         self.formats += other.formats
         self.faults += other.faults
+        self.pages |= other.pages
+        self.without_runs |= other.without_runs
         self.skipped += other.skipped
         self.refused += other.refused
         self.dialects |= other.dialects
         self.notes += [note for note in other.notes if note not in self.notes]
         self.keys_without_state |= other.keys_without_state
+
+    def missing_pages(self) -> list[Unreadable]:
+        """One fault for each series that is not whole, at the last page that was given."""
+        sizes: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+        for _, page in self.pages:
+            sizes[page.series][page.part] = page.size
+        ended = {page.series for _, page in self.pages if page.cause is None}
+        missing = {}
+        for file, page in sorted(self.pages, key=lambda each: (each[0], each[1].line or 0, each[1].series)):
+            # An empty last page does not show the format of its series.
+            has_end = page.series in ended or (page.series[0], "") in ended
+            if page.cause and not (sum(sizes[page.series].values()) >= page.total if page.total else has_end):
+                missing[page.series] = Unreadable(file, page.line, INCOMPLETE + page.cause)
+        return list(missing.values())
 
     def skips(self) -> list[str]:
         skipped = self.skipped + Counter({("step", "that a guard refused"): self.refused.total()})

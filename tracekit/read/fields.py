@@ -17,8 +17,8 @@ SYNONYMS: dict[str, tuple[str, ...]] = {
     "to": ("to_state", "to", "next_state", "new_state"),
     "from": ("from_state", "previous_state", "prev_state", "old_state", "from"),
     "time": (
-        "timestamp", "ts", "time", "time:timestamp", "@timestamp", "start", "start_time", "start_timestamp",
-        "started_at", "at", "event_time", "created_at", "datetime", "date_time", "date",
+        "timestamp", "ts", "time", "@timestamp", "start", "start_time", "start_timestamp", "started_at",
+        "time:timestamp", "at", "event_time", "created_at", "datetime", "date_time", "date",
     ),
     "end": ("end", "end_time", "end_timestamp", "ended_at", "finished_at", "completed_at", "complete_timestamp"),
     "duration": ("duration_ms", "elapsed_ms", "latency_ms", "duration_s", "duration_seconds", "duration"),

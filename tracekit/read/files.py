@@ -18,6 +18,7 @@ from tracekit.read.io.compression import COMPRESSED, decompress
 from tracekit.read.io.limits import LimitError, joined
 from tracekit.read.io.sources import File
 from tracekit.read.items import Fault, Item, Skipped
+from tracekit.read.likeness import prints_trace
 from tracekit.read.projection import Projection
 from tracekit.read.tables.delimited import find_header, read_delimited
 from tracekit.read.tables.frames import read_parquet
@@ -26,6 +27,8 @@ from tracekit.read.text import TextReader
 _SMALL_BYTES = 1 << 20
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 _DATA_NAME = re.compile(r"[^.]*|.*\.(?:[ctp]sv|tab|txt|dat|log|logfmt|out|err|\d+)")
+_NOTATIONS = (".yaml", ".yml", ".xml", ".xes", ".textproto", ".pbtxt")
+_JSON = re.compile(rb'[\[\s]*\{\s*"')
 _BINARY = re.compile(rb"[\x00-\x06\x10-\x19]")
 # Field 1 with its length, then the resource or the first scope. Two empty lines in UTF-16 would fit too.
 _PROTOBUF = re.compile(rb"(?!\n\0\n\0)\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12]")
@@ -48,9 +51,9 @@ def read_file(
             pieces = chunks(_in_memory_if_small(stream), progress)
             head = next(pieces, b"")
             pieces, damage = chain([head], pieces), list[Fault]()
-            if head.startswith(_PARQUET) and os.path.isfile(file.path):
+            if head.startswith(_PARQUET) and os.path.isfile(file.path) and file.name == file.path:
                 formats["Parquet"] = None
-                yield from read_parquet(os.path.abspath(file.path), wanted, file.path)
+                yield from read_parquet(os.path.abspath(file.path), wanted, file.name)
                 return
             content = decompress(head, pieces, damage) if head.startswith(COMPRESSED) else pieces
             for item in _read_content(content, file, wanted, formats):
@@ -61,7 +64,7 @@ def read_file(
     except LimitError as error:
         yield Fault(str(error), error.line)
     except OSError as error:
-        raise TracekitError(f"{file.path}: cannot read it: {error.strerror}; check its permissions") from None
+        raise TracekitError(f"{file.name}: cannot read it: {error.strerror}; check its permissions") from None
 
 
 def _in_memory_if_small(stream: BinaryIO) -> BinaryIO:
@@ -78,12 +81,12 @@ def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, forma
     pieces = chain([head], pieces)
     if head.startswith(_PARQUET):
         formats["Parquet"] = None
-        yield from read_parquet(joined(pieces), wanted, file.path)
+        yield from read_parquet(joined(pieces), wanted, file.name)
     elif head.startswith(_ZIP) and (file.named or b"xl/" in head or file.path.endswith(".xlsx")):
         from tracekit.read.tables.workbook import read_workbook
 
         formats["Excel"] = None
-        yield from read_workbook(joined(pieces), wanted, file.path)
+        yield from read_workbook(joined(pieces), wanted, file.name)
     elif collector.OPENING.match(head):
         formats["Collector file"] = None
         yield from collector.read_messages(pieces, wanted)
@@ -110,8 +113,10 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Projection, formats: 
     may_be_table = is_data and not first.data.startswith(b"{")
     if may_be_table and (header := find_header(first, wanted, is_table=name.endswith((".csv", ".tsv")))):
         formats["TSV" if header.separator == "\t" else "CSV"] = None
-        yield from read_delimited(header, lines, wanted, file.path)
+        yield from read_delimited(header, lines, wanted, file.name)
     else:
+        if (is_data or name.endswith(_NOTATIONS)) and not _JSON.match(first.data) and prints_trace(first.data):
+            yield Skipped("line", "of plain text", 0, like_trace=True)
         yield from TextReader(wanted, formats, is_data).read(first, lines)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from tracekit.checks.incomplete_input import UNREAD
 from tracekit.errors import TracekitError
 from tracekit.read.batches import Batch, Batcher
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
@@ -15,15 +16,19 @@ from tracekit.read.files import read_file
 from tracekit.read.formats.sdk import finished_span
 from tracekit.read.io import remote
 from tracekit.read.io.blocks import BLOCK_BYTES, Block, newlines
-from tracekit.read.io.sources import ByteRange, File, find_files
-from tracekit.read.items import Event, Fault, Item, Skipped
+from tracekit.read.io.sources import ByteRange, File, find_files, is_dangling
+from tracekit.read.items import INCOMPLETE, Event, EventTable, ExportPage, Fault, Item, Skipped
+from tracekit.read.likeness import has_trace_keys
 from tracekit.read.projection import Projection
 from tracekit.read.tables.frames import read_frame
+from tracekit.read.tables.records import read_records, row_format
 from tracekit.read.text import format_of_lines
 from tracekit.wording import listing
 
 MEMORY = "<memory>"
 _TRACE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".gz", ".zst", ".csv", ".tsv", ".parquet", ".xlsx")
+_DATA_SUFFIXES = (*_TRACE_SUFFIXES, ".log", ".zip", ".eval", ".traj", ".otlp", ".db", ".sqlite", ".arrow", ".avro")
+_PROSE_AND_CODE = (".md", ".mdx", ".rst", ".html", ".ipynb", ".py", ".js", ".mjs", ".ts", ".sh", ".toml")
 _MOST_KEYS = 30
 
 
@@ -43,7 +48,7 @@ class Inputs:
 
     @property
     def names(self) -> list[str]:
-        return [file.path for file in self.files] + [MEMORY] * bool(self.objects)
+        return [file.name for file in self.files] + [MEMORY] * bool(self.objects)
 
     @property
     def size(self) -> int | None:
@@ -79,6 +84,10 @@ class Inputs:
         """The `files` of the diagnostics are the `names` of the whole input."""
         batcher = Batcher(wanted, diagnostics)
         for index, file in enumerate(self.files, self.first):
+            if not file.named and file.size is None and is_dangling(file.path):
+                diagnostics.skip(1, "link", "to a file that is gone")
+                diagnostics.without_runs.add(index)
+                continue
             formats: dict[str, None] = {}
             yield from _account(file, index, read_file(file, wanted, formats, progress), batcher, diagnostics)
             diagnostics.formats.update(formats.keys())
@@ -107,7 +116,7 @@ def _in_memory(objects: Sequence[Any], wanted: Projection) -> Iterator[Item]:
         if _is_frame(each):
             yield from read_frame(each, wanted, MEMORY)
         elif isinstance(each, Mapping):
-            yield Event(each, number) if wanted.is_event(each) else Skipped("record", "with no state", keys=tuple(each))
+            yield from _mapping(each, number, wanted)
         elif hasattr(each, "get_span_context"):
             yield finished_span(each)
         else:
@@ -116,30 +125,54 @@ def _in_memory(objects: Sequence[Any], wanted: Projection) -> Iterator[Item]:
             )
 
 
+def _mapping(record: Mapping[str, Any], number: int, wanted: Projection) -> Iterator[Item]:
+    names = list(map(str, record))
+    if known := row_format(names, wanted):
+        yield from read_records(known, names, [(number, *record.values())], wanted)
+    else:
+        yield (
+            Event(record, number) if wanted.is_event(record) else Skipped("record", "with no state", keys=tuple(record))
+        )
+
+
 def _account(
     file: File, index: int, items: Iterator[Item], batcher: Batcher, diagnostics: ReadDiagnostics
 ) -> Iterator[Batch]:
     """Pass on a file's records. If it has none, it is no trace, and its lines are not held against it."""
     own, has_records = ReadDiagnostics(), file.byte_range is not None
+    like_trace, has_events, errors = False, False, list[Fault]()
     for item in items:
         if isinstance(item, Fault):
             own.faults.append(Unreadable(index, item.line, item.cause))
+        elif isinstance(item, ExportPage):
+            diagnostics.pages.add((index, item))
         elif isinstance(item, Skipped):
+            # A record was examined when it was read, and a table gives only its header.
+            like_trace |= item.like_trace or (item.noun in ("row", "sheet") and has_trace_keys(item.keys))
+            errors += filter(None, [item.error])
             own.skip(item.number, item.noun, item.why)
             if len(own.keys_without_state) < _MOST_KEYS:
                 own.keys_without_state |= dict.fromkeys(item.keys)
         else:
             has_records = True
+            has_events |= isinstance(item, Event | EventTable)
             if isinstance(item, Event) and item.local:
-                item = Event({**item.record, "run": f"{file.path}#{item.record['run']}"}, item.line)
+                item = Event({**item.record, "run": f"{file.name}#{item.record['run']}"}, item.line)
             yield from batcher.add(item, index)
+    # A log has errors among its other lines. A reply has one after its traces, or in their place.
+    if not has_events and own.skipped["record", "with no state"] == len(errors) and (has_records or not file.named):
+        own.faults += [Unreadable(index, error.line, error.cause) for error in errors]
     if has_records or (own.faults and (file.named or file.path.endswith(_TRACE_SUFFIXES))):
         diagnostics.faults += own.faults
         diagnostics.skipped += own.skipped
     elif file.named and own.skipped:
-        raise TracekitError(f"{file.path}: no trace here, only {listing(own.skips(), 'and')}; {state_advice(own)}")
+        raise TracekitError(f"{file.name}: no trace here, only {listing(own.skips(), 'and')}; {state_advice(own)}")
+    elif like_trace and not file.path.lower().endswith(_PROSE_AND_CODE):
+        diagnostics.faults.append(Unreadable(index, None, INCOMPLETE + UNREAD))
     else:
         diagnostics.skip(1, "file", "with no trace" if own.skipped or own.faults else "with nothing in it")
+        if file.path.lower().endswith(_DATA_SUFFIXES):
+            diagnostics.without_runs.add(index)
     if len(diagnostics.keys_without_state) < _MOST_KEYS:
         diagnostics.keys_without_state |= own.keys_without_state
 

@@ -58,6 +58,27 @@ class Fault(NamedTuple):
     line: int | None
 
 
+INCOMPLETE = "incomplete input: "
+"""Begins the cause of a fault that is a missing part. A converted table keeps only a fault's text."""
+
+
+def incomplete(cause: str, line: int | None) -> Fault:
+    return Fault(INCOMPLETE + cause, line)
+
+
+class ExportPage(NamedTuple):
+    """One part of an export whose other parts may be in other files."""
+
+    series: tuple[str, str]
+    cause: str | None = None
+    """What to report if the series is not whole. Without a `total`, a page that has none completes its series."""
+    line: int | None = None
+    part: str = ""
+    size: int = 0
+    total: int = 0
+    """What the sizes of the series' distinct parts add up to, if the export says so."""
+
+
 class Skipped(NamedTuple):
     """Something that is no part of any run. `keys` are a record's, to say what was seen."""
 
@@ -65,6 +86,9 @@ class Skipped(NamedTuple):
     why: str
     number: int = 1
     keys: tuple[str, ...] = ()
+    like_trace: bool = False
+    error: Fault | None = None
+    """What it means if it stands among traces, since it may be a server's error."""
 
 
 SPAN_COLUMNS = {
@@ -123,4 +147,4 @@ class SpanTable:
                 self.rows[prefix + "*"], self.values[prefix + "*"] = list(joined), list(map(as_text, joined.values()))
 
 
-Item = Span | SpanTable | Event | EventTable | Fault | Skipped
+Item = Span | SpanTable | Event | EventTable | Fault | Skipped | ExportPage

@@ -24,12 +24,15 @@ from tracekit.read.formats import FORMATS, LOGS, otlp
 from tracekit.read.formats.format import SHAPE_ERRORS, Log, shape_fault
 from tracekit.read.io.blocks import Block
 from tracekit.read.io.limits import joined
-from tracekit.read.items import Event, EventTable, Fault, Item, Skipped
+from tracekit.read.items import Event, EventTable, ExportPage, Fault, Item, Skipped
+from tracekit.read.likeness import holds_trace
 from tracekit.read.logfmt import paired_event
 from tracekit.read.projection import Projection
+from tracekit.read.replies import error_in, is_only_an_error, is_reply, omissions, records_in
 
 _BULK_BYTES = 1 << 16
 _LOG_HEAD_BYTES, _LOG_HEAD_LINES = 1 << 20, 30
+_MOST_EXAMINED = 100
 _LIST_OF_NAMES = re.compile(rb'\[\s*"')
 
 
@@ -42,6 +45,7 @@ class TextReader:
         self._pairs = pairs
         self._lists = lists
         self._keys: set[str] = set()
+        self._unread = 0
 
     def read(self, first: Block, blocks: Iterator[Block]) -> Iterator[Item]:
         """`blocks` begins with `first`."""
@@ -125,6 +129,8 @@ class TextReader:
                 self._formats[known.name] = None
                 try:
                     yield from known.read(value, self._projection)
+                    if not otlp.is_plain_request(value.data) and is_reply(value):
+                        yield from omissions(value, known.name)
                 except SHAPE_ERRORS as error:
                     value.value  # noqa: B018 - raises if the fault is in the JSON itself.
                     yield shape_fault("record", error, value.line)
@@ -137,7 +143,25 @@ class TextReader:
             self._formats["events"] = None
             yield Event(value.value, value.line)
         else:
-            yield Skipped("record", "with no state", keys=tuple(value.members))
+            yield from self._unclaimed(value)
+
+    def _unclaimed(self, value: Json) -> Iterator[Item]:
+        """It may be a reply that wraps records of a known format."""
+        records = records_in(value) if is_reply(value) else None
+        name = next((known.name for first in (records or [])[:1] for known in FORMATS if known.claims(first)), None)
+        if records and name:
+            yield from self._values(iter(records))
+            yield from omissions(value, name)
+            return
+        if records == []:
+            # It may be the last page of a series, but does not show by itself that it is about traces.
+            yield from (each for each in omissions(value, None) if isinstance(each, ExportPage) and not each.cause)
+        self._unread += 1
+        like_trace = self._unread <= _MOST_EXAMINED and holds_trace(value.value)
+        error = error_in(value) if is_only_an_error(value) else None
+        yield Skipped(
+            "record", "with no state", 0 if records == [] and not error else 1, tuple(value.members), like_trace, error
+        )
 
     def _list_of_states(self, value: Json) -> Iterator[Item]:
         self._formats["lists of states"] = None

@@ -31,8 +31,11 @@ def verdict(results: Results) -> str:
     runs, bad = len(results.run_names), results.errors["run"].drop_nulls().n_unique()
     against = listing((f"{layer.rules.name} (level {layer.level})" for layer in results.layers), "and")
     parts = [f"{bad:,} with errors ({percent(bad / runs)})"]
-    if unreadable := results.errors["run"].null_count():
+    missing = len(results.errors.filter(check="incomplete-input"))
+    if unreadable := results.errors["run"].null_count() - missing:
         parts.append(count(unreadable, "unreadable record"))
+    if missing:
+        parts.append("incomplete input")
     if warnings := len(results.findings) - len(results.errors):
         parts.append(count(warnings, "warning"))
     text = f"Checked {count(runs, 'run')} against {against}: {', '.join(parts)}"

@@ -1,16 +1,18 @@
 """What checking a whole input gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from tracekit.batch.findings import breach_rows, finding_rows
-from tracekit.checks import unreadable_record
+from tracekit.checks import incomplete_input, unreadable_record
+from tracekit.checks.rule import Breach, Check
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.read.diagnostics import ReadDiagnostics
+from tracekit.read.items import INCOMPLETE
 from tracekit.results.advice import entity_notes, warnings_of
 from tracekit.results.baseline import Baseline
 from tracekit.results.gate import Alarm, GateResult
@@ -52,7 +54,9 @@ class Results:
             layer.findings.with_columns(file=self.file_names(layer.findings["file"]), layer=pl.lit(index, pl.UInt32))
             for index, layer in enumerate(self.layers)
         ]
-        findings = pl.concat([*found, self._unreadable()])
+        found.append(self._of_the_input(unreadable_record.CHECK, unreadable_record.breach, self._unreadable))
+        found.append(self._of_the_input(incomplete_input.CHECK, incomplete_input.breach, self._missing))
+        findings = pl.concat(found)
         if not findings.is_empty():
             ranks = self.run_names.to_frame().with_row_index("rank")
             findings = findings.join(ranks, on="run", how="left", maintain_order="left")
@@ -97,19 +101,34 @@ class Results:
 
     @cached_property
     def faults(self) -> pl.DataFrame:
-        """The `file`, `line` and `cause` of each record that could not be read."""
+        """The `file`, `line` and `cause` of each record that could not be read, and of each part that is missing."""
         in_layers = dict.fromkeys(fault for layer in self.layers for fault in layer.diagnostics.faults)
         columns = {"file": pl.UInt32, "line": pl.UInt32, "cause": pl.String}
-        faults = pl.DataFrame([*self.diagnostics.faults, *in_layers], columns, orient="row").sort(
-            "file", "line", maintain_order=True
-        )
+        faults = pl.DataFrame(
+            [*self.diagnostics.faults, *self.diagnostics.missing_pages(), *in_layers], columns, orient="row"
+        ).sort("file", "line", maintain_order=True)
         return faults.with_columns(file=self.file_names(faults["file"]))
 
+    @property
     def _unreadable(self) -> pl.DataFrame:
-        severities = {layer.rules.severity(unreadable_record.CHECK.name) for layer in self.layers}
-        faults = self.faults.clear() if severities == {"off"} else self.faults
+        return self.faults.filter(~pl.col("cause").str.starts_with(INCOMPLETE))
+
+    @property
+    def _missing(self) -> pl.DataFrame:
+        cause = pl.col("cause")
+        return self.faults.filter(cause.str.starts_with(INCOMPLETE)).with_columns(cause.str.strip_prefix(INCOMPLETE))
+
+    def _missing_notes(self) -> list[str]:
+        if (missing := self._missing).is_empty():
+            return []
+        file, line, cause = missing.row(0)
+        return [f"the input is incomplete in {count(len(missing), 'place')}, the first at {Place(file, line)}: {cause}"]
+
+    def _of_the_input(self, check: Check, breach: Callable[[str], Breach], faults: pl.DataFrame) -> pl.DataFrame:
+        severities = {layer.rules.severity(check.name) for layer in self.layers}
+        faults = faults.clear() if severities == {"off"} else faults
         causes = faults.select(pl.col("cause").unique())
-        words = causes.hstack(breach_rows(map(unreadable_record.breach, causes["cause"])))
+        words = causes.hstack(breach_rows(map(breach, causes["cause"])))
         worded = faults.join(words, on="cause", maintain_order="left")
         severity = pl.lit("error" if "error" in severities else "warning")
         rows = finding_rows(worded.drop("file").with_columns(severity=severity))
@@ -124,9 +143,13 @@ class Results:
         """All that was read and not judged, and what the rules could not see."""
         skips = [*self.diagnostics.skips(), *(skip for layer in self.layers for skip in layer.diagnostics.skips())]
         notes = [f"skipped {skip}" for skip in dict.fromkeys(skips)]
-        faults = len(self.faults)
+        faults = len(self._unreadable)
         if faults and unreadable_record.CHECK.name not in self.findings["check"]:
             notes.append(f"skipped {count(faults, 'record')} that could not be read")
+        if incomplete_input.CHECK.name not in self.findings["check"]:
+            notes += self._missing_notes()
+        if without_runs := sorted(self.diagnostics.files[file] for file in self.diagnostics.without_runs):
+            notes.append(f"no run was read from {listing(without_runs, 'or')}")
         for layer in self.layers:
             notes += [*layer.rules.notes, *layer.diagnostics.notes, *entity_notes(layer)]
             stepless = layer.runs["last_step"].null_count()
@@ -144,6 +167,7 @@ class Results:
         if len(unreadable):
             first = Place(unreadable["file"][0], unreadable["line"][0])
             notes.append(f"skipped {count(len(unreadable), 'record')} that could not be read, the first at {first}")
+        notes += [note for note in self._missing_notes() if note not in notes]
         if unpriced := self.main.unpriced:
             calls = count(sum(unpriced.values()), "model call")
             notes.append(f"cost leaves out {calls}: no price is known for {listing(sorted(unpriced), 'or', 5)}")

@@ -10,7 +10,7 @@ from tracekit.read.projection import Projection
 
 Record = Mapping[str, Any]
 # What reading a record of the wrong shape raises.
-SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 class Format(NamedTuple):
@@ -19,6 +19,16 @@ class Format(NamedTuple):
     name: str
     claims: Callable[[Json], bool]
     read: Callable[[Json, Projection], Iterator[Item]]
+
+
+class RowFormat(NamedTuple):
+    """A kind of table, in any container. A row's cells are typed values, or text."""
+
+    name: str
+    claims: Callable[[Collection[str]], bool]
+    """Asked of the columns' names."""
+    read: Callable[[Record, int, Projection], Iterator[Item]]
+    """Gets a row and its line."""
 
 
 class Log(NamedTuple):

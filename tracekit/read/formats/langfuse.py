@@ -1,15 +1,15 @@
 """Langfuse: a trace downloaded from its UI, a trace from its API, or observations in a list or one to a line."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
 from tracekit.read.documents import BROKEN, Json, decode_json
-from tracekit.read.formats.format import Format, Record, first_in, has_no_state, item_or_fault
+from tracekit.read.formats.cells import structure, time_in
+from tracekit.read.formats.format import Format, Record, RowFormat, first_in, has_no_state, item_or_fault
 from tracekit.read.formats.otlp_values import camel_keys
 from tracekit.read.items import Item, Skipped, Span
 from tracekit.read.projection import Projection
-from tracekit.read.times import nanoseconds
 
 _ROLES = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
 _TYPES = (*_ROLES, "SPAN", "EVENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
@@ -66,14 +66,14 @@ def _span(observation: Record, trace: Record, line: int) -> Span:
         "metadata": metadata or None,
         **_usage(record),
     }
-    start = nanoseconds(record["startTime"])
+    start = time_in(record["startTime"])
     return Span(
         trace=str(record["traceId"]),
         id=str(record["id"]),
         parent=str(record.get("parentObservationId") or ""),
         name=str(record.get("name") or ""),
         start=start,
-        end=start if record["type"] == "EVENT" else nanoseconds(record.get("endTime") or 0),
+        end=start if record["type"] == "EVENT" else time_in(record.get("endTime") or 0),
         failed=record.get("level") == "ERROR",
         attributes={key: value for key, value in attributes.items() if value is not None} | recorded,
         resource=_mapping(trace.get("metadata")) | resource,
@@ -85,8 +85,12 @@ def _usage(record: Record) -> dict[str, Any]:
     """Langfuse writes 0 for what was not reported, and keeps cached tokens apart from the other input."""
     details, older = _mapping(record.get("usageDetails")), _mapping(record.get("usage"))
 
+    cached = {key: int(count or 0) for key, count in details.items() if "cache" in key and "miss" not in key}
+    written = sum(count for key, count in cached.items() if "creat" in key or "write" in key)
+
     def tokens(side: str) -> Any:
-        parts = sum(int(count or 0) for key, count in details.items() if side in key)
+        keys = [key for key in details if side in key or (side == "input" and key in cached)]
+        parts = sum(int(details[key] or 0) for key in keys)
         return record.get(f"{side}Usage") or parts or older.get(side)
 
     cost = record.get("totalCost") or record.get("calculatedTotalCost")
@@ -94,7 +98,8 @@ def _usage(record: Record) -> dict[str, Any]:
         "input_tokens": tokens("input"),
         "output_tokens": tokens("output"),
         "total_tokens": details.get("total") or older.get("total"),
-        "cache_read.input_tokens": details.get("input_cache_read") or details.get("input_cached_tokens"),
+        "cache_read.input_tokens": sum(cached.values()) - written,
+        "cache_creation.input_tokens": written,
         "cost": cost or _mapping(record.get("costDetails")).get("total"),
     }
     return {f"gen_ai.usage.{key}": amount for key, amount in usage.items() if amount}
@@ -110,8 +115,18 @@ def _decoded(value: Any) -> Any:
 
 
 def _mapping(value: Any) -> dict[str, Any]:
-    value = _decoded(value)
+    value = structure(_decoded(value))
     return dict(value) if isinstance(value, dict) else {}
 
 
+def _claims_columns(names: Collection[str]) -> bool:
+    keys = camel_keys(dict.fromkeys(names)).keys()
+    return {"id", "traceId", "type", "startTime", "parentObservationId"} <= keys and has_no_state(names)
+
+
+def _read_row(row: Record, line: int, _projection: Projection) -> Iterator[Item]:
+    yield item_or_fault("observation", line, _span, row, {}, line)
+
+
 FORMAT = Format("Langfuse", _claims, _read)
+ROWS = RowFormat(FORMAT.name, _claims_columns, _read_row)

@@ -1,4 +1,4 @@
-"""A Temporal workflow's history. Its activities and child workflows are nodes."""
+"""A Temporal workflow's history. Its activities, child workflows and Nexus operations are nodes."""
 
 import base64
 from collections.abc import Iterator
@@ -13,14 +13,18 @@ from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 
 _SUFFIX = "EventAttributes"
-_OPENS = {"activityTaskScheduled": "activityType", "startChildWorkflowExecutionInitiated": "workflowType"}
+_OPENS = {
+    "activityTaskScheduled": "activityType",
+    "startChildWorkflowExecutionInitiated": "workflowType",
+    "nexusOperationScheduled": "operation",
+}
 _ENDINGS = {"Completed": False, "ContinuedAsNew": False} | dict.fromkeys(
     ("Failed", "TimedOut", "Canceled", "Terminated"), True
 )
 # Whether each event that ends something is a failure.
 _CLOSES = {
     subject + ending: failed
-    for subject in ("workflowExecution", "activityTask", "childWorkflowExecution")
+    for subject in ("workflowExecution", "activityTask", "childWorkflowExecution", "nexusOperation")
     for ending, failed in _ENDINGS.items()
 } | {"startChildWorkflowExecutionFailed": True}
 _LOCAL_ACTIVITY = ("LocalActivity", "core_local_activity")
@@ -60,7 +64,10 @@ class _History:
             self.run = str(details.get("originalExecutionRunId") or self.run)
             self._open(_WORKFLOW, details["workflowType"]["name"], details, time, line)
         elif kind in _OPENS:
-            self._open(key := str(event["eventId"]), details[_OPENS[kind]]["name"], details, time, line)
+            named = details[_OPENS[kind]]
+            self._open(
+                key := str(event["eventId"]), named if isinstance(named, str) else named["name"], details, time, line
+            )
             # What one workflow task schedules is all under way before any of it is awaited.
             self._note(key, {"tracekit.batch": details.get("workflowTaskCompletedEventId")})
         elif kind == "activityTaskStarted":
@@ -103,7 +110,7 @@ class _History:
 def _decoded(held: Any) -> Any:
     """One payload's value, or a list of several. Payloads that are encrypted or not JSON have none."""
     try:
-        values = [decode_json(base64.b64decode(each["data"])) for each in held["payloads"]]
+        values = [decode_json(base64.b64decode(each["data"])) for each in held.get("payloads", [held])]
     except SHAPE_ERRORS:
         return None
     return values[0] if len(values) == 1 else values

@@ -37,6 +37,11 @@ class File(NamedTuple):
     """Not known for a pipe."""
     byte_range: ByteRange | None = None
 
+    @property
+    def name(self) -> str:
+        """The path as text, with an escape for each byte that is not UTF-8."""
+        return os.fsencode(self.path).decode(errors="backslashreplace")
+
     def open(self) -> AbstractContextManager[BinaryIO]:
         if remote.is_remote(self.path):
             return remote.opened(self.path)
@@ -99,7 +104,11 @@ def _walk(top: str) -> Iterator[str]:
         ignored = _IGNORED_FOLDERS + _LOG_ATTACHMENT_FOLDERS * os.path.isfile(os.path.abspath(folder) + ".jsonl")
         inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in ignored)
         paths = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names) if not name.startswith("."))
-        yield from filter(os.path.isfile, paths)
+        yield from (path for path in paths if os.path.isfile(path) or is_dangling(path))
+
+
+def is_dangling(path: str) -> bool:
+    return os.path.islink(path) and not os.path.exists(path)
 
 
 def _missing(argument: str) -> str:

@@ -5,21 +5,29 @@ from decimal import Decimal
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from tracekit.errors import TracekitError
 from tracekit.read.items import EventTable, Fault, Item, Skipped
 from tracekit.read.numbers import plain_decimals
 from tracekit.read.projection import Projection
-from tracekit.read.tables.headers import column_positions
+from tracekit.read.tables.headers import column_positions, records_format
+from tracekit.read.tables.records import read_records
 from tracekit.values import as_text
 
 _BATCH_ROWS = 250_000
+_BATCH_RECORDS = 5_000
 _READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 def read_frame(frame: Any, wanted: Projection, source: str) -> Iterator[Item]:
     """A row's line is its position, from 1."""
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        frame = _with_index(frame)
+        names = [str(name) for name in frame.columns]
+        if known := records_format(names, wanted):
+            yield from read_records(known, names, _pandas_rows(frame), wanted)
+            return
         frame = _from_pandas(frame, wanted, source)
     try:
         yield from _read(frame.lazy(), wanted, source)
@@ -40,6 +48,9 @@ def _cause(error: BaseException) -> str:
 
 def _read(frame: pl.LazyFrame, wanted: Projection, source: str) -> Iterator[Item]:
     names = frame.collect_schema().names()
+    if known := records_format(names, wanted):
+        yield from read_records(known, names, _polars_rows(frame), wanted)
+        return
     keys = column_positions(names, wanted, source)
     if wanted.event_marks.isdisjoint(keys):
         yield Skipped("row", "with no state", frame.select(pl.len()).collect().item(), tuple(names))
@@ -49,6 +60,30 @@ def _read(frame: pl.LazyFrame, wanted: Projection, source: str) -> Iterator[Item
     for rows in chosen.collect_batches(chunk_size=_BATCH_ROWS):
         yield EventTable(pl.DataFrame([_text(column) for column in rows]).with_row_index("line", line))
         line += len(rows)
+
+
+def _polars_rows(frame: pl.LazyFrame) -> Iterator[tuple[Any, ...]]:
+    # Python's times hold no nanoseconds.
+    exact = frame.with_columns(cs.datetime().dt.epoch("ns"), cs.float().fill_nan(None))
+    rows = (row for batch in exact.collect_batches(chunk_size=_BATCH_RECORDS) for row in batch.iter_rows())
+    return ((line, *row) for line, row in enumerate(rows, 1))
+
+
+def _pandas_rows(frame: Any) -> Iterator[tuple[Any, ...]]:
+    rows = zip(frame.itertuples(index=False, name=None), frame.isna().to_numpy(), strict=True)
+    for line, (row, gaps) in enumerate(rows, 1):
+        yield (line, *(None if missing else _plain(cell) for cell, missing in zip(row, gaps, strict=True)))
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's arrays as lists, and a library's objects as mappings."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    elif hasattr(value, "to_dict"):
+        value = value.to_dict()
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
 def _text(column: pl.Series) -> pl.Series:
@@ -77,12 +112,16 @@ def _decoded(data: bytes) -> str:
         return data.hex()
 
 
-def _from_pandas(frame: Any, wanted: Projection, source: str) -> pl.DataFrame:
-    """Column by column, since Polars' own conversion needs pyarrow and refuses mixed types."""
+def _with_index(frame: Any) -> Any:
     if not hasattr(frame, "iloc"):
         raise TracekitError(f"cannot read a value of type {type(frame).__name__}; give a Polars or pandas frame")
     if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
+        return frame.reset_index(allow_duplicates=True)
+    return frame
+
+
+def _from_pandas(frame: Any, wanted: Projection, source: str) -> pl.DataFrame:
+    """Column by column, since Polars' own conversion needs pyarrow and refuses mixed types."""
     names = [str(name) for name in frame.columns]
     keys = column_positions(names, wanted, source)
     if wanted.event_marks.isdisjoint(keys):

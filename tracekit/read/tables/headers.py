@@ -7,9 +7,11 @@ import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.read.fields import SYNONYMS, spellings
+from tracekit.read.formats.format import RowFormat
 from tracekit.read.items import EventTable, Item, Skipped
 from tracekit.read.numbers import plain_decimals
 from tracekit.read.projection import Projection
+from tracekit.read.tables.records import read_records, row_format
 
 HEAD_ROWS = 50
 """A header is looked for among this many rows."""
@@ -33,14 +35,24 @@ def _keys_of(cell: str, wanted: Projection) -> list[str]:
     return keys or ([cell] if cell in wanted.event_keys else [])
 
 
+def records_format(header: Sequence[str], wanted: Projection) -> RowFormat | None:
+    """The format of a table that is not of events. A state's column may be spelled in any way."""
+    marks = (wanted.event_marks.intersection(_keys_of(cell, wanted)) for cell in header if len(cell) < 200)
+    return row_format([*header, *(key for keys in marks for key in keys if key not in header)], wanted)
+
+
 def header_score(cells: Sequence[str], wanted: Projection) -> int:
-    """The number of known fields, or 0 if the state is not one of them."""
+    """The number of known fields, or 0 if the state is not one of them. A format knows all of its table's columns."""
+    if records_format(cells, wanted):
+        return len(cells)
     known = {keys[-1]: keys for cell in cells if len(cell) < 200 and (keys := _keys_of(cell, wanted))}
     return len(known) if any(not wanted.event_marks.isdisjoint(keys) for keys in known.values()) else 0
 
 
 def column_positions(header: Sequence[str], wanted: Projection, source: str) -> dict[str, int]:
     """The position of each key. Of two columns that fit one key, the one with its exact spelling is used."""
+    if records_format(header, wanted):
+        return {}
     names = [cell.strip() for cell in header]
     found: dict[str, int] = {}
     for position, name in enumerate(names):
@@ -74,6 +86,8 @@ def read_rows(cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int], 
     rows = cells.filter(~pl.all_horizontal(same))
     if len(rows) < len(cells):
         yield Skipped("row", "repeating the header", len(cells) - len(rows))
-    if len(rows):
+    if known := records_format(header, wanted):
+        yield from read_records(known, header, rows.select("line", *texts).iter_rows(), wanted)
+    elif len(rows):
         rows = rows.select("line", **{"@" + key: texts[position] for key, position in keys.items()})
         yield EventTable(rows.with_columns(plain_decimals(rows["@" + key]) for key in keys if holds_data(key, wanted)))

@@ -54,6 +54,13 @@ class _Fields:
     def run(self) -> pl.Expr | None:
         return first([None if self._run_field == "run" else self.by_synonym(self._run_field), self.get("run")])
 
+    def interval_end(self) -> pl.Expr | None:
+        """In a process-mining log that has a start too, `time:timestamp` is when the work ended."""
+        keys = self.keys("time")
+        stamp = next((key for key in keys if key.lower() == "time:timestamp"), None)
+        start = first(_non_empty(column(key)) for key in keys if key.lower().startswith("start"))
+        return None if stamp is None or start is None else pl.when(start.is_not_null()).then(_non_empty(column(stamp)))
+
     def duration(self, diagnostics: ReadDiagnostics) -> pl.Expr | None:
         """In nanoseconds. The unit is milliseconds, unless the field's name ends in another."""
 
@@ -99,7 +106,7 @@ def describe_events(
         "status": _status(fields),
         "unclear": _unclear_status(fields.get("status"), trace),
         "start": fields.get("time"),
-        "end": fields.get("end"),
+        "end": first([fields.get("end"), fields.interval_end()]),
         "duration": fields.duration(diagnostics),
         "run": _cast(fields.run(), RUN),
         "actor": _cast(_scalar(fields.get("actor")), NAME),

@@ -1,0 +1,70 @@
+"""What a table's cell holds, whether the table kept its type or wrote it as text."""
+
+import ast
+import re
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from tracekit.read.documents import BROKEN, decode_json, relaxed
+from tracekit.read.formats.otlp_values import any_value
+from tracekit.read.times import nanoseconds, parse_times
+from tracekit.wording import clipped
+
+_COUNT = re.compile(r"\d+(?:[.,]\d+)?|\d\.\d{12,}[eE]\+?\d\d?")
+_BEYOND_MICROSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
+
+
+def structure(cell: Any) -> Any:
+    """The list or object that a cell spells, as JSON or as Python and ClickHouse print one. Other cells stay."""
+    if isinstance(cell, str) and cell.startswith(("{", "[")):
+        with suppress(*BROKEN):
+            return decode_json(relaxed(cell.encode(errors="replace")))
+        with suppress(*BROKEN, SyntaxError, TypeError, MemoryError):
+            return ast.literal_eval(cell)
+    return cell
+
+
+def list_in(cell: Any) -> list[Any]:
+    held = structure(cell) or []
+    if not isinstance(held, list):
+        raise ValueError(f"`{clipped(str(cell), 30)}` is not a whole list")
+    return held
+
+
+def mapping_in(cell: Any) -> dict[str, Any]:
+    """An object, or a map as a list of pairs, or of keys with their values."""
+    held = structure(cell) or {}
+    if isinstance(held, list):
+        pairs = ((each["key"], each.get("value")) if isinstance(each, dict) else each for each in held)
+        return {str(key): _unwrapped(value) for key, value in pairs}
+    if not isinstance(held, dict):
+        raise ValueError(f"`{clipped(str(cell), 30)}` is not a whole object")
+    return held
+
+
+def _unwrapped(value: Any) -> Any:
+    is_otlp = isinstance(value, dict) and all(key.endswith(("Value", "_value")) for key in value)
+    return any_value(value) if is_otlp else value
+
+
+def time_in(cell: Any) -> int:
+    """A date with a time, JavaScript's pair of seconds and nanoseconds, or a count whose unit follows from its size."""
+    if isinstance(cell, list):
+        return nanoseconds(int(cell[0]) * 10**9 + sum(map(int, cell[1:2])))
+    text = cell.isoformat() if isinstance(cell, datetime) else str(cell).removesuffix(" UTC")
+    if _COUNT.fullmatch(text):
+        number = Decimal(text.replace(",", "."))
+        unit = next((unit for unit in (10**9, 10**6, 10**3) if 10**18 <= number * unit < 4 * 10**18), 1)
+        if unit > 1 or number == int(number):
+            return nanoseconds(int(number * unit))
+    else:
+        with suppress(ValueError):
+            rest = _BEYOND_MICROSECONDS.search(text)
+            return nanoseconds(text) + (int(rest[1].ljust(3, "0")) if rest else 0)
+        if (time := parse_times(pl.Series([text])).item()) is not None:
+            return int(time)
+    raise ValueError(f"`{clipped(text, 30)}` is no clear time; write it as ISO 8601")

@@ -19,6 +19,7 @@ let:
   changes_source: |-
     any(path ~ '\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp|h)$' and path !~ '^(/private)?/tmp/'
         for path in changed_paths)
+  is_script: name in ['exec', 'codemode'] and args.command is null
   # Agents often delete a script of their own after the last test.
   cleans_up: runs('rm', 'Remove-Item') and not runs('sed -i*')
   edits_source: coalesce(changes_source and not cleans_up, false)
@@ -53,13 +54,17 @@ rules:
     must: latest_was_test[true] and not edits_source
     message: A source file was changed after the last test, and then committed
     help: make the agent repeat the test before the commit
+  readable-script:   # Where the log has the calls that a script made, those are the steps.
+    must: not is_script or runs('git commit') is not null
+    message: The log does not show every call that this script made
+    help: read the script with `tracekit show --content`; turn code mode off, or use a version that logs these calls
   readable-commit:
-    if: coalesce(args like '%commit%', false)
+    if: coalesce(args like '%commit%', false) and not is_script
     must: runs('git commit') is not null
     message: Cannot tell whether this shell line commits
     help: read the line with `tracekit show --content`; it has a syntax error, or its program is a variable
   readable-command:
-    if: coalesce(args not like '%commit%', false)
+    if: coalesce(args not like '%commit%', false) and not is_script
     must: runs('git commit') is not null
     severity: warning
     message: Cannot tell what this shell line runs

@@ -8,6 +8,7 @@ import polars as pl
 
 from tracekit.batch.checked import Checked, Nesting, Window, check_steps
 from tracekit.batch.details import step_details
+from tracekit.batch.forks import with_copies, without_copies
 from tracekit.batch.privacy import with_kept, with_withheld
 from tracekit.checks.limits import COST
 from tracekit.execute.buckets import Partition, Rows
@@ -137,6 +138,7 @@ class PartitionChecker:
         self, activities: pl.DataFrame, kind: Kind, level: str, plan: Plan, nesting: Nesting, outcome: PartitionResult
     ) -> Checked:
         rules, needs = self.rules, self.needs
+        activities = with_copies(activities)
         if kind != "steps" and (needs.cost or any(each.keys.limits.get(COST) is not None for each in rules.family)):
             activities, missing = priced(activities)
             outcome.unpriced.update(missing)
@@ -152,6 +154,7 @@ class PartitionChecker:
             details = step_details(selected, rules, pl.Series(self.files), needs.content)
             runs = with_kept(checked.runs, selected, paths_for(rules, needs) if needs.content else ())
             checked = replace(checked, steps=checked.steps.hstack(details), runs=runs)
+        checked = without_copies(checked, selected, outcome.diagnostics)
         return replace(checked, runs=run_groups(activities, checked.runs, needs.by)) if needs.by else checked
 
     def _kept(self, kind: Kind, level: str, checked: Checked, part: Rows | Partition, number: int) -> CheckedRuns:

@@ -82,6 +82,11 @@ def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, forma
     if head.startswith(_PARQUET):
         formats["Parquet"] = None
         yield from read_parquet(joined(pieces), wanted, file.name)
+    elif head.startswith(_ZIP) and (b"_journal/" in head[:64] or file.path.endswith(".eval")):
+        from tracekit.read.formats.transcripts.inspect_archive import read_archive
+
+        formats["Inspect"] = None
+        yield from read_archive(joined(pieces))
     elif head.startswith(_ZIP) and (file.named or b"xl/" in head or file.path.endswith(".xlsx")):
         from tracekit.read.tables.workbook import read_workbook
 

@@ -162,7 +162,7 @@ def _account(
     # A log has errors among its other lines. A reply has one after its traces, or in their place.
     if not has_events and own.skipped["record", "with no state"] == len(errors) and (has_records or not file.named):
         own.faults += [Unreadable(index, error.line, error.cause) for error in errors]
-    if has_records or (own.faults and (file.named or file.path.endswith(_TRACE_SUFFIXES))):
+    if has_records or (own.faults and (file.named or file.path.endswith((*_TRACE_SUFFIXES, ".traj", ".eval")))):
         diagnostics.faults += own.faults
         diagnostics.skipped += own.skipped
     elif file.named and own.skipped:

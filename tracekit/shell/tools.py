@@ -1,5 +1,6 @@
 """Which tools of the coding agents take a shell line, a path or a patch, and under which keys."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,10 +16,15 @@ class Tool(NamedTuple):
     is_powershell: bool = False
     views: bool = False
     """It only reads its path when its `command` is `view`."""
+    takes_code: bool = False
+    """It runs JavaScript that calls other tools."""
 
 
 _LINE = ("command", "cmd", "commands", "keystrokes", "action.command", "action.commands")
 _PATH = ("file_path", "path", "notebook_path", "absolute_path", "target_file", "filePath")
+# Strings and comments, but for templates that hold code.
+_NOT_CODE = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\$]|\\.|\$(?!\{))*`|//[^\n]*""", re.DOTALL)
+_TOOL_USE = re.compile(r"\btools\b(?:\s*\.\s*(\w+))?")
 _TOOLS = {
     name: tool
     for tool, names in {
@@ -27,6 +33,7 @@ _TOOLS = {
         ): "bash shell shell_command shell_call local_shell local_shell_call exec_command container.exec "
         "bash_command execute_bash terminal run_shell_command run_terminal_cmd",
         Tool(line=_LINE, is_powershell=True): "powershell",
+        Tool(line=_LINE, takes_code=True): "exec codemode",
         Tool(reads=_PATH): "read read_file notebookread",
         Tool(reads=("paths", "include")): "read_many_files",
         Tool(changes=_PATH): "edit multiedit notebookedit write delete "
@@ -40,6 +47,15 @@ _TOOLS = {
 
 def tool_named(name: Value) -> Tool:
     return _TOOLS.get(str(name).lower(), Tool())
+
+
+def bare_code(source: str) -> str:
+    return _NOT_CODE.sub("", source)
+
+
+def tools_used(source: str) -> list[str]:
+    """The tools that JavaScript names, once for each mention. A name that is worked out as it runs is empty."""
+    return _TOOL_USE.findall(bare_code(source))
 
 
 def argument(args: Value, keys: tuple[str, ...]) -> Value:
@@ -58,6 +74,8 @@ def script_of(name: Value, args: Value) -> Script:
 
 @lru_cache(maxsize=16384)  # `lint` goes over all steps once for each condition, and parsing is most of the work.
 def _script(tool: Tool, args: str | None) -> Script:
+    if tool.takes_code and isinstance(code := argument(args, ("code", "input")), str):
+        return Script(is_complete=all(name and name not in _TOOLS for name in tools_used(code)))
     line = argument(args, tool.line)
     if isinstance(line, list):
         words = [as_text(each) or "" for each in line]

@@ -51,6 +51,8 @@ COLUMNS: dict[str, Dtype] = {
     "unpriced": pl.Boolean,  # A call to a model that has no known price, or a cost that is no number.
     "snapshot": pl.Boolean,  # It reports where the run is, which may be where it already was.
     "guarded": pl.Boolean,  # A guard recorded it, so its times are exact and its level is known.
+    "history": pl.UInt64,  # What it shares with its copies in forked or resumed sessions.
+    "copied": pl.Boolean,  # It may be such a copy; null if the log does not say.
     "file": pl.UInt32,
     "line": pl.UInt32,
 }

@@ -42,6 +42,7 @@ def _calls(activities: pl.DataFrame) -> pl.DataFrame:
 def _turns(calls: pl.DataFrame) -> pl.DataFrame:
     return calls.group_by("turn", maintain_order=True).agg(
         pl.col("run", "is_tool", "t0", "actor", "file", "line").first(),
+        pl.col("history", "copied").last(),
         pl.col("start").min(),
         pl.col("end").max(),
         pl.col("failed", "unserved").any(),

@@ -87,6 +87,8 @@ def _outermost(parent: pl.Series, candidate: pl.Series, declared: pl.Series, lev
     outermost = kept & nearest(parent, kept).is_null()
     if not rules.is_policy:
         return outermost
+    if level == "tools":  # The call that starts a sub-agent is a step, whatever that agent calls.
+        return candidate
     # A node's time includes that of the nodes inside it, while a sub-agent's calls are work of their own.
     return outermost | declared if level == "nodes" else kept
 

@@ -94,6 +94,12 @@ class Dialect:
     """On such an event, the least number of seconds until the next attempt."""
     replayed_in: Sequence[Source] = ()
     """The id of a workflow that reports its finished steps again when it is recovered."""
+    history: Sequence[Source] = ()
+    """What a call shares with its copies in forked or resumed sessions."""
+    copied: Sequence[Source] = ()
+    """`true` where such a call may be a copy, and `false` where it is not."""
+    continued_in: Sequence[Source] = ()
+    """The file in which the run goes on. The root span there has the same `history`."""
     sequential: Sequence[Marks] = ()
     """Spans that never overlap, but seem to because only their starts are cut to whole milliseconds."""
 

@@ -22,7 +22,8 @@ class CorrelationKey(NamedTuple):
 
 def correlation_keys(trace: Trace, trace_column: str) -> dict[str, CorrelationKey]:
     """Each key by its name, for described spans. The column `trace_column` identifies their traces."""
-    keys = {"replay": _binding_key("replayed_in")}
+    may_share = pl.col("copied").fill_null(pl.col("history").is_not_null()) | pl.col("continued_in").is_not_null()
+    keys = {"replay": _binding_key("replayed_in"), "history": CorrelationKey(pl.col("history"), may_share)}
     if trace.run == "trace":
         return keys
     if trace.run is not None:

@@ -36,6 +36,7 @@ def _payloads(data: Collection[str]) -> list[str]:
 def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
     fields = [*_ALWAYS_READ, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
+    fields += ["history", "copied", "continued_in"]
     fields += ["asked"] if loop else []
     fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
     marks = ["failed", "interrupted", "not_failed", "sequential", "failed_attempts", "remarks", "without_args"]
@@ -93,6 +94,9 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         *(_field(rows.columns, field).alias(DATA + path) for path, field in source_paths(data).items()),
         *message_columns(rows, data),
         pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position"),
+        history=hashed(attributes.of("history")),
+        copied=attributes.of("copied") == "true",
+        continued_in=attributes.of("continued_in"),
         refused=attributes.of("refused").cast(NAME),
         check=attributes.of("refused_by").cast(NAME),
         node=node.cast(NAME),

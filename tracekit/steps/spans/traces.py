@@ -9,6 +9,7 @@ from tracekit.steps.activities import ROLE, RUN, TOKEN_KINDS, completed, fold
 from tracekit.steps.events.record import count_refusals
 from tracekit.steps.spans.arguments import with_argument_gaps, with_requested_arguments
 from tracekit.steps.spans.attempts import with_earlier_attempts
+from tracekit.steps.spans.continuations import with_continuations
 from tracekit.steps.spans.journals import with_journal_steps
 from tracekit.steps.spans.replays import in_trace_order, without_replays
 from tracekit.steps.spans.replies import with_replies, with_shared_user_text
@@ -19,7 +20,7 @@ _ROLE = pl.col("role")
 
 
 def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnostics) -> pl.DataFrame:
-    spans = without_replays(_deduplicated(spans, diagnostics), diagnostics)
+    spans = without_replays(with_continuations(_deduplicated(spans, diagnostics), diagnostics), diagnostics)
     spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics)))
     spans = _without_wrappers(_with_nodes(spans))
     spans = resumed(with_runs(_without_refused(spans, diagnostics), trace))

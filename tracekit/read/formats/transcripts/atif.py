@@ -1,5 +1,6 @@
 """Harbor's Agent Trajectory Interchange Format."""
 
+import re
 from collections.abc import Iterator
 
 from tracekit.read.documents import Json
@@ -19,6 +20,13 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
     # The trajectories of one session share its id.
     run = "/".join(str(record[key]) for key in ("session_id", "trajectory_id") if record.get(key))
     transcript = Transcript(run or f"#{value.line}", plain_values(record.get("extra")) | plain_values(record))
+    # Harbor numbers the session's id in each continuation.
+    session = re.sub(r"-cont-\d+$", "", str(record.get("session_id")))
+    transcript.facts |= {
+        "tracekit.history": f"ATIF {session}",
+        "tracekit.copied": False,
+        "tracekit.continued_in": record.get("continued_trajectory_ref"),
+    }
     transcript.read_record("trajectory", value, _trajectory, transcript, value, None)
     yield from spans_of(transcript)
 

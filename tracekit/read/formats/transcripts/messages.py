@@ -4,6 +4,7 @@ import re
 
 from tracekit.read.formats.format import Record
 from tracekit.read.formats.transcripts.transcript import Agent, Reply
+from tracekit.values import value_at
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "toolCall")
@@ -74,7 +75,8 @@ def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
         kind = block.get("type") or ""
         if kind.endswith("_tool_result"):
             content = block.get("content")
-            failed = isinstance(content, dict) and str(content.get("type")).endswith("_error")
+            outcome = content if isinstance(content, dict) else {}
+            failed = str(outcome.get("type")).endswith("_error") or bool(outcome.get("return_code"))
             _read_result(agent, block, failed)
             has_server_result = True
             continue
@@ -100,11 +102,20 @@ def _read_item(agent: Agent, item: Record) -> None:
             agent.answer(call, item.get("output"), item.get("status") == "failed" or bool(item.get("error")))
     elif kind.endswith("_output"):
         answered = agent.awaiting(item.get("call_id") or item.get("id"))
-        agent.answer(answered, result_of(item.get("output")), item.get("status") == "failed")
+        agent.answer(answered, result_of(item.get("output")), _has_failed(item))
     elif kind == "reasoning":
         agent.current_reply()
     else:
         agent.transcript.skip_record()
+
+
+def _has_failed(item: Record) -> bool:
+    """The status of a shell call's output says only that it was delivered."""
+    outcomes = [block["outcome"] for block in _blocks(item.get("output")) if isinstance(block.get("outcome"), dict)]
+    exits_badly = any(each.get("exit_code") or each.get("type") == "timeout" for each in outcomes)
+    if item["type"] == "local_shell_call_output":
+        exits_badly = value_at(item.get("output"), ["metadata", "exit_code"]) not in (None, 0)
+    return exits_badly or item.get("status") == "failed"
 
 
 def usage_of(usage: Record, cost: object = None) -> dict[str, float]:
@@ -120,9 +131,14 @@ def usage_of(usage: Record, cost: object = None) -> dict[str, float]:
             details.get("cached_tokens") or usage.get("cached_tokens") or usage.get("cached_input_tokens") or read
         ),
         "cache_write.input_tokens": usage.get("cache_write_input_tokens", written),
+        "cache_write.1h.input_tokens": (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or None,
         "cost": usage.get("cost") if cost is None else cost,
     }
-    return {name: amount for name, amount in amounts.items() if isinstance(amount, int | float)}
+    known = {name: amount for name, amount in amounts.items() if isinstance(amount, int | float)}
+    # Gemini and Grok have thinking tokens in the total, but not in the output.
+    if known.get("input_tokens") and "output_tokens" in known and isinstance(total := usage.get("total_tokens"), int):
+        known["output_tokens"] = max(known["output_tokens"], total - known["input_tokens"])
+    return known
 
 
 def _blocks(content: object) -> list[Record]:

@@ -6,10 +6,17 @@ from collections.abc import Iterator
 from tracekit.read.documents import Json, decode_json
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Record, shape_fault
 from tracekit.read.formats.transcripts.messages import read_message
-from tracekit.read.formats.transcripts.transcript import Agent, Transcript, plain_values, spans_of, start_run
+from tracekit.read.formats.transcripts.transcript import Agent, Limit, Transcript, plain_values, spans_of, start_run
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection
 from tracekit.values import as_text, value_at
+
+_LIMITS: dict[str, Limit] = {
+    "max_steps": "steps",
+    "too_many_errors": "errors",
+    "context_window_exceeded": "tokens",
+    "timeout": "time",
+}
 
 
 def _claims(value: Json) -> bool:
@@ -42,6 +49,8 @@ def _simulation(value: Json, model: str | None, policy: object, names: Counter[s
     facts = plain_values(record) | plain_values(record.get("reward_info"))
     agent = start_run(name if names[name] == 1 else f"{name}-{names[name]}", value, facts)
     agent.model = model
+    ending = str(record.get("termination_reason")).lower()
+    agent.transcript.limit, agent.transcript.failed = _LIMITS.get(ending), ending.endswith("_error")
     agent.instruct(record.get("policy") or policy)
     for each in value.each("traj", "messages"):
         agent.transcript.read_record("message", each, _message, agent)

@@ -18,6 +18,8 @@ from tracekit.read.times import nanoseconds
 _EARLIEST = 10**18  # 2001. What lies before it is a placeholder.
 _TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
 
+Limit = Literal["steps", "tokens", "cost", "errors", "time", "other"]
+
 
 class Position(NamedTuple):
     position: int
@@ -42,6 +44,13 @@ class ToolCall:
     failed: bool = False
     span_id: str | None = None
     """Set where a sub-agent in another file must be able to name this call as its parent."""
+    args_lost: bool = False
+    running: bool = False
+    """It goes on after its result, as in the background, and its end has not been seen."""
+    inner: list["ToolCall"] = field(default_factory=list)
+    """The calls that it made, if it is a script."""
+    replaced: bool = False
+    """`inner` is all that it did, so it is no step itself."""
 
 
 @dataclass
@@ -60,6 +69,12 @@ class Reply:
     model: str | None = None
     failed: bool = False
     cancelled: bool = False
+    origin: str | None = None
+    """An id that a forked or resumed session keeps when it copies this reply."""
+    running_total: str | None = None
+    """The session's token count after it, which stays the same in a copy that leaves out other replies."""
+    copied: bool | None = None
+    """Whether it is in a fork, and so may be a copy. None if the log does not say."""
 
 
 class Transcript:
@@ -72,6 +87,9 @@ class Transcript:
         self.times: list[int | None] = []
         self.faults: list[Fault] = []
         self.skipped: Counter[tuple[str, str]] = Counter()
+        self.failed = False
+        self.limit: Limit | None = None
+        """The limit that ended it."""
         self._record = Json(b"", 0)
         self._time: int | None = None
 
@@ -111,6 +129,7 @@ class Agent:
         self.parent = parent
         self.model: str | None = None
         self.replies: list[Reply] = []
+        self.side_calls: list[Reply] = []
         self.pending: list[ToolCall] = []
         self.unanswered: list[Message] = []
         self.start = self.end = transcript.mark()
@@ -183,6 +202,30 @@ class Agent:
         self.pending = [each for each in self.pending if each is not call]
         call.answered, call.result, call.failed = now, result, call.failed or failed
 
+    def finish(self, call: ToolCall, failed: bool, output: object = None) -> None:
+        """The end of a call that went on after its result."""
+        if call.running:
+            call.answered, call.running, call.failed = self._mark(), False, failed
+            self.add_output(call, output)
+
+    def add_output(self, call: ToolCall, output: object) -> None:
+        if isinstance(output, str) and output:
+            call.result = f"{call.result}\n{output}" if call.result else output
+
+    def add_inner(self, script: ToolCall, name: str, args: object, result: object, failed: bool) -> ToolCall:
+        """A call that a script made. Only its end is logged, so it starts at whatever came before."""
+        before, now = self.end, self._mark()
+        call = ToolCall(script.id, name, args, now._replace(position=before.position), now, result, failed)
+        script.inner.append(call)
+        return call
+
+    def spend(self, usage: dict[str, float], model: str | None = None) -> Reply:
+        """A model call that is no turn of the conversation, such as a compaction."""
+        now = self._mark()
+        reply = Reply(now, now, now, None, [], usage=usage, model=model or self.model)
+        self.side_calls.append(reply)
+        return reply
+
 
 def start_run(run: str, first: Json, facts: Record | None = None, time: object = None) -> Agent:
     """The main agent of a new transcript."""
@@ -237,30 +280,57 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
             line=at.line,
         )
 
+    def history(reply: Reply, *content: object) -> dict[str, object]:
+        """What tells a copy in another session, whose records have other ids and times."""
+        if reply.origin is None:
+            return {}
+        key = blake2b(repr((reply.origin, content)).encode(), digest_size=8).hexdigest()
+        uses[key] += 1
+        return {"tracekit.history": f"{key}:{uses[key]}", "tracekit.copied": reply.copied}
+
     for agent in transcript.agents:
         parent = call_ids.get(agent.parent.asked) if isinstance(agent.parent, ToolCall) else agent.parent
-        facts = transcript.facts if agent.parent is None else {}
+        is_main = agent.parent is None
+        facts = transcript.facts | {"tracekit.limit": transcript.limit} if is_main else {}
         facts = facts | {"tracekit.messages": agent.unanswered or None}
-        yield (root := span("agent", agent.name, parent, agent.start, agent.start, agent.end, facts))
+        root = span("agent", agent.name, parent, agent.start, agent.start, agent.end, facts)
+        last_failed = any(reply.failed for reply in agent.replies[-1:])
+        root.failed = is_main and (transcript.failed or transcript.limit is not None or last_failed)
+        yield root
+        for reply in agent.side_calls:
+            data = _of_reply(reply) | history(reply, reply.usage) | {"tracekit.said": None}
+            yield span("model", "chat", root.id, reply.first, reply.start, reply.end, data)
         user_text = holder = None
         for reply in agent.replies:
             # A text may be long, so one span holds it and the others name that span.
             is_new = reply.user_text is not user_text
             data = _of_reply(reply) | ({"user.text": reply.user_text} if is_new else {"tracekit.prompt": holder})
+            asked = [(call.id, call.args) for call in reply.calls]
+            data |= history(reply, reply.running_total or reply.usage, reply.texts, asked)
             model = span("model", "chat", root.id, reply.first, reply.start, reply.end, data)
             model.failed = reply.failed
             user_text, holder = reply.user_text, model.id if is_new else holder
             yield model
-            for call in reply.calls:
+            for call, is_inner in _steps_of(reply):
                 if call.answered:
-                    data = _of_call(call, reply, model.id, holder)
+                    data = _of_call(call, model.id, holder) | history(reply, call.id, call.name, call.args)
+                    data["tracekit.batch"] = model.id if len(reply.calls) > 1 and not is_inner else None
                     tool = span("tool", call.name, root.id, call.asked, max(call.asked, reply.end), call.answered, data)
                     tool.id = call_ids[call.asked] = call.span_id or tool.id
-                    tool.failed = call.failed
+                    tool.failed, tool.end = call.failed, None if call.running else tool.end
                     yield tool
+            transcript.skip("script", "whose calls are the steps", sum(call.replaced for call in reply.calls))
         transcript.skip("tool call", "with no result, so not known to have run", len(agent.pending))
     yield from transcript.faults
     yield from (Skipped(noun, why, number) for (noun, why), number in transcript.skipped.items() if number)
+
+
+def _steps_of(reply: Reply) -> Iterator[tuple[ToolCall, bool]]:
+    """Each call, and whether a script made it."""
+    for call in reply.calls:
+        if not call.replaced:
+            yield call, False
+        yield from ((each, True) for each in call.inner)
 
 
 def _of_reply(reply: Reply) -> dict[str, object]:
@@ -273,12 +343,11 @@ def _of_reply(reply: Reply) -> dict[str, object]:
     }
 
 
-def _of_call(call: ToolCall, reply: Reply, reply_id: str, holder: str | None) -> dict[str, object]:
+def _of_call(call: ToolCall, reply_id: str, holder: str | None) -> dict[str, object]:
     return {
         "tracekit.args": call.args,
-        "tracekit.without_args": call.args is None or None,
+        "tracekit.without_args": (call.args is None and not call.args_lost) or None,
         "tracekit.result": call.result,
-        "tracekit.batch": reply_id if len(reply.calls) > 1 else None,
         "tracekit.reply": reply_id,
         "tracekit.prompt": holder,
     }

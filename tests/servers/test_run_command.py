@@ -49,6 +49,34 @@ def test_the_python_exporter_delivers_and_stdout_holds_only_the_verdict(cli, mon
     assert json.loads(cli("lint", "kept", "--format", "json").stdout)["findings"] == findings
 
 
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"COMPRESSION": "gzip", "INSECURE": "false"},
+        pytest.param({"PROTOCOL": "grpc", "TRACES_ENDPOINT": "unused"}, marks=pytest.mark.slow),
+    ],
+)
+def test_the_grpc_exporter_delivers(cli, folder, monkeypatch, variables):
+    folder("agent.py", AGENT.replace("proto.http", "proto.grpc"))
+    for name, value in variables.items():
+        monkeypatch.setenv(f"OTEL_EXPORTER_OTLP_{name}", value)
+    done = cli("run", *agent("ac"))
+    assert (done.exit_code, "Illegal move: a -> c" in done.stdout) == (1, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_a_burst_loses_no_span(cli, folder, protocol):
+    folder("agent.py", AGENT.replace("proto.http", f"proto.{protocol}"))
+    assert "received 20,001 spans" in cli("run", *agent("ab" * 10_000)).stderr
+
+
+def test_sdks_with_variables_of_their_own_get_the_receiver_too():
+    names = ["PHOENIX_COLLECTOR_ENDPOINT", "GEMINI_TELEMETRY_OTLP_ENDPOINT", "PHOENIX_GRPC_PORT"]
+    own = environment("URL:5", dict.fromkeys(names, "other") | {"OTEL_BSP_MAX_QUEUE_SIZE": "2000000"})
+    assert [own[name] for name in (*names, "OTEL_BSP_MAX_QUEUE_SIZE")] == ["URL:5", "URL:5", "5", "2000000"]
+
+
 def test_only_this_command_is_judged_and_a_baseline_applies(cli):
     assert cli("run", "--out", "kept", *agent("ac")).exit_code == 1
     cli("lint", "kept", "--write-baseline", "known.json")
@@ -106,7 +134,7 @@ def test_a_signal_is_passed_on_and_what_arrived_is_linted():
 def test_inherited_settings_cannot_send_spans_elsewhere_or_drop_them():
     inherited = {
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "elsewhere",
-        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "grpc",
+        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "other",
         "OTEL_TRACES_SAMPLER": "always_off",
         "NO_PROXY": "inside",
     }

@@ -7,6 +7,7 @@ import os
 import re
 import resource
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ import zlib
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import grpc
 import pytest
 from google.protobuf.json_format import ParseDict
 from google.rpc.status_pb2 import Status
@@ -22,11 +24,13 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import tracekit
 from tracekit.api.rules import machines_of
+from tracekit.errors import TracekitError
 from tracekit.render.style import Style
+from tracekit.servers.otlp import service
 from tracekit.servers.otlp.access import AccessPolicy, RequestError
+from tracekit.servers.otlp.intake import MAX_BODY_BYTES
 from tracekit.servers.otlp.linter import Linter
 from tracekit.servers.otlp.messages import from_json, from_protobuf
-from tracekit.servers.otlp.server import MAX_BODY_BYTES
 from tracekit.servers.otlp.store import Store
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
@@ -285,6 +289,61 @@ def test_it_answers_503_while_it_cannot_write_and_prints_findings_as_they_come(c
         assert server.stdout.readline().startswith("error[illegal-transition]")
     summary = json.loads(cli("lint", "out", "--format", "json").stdout)["summary"]
     assert (summary["runs"], summary["errors"]) == (1, 1)
+
+
+def call(port, data, method="trace.v1.TraceService", compression=None, **metadata):
+    with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)], compression) as channel:
+        try:
+            export = channel.unary_unary(f"/opentelemetry.proto.collector.{method}/Export")
+            export(data, timeout=50, metadata=list(metadata.items()))
+        except grpc.RpcError as error:
+            return error.code().name
+    return "OK"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_grpc_has_the_rules_of_http_on_both_ports_and_a_refusal_is_no_pass():
+    good, zipped, token = body(spans(1, "abc"), PROTOBUF), grpc.Compression.Gzip, {"authorization": "Bearer s3cret"}
+    logs, large = body([log("x", state, at) for at, state in enumerate("abc")], PROTOBUF), bytes(MAX_BODY_BYTES + 1)
+    with serving("--grpc-port", "0", TRACEKIT_TOKEN="s3cret") as server:
+        port = int(re.search(r":(\d+);", server.stderr.readline())[1])
+        before = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (100, before[1]))
+        assert call(port, good, **token) == "UNAVAILABLE"
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, before)
+        answers = [
+            ("UNAUTHENTICATED", call(port, good)),
+            ("PERMISSION_DENIED", call(port, good, origin="null", **token)),
+            ("INVALID_ARGUMENT", call(port, good[:-5], **token)),
+            ("UNIMPLEMENTED", call(port, good, "trace.v2.TraceService", **token)),
+            ("RESOURCE_EXHAUSTED", call(port, large, **token)),
+            ("RESOURCE_EXHAUSTED", call(port, large, compression=zipped, **token)),
+            ("OK", call(port, b"", "metrics.v1.MetricsService", **token)),
+            ("OK", call(port, logs, "logs.v1.LogsService", **token)),
+            ("OK", call(port, body(spans(2, "abc", padding="x" * 5_000_000), PROTOBUF), **token)),
+            ("OK", call(server.port, good, compression=zipped, **token)),
+        ]
+        assert [code for _, code in answers] == [expected for expected, _ in answers]
+        assert len(tracekit.load("out", rules="tracekit.yaml").runs) == 3
+        server.terminate()
+        out, err = server.communicate(timeout=50)
+    assert (server.returncode, out.partition(":")[0]) == (2, "Checked 3 runs")
+    assert sum(map(int, re.findall(r"the receiver refused (\d+)", err))) == 7
+    assert "Traceback" not in err
+
+
+def test_a_taken_grpc_port_is_an_error_only_if_it_was_asked_for(monkeypatch):
+    usual, notes = AccessPolicy(port=4318), []
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        monkeypatch.setattr(service, "_USUAL_GRPC_PORT", port := other.getsockname()[1])
+        assert service._grpc_listeners(usual, None, notes.extend) == []
+        assert f"port {port} is taken" in notes[0]
+        with pytest.raises(TracekitError, match="--grpc-port"):
+            service._grpc_listeners(usual, port, list)
+    assert service._grpc_listeners(AccessPolicy(), None, list) == []
+    with service._grpc_listeners(usual, None, list)[0] as listener:
+        assert listener.getsockname() == ("127.0.0.1", port)
 
 
 def test_another_address_needs_a_token(cli, monkeypatch):

@@ -6,6 +6,7 @@ import click
 
 from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note, print_result, style_for
+from tracekit.errors import TracekitError
 
 
 def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
@@ -28,14 +29,20 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> floa
 )
 @click.option("--port", default=4318, metavar="PORT", type=click.IntRange(0, 65535), help="Default: 4318.")
 @click.option(
+    "--grpc-port",
+    metavar="PORT",
+    type=click.IntRange(0, 65535),
+    help="A second port. Both take HTTP and gRPC. Default: 4317, if it is free and --port is 4318.",
+)
+@click.option(
     "--quiet-after",
     default="5m",
     metavar="TIME",
     callback=_seconds,
     help="A run that has not ended is judged after this much silence. Default: 5m.",
 )
-def serve(request: CheckRequest, out: str, host: str, port: int, quiet_after: float) -> None:
-    """Receive OTLP over HTTP, keep it, and lint each run as it ends.
+def serve(request: CheckRequest, out: str, host: str, port: int, grpc_port: int | None, quiet_after: float) -> None:
+    """Receive OTLP over HTTP or gRPC, keep it, and lint each run as it ends.
 
     The report is served at /. Ctrl-C lints what is left, and exits.
 
@@ -50,8 +57,9 @@ def serve(request: CheckRequest, out: str, host: str, port: int, quiet_after: fl
     from tracekit.servers.otlp.service import serve_until_stopped
 
     access = AccessPolicy(host, port, os.environ.get(TOKEN))
-    counts = serve_until_stopped(
+    counts, losses = serve_until_stopped(
         access,
+        grpc_port,
         out,
         machines,
         quiet_after,
@@ -59,4 +67,6 @@ def serve(request: CheckRequest, out: str, host: str, port: int, quiet_after: fl
         note,
     )
     print_result(counts.text(style))
+    if losses and not counts.errors:
+        raise TracekitError(*losses)
     sys.exit(1 if counts.errors else 0)

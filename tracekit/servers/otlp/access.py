@@ -24,9 +24,10 @@ class RequestError(Exception):
 
 
 def require_server() -> None:
-    if importlib.util.find_spec("aiohttp") is None:
-        fix = "install it from tracekit's source folder: pip install '.[serve]'"
-        raise TracekitError(f"the receiver needs aiohttp, which comes with the `serve` extra; {fix}")
+    for module, package in (("aiohttp", "aiohttp"), ("grpc", "grpcio")):
+        if importlib.util.find_spec(module) is None:
+            fix = "install it from tracekit's source folder: pip install '.[serve]'"
+            raise TracekitError(f"the receiver needs {package}, which comes with the `serve` extra; {fix}")
 
 
 def is_loopback(host: str) -> bool:
@@ -42,7 +43,7 @@ class AccessPolicy:
     port: int = 0
     token: str | None = None
 
-    def open(self) -> socket.socket:
+    def open(self, flag: str = "--port") -> socket.socket:
         if not self.token and not is_loopback(self.host):
             raise TracekitError(f"--host {self.host} lets other machines in; set {TOKEN} to a secret that they send")
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
@@ -50,7 +51,7 @@ class AccessPolicy:
             return socket.create_server((self.host, self.port), family=family)
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
-            fix = "choose another --host or --port; --port 0 takes a free one"
+            fix = f"choose another --host or {flag}; {flag} 0 takes a free one"
             raise TracekitError(f"cannot listen on {self.host}:{self.port}: {cause}; {fix}") from None
 
     def url(self, listener: socket.socket) -> str:
@@ -62,6 +63,11 @@ class AccessPolicy:
         host = headers.get("Host", "")
         if is_loopback(self.host) and not is_loopback(_name_in(host)):
             raise RequestError(403, "the Host header names another machine; use localhost or 127.0.0.1")
+        self.check_sender(headers)
+
+    def check_sender(self, headers: Mapping[str, str]) -> None:
+        """All that gRPC needs: grpcio hides the host's name, and no browser speaks HTTP/2 without TLS."""
+        host = headers.get("Host", "")
         if headers.get("Origin") not in (None, f"http://{host}", f"https://{host}"):
             raise RequestError(403, "the request comes from a page of another origin; send it from a program")
         if self.token and not hmac.compare_digest(_secret(headers.get("Authorization", "")), os.fsencode(self.token)):

@@ -12,13 +12,15 @@ from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.results.gate import Alarm
 from tracekit.servers.otlp.access import AccessPolicy
+from tracekit.servers.otlp.intake import Intake
 from tracekit.servers.otlp.server import Receiver, handling_stop_signals
 from tracekit.servers.otlp.store import Note, Store
-from tracekit.wording import count
 
 _STDERR = 2
+# An SDK drops what does not fit in its queue, 2,048 by default. Some allocate the whole queue at the start.
+_QUEUE_SIZES = {"OTEL_BSP_MAX_QUEUE_SIZE": 1_000_000, "OTEL_BLRP_MAX_QUEUE_SIZE": 100_000}
 _NOTHING_SENT = (
-    "the command sent no span or log; give it an OTLP/HTTP exporter that reads OTEL_EXPORTER_OTLP_ENDPOINT, "
+    "the command sent no span or log; give it an OTLP exporter that reads OTEL_EXPORTER_OTLP_ENDPOINT, "
     "and shut down its tracer provider before it exits"
 )
 
@@ -32,13 +34,11 @@ def recorded(command: Sequence[str], folder: str | None, note: Note) -> Iterator
         access.open() as listener,
         closing(Store(folder or scratch, note)) as store,
     ):
-        receiver = Receiver(store, access, note)
+        intake = Intake(store, note)
+        receiver = Receiver(intake, access)
         problems = asyncio.run(_run(command, environment(access.url(listener), os.environ), receiver, listener))
-        note(receiver.summary_lines())
-        problems += [
-            f"the runs may be incomplete, since the receiver refused {count(number, 'request')}: {cause}"
-            for cause, number in receiver.refused.items()
-        ]
+        note(intake.summary_lines())
+        problems += intake.losses()
         gaps = [_gap(problem, Place(command[0])) for problem in problems]
         errors = [f"{gap.message}; {gap.help}" for gap in gaps]
         if not store.durable.messages:
@@ -62,17 +62,30 @@ def environment(url: str, inherited: Mapping[str, str]) -> dict[str, str]:
         "OTEL_TRACES_EXPORTER": "otlp",
         "OTEL_LOGS_EXPORTER": "otlp",
         "OTEL_TRACES_SAMPLER": "always_on",  # A run that is sampled out would pass unseen.
+        # These outrank OpenTelemetry's own variables. Phoenix also replaces the endpoint's port.
+        "PHOENIX_COLLECTOR_ENDPOINT": url,
+        "PHOENIX_GRPC_PORT": url.rpartition(":")[2],
+        "GEMINI_TELEMETRY_OTLP_ENDPOINT": url,
     }
+    for name, size in _QUEUE_SIZES.items():
+        given = inherited.get(name, "")
+        own[name] = str(max(size, int(given) if given.isdecimal() else 0))
+    kept = dict(inherited)
     # A variable for one signal outranks the general one, so an inherited one would send spans elsewhere.
     for infix, path in (("", ""), ("TRACES_", "/v1/traces"), ("LOGS_", "/v1/logs")):
-        own[f"OTEL_EXPORTER_OTLP_{infix}ENDPOINT"] = url + path
-        protocol = f"OTEL_EXPORTER_OTLP_{infix}PROTOCOL"
+        endpoint, protocol, insecure = (
+            f"OTEL_EXPORTER_OTLP_{infix}{end}" for end in ("ENDPOINT", "PROTOCOL", "INSECURE")
+        )
         asked = inherited.get(protocol, inherited.get("OTEL_EXPORTER_OTLP_PROTOCOL"))
-        own[protocol] = "http/json" if asked == "http/json" else "http/protobuf"
+        own |= {protocol: asked if asked in ("http/json", "grpc") else "http/protobuf", insecure: "true"}
+        if path and asked == "grpc":
+            kept.pop(endpoint, None)  # Go's gRPC exporter takes a path for a part of the address.
+        else:
+            own[endpoint] = url + path
     direct = inherited.get("no_proxy") or inherited.get("NO_PROXY")
     if direct != "*":
         own |= dict.fromkeys(("no_proxy", "NO_PROXY"), f"{direct},127.0.0.1" if direct else "127.0.0.1")
-    return {**inherited, **own}
+    return kept | own
 
 
 async def _run(command: Sequence[str], env: dict[str, str], receiver: Receiver, listener: socket.socket) -> list[str]:

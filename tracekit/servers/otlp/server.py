@@ -1,4 +1,4 @@
-"""OTLP over HTTP, and the signals that stop a receiver."""
+"""OTLP over HTTP, ports that take gRPC too, and the signals that stop a receiver."""
 
 import asyncio
 import gzip
@@ -7,9 +7,9 @@ import logging
 import signal
 import socket
 import zlib
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 
 import msgspec
 from aiohttp import web
@@ -17,46 +17,59 @@ from aiohttp.http import HttpProcessingError
 from google.protobuf.wrappers_pb2 import StringValue
 
 from tracekit.errors import TracekitError
-from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
 from tracekit.servers.otlp.access import AccessPolicy, RequestError
+from tracekit.servers.otlp.grpc_server import grpc_protocol
+from tracekit.servers.otlp.intake import MAX_BODY_BYTES, TOO_LARGE, Intake
 from tracekit.servers.otlp.messages import SIGNALS, from_json, from_protobuf
-from tracekit.servers.otlp.store import Note, Store
-from tracekit.wording import count, listing
+from tracekit.wording import listing
 
-MAX_BODY_BYTES = 64 << 20
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
-_TOO_LARGE = f"the body is larger than {megabytes(MAX_BODY_BYTES)}; send smaller batches"
 _PATHS = {f"/v1/{signal}": signal for signal in SIGNALS}
 _ERROR_HEADERS = {401: {"WWW-Authenticate": 'Basic realm="tracekit"'}, 503: {"Retry-After": "1"}}
-_MAX_CAUSES = 50
+_HTTP2_PREFACE, _TLS_HELLO = b"PRI * HTTP/2.0", b"\x16\x03"
 _SILENT = logging.Logger(__name__, logging.CRITICAL)  # aiohttp logs a traceback for each request that is not HTTP.
 
 
+class _ByFirstBytes(asyncio.Protocol):
+    """Hands a connection to HTTP or to gRPC. Some SDKs choose their protocol whatever the variables say."""
+
+    def __init__(self, http: Callable[[], asyncio.Protocol], grpc: Callable[[], asyncio.Protocol], intake: Intake):
+        self._http, self._grpc, self._intake, self._head = http, grpc, intake, b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        self._head += data
+        if self._head.startswith(_TLS_HELLO):
+            self._intake.refuse(RequestError(400, "the sender uses TLS; begin its endpoint with http://"), None)
+            self._transport.close()
+        elif not _HTTP2_PREFACE.startswith(self._head):
+            protocol = self._grpc() if self._head.startswith(_HTTP2_PREFACE) else self._http()
+            self._transport.set_protocol(protocol)
+            protocol.connection_made(self._transport)
+            protocol.data_received(self._head)
+
+
 class Receiver:
-    def __init__(self, store: Store, access: AccessPolicy, note: Note, page: Callable[[], str] | None = None) -> None:
-        self._store, self._access, self._note, self._page = store, access, note, page
+    def __init__(self, intake: Intake, access: AccessPolicy, page: Callable[[], str] | None = None) -> None:
+        self._intake, self._access, self._page = intake, access, page
         self._page_lock = asyncio.Lock()
-        self.received = Counter[str]()
-        self.refused = Counter[str]()
-        """The requests with spans or logs that were not stored, by cause."""
 
     @asynccontextmanager
-    async def listening(self, listener: socket.socket) -> AsyncIterator[None]:
-        server = web.Server(self._respond, auto_decompress=False, access_log=None, logger=_SILENT)
-        runner = web.ServerRunner(server, shutdown_timeout=5)
+    async def listening(self, *listeners: socket.socket) -> AsyncIterator[None]:
+        http = web.Server(self._respond, auto_decompress=False, access_log=None, logger=_SILENT)
+        runner, loop = web.ServerRunner(http, shutdown_timeout=5), asyncio.get_running_loop()
         await runner.setup()
-        try:
-            await web.SockSite(runner, listener).start()
-            yield
-        finally:
-            await runner.cleanup()
-
-    def summary_lines(self) -> list[str]:
-        stored = [count(self.received[signal], SIGNALS[signal]) for signal in ("traces", "logs")]
-        lines = [f"received {listing(stored, 'and')}"]
-        if metrics := self.received["metrics"]:
-            lines.append(f"skipped {count(metrics, 'metric')}, which no rule reads")
-        return lines + [f"refused {count(number, 'request')}: {cause}" for cause, number in self.refused.items()]
+        async with grpc_protocol(self._intake, self._access) as grpc:
+            protocol = partial(_ByFirstBytes, http, grpc, self._intake)
+            servers = [await loop.create_server(protocol, sock=listener, backlog=128) for listener in listeners]
+            try:
+                yield
+            finally:
+                for server in servers:
+                    server.close()
+                await runner.cleanup()
 
     async def _respond(self, request: web.BaseRequest) -> web.Response:
         signal = _PATHS.get(request.path)
@@ -68,16 +81,9 @@ class Receiver:
                 return await self._report(self._page)
             raise RequestError(405 if signal else 404, f"nothing is here; POST to {listing(_PATHS, 'or')}")
         except RequestError as refusal:
-            if request.method == "POST" and signal != "metrics":
-                self._count(str(refusal))
+            if request.method == "POST":
+                self._intake.refuse(refusal, signal)
             return _status(refusal, request.content_type)
-
-    def _count(self, cause: str) -> None:
-        if cause not in self.refused and len(self.refused) >= _MAX_CAUSES:
-            cause = "other causes"
-        if cause not in self.refused:
-            self._note([f"refused a request: {cause}"])
-        self.refused[cause] += 1
 
     async def _export(self, request: web.BaseRequest, signal: str) -> web.Response:
         form, encoding = request.content_type, request.headers.get("Content-Encoding", "").lower()
@@ -85,21 +91,9 @@ class Receiver:
             raise RequestError(415, f"the Content-Type is neither {_PROTOBUF} nor {_JSON}; export by OTLP over HTTP")
         if encoding not in ("", "identity", "gzip", "deflate"):
             raise RequestError(415, "the Content-Encoding is not known; use gzip, deflate or none")
-        records = await asyncio.to_thread(self._save, await _body(request), encoding, form, signal)
-        self.received[signal] += records
+        body, read = await _body(request), from_json if form == _JSON else from_protobuf
+        await asyncio.to_thread(lambda: self._intake.save(read(_decompressed(body, encoding), signal), signal))
         return web.Response(body=b"{}" if form == _JSON else b"", content_type=form)
-
-    def _save(self, body: bytes, encoding: str, form: str, signal: str) -> int:
-        try:
-            message = (from_json if form == _JSON else from_protobuf)(_decompressed(body, encoding), signal)
-            if len(message.data) > MAX_RECORD_BYTES:
-                raise RequestError(413, _TOO_LARGE)
-            if message.records and signal != "metrics":
-                self._store.append(message.data)
-        except OSError as error:
-            fix = "free some space, or start again with another --out"
-            raise RequestError(503, f"cannot write the spans: {error.strerror}; {fix}") from None
-        return message.records
 
     async def _report(self, page: Callable[[], str]) -> web.Response:
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
@@ -113,7 +107,7 @@ class Receiver:
 
 async def _body(request: web.BaseRequest) -> bytes:
     if (request.content_length or 0) > MAX_BODY_BYTES:
-        raise RequestError(413, _TOO_LARGE)
+        raise RequestError(413, TOO_LARGE)
     held = bytearray()
     try:
         if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
@@ -121,7 +115,7 @@ async def _body(request: web.BaseRequest) -> bytes:
         async for piece in request.content.iter_any():
             held += piece
             if len(held) > MAX_BODY_BYTES:
-                raise RequestError(413, _TOO_LARGE)
+                raise RequestError(413, TOO_LARGE)
     except (OSError, HttpProcessingError, web.RequestPayloadError):
         raise RequestError(400, "the body was cut off; let the exporter finish before the program ends") from None
     return bytes(held)
@@ -139,7 +133,7 @@ def _decompressed(body: bytes, encoding: str) -> bytes:
     except (OSError, EOFError, zlib.error):
         raise RequestError(400, f"the body is not whole {encoding} data; check the Content-Encoding") from None
     if len(body) > MAX_BODY_BYTES:
-        raise RequestError(413, _TOO_LARGE)
+        raise RequestError(413, TOO_LARGE)
     return body
 
 

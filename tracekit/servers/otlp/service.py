@@ -1,10 +1,12 @@
 """A long-running receiver: it stores, lints and serves its report until a signal stops it."""
 
 import asyncio
+import socket
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from tracekit.errors import TracekitError
@@ -13,28 +15,34 @@ from tracekit.execute.pipeline import check
 from tracekit.read.inputs import Inputs
 from tracekit.rules.machine import Machine
 from tracekit.servers.otlp.access import AccessPolicy
+from tracekit.servers.otlp.intake import Intake
 from tracekit.servers.otlp.linter import LintCounts, Linter, ReceivedFinding
 from tracekit.servers.otlp.server import Receiver, handling_stop_signals
 from tracekit.servers.otlp.store import Note, Store
 from tracekit.wording import count
 
 _TICK_SECONDS = 0.5
+_USUAL_HTTP_PORT, _USUAL_GRPC_PORT = 4318, 4317
 
 
 def serve_until_stopped(
     access: AccessPolicy,
+    grpc_port: int | None,
     folder: str,
     machines: Sequence[Machine],
     quiet: float,
     report: Callable[[list[ReceivedFinding]], None],
     note: Note,
-) -> LintCounts:
+) -> tuple[LintCounts, list[str]]:
+    """Gives the counts, and why the runs may be incomplete."""
+
     async def serve() -> None:
         stop, before = asyncio.Event(), None
         with handling_stop_signals(lambda _: stop.set()):
-            async with receiver.listening(listener):
+            async with receiver.listening(listener, *further):
                 url = access.url(listener)
                 note([f"listening on {url}; set OTEL_EXPORTER_OTLP_ENDPOINT to it, or open it for the report"])
+                note([f"also listening on {access.url(each)}; both ports take HTTP and gRPC" for each in further])
                 while not stop.is_set():
                     next_tick = time.monotonic() + _TICK_SECONDS
                     problem = await asyncio.to_thread(_advance, linter, store)
@@ -48,11 +56,14 @@ def serve_until_stopped(
         access.open() as listener,
         closing(Store(folder, note)) as store,
         closing(Linter(store, machines, quiet, report, note)) as linter,
+        ExitStack() as ports,
     ):
+        further = [ports.enter_context(each) for each in _grpc_listeners(access, grpc_port, note)]
         page = lru_cache(maxsize=1)(partial(_report_page, store, machines))
-        receiver = Receiver(store, access, note, lambda: page(store.durable.messages))
+        intake = Intake(store, note)
+        receiver = Receiver(intake, access, lambda: page(store.durable.messages))
         asyncio.run(serve())
-        note(receiver.summary_lines())
+        note(intake.summary_lines())
         if problem := _advance(linter, store, last=True):
             raise TracekitError(problem)
         counts = linter.counts()
@@ -61,7 +72,18 @@ def serve_until_stopped(
     if not counts.runs:
         fix = "point the agent's OTEL_EXPORTER_OTLP_ENDPOINT at the receiver, and see any notes above"
         raise TracekitError(f"no run was checked; {fix}")
-    return counts
+    return counts, intake.losses()
+
+
+def _grpc_listeners(access: AccessPolicy, port: int | None, note: Note) -> list[socket.socket]:
+    """A receiver that was moved off the usual HTTP port leaves the usual gRPC port to whatever it made room for."""
+    if port is not None:
+        return [] if port and port == access.port else [replace(access, port=port).open("--grpc-port")]
+    try:
+        return [replace(access, port=_USUAL_GRPC_PORT).open()] if access.port == _USUAL_HTTP_PORT else []
+    except TracekitError:
+        note([f"port {_USUAL_GRPC_PORT} is taken, so what is sent there is not checked; send gRPC to {access.port}"])
+        return []
 
 
 def _advance(linter: Linter, store: Store, last: bool = False) -> str | None:

@@ -159,6 +159,23 @@ def test_a_folder_that_cannot_be_written_is_logged_once_and_tried_again(tmp_path
         shutil.rmtree(folder)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "after", "variables", "warning"),
+    [
+        ("sys.modules['mlflow'] = sys", "run('a')", {}, "MLflow keeps a tracer provider"),
+        ("", "sys.modules['mlflow'] = sys", {}, "got no span; MLflow keeps"),
+        ("sys.modules['mlflow'] = sys", "run('a')", {"MLFLOW_USE_DEFAULT_TRACER_PROVIDER": "false"}, ""),
+        ("", "", {}, "got no span; if the agent's library"),
+        ("", "run('a')", {"OTEL_SDK_DISABLED": "true"}, "OTEL_SDK_DISABLED"),
+        ("", "run('a')", {"OTEL_TRACES_SAMPLER": "always_off"}, "sampler is off"),
+    ],
+)
+def test_install_says_when_it_gets_no_spans(tmp_path, before, after, variables, warning):
+    logged = run_agent(tmp_path, f"{before}\ntracekit.FileExporter().install()\n{after}", **variables)
+    assert (warning in logged, len(logged.splitlines())) == (True, bool(warning))
+
+
 def test_a_provider_that_takes_no_processor_is_logged(tmp_path, caplog):
     tracekit.FileExporter(tmp_path).install(trace.NoOpTracerProvider())
     assert "NoOpTracerProvider takes no span processor" in caplog.text

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import os
+import sys
 import threading
 import time
 from base64 import b64encode
@@ -15,11 +16,13 @@ from typing import Self
 from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExporter, SpanExportResult
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, DEFAULT_OFF
 
 from tracekit.values import well_formed
 
 _log = logging.getLogger("tracekit")
 _OtlpMessage = dict[str, object]
+_MLFLOW_SWITCH = "MLFLOW_USE_DEFAULT_TRACER_PROVIDER"
 
 
 class FileExporter(SpanExporter):
@@ -35,6 +38,7 @@ class FileExporter(SpanExporter):
         # By process id, so that a forked child takes over neither its parent's file nor a lock that was held.
         self._files: dict[int, _SpanFile] = {}
         self._logged: set[str] = set()
+        self._installed_at: float | None = None
 
     def install(self, provider: trace.TracerProvider | None = None) -> Self:
         """Write each of the provider's spans as it ends. The default is the global provider, made if there is none."""
@@ -45,6 +49,10 @@ class FileExporter(SpanExporter):
         if add := getattr(provider, "add_span_processor", None):
             # A batching processor drops spans in a burst, and loses its queue when a worker ends by `os._exit`.
             add(SimpleSpanProcessor(self))
+            if obstacle := _obstacle(provider):
+                _log.warning("tracekit %s", obstacle)
+            else:
+                self._installed_at = time.time()
         else:
             fix = "pass the SDK's TracerProvider to install()"
             _log.warning("tracekit records nothing: %s takes no span processor; %s", type(provider).__name__, fix)
@@ -74,6 +82,11 @@ class FileExporter(SpanExporter):
 
     def shutdown(self) -> None:
         """Nothing is held open, so a span that ends while the program exits is still written."""
+        since, self._installed_at = self._installed_at, None
+        # Child processes may have done the writing. Some file systems round times down by 2 s.
+        if since is not None and not self._files and not _written_since(self._folder, since - 2):
+            fix = "if the agent's library keeps a tracer provider of its own, pass that one to install()"
+            _log.warning("tracekit got no span; %s", _mlflow_obstacle() or fix)
 
     def _file(self) -> "_SpanFile":
         process = os.getpid()
@@ -84,6 +97,30 @@ class FileExporter(SpanExporter):
             self._logged.add(action)
             _log.warning("tracekit is losing spans: cannot %s (%s); %s. This is logged once.", action, error, fix)
         return SpanExportResult.FAILURE
+
+
+def _obstacle(provider: trace.TracerProvider) -> str | None:
+    """Why spans will not arrive, and the fix."""
+    if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
+        return "records nothing: OTEL_SDK_DISABLED is true; unset it"
+    if getattr(provider, "sampler", None) in (ALWAYS_OFF, DEFAULT_OFF):
+        return "records nothing: the provider's sampler is off; set OTEL_TRACES_SAMPLER=always_on"
+    if provider is trace.get_tracer_provider() and (obstacle := _mlflow_obstacle()):
+        return f"will miss spans: {obstacle}"
+    return None
+
+
+def _mlflow_obstacle() -> str | None:
+    if "mlflow" in sys.modules and os.environ.get(_MLFLOW_SWITCH, "").lower() not in ("false", "0"):
+        return f"MLflow keeps a tracer provider of its own; set {_MLFLOW_SWITCH}=false to get its spans"
+    return None
+
+
+def _written_since(folder: Path, since: float) -> bool:
+    try:
+        return any(path.stat().st_mtime >= since for path in folder.glob("*.jsonl"))
+    except OSError:
+        return False
 
 
 class _SpanFile:

@@ -117,7 +117,8 @@ def test_accepted_findings_are_still_shown(lint):
     lint(MIXED, TABLE, "--write-baseline", "known.json")
     assert lint(MIXED, TABLE, "--baseline", "known.json") == 0
     assert "accepted by the baseline" in cases()["r3"].system_out
-    assert [(alert["level"], len(alert["suppressions"])) for alert in alerts()] == [("note", 1)]
+    assert alerts() == []
+    assert "accepted by the baseline: Illegal move: a -> c" in written("sarif")
     assert written("github").startswith("::notice ")
     assert "**accepted by the baseline**" in written("markdown")
     lint(GOOD, TABLE, "--baseline", "known.json")

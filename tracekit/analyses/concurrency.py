@@ -20,7 +20,13 @@ def peaks(part: Part) -> pl.LazyFrame:
     runs = overlapping_runs(part)
     steps = part.steps.join(runs.lazy(), on="run", how="semi") if len(runs) else part.steps.clear()
     steps = steps.filter(pl.col("t0") < pl.col("t1"))
-    edges = pl.concat(steps.select("run", "state", at=at, change=pl.lit(by)) for at, by in (("t0", 1), ("t1", -1)))
+    edges = pl.concat(
+        steps.select("run", "state", "recurs_in", at=at, change=pl.lit(by)) for at, by in (("t0", 1), ("t1", -1))
+    )
+    # Inside a step of its own state, the first to begin takes that step's place, and the last to end gives it back.
+    inner = edges.drop_nulls("recurs_in").sort(pl.col("run").to_physical(), "recurs_in", "at", "change")
+    inner = inner.filter(pl.col("change").cum_sum() != pl.col("change").clip(0))
+    edges = pl.concat([edges.filter(pl.col("recurs_in").is_null()), inner])
     # The changes of each run and state add up to 0, so one running sum serves them all.
     open_steps = edges.sort(pl.col("run", "state").to_physical(), "at", "change").with_columns(
         peak=pl.col("change").cum_sum()

@@ -14,6 +14,7 @@ from tracekit.batch.groups import left_owing, owed_at_the_end, recover
 from tracekit.batch.inside import activities_inside, as_outer
 from tracekit.batch.judge import judge
 from tracekit.batch.links import link
+from tracekit.batch.nested import NESTING, as_shown
 from tracekit.batch.privacy import shown_columns
 from tracekit.batch.records import Records, fitting
 from tracekit.checks.registry import RUN_CHECKS
@@ -95,10 +96,11 @@ def check_steps(
             inside = _check_inside(selected, holders, inner, window, diagnostics, deeper)
             findings.append(as_outer(inside.findings, holders))
             judged.update(inside.judged)
-    kept = [*_KEPT, *_LINKS, *shown_columns(steps, content)]
+    steps, other_sources = as_shown(steps, other_sources, selected, rules)
+    kept = [*_KEPT, *_LINKS, *NESTING, *shown_columns(steps, content)]
     others = steps[other_sources["position"]].with_columns(other_sources["from"])
     if passed_over:
-        steps = selected.steps.join(steps.select("row", *_LINKS), on="row", how="left", maintain_order="left")
+        steps = selected.steps.join(steps.select("row", *_LINKS, *NESTING), on="row", how="left", maintain_order="left")
     runs = runs.select(*_OF_A_RUN, last_step="step", last_state="state")
     return Checked(steps.select(kept), others.select(kept), runs, pl.concat(findings), judged, other_entities(columns))
 

@@ -1,6 +1,7 @@
 """The `tracekit` command. A command's module imports what is heavy only when it runs."""
 
 import atexit
+import errno
 import gc
 import os
 import signal
@@ -13,7 +14,7 @@ from typing import Any
 
 import click
 
-from tracekit.cli.terminal import print_error
+from tracekit.cli.terminal import print_error, standard_streams
 from tracekit.cli.usage import usage_error
 from tracekit.errors import TracekitError
 from tracekit.wording import suggestion
@@ -54,6 +55,10 @@ def _exiting_on_signals() -> Iterator[None]:
             signal.signal(each, handler)
 
 
+def _cannot_write(error: OSError) -> TracekitError:
+    return TracekitError(f"cannot write: {error.strerror}; check stdout and the temporary folder, and free some space")
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -69,6 +74,11 @@ class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
+        except BrokenPipeError:
+            raise
+        except OSError as error:  # From --help or --version.
+            print_error(_cannot_write(error))
+            ctx.exit(2)
         except (click.NoSuchOption, click.BadOptionUsage) as error:
             print_error(usage_error(error, ctx))
             ctx.exit(2)
@@ -89,6 +99,9 @@ class _Commands(click.Group):
         except (click.exceptions.Exit, click.Abort):
             raise
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF):
+                print_error(_cannot_write(error))
+                ctx.exit(2)
             if os.environ.get("TRACEKIT_DEBUG"):
                 raise
             # Python would exit with 1, which says that the runs were checked.
@@ -119,4 +132,5 @@ def start() -> None:
     # Garbage collection, during imports and again at exit, would take a sixth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    main(prog_name="tracekit")
+    with standard_streams():
+        main(prog_name="tracekit")

@@ -3,8 +3,9 @@ import os
 import click
 
 from tracekit.cli.options import content_option, output_option
+from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
-from tracekit.cli.terminal import note
+from tracekit.cli.terminal import note, print_bytes
 from tracekit.errors import TracekitError
 from tracekit.saving import write_whole
 from tracekit.wording import count, escape_ci_commands
@@ -27,6 +28,7 @@ def convert(request: CheckRequest, output: str | None, content: bool) -> None:
     form = "jsonl" if output is None else _FORMS.get(os.path.splitext(output)[1].lower())
     if form is None:
         raise TracekitError(f"{output}: cannot tell the format from this name; end it in .parquet, .csv or .jsonl")
+    refuse_overwrites(request, [output])
     machines = request.machines()
     if len(machines) > 1:
         raise TracekitError("a table holds the steps of one rule file; convert once for each --rules")
@@ -35,7 +37,7 @@ def convert(request: CheckRequest, output: str | None, content: bool) -> None:
 
     note([*results.reading_notes, *([] if content else [_WITHOUT_CONTENT])])
     if output is None:
-        click.echo(escape_ci_commands(converted(results, form).decode()).encode(), nl=False)
+        print_bytes(escape_ci_commands(converted(results, form).decode()).encode())
     else:
         write_whole(output, converted(results, form))
         note([f"wrote {count(results.main.step_count, 'step')} of {count(len(results.main.runs), 'run')} to {output}"])

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tracekit.cli.options import id_option, min_share_option, output_option
+from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note, print_result
 from tracekit.errors import TracekitError
@@ -44,6 +45,7 @@ def diagram(request: CheckRequest, output: str | None, run_id: str | None, min_s
 
     if output is not None:
         form_of(output)
+        refuse_overwrites(request, [output])
     drawn = Diagram(_diagram_model(request, run_id, min_share))
     note(drawn.notes)
     if output is None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tracekit.cli.options import format_option
+from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.errors import TracekitError
@@ -59,6 +60,7 @@ def diff(request: CheckRequest, form: str, output: str | None, fail_on_regressio
 
     if output is not None:
         form_of(output)
+        refuse_overwrites(request, [output])
     changes, notes = _compare_sides(request)
     from tracekit.render.diagram.compared import of_changes
     from tracekit.render.diff import diff_json, diff_markdown, diff_text

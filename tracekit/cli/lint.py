@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tracekit.cli.options import baseline_option
+from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.errors import TracekitError
@@ -75,6 +76,7 @@ def lint(
     """
     if baseline and write_baseline:
         raise TracekitError("--write-baseline accepts all of today's findings; leave out --baseline")
+    refuse_overwrites(request, [*outputs, write_baseline], baseline)
     machines = request.machines(required=True)
     from tracekit.results.baseline import Baseline
 

@@ -1,8 +1,9 @@
 import click
 
 from tracekit.cli.options import by_option, content_option, output_option
+from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
-from tracekit.cli.terminal import note
+from tracekit.cli.terminal import note, print_bytes
 from tracekit.saving import write_whole
 
 
@@ -20,12 +21,13 @@ def report(request: CheckRequest, output: str | None, by: str | None, content: b
     Example:
       tracekit report traces/ --rules agent-loop -o report.html
     """
+    refuse_overwrites(request, [output])
     results = request.check(cost=True, content=content, by=by)
     from tracekit.render.report.page import report_html
 
     note(results.reading_notes)
     page = report_html(results, content, by)
     if output is None:
-        click.echo(page.encode(errors="backslashreplace"), nl=False)
+        print_bytes(page.encode(errors="backslashreplace"))
     else:
         write_whole(output, page)

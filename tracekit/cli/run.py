@@ -6,6 +6,7 @@ import click
 
 from tracekit.cli.lint import Outputs, outputs_option, write_outputs
 from tracekit.cli.options import baseline_option
+from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note
 
@@ -31,6 +32,7 @@ def run(
     from tracekit.servers.otlp.access import require_server
 
     require_server()
+    refuse_overwrites(request, outputs, baseline)
     machines = request.machines(required=True)
     from tracekit.results.baseline import Baseline
     from tracekit.servers.otlp.command import recorded

@@ -21,26 +21,68 @@ def style_for(stream: TextIO) -> Style:
 
 def print_result(text: str, *, commands: bool = False) -> None:
     """With `commands`, the text is meant for a CI runner to obey."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
-    print(text if commands else escape_ci_commands(text), flush=True)
+    with _writing_stdout():
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+        print(text if commands else escape_ci_commands(text), flush=True)
+
+
+def print_bytes(data: bytes) -> None:
+    with _writing_stdout():
+        rest = memoryview(data)
+        while rest:  # Unbuffered, as under `python -u`, a write may take only a part.
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _writing_stdout() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TracekitError(
+            f"stdout: cannot write it: {error.strerror}; free some space, or send it elsewhere"
+        ) from None
+
+
+def _print_aside(*words: str) -> None:
+    """A stderr that cannot be written must not change the exit status."""
+    with suppress(OSError):
+        print(*words, file=sys.stderr)
+
+
+@contextmanager
+def standard_streams() -> Iterator[None]:
+    """For the whole process: a closed stream is no None, and one that is full causes no error at exit."""
+    # A closed stdin is empty. A closed stdout refuses every write, since a verdict that nobody got is no pass.
+    streams = (("stdin", os.O_RDONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w"))
+    for name, flags, mode in streams:
+        if getattr(sys, name) is None:
+            os.set_inheritable(descriptor := os.open(os.devnull, flags), True)
+            setattr(sys, name, os.fdopen(descriptor, mode, errors="backslashreplace"))
+    try:
+        yield
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def note(lines: Iterable[str]) -> None:
     style = style_for(sys.stderr)
     for line in lines:
-        print(style("note:", "guide"), escape_ci_commands(style(line)), file=sys.stderr)
+        _print_aside(style("note:", "guide"), escape_ci_commands(style(line)))
 
 
 def print_error(error: TracekitError) -> None:
     style = style_for(sys.stderr)
     for problem in error.args:
         # Only our own indented lines are line breaks; any other comes from the user's text.
-        print(
-            style("error:", "error"),
-            escape_ci_commands("\n  ".join(map(style, problem.split("\n  ")))),
-            file=sys.stderr,
-        )
+        _print_aside(style("error:", "error"), escape_ci_commands("\n  ".join(map(style, problem.split("\n  ")))))
 
 
 def restore_interrupt_handler() -> None:

@@ -39,10 +39,16 @@ def lint_sarif(results: Results) -> str:
     kinds = finding_kinds(results, examples=examples).with_columns(nth=alike).sort(*URGENCY, *named)
     seen: Counter[str] = Counter()
     alerts = [_alarm(alarm, results, seen) for alarm in results.alarms]
+    # GitHub ignores `suppressions`, and closes an alert only when its result is gone.
+    accepted, kinds = kinds.drop_nulls("accepted"), kinds.filter(pl.col("accepted").is_null())
     shown = kinds.head(max(_MAX_RESULTS - len(alerts), 0))
     alerts += [_finding(kind, results, seen) for kind in shown.rows(named=True)]
     notes = [("note", note) for note in results.notes]
     notes += [("note", f"in the baseline, and no longer occurs: {entry}") for entry in results.stale[:100]]
+    for by, message, findings in accepted.select("accepted", "message", "findings").head(100).rows():
+        notes.append(("note", f"accepted by the {by}: {message} ({count(findings, 'finding')})"))
+    if len(accepted) > 100:
+        notes.append(("note", f"{len(accepted) - 100:,} more kinds are accepted; --format json lists them all"))
     if left_out := len(kinds) - len(shown):
         notes.append(("warning", f"left out {count(left_out, 'rarer kind')} of finding; --format json lists them all"))
     known = pages() | {name: page for layer in results.layers for name, page in rule_pages(layer.rules).items()}
@@ -81,14 +87,12 @@ def _finding(kind: dict[str, Any], results: Results, seen: Counter[str]) -> dict
     place = in_repository([rule, first, rules.keys.place]) or first
     identity = [kind["check"], rules.name, kind["move_from"], kind["state"], kind["nth"]]
     identity = [kind["rule_name"], *identity] if kind["rule_name"] else identity
-    result = _result(identity, "note" if kind["accepted"] else kind["severity"], message, place, seen)
+    result = _result(identity, kind["severity"], message, place, seen)
     result["occurrenceCount"] = kind["findings"]
     result["relatedLocations"] = [
         {"id": number, **_location(in_repository([each]) or each), "message": _message(words)}
         for number, (each, words) in enumerate([*examples, (rule, "the rule")] if rule else examples, 1)
     ]
-    if kind["accepted"]:
-        result["suppressions"] = [{"kind": "external", "justification": f"accepted by the {kind['accepted']}"}]
     return result
 
 

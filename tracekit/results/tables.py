@@ -11,8 +11,8 @@ from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, USAGE, before, data_columns
 
 RUN_MS = (pl.col("end") - pl.col("start")) / MILLISECOND
-# Steps that overlap, directly or through another step, have the same number.
-WAVE = (pl.col("t0") >= before(pl.col("t1").cum_max().over("run"))).fill_null(True).cum_sum()
+# Steps that overlap, directly or through another step, have the same number, unless one is inside the other.
+WAVE = pl.coalesce("opens_wave", pl.col("t0") >= before(pl.col("t1").cum_max().over("run")), True).cum_sum()
 _TIMES = pl.col("start", "end").cast(pl.Datetime("ns", "UTC"))
 
 

@@ -2,13 +2,13 @@
 
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.rulefiles.importers import imported
-from tracekit.rulefiles.locate import RuleFilePath
+from tracekit.rulefiles.locate import RuleFilePath, configured
 from tracekit.rulefiles.validate import find_mistakes, idle_keys
 from tracekit.rules.document import Name, Node, Problems, from_python, from_yaml, read_text
 from tracekit.rules.keys import RuleFile
@@ -31,11 +31,20 @@ def load_machine(source: RulesSource) -> Machine:
     return machine
 
 
+def files_read(sources: Sequence[str]) -> list[RuleFilePath]:
+    """These rule files, or else the project's, and all that they link to."""
+    loader = _Loader()
+    for source in sources or configured():
+        loader.machine(RuleFilePath.find(source), ())
+    return loader.files if sources else [*loader.files, RuleFilePath(Path("pyproject.toml"), "pyproject.toml")]
+
+
 class _Loader:
     """Follows `extends` and `machine` from file to file. `within` are the files that led here."""
 
     def __init__(self) -> None:
         self.problems = Problems()
+        self.files: list[RuleFilePath] = []
         self._machines: dict[Path, Machine] = {}
 
     def machine(self, source: _Source, within: _Chain) -> Machine:
@@ -61,6 +70,7 @@ class _Loader:
             parse = functools.cache(lambda: from_yaml(text, source.shown, self.problems))
             root, notes = imported(text, source.shown, parse) or (parse(), [])
             within += (source,)
+            self.files.append(source)
         else:
             root, notes = from_python(source, Place("rules")), []
         keys = _full_form(root)

@@ -79,7 +79,11 @@ def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
     found = _counts(layer.findings.filter(pl.col("check").is_in(MOVE_CHECKS)), "from", "state")
     # A policy has no illegal moves, so its picture shows how runs came to the steps at fault.
     at_fault = layer.findings.drop_nulls("step").unique(["run", "step"])
-    blamed = _counts(at_fault if layer.rules.is_policy else at_fault.clear(), "from", "state")
+    places = (at_fault if layer.rules.is_policy else at_fault.clear()).lazy().select("run", "step")
+    steps_at_fault = layer.steps.select(pl.col("run").cast(pl.String), "step", "from", "state").join(
+        places, on=["run", "step"]
+    )
+    blamed = _counts(steps_at_fault.collect(), "from", "state")
     moves = {}
     for source, target, unknown, number, runs, not_allowed, numbers in figures.iter_rows():
         words = f"{number:,}"

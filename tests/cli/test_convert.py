@@ -7,6 +7,7 @@ import pytest
 import tracekit
 from tests.support.cases import ABC, RECORDINGS, SAMPLES, calls, events, found, spans
 from tracekit.batch.privacy import private_fields
+from tracekit.read.fields import SYNONYMS
 from tracekit.rulefiles.load import load_machine
 from tracekit.rulefiles.locate import bundled
 
@@ -93,6 +94,20 @@ def test_the_table_has_a_row_for_each_step_and_no_content_unless_asked(folder, c
     assert "card" not in str(rows)
     cli("convert", "t.jsonl", "--content", "-o", "all.parquet")
     assert found(tracekit.load("all.parquet", {"states": {"a": {"when": "args.card = 5"}}})) == ["guard-failed a"]
+
+
+def test_a_csv_reads_back_whatever_its_names(folder, cli):
+    header = ",".join(sorted({name for names in SYNONYMS.values() for name in names}))
+    names = ["=1+1", "-1", "a\r\nb", 'a\n"\nb', "\0", "a\x85", "a\x9f;", "1,5", "1.000,5", "007", " ", "x" * 200_000]
+    records = [
+        {"run": name, "state": name, "actor": name, "event": name, "ts": 1, "args": {"k": name}}
+        for name in (f"a\n{header}\nb", *names)
+    ]
+    rules = folder("r.yaml", "rules: {r: {for: '*', must: args.k = 1 or run = 1 or actor = 1 or event = 1}}")
+    assert assert_lints_the_same(cli, folder("t.jsonl", records), rules, "csv")
+    assert assert_lints_the_same(
+        cli, folder("t.jsonl", [each for each in records if "," in each["run"][:6]]), rules, "csv"
+    )
 
 
 def test_a_newer_format_is_refused_and_a_damaged_row_is_a_finding(folder, cli):

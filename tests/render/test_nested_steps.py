@@ -38,8 +38,8 @@ def test_moves_lead_into_a_step_and_out_of_it(folder, cli):
     ("lines", "peak"),
     [
         (CASES["p > q > p"], 1),
-        (["p 10-500", "  p 20-60", "  p 40-50"], 2),
-        (["p 10-500", "  p 20-60", "p 30-50"], 2),
+        (["p 10-500", "  q 15-90", "    p 20-60", "    p 40-50"], 2),
+        (["p 10-500", "  q 15-90", "    p 20-60", "p 30-50"], 2),
     ],
 )
 def test_a_state_inside_itself_counts_once_at_its_peak(folder, cli, lines, peak):

@@ -17,6 +17,7 @@ _COLUMNS = ("run", "step", "state", "status", *_TIMES, "event", "actor", *USAGE,
 _RUNS_AT_ONCE = 50_000
 # Text that changes when it is written to CSV and read again: it is trimmed, or escaped for spreadsheets.
 _ALTERED_BY_CSV = r"^[\s=+\-@\uff1d\uff0b\uff0d\uff20]|\s$|^$|[;\p{Cc}]"
+_JSON_ESCAPES = {chr(code): f"\\u{code:04x}" for code in (ord(";"), *range(0x7F, 0xA0))}
 
 
 def converted(results: Results, form: str) -> bytes:
@@ -62,5 +63,5 @@ def _with_detail(rows: pl.DataFrame, protect: bool) -> pl.DataFrame:
     # As JSON escapes, these characters pass through the CSV writer unchanged.
     return rows.select(
         *(name for name in _COLUMNS if name in rows.columns),
-        detail=detail.str.replace_many({";": r"\u003b", "\x7f": r"\u007f"}),
+        detail=detail.str.replace_many(_JSON_ESCAPES),
     )

@@ -24,13 +24,17 @@ class Ordered(NamedTuple):
     """If `repeats: merge` joined any: what each record said before that, by the `row` of its step."""
 
 
-def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> Ordered:
+def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine, holds: pl.Series | None = None) -> Ordered:
+    """`holds` marks the steps that have others inside them."""
     if has_any(steps, "cohort"):
         steps = _with_cohorts_overlapping(steps)
     if kind != "steps" and (steps["t0"] != steps["t1"]).any():
         # Clocks round, so neighbours can seem to overlap by a little.
         slack = pl.when("guarded").then(0).otherwise(((_T1 - _T0) // 4).clip(0, MILLISECOND // 2))
+        starts = steps["t0"]
         steps = steps.with_columns(t0=_T0 + slack, t1=pl.max_horizontal(_T1 - slack, _T0 + slack))
+        if holds is not None and holds.any():
+            steps = _with_holders_first(steps, starts, holds)
     steps = by_time(steps, []) if kind == "events" else steps.sort(run_code, "t0", maintain_order=True)
     merged, records = pl.DataFrame(schema={"row": pl.UInt32, "head": pl.UInt32}), pl.DataFrame()
     follows, previous = (pl.col("state") == before(pl.col("state"))) & (before(_T1) <= _T0), before(pl.col("status"))
@@ -49,6 +53,15 @@ def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine) -> Ordered:
     position = pl.int_range(pl.len(), dtype=pl.UInt32)
     steps = steps.with_columns(step=position - pl.when(starts_run).then(position).forward_fill() + 1)
     return Ordered(steps, merged, records)
+
+
+def _with_holders_first(steps: pl.DataFrame, starts: pl.Series, holds: pl.Series) -> pl.DataFrame:
+    """A short step gets less slack than the step around it, and must not come before that one."""
+    times = steps.select("run", "t0", "t1", start=starts, holds=holds).with_row_index("at")
+    times = times.sort(run_code, "start", -_T1, maintain_order=True)
+    rank = pl.int_range(pl.len())
+    earliest = ((_T0 - rank).cum_min(reverse=True) + rank).clip(pl.col("start")).over("run")
+    return steps.with_columns(times.select(t0=pl.when("holds").then(earliest).otherwise(_T0).sort_by("at")))
 
 
 def _with_cohorts_overlapping(steps: pl.DataFrame) -> pl.DataFrame:

@@ -60,7 +60,8 @@ def select_steps(
         frame = _with_usage(frame)
     is_step = chosen & frame["run"].is_not_null()
     steps = frame if is_step.all() else frame.filter(is_step)
-    steps, merged, records = in_order(steps.drop("chosen"), kind, rules)
+    holds = holding(frame["parent"], is_step).filter(is_step) if rules.is_policy and has_any(steps, "parent") else None
+    steps, merged, records = in_order(steps.drop("chosen"), kind, rules, holds)
     doubtful = pl.DataFrame()
     reads_calls = any(condition.reads_a_call for condition in rules.matches.values())
     if reads_calls or (rules.matches and has_any(frame, DATA + ARGS_GAP)):

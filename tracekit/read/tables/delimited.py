@@ -13,6 +13,7 @@ import polars as pl
 
 from tracekit.encoding import decode_text
 from tracekit.read.documents import opens_record
+from tracekit.read.fields import CONVERTED
 from tracekit.read.io.blocks import Block
 from tracekit.read.io.limits import MAX_RECORD_BYTES
 from tracekit.read.items import Fault, Item, Skipped
@@ -41,6 +42,8 @@ def find_header(first: Block, wanted: Projection, is_table: bool) -> Header | No
         for separator in _SEPARATORS if line.strip() else "":
             cells = _cells(line, separator)
             options.append(Header(cells, separator, number, header_score(cells, wanted)))
+            if cells[:1] == [CONVERTED[0]] and options[-1].score:  # Its own rows may look more like a header.
+                return options[-1]
     best = max(options, key=lambda each: (each.score, sum(map(bool, each.cells))), default=None)
     if best and not best.score:
         best = max(options, key=lambda each: sum(map(bool, each.cells)))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cases import events
+from tracekit.render.lint import FORMATS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs links, /dev/full and names of any bytes")
 
@@ -65,6 +66,24 @@ def test_an_output_overwrites_nothing_that_is_read(cli, line):
 )
 def test_an_earlier_output_among_the_traces_is_replaced(cli, line):
     assert cli(*line.split()).exit_code == cli(*line.split()).exit_code != 2
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "lint in " + " ".join(f"--format {form}=NAME/{form}" for form in FORMATS),
+        "lint in --write-baseline NAME/known.json --format json",
+        "report in -o NAME/r.html",
+        "diagram in -o NAME/d.mmd",
+        "convert in -o NAME/t.csv",
+    ],
+)
+def test_rules_and_outputs_may_have_names_that_are_not_utf8(folder, cli, line):
+    name = os.fsdecode(b"caf\xe9")
+    folder(f"{name}/base.yaml", "transitions: {a: [b], b: [c]}")
+    done = cli(*line.replace("NAME", name).split(), "--rules", folder(f"{name}/{name}.yaml", "extends: base.yaml"))
+    assert done.exit_code == (1 if "=" in line else 0)
+    assert ("caf\\xe9/base.yaml" in done.stdout) == ("=" in line)
 
 
 @pytest.mark.slow

@@ -20,7 +20,8 @@ def refuse_overwrites(request: CheckRequest, outputs: Iterable[str | None], base
     for path in filter(None, outputs):
         if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe loses nothing.
             continue
-        if (key := _identity(path) or os.path.realpath(path)) in written:
+        key: object = _identity(path) or os.path.realpath(path)
+        if key in written:
             raise TracekitError(f"{path}: another output goes to this file too; give each its own")
         written[key] = path
     if not any(map(_identity, written.values())):

@@ -42,9 +42,9 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> floa
     help="A run that has not ended is judged after this much silence. Default: 5m.",
 )
 def serve(request: CheckRequest, out: str, host: str, port: int, grpc_port: int | None, quiet_after: float) -> None:
-    """Receive OTLP over HTTP or gRPC, keep it, and lint each run as it ends.
+    """Receive OTLP, keep it, and lint each run as it ends.
 
-    The report is served at /. Ctrl-C lints what is left, and exits.
+    It takes HTTP and gRPC. The report is served at /. Ctrl-C lints what is left, and exits.
 
     \b
     Example:

@@ -45,6 +45,7 @@ class _Loader:
     def __init__(self) -> None:
         self.problems = Problems()
         self.files: list[RuleFilePath] = []
+        self._folders: dict[str, str] = {}
         self._machines: dict[Path, Machine] = {}
 
     def machine(self, source: _Source, within: _Chain) -> Machine:
@@ -66,9 +67,12 @@ class _Loader:
     def _document(self, source: _Source, within: _Chain) -> tuple[Node, list[str], _Chain]:
         """The file over all that it extends, the notes on them, and `within` with those files."""
         if isinstance(source, RuleFilePath):
-            text = read_text(source.path, source.shown)
-            parse = functools.cache(lambda: from_yaml(text, source.shown, self.problems))
-            root, notes = imported(text, source.shown, parse) or (parse(), [])
+            # Findings hold the name, so a byte of it that is not UTF-8 is spelled out.
+            shown = os.fsencode(source.shown).decode(errors="backslashreplace")
+            self._folders[shown] = os.path.dirname(source.shown)
+            text = read_text(source.path, shown)
+            parse = functools.cache(lambda: from_yaml(text, shown, self.problems))
+            root, notes = imported(text, shown, parse) or (parse(), [])
             within += (source,)
             self.files.append(source)
         else:
@@ -86,7 +90,7 @@ class _Loader:
 
     def _linked(self, name: Name, within: _Chain) -> RuleFilePath | None:
         try:
-            file = RuleFilePath.find(name, os.path.dirname(name.place.file), name.place)
+            file = RuleFilePath.find(name, self._folders.get(name.place.file, ""), name.place)
         except TracekitError as error:
             self.problems.add(name.place, str(error).removeprefix(f"{name.place}: "))
             return None

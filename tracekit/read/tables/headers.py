@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from tracekit.errors import TracekitError
-from tracekit.read.fields import SYNONYMS, spellings
+from tracekit.read.fields import CONVERTED, SYNONYMS, spellings
 from tracekit.read.formats.format import RowFormat
 from tracekit.read.items import EventTable, Item, Skipped
 from tracekit.read.numbers import plain_decimals
@@ -90,4 +90,5 @@ def read_rows(cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int], 
         yield from read_records(known, header, rows.select("line", *texts).iter_rows(), wanted)
     elif len(rows):
         rows = rows.select("line", **{"@" + key: texts[position] for key, position in keys.items()})
-        yield EventTable(rows.with_columns(plain_decimals(rows["@" + key]) for key in keys if holds_data(key, wanted)))
+        typed = [] if CONVERTED[0] in keys else [key for key in keys if holds_data(key, wanted)]  # Ours are exact.
+        yield EventTable(rows.with_columns(plain_decimals(rows["@" + key]) for key in typed))

@@ -8,6 +8,7 @@ import polars as pl
 from tracekit.execute.buckets import Chunk, Partition, run_hashes, write_chunk
 from tracekit.frames import positions
 from tracekit.rules.keys import Trace
+from tracekit.steps.spans.calls import shared_keys
 from tracekit.steps.spans.correlation import correlation_keys
 
 
@@ -41,13 +42,15 @@ def _keys_of_traces(partition: Partition, trace: Trace, files: pl.Series) -> pl.
     if (spans := partition.rows().get("spans")) is None:
         return pl.DataFrame(schema={"hash": pl.UInt64, "key": pl.UInt64, "binds": pl.Boolean})
     spans = spans.with_columns(hash=run_hashes(spans, "spans", files))
-    return pl.concat(
+    by_calls = spans.select("hash", key=shared_keys(spans), binds=True).explode("key").drop_nulls().unique()
+    by_keys = pl.concat(
         spans.select("hash", key=value, binds=pl.col("hash").is_in(pl.col("hash").filter(binds).implode()))
         .drop_nulls()
         .unique()
         .with_columns(pl.col("key").hash())
         for value, binds in correlation_keys(trace, "hash").values()
     )
+    return pl.concat([by_keys, by_calls])
 
 
 def _connected_components(edges: pl.DataFrame) -> pl.DataFrame:

@@ -102,13 +102,15 @@ def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projectio
     states = [path for field, path in fields if field in ("state", "to")]
     states += [level.removeprefix(ATTRIBUTE) for level in levels if level.startswith(ATTRIBUTE)]
     return Projection(
-        attributes=attribute_keys(data, loop=any(may_be_loop(each) for rules in machines for each in rules.family)),
+        attributes=attribute_keys(
+            data, loop=any(may_be_loop(each) for rules in machines for each in rules.family), calls=needs.calls
+        ),
         everything=needs.content,
         span_events=SPAN_EVENTS,
         time_keys=frozenset(path for field, path in fields if field in ("time", "end")),
         named=roots([*source_fields(data), *message_line_keys(data), *(path for _, path in fields)]),
         state_keys=roots(states),
-        message_events=message_events(data),
+        message_events=message_events(data, needs.calls),
     )
 
 
@@ -124,7 +126,7 @@ def describe_batch(
     rows, data = batch.rows, paths_for(rules, needs)
     if batch.kind == "spans":
         diagnostics.dialects |= dialects_in(rows) if needs.dialects else set()
-        yield "spans", describe_spans(rows, data)
+        yield "spans", describe_spans(rows, data, needs.calls)
         return
     if has_any(rows, _CONVERTED_COLUMN):
         converted, rows = _split_by(rows, _CONVERTED_COLUMN)

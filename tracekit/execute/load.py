@@ -79,11 +79,13 @@ class RowLoader:
         return diagnostics, layers
 
     def _spill(self, layers: list[LoadedRows], share: str) -> None:
-        files = pl.Series(self.decoder.files, dtype=pl.String)
+        files, needs = pl.Series(self.decoder.files, dtype=pl.String), self.decoder.needs
         for number, (rules, loaded) in enumerate(zip(self.decoder.machines, layers, strict=True)):
             for kind, frames in loaded.held.items():
                 for rows in _pop_groups(frames, self.memory * _CHUNK_FRACTION):
-                    loaded.may_be_correlated |= kind == "spans" and may_be_correlated(rows, rules.trace)
+                    loaded.may_be_correlated |= kind == "spans" and (
+                        needs.calls or may_be_correlated(rows, rules.trace)
+                    )
                     name = f"rows-{number}-{share}-{len(loaded.chunks)}"
                     loaded.chunks.append(write_chunk(self.store(), name, kind, rows, run_hashes(rows, kind, files)))
             loaded.held = {}

@@ -33,6 +33,8 @@ class OutputNeeds:
     cost: bool = False
     by: str | None = None
     """A field that splits the runs into groups."""
+    calls: bool = False
+    """Models' messages are searched for tool calls. `check` turns this on when it finds runs without tool spans."""
     content: bool = False
     """Arguments, results and all other data, and not only the values that rules name."""
     details: bool = False

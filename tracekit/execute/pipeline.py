@@ -26,6 +26,7 @@ from tracekit.read.inputs import Inputs
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import run_code
+from tracekit.steps.spans.calls import MessagesNeededError
 
 if TYPE_CHECKING:
     from tracekit.execute.cluster import Cluster
@@ -44,6 +45,20 @@ def check(
     period: Period = Period(),  # noqa: B008 - both are frozen.
     resources: Resources = Resources(),  # noqa: B008
     progress: Progress = lambda *_: None,
+) -> Results:
+    if inputs.size is not None and not needs.calls:  # A pipe cannot be read twice.
+        with contextlib.suppress(MessagesNeededError):
+            return _check(inputs, machines, needs, period, resources, progress)
+    return _check(inputs, machines, replace(needs, calls=True), period, resources, progress)
+
+
+def _check(
+    inputs: Inputs,
+    machines: Sequence[Machine],
+    needs: OutputNeeds,
+    period: Period,
+    resources: Resources,
+    progress: Progress,
 ) -> Results:
     spill_dirs: list[TempSpillDir] = []
 

@@ -19,7 +19,7 @@ NAME = pl.Categorical("tracekit.names")
 DATA = "$"  # The prefix of a column that holds a named value, as text.
 
 USAGE = ("input_tokens", "output_tokens", "tokens", "cost")
-TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens")
 COLUMNS: dict[str, Dtype] = {
     "run": RUN,
     "parent": pl.UInt32,

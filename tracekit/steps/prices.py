@@ -1,5 +1,6 @@
 """Cost for the model calls that recorded none, from the price list of `genai-prices`."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -12,6 +13,9 @@ from tracekit.steps.tree import marked, nearest_or_self
 _DAY = 86_400 * SECOND
 # Prices are linear in tokens, but for steps at round input sizes. Calls between two such sizes share their rates.
 _TIER = 8000
+# Without a provider, the list finds a model only by how its name begins, which misses Bedrock's ids and embeddings.
+_EMBEDDING_PROVIDERS = ("openai", "google", "cohere", "mistral", "voyageai")
+_BEDROCK_ID = re.compile(r"(?:[a-z-]+\.)?[a-z][a-z0-9]+\.[a-z]")
 
 
 def priced(activities: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
@@ -44,16 +48,28 @@ def _rates(model: str, day: int, tier: int) -> tuple[float | None, ...]:
     when = datetime(1970, 1, 1, 12, tzinfo=UTC) + timedelta(days=day) if day >= 0 else None
     size, step = tier * _TIER + _TIER // 2, 1000
 
-    def price(name: str, **more: int) -> float:
+    def price(name: str, provider: str | None, **more: int) -> float:
         usage = genai_prices.Usage(**{"input_tokens": size, "output_tokens": 0, **more})
-        return float(genai_prices.calc_price(usage, name, genai_request_timestamp=when).total_price)
+        return float(
+            genai_prices.calc_price(usage, name, provider_id=provider, genai_request_timestamp=when).total_price
+        )
 
-    for name in dict.fromkeys([model, model.rpartition("/")[2], model.rpartition(":")[2]]):
+    names = dict.fromkeys([model, model.rpartition("/")[2], model.rpartition(":")[2], model.partition(":")[2]])
+    for name, provider in ((name, provider) for name in names for provider in _providers(name)):
         try:
-            base = price(name)
+            base = price(name, provider)
         except (LookupError, ValueError):
             continue
         more = dict.fromkeys(TOKEN_KINDS, step) | {"input_tokens": size + step}
-        rates = [(price(name, **{kind: count}) - base) / step for kind, count in more.items()]
+        rates = [(price(name, provider, **{kind: more[kind]}) - base) / step for kind in TOKEN_KINDS[:-1]]
+        # One-hour writes are among the cache writes, so their rate is what they cost beyond those.
+        for_an_hour = price(name, provider, cache_write_tokens=step, cache_write_1h_tokens=step)
+        rates.append((for_an_hour - base) / step - rates[-1])
         return base - rates[0] * size, *rates
-    return (None,) * 5
+    return (None,) * (1 + len(TOKEN_KINDS))
+
+
+def _providers(name: str) -> tuple[str | None, ...]:
+    if _BEDROCK_ID.match(name):
+        return None, "aws"
+    return (None, *_EMBEDDING_PROVIDERS) if "embed" in name or "voyage" in name else (None,)

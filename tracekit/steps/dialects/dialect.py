@@ -144,5 +144,7 @@ class Dialect:
     requests: Sequence[tuple[Source, Source]] = ()
     """The id and the arguments of each call that the model asked for."""
     asked_unnamed: Sequence[Marks] = ()
+    final: Sequence[Marks] = ()
+    """Model calls whose messages need not be searched for tool calls that have no span."""
     usage: Mapping[str, Sequence[Source]] = field(default_factory=dict)
-    """Sources for input_tokens, output_tokens, tokens, cache_read_tokens, cache_write_tokens and the costs."""
+    """Sources for input_tokens, output_tokens, tokens, reasoning_tokens, the cache's tokens and the costs."""

@@ -152,9 +152,10 @@ VERCEL = Dialect(
     output_text=["ai.response.text", "ai.response.object"],
     asked=[At("ai.response.toolCalls", path="$[0].toolName")],
     usage={
-        "input_tokens": ["ai.usage.inputTokens", "ai.usage.promptTokens"],
+        "input_tokens": ["ai.usage.inputTokens", "ai.usage.promptTokens", At("ai.usage.tokens", beside="ai.model.id")],
         "output_tokens": ["ai.usage.outputTokens", "ai.usage.completionTokens"],
         "tokens": ["ai.usage.totalTokens", "ai.usage.tokens"],
+        "reasoning_tokens": ["ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"],
         "cache_read_tokens": ["ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens"],
         "cache_write_tokens": ["ai.usage.inputTokenDetails.cacheWriteTokens"],
     },

@@ -48,6 +48,7 @@ GENAI = Dialect(
     ],
     asked=[At("gen_ai.output.messages", path="$[*].parts[?(@.type == 'tool_call')].name")],
     asked_unnamed=[{"gen_ai.response.finish_reasons": Like("tool.?(call|use)")}],
+    final=[{"gen_ai.response.finish_reasons": Like("stop|end_turn")}],
     usage={
         "input_tokens": ["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"],
         "output_tokens": ["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"],
@@ -57,6 +58,12 @@ GENAI = Dialect(
             "gen_ai.usage.cache_write.input_tokens",
             "gen_ai.usage.cache_creation.input_tokens",
             "gen_ai.usage.cache_creation_input_tokens",
+        ],
+        "cache_write_1h_tokens": ["gen_ai.usage.cache_write.1h.input_tokens"],
+        "reasoning_tokens": [
+            "gen_ai.usage.reasoning.output_tokens",
+            "gen_ai.usage.reasoning_tokens",
+            "gen_ai.usage.details.thoughts_tokens",
         ],
         "cost": ["gen_ai.usage.cost"],
         "input_cost": ["gen_ai.usage.input_cost"],

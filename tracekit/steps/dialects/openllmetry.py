@@ -29,5 +29,5 @@ OPENLLMETRY = Dialect(
     ],
     bags=[PROPERTIES],
     asked=["gen_ai.completion.0.tool_calls.0.name", "gen_ai.completion.0.function_call.name"],
-    usage={"tokens": ["llm.usage.total_tokens"]},
+    usage={"tokens": ["llm.usage.total_tokens"], "reasoning_tokens": ["llm.usage.reasoning_tokens"]},
 )

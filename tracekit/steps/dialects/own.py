@@ -21,4 +21,5 @@ OWN = Dialect(
     without_args=[{"tracekit.without_args": True}],
     result=["tracekit.result"],
     asked=["tracekit.asked"],
+    final=[{"tracekit.role": "model"}],
 )

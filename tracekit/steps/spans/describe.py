@@ -16,6 +16,7 @@ from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
 from tracekit.steps.dialects.own import OWN
 from tracekit.steps.spans.arguments import argument_paths, completeness, requests_of
 from tracekit.steps.spans.attributes import Attributes, decoded
+from tracekit.steps.spans.exchanges import EXCHANGE_KEYS, exchange_columns
 from tracekit.steps.spans.journals import ENTRY
 from tracekit.steps.spans.messages import message_columns, message_keys
 
@@ -33,7 +34,7 @@ def _payloads(data: Collection[str]) -> list[str]:
     return ["args", "result"] if heads - {"args", "result"} else sorted(heads)
 
 
-def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
+def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> frozenset[str]:
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
     fields = [*_ALWAYS_READ, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
     fields += ["history", "copied", "continued_in"]
@@ -51,11 +52,12 @@ def attribute_keys(data: Collection[str], loop: bool) -> frozenset[str]:
     sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in source_fields(data)]
     sources += [source for _, marks in declared("encoded") for source in marks]
     sources += message_keys(data)
+    sources += EXCHANGE_KEYS if calls else [source for each in declared("final") for source in each]
     keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
     return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
 
 
-def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
+def describe_spans(rows: pl.DataFrame, data: Collection[str], calls: bool = False) -> pl.DataFrame:
     attributes = Attributes(rows)
     rows = _with_roles(decoded(rows), attributes)
     failed = (pl.col("failed") | attributes.marked("failed")) & ~attributes.marked("not_failed")
@@ -103,6 +105,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str]) -> pl.DataFrame:
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
         **requests,
+        **(exchange_columns(rows, _payloads(data)) if calls else {"final": attributes.marked("final")}),
     )  # fmt: skip
 
 
@@ -140,6 +143,14 @@ def _usage(attributes: Attributes) -> dict[str, pl.Expr]:
         return number(attributes.first(source for dialect in DIALECTS for source in dialect.usage.get(name, ())))
 
     counts = {name: amount(name) for name in TOKEN_KINDS}
+    # Some providers leave thinking out of the output count. Only the total shows that they did.
+    thinking = amount("reasoning_tokens")
+    with_thinking = counts["output_tokens"].fill_null(0) + thinking
+    is_apart = (counts["input_tokens"] + with_thinking <= amount("tokens")) | (thinking > counts["output_tokens"])
+    counts["output_tokens"] = pl.when(is_apart).then(with_thinking).otherwise(counts["output_tokens"])
+    # Input that is less than its cached part was counted without it.
+    cached = sum_of_known(counts["cache_read_tokens"], counts["cache_write_tokens"])
+    counts["input_tokens"] += pl.when(cached > counts["input_tokens"]).then(cached).otherwise(0)
     counts["tokens"] = pl.coalesce(sum_of_known(counts["input_tokens"], counts["output_tokens"]), amount("tokens"))
     cost = pl.coalesce(amount("cost"), sum_of_known(amount("input_cost"), amount("output_cost")))
     return {name: count.cast(pl.Int64) for name, count in counts.items()} | {"cost": cost}

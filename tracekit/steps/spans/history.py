@@ -17,7 +17,7 @@ _ROLES = {
 # Keys of a request, a response or a serialised object that lead to its messages.
 _ENVELOPES = ("messages", "contents", "choices", "generations", "message", "kwargs", "data", "input", "output")
 _TEXTS = (None, "text", "input_text", "output_text", "refusal")
-_CALLS = ("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call")
+_CALLS = ("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call", "functionCall", "toolUse")
 _RESULTS = (
     "tool_call_response",
     "tool-result",
@@ -25,16 +25,29 @@ _RESULTS = (
     "function_response",
     "function_call_output",
     "custom_tool_call_output",
+    "functionResponse",
+    "toolResult",
 )
-_IDS = ("tool_call_id", "toolCallId", "tool_use_id", "call_id", "id")
+_IDS = ("tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "call_id", "id")
+_KEYED_PARTS = (
+    "message_content",
+    "function_call",
+    "function_response",
+    "functionCall",
+    "functionResponse",
+    "toolUse",
+    "toolResult",
+)
 
 
 class Said(NamedTuple):
     role: str
-    """A role of a message, or `call` for a tool that the model asked for."""
+    """A role of a message, `call` for a tool that the model asked for, or `failure` for a result marked so."""
     text: str
     call: str | None = None
     author: str | None = None
+    """For a call or its result, the tool."""
+    arguments: str | None = None
 
 
 def unflattened(flat: Mapping[str, object]) -> object:
@@ -69,7 +82,9 @@ def said_in(value: object, role: str) -> Iterator[Said]:
         named = _ROLES.get(str(value.get("role") or kind))
         if kind in (*_CALLS, *_RESULTS, "reasoning", "text") or "toolCallId" in value:
             yield from _message({"parts": [value]}, role)
-        elif "data" not in value and (named or not value.keys().isdisjoint(("content", "parts", "tool_calls"))):
+        elif "data" not in value and (
+            named or not value.keys().isdisjoint(("content", "parts", "tool_calls", "function_call"))
+        ):
             yield from _message(value, named or role)
         elif key := next((key for key in _ENVELOPES if value.get(key)), None):
             given = any_of(value, "system", "instructions") or value_at(value, ["config", "system_instruction"])
@@ -81,17 +96,16 @@ def said_in(value: object, role: str) -> Iterator[Said]:
 
 def _message(message: Mapping[str, Any], role: str) -> Iterator[Said]:
     content = any_of(message, "parts", "contents", "content", "refusal")
-    if role == "result" and not isinstance(content, list):
-        if message.get("status") != "error":
-            yield Said(role, as_text(content) or "", _call_id(message))
+    # One instrumentor keeps the user's role on a result, as Anthropic's API has it.
+    role = "result" if role == "user" and message.get("tool_call_id") else role
+    if role == "result" and not (content and isinstance(content, list)):
+        yield _result(message, content)
         return
     texts, calls = [], []
     for part in _parts(content):
         kind = part.get("type")
         if kind in _RESULTS:
-            result = any_of(part, "response", "result", "output", "content")
-            failed = part.get("is_error") or (isinstance(result, dict) and str(result.get("type")).startswith("error"))
-            yield from () if failed else [Said("result", as_text(result) or "", _call_id(part))]
+            yield _result(part, any_of(part, "response", "result", "output", "content"))
         elif kind in _CALLS or "toolCallId" in part:
             calls.append(part)
         elif kind in _TEXTS and not part.get("thought"):
@@ -100,10 +114,29 @@ def _message(message: Mapping[str, Any], role: str) -> Iterator[Said]:
     if role == "user":
         injected, text = split_injected(text)
         yield from [Said("instructions", injected)] if injected else ()
-    if text or role == "assistant":
-        yield Said(role, text, _call_id(message) if role == "result" else None, as_text(message.get("name")))
-    for call in (*calls, *_parts(parsed(message.get("tool_calls")))):
-        yield Said("call", "", _call_id(call.get("tool_call") or call))
+    if text and role == "result":
+        yield _result(message, text)
+    elif text or role == "assistant":
+        yield Said(role, text, None, as_text(message.get("name")))
+    listed = _parts(parsed(message.get("tool_calls"))) or _parts(message.get("function_call"))
+    yield from map(_call, (*calls, *listed))
+
+
+def _call(record: Mapping[str, Any]) -> Said:
+    call = record.get("tool_call") or record
+    named = inner if isinstance(inner := any_of(call, "function", "custom"), dict) else call
+    arguments = as_text(any_of(named, "arguments", "args", "input"))
+    return Said("call", "", _call_id(call), as_text(any_of(named, "name", "toolName")), arguments)
+
+
+def _result(record: Mapping[str, Any], result: object) -> Said:
+    failed = (
+        any_of(record, "is_error", "isError") in (True, "true", "True")
+        or record.get("status") in ("error", "failed")
+        or (isinstance(result, dict) and str(result.get("type")).startswith("error"))
+    )
+    tool = as_text(any_of(record, "name", "toolName"))
+    return Said("failure" if failed else "result", as_text(result) or "", _call_id(record), tool)
 
 
 def _parts(content: object) -> list[Mapping[str, Any]]:
@@ -117,7 +150,7 @@ def _parts(content: object) -> list[Mapping[str, Any]]:
 
 def _part(part: Mapping[str, Any]) -> Mapping[str, Any]:
     """Some parts have their kind as their only key."""
-    kind = next((key for key in ("message_content", "function_call", "function_response") if part.get(key)), None)
+    kind = next((key for key in _KEYED_PARTS if part.get(key)), None)
     return {"type": None if kind == "message_content" else kind, **part[kind]} if kind else part
 
 

@@ -1,7 +1,7 @@
 """What each model span of a batch was sent and what it said, without the history that an earlier one has too."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -26,8 +26,8 @@ _SOURCES = {field: declared(field) for field in ("instructions", "inputs", "outp
 _REDACTED = declared("redacted")
 
 
-def message_events(data: Collection[str]) -> frozenset[str]:
-    return frozenset(_EVENTS if needs_conversation(data) else ())
+def message_events(data: Collection[str], calls: bool = False) -> frozenset[str]:
+    return frozenset(_EVENTS if calls or needs_conversation(data) else ())
 
 
 def is_user_text(path: str) -> bool:
@@ -69,11 +69,11 @@ def _from_attributes(rows: pl.DataFrame, data: Collection[str]) -> dict[str, pl.
     spans = rows.with_row_index("row").filter(has_messages).sort("start", maintain_order=True)
     spans = spans.select("row", "file", "trace", "name", "start", *map(column, keys))
     found: dict[str, list[str | None]] = {name: [None] * len(rows) for name in ("sent", "said", "calls")}
-    unwanted = ("call",) if RESULTS in data else ("call", "result")
+    unwanted = ("call", "failure") if RESULTS in data else ("call", "failure", "result")
     first_sent: dict[object, int] = {}
     for row, file, trace, name, start, *values in spans.iter_rows():
         attributes = dict(zip(keys, values, strict=True))
-        sent, reply = _of_event(name, body) if (body := attributes.get(EVENT_BODY)) else _of_span(attributes)
+        sent, reply = messages_of_event(name, body) if (body := attributes.get(EVENT_BODY)) else _of_span(attributes)
         if any(each.role == "assistant" for each in reply) and not any(each.text in _REDACTED for each in reply):
             found["said"][row] = "\n".join(each.text for each in reply if each.role == "assistant" and each.text)
             found["calls"][row] = as_text([each.call for each in reply if each.role == "call"])
@@ -99,7 +99,7 @@ def _of_span(attributes: Mapping[str, Any]) -> tuple[list[Said], list[Said]]:
     return sent, [*texts[:1], *_first(attributes, "outputs", "assistant")]
 
 
-def _of_event(name: str, text: str) -> tuple[list[Said], list[Said]]:
+def messages_of_event(name: str, text: str) -> tuple[list[Said], list[Said]]:
     if not isinstance(body := parsed(text), dict):
         return [], []
     if not (role := _EVENTS.get(name)):
@@ -111,8 +111,12 @@ def _of_event(name: str, text: str) -> tuple[list[Said], list[Said]]:
 
 
 def _first(attributes: Mapping[str, Any], field: str, role: str) -> list[Said]:
-    found = (_read(attributes.get(key), role, key.endswith(".*")) for key in _SOURCES[field])
-    return next(filter(None, found), [])
+    return next(filter(None, messages_in(attributes, field, role)), [])
+
+
+def messages_in(attributes: Mapping[str, Any], field: str, role: str) -> Iterator[list[Said]]:
+    """What each source of a field of the dialects holds."""
+    return (_read(attributes.get(key), role, key.endswith(".*")) for key in _SOURCES[field])
 
 
 def _read(value: Any, role: str, flat: bool = False) -> list[Said]:

@@ -9,6 +9,7 @@ from tracekit.steps.activities import ROLE, RUN, TOKEN_KINDS, completed, fold
 from tracekit.steps.events.record import count_refusals
 from tracekit.steps.spans.arguments import with_argument_gaps, with_requested_arguments
 from tracekit.steps.spans.attempts import with_earlier_attempts
+from tracekit.steps.spans.calls import with_calls
 from tracekit.steps.spans.continuations import with_continuations
 from tracekit.steps.spans.journals import with_journal_steps
 from tracekit.steps.spans.replays import in_trace_order, without_replays
@@ -21,6 +22,7 @@ _ROLE = pl.col("role")
 
 def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     spans = without_replays(with_continuations(_deduplicated(spans, diagnostics), diagnostics), diagnostics)
+    spans = with_calls(spans, trace, diagnostics)
     spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics)))
     spans = _without_wrappers(_with_nodes(spans))
     spans = resumed(with_runs(_without_refused(spans, diagnostics), trace))
@@ -155,9 +157,26 @@ def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:
     return spans.with_columns(run_status=pl.when(failed | paused).then(status))
 
 
+def _with_lost_parents(spans: pl.DataFrame) -> pl.Series:
+    """A span whose parent never arrived still lies inside its trace's root."""
+    is_lost = pl.col("parent").is_null() & ~pl.col("is_root")
+    if not spans.select(is_lost.any()).item():
+        return spans["parent"]
+    rows = spans.select("trace", "parent", "is_root", "role", "t0", "t1").with_row_index("row")
+    # An agent's total is the one that repeats, so the last agent to begin around the span is the better guess.
+    is_around = (pl.col("is_root") | (pl.col("role") == "agent")) & (pl.col("role").ne_missing("model"))
+    is_attached = rows["is_root"].gather(nearest_or_self(rows["parent"], rows["parent"].is_null()))
+    around = rows.filter(is_around, is_attached).select("trace", "t0", outer="row", until="t1").sort("t0", "outer")
+    lost = rows.filter(is_lost).sort("t0").join_asof(around, on="t0", by="trace", check_sortedness=False)
+    root = around.group_by("trace").agg(root=pl.col("outer").first())
+    outer = pl.when(pl.col("t0") <= pl.col("until")).then("outer").otherwise("root")
+    lost = lost.join(root, on="trace").select("row", outer)
+    return spans["parent"].clone().scatter(lost["row"], lost["outer"])
+
+
 def _with_innermost_usage(spans: pl.DataFrame) -> pl.DataFrame:
     """Tokens and cost stay on the innermost spans that report them."""
-    parent = spans["parent"]
+    parent = _with_lost_parents(spans)
     if has_any(spans, "tokens"):
         counts = pl.when(~holding(parent, spans["tokens"] > 0)).then(pl.col("tokens", *TOKEN_KINDS))
         named = nearest_or_self(parent, spans["model"].is_not_null())

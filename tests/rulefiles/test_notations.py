@@ -50,6 +50,11 @@ def moves(text, file="rules.mmd"):
     ("text", "expected"),
     [
         ("graph TD; a-->b-->c;", "a>b b>c"),
+        ("graph\na --> scale\nscale & a --> c\nstyle ~~~ c\ndirection [D] --> c", "a>scale a>c scale>c direction>c"),
+        ("graph\nclassDef x fill:red; a --> b\nclass a x;", "a>b"),
+        ("graph\na --> q@{\nlabel: Is it so\nshape: diam\n}\nq --> b[Review\nit]\n--> ok?", "a>b b>ok?"),
+        ("graph\na -->\nb -- two\nlines --> c\nc -->|two\nlines|\nd &\ne", "a>b b>c c>d c>e"),
+        ('graph\na[sad :(] --> b(["x\n] y"]) %% (\nb --o c\nc -. so .-> d\nd>flag] --> e', "a>b b>c c>d d>e"),
         ("flowchart LR\na[A] & b(B) ==> c([C]):::x", "a>c b>c"),
         ('flowchart\na -- yes --> q{"ok?"}\nq -.->|no| a\nq -. so .-> b[/B/]', "a>a a>b"),
         ("flowchart\na <--> b\na ~~~ c\nb --- c[(C)]", "a>b b>a b>c"),
@@ -76,6 +81,12 @@ def test_a_drawing_gives_its_moves(text, expected):
 def test_runs_are_checked_against_a_drawing(text, steps, findings, tmp_path):
     (tmp_path / "rules.mmd").write_text(text)
     assert found(load(steps, tmp_path / "rules.mmd")) == findings
+
+
+@pytest.mark.parametrize("target", ["v1\\.2", "#m.v1\\.2", "#x\\.y"])
+def test_a_dot_in_a_key_may_be_escaped(target):
+    machine = {"id": "m", "initial": "a", "states": {"a": {"on": {"N": target}}, "v1.2": {"id": "x.y"}}}
+    assert moves(json.dumps(machine), "rules.json") == "a>v1.2"
 
 
 def test_all_mistakes_have_the_lines_of_the_page():

@@ -8,7 +8,7 @@ from tracekit.rulefiles.importers.graph import END, MAX_DEPTH, ROOT, Edge, Graph
 from tracekit.rulefiles.importers.mermaid_text import CAPTIONS, STYLING, DiagramLine, label
 from tracekit.wording import clipped
 
-_ID = re.compile(r"\s*((?:[\w\\]|[-./:](?=[\w\\])(?<!::))+)")
+_ID = re.compile(r"\s*((?:[\w\\?!#$*+']|[-./:](?=[\w\\])(?<!::))+)")
 _CLASS = re.compile(r":::\w+(?:-\w+)*")
 _BRACKETS = ("((( )))", "(( ))", "([ ])", "[[ ]]", "[( )]", "{{ }}", "[/ /]", "[/ \\]", "[\\ \\]", "[\\ /]")
 _SHAPES = [
@@ -16,13 +16,19 @@ _SHAPES = [
     for opening, closing in map(str.split, (*_BRACKETS, "[ ]", "( )", "{ }", "> ]"))
 ]
 _PROPERTIES = re.compile(r'@\{((?:"[^"]*"|[^"}])*)\}')
-_PROPERTY = re.compile(r'(\w+)\s*:\s*("[^"]*"|[^,\s]+)')
+_PROPERTY = re.compile(r"""(\w+)\s*:\s*(?:'([^']*)'|("[^"]*"|[^,]+))""")
 _HEAD = r"(?:>|[ox](?![\w]))"
 _ARROW = re.compile(
     rf"\s*(?:\w+@)?(?P<back>[<ox])?(?:(?P<plain>-{{2,}}[>ox]|={{2,}}[>ox]|-{{3,}}|={{3,}}|-?\.+-{_HEAD}?|~{{3,}})"
     rf'|(?:--|==|-\.)(?P<inline>\s*"[^"]*"\s*|.+?)(?P<tail>-{{2,}}[>ox]|={{2,}}[>ox]|-{{3,}}|={{3,}}|\.+-{_HEAD}?))'
     r'(?:\s*\|(?P<piped>"[^"]*"|[^|]*)\|)?'
 )
+_TOKEN = re.compile(r'%%|@\{|(?<![-=.])(?:--|==|-\.) |-*\.+-+>?|[-=]{2,}>?|-\.|["|\[\](){}]')
+_PROPERTIES_END, _ARROW_END = "[}]", r"[-=.]{2,}>?"
+_CLOSERS = {'"': '"', "|": r"\|", "[": r"\]", "(": r"\)", "{": r"\}", "@{": _PROPERTIES_END}
+_CLOSERS |= dict.fromkeys(("-- ", "== ", "-. "), _ARROW_END)
+_GOES_ON = re.compile(r"<?(?:--|==|-\.|~~~)|[&|]")
+_UNFINISHED = re.compile(r"(?:[-=]>|---|===|\.-|--[ox]|[&|])$")
 _AND = re.compile(r"\s*&")
 _STOP = re.compile(r"\s*(?:;\s*|%%.*|$)")
 _SUBGRAPH = re.compile(r"subgraph\s+([^\[;]+)(?:\[.*\])?\s*")
@@ -51,16 +57,35 @@ def draw(graph: Graph, lines: list[DiagramLine]) -> None:
 
 
 def _joined(lines: list[DiagramLine]) -> list[DiagramLine]:
-    """A label in quotes may run over several lines."""
-    joined: list[DiagramLine] = []
-    is_open = False
-    for line in lines:
-        if is_open:
-            joined[-1] = DiagramLine(f"{joined[-1].text} {line.text}", joined[-1].place)
+    """A label, a shape or an arrow may run over several lines."""
+    statements: list[tuple[list[str], Place]] = []
+    closers: list[str] = []
+    for text, place in lines:
+        if closers:
+            # Properties are YAML, in which a new line does what a comma does.
+            statements[-1][0].append(", " + text if closers == [_PROPERTIES_END] else " " + text)
+        elif statements and (_GOES_ON.match(text) or _is_unfinished(statements[-1][0][-1])):
+            statements[-1][0].append(" " + text)
         else:
-            joined.append(line)
-        is_open ^= line.text.count('"') % 2 == 1
-    return joined
+            statements.append(([text], place))
+        if closers or not STYLING.match(text):
+            _follow(text, closers)
+    return [DiagramLine("".join(parts), place) for parts, place in statements]
+
+
+def _is_unfinished(text: str) -> bool:
+    return not STYLING.match(text) and "%%" not in text and _UNFINISHED.search(text[-8:]) is not None
+
+
+def _follow(text: str, closers: list[str]) -> None:
+    """Keep `closers` as the patterns that end what is still open."""
+    for token in _TOKEN.findall(text + " "):
+        if closers and re.fullmatch(closers[-1], token):
+            closers.pop()
+        elif token == "%%" and not closers:
+            return
+        elif token in _CLOSERS and (not closers or token == '"'):
+            closers.append(_CLOSERS[token])
 
 
 class _Flowchart:
@@ -72,8 +97,9 @@ class _Flowchart:
 
     def statement(self, text: str, place: Place) -> str | None:
         """Draw the first statement of the text. Returns the rest, or None if it cannot be read."""
-        if STYLING.match(text) or re.match(r"\w+@\{\s*(animat|curve)", text):
-            return ""
+        if STYLING.match(text) or re.match(r"\w+@\{[\s,]*(animat|curve)", text):
+            rest = re.sub(r'^(?:"[^"]*"|[^;])*;?\s*', "", text)
+            return rest if re.search("-->|==>|---|\\.->", rest) and not text.startswith("acc") else ""
         if found := re.match(r"end\s*(?:;\s*|%%.*|$)", text):
             return text[found.end() :] if len(self.enclosing) > 1 and self.enclosing.pop() else None
         if found := _SUBGRAPH.match(text):
@@ -146,7 +172,7 @@ class _Flowchart:
     def _shape(self, key: str, text: str, position: int) -> int:
         vertex = self._graph.vertices[key]
         if found := _PROPERTIES.match(text, position):
-            properties = dict(_PROPERTY.findall(found[1]))
+            properties = {name: (quoted or plain).strip() for name, quoted, plain in _PROPERTY.findall(found[1])}
             vertex.label = label(properties.get("label", "")) or vertex.label
             self._shapes[key] = properties.get("shape", "").strip('"')
             return found.end()

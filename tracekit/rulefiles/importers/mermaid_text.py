@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from tracekit.model import Place
 
+# Each of these words may also be the name of a node, so what follows it counts too.
 STYLING = re.compile(
-    r"(classDef|class|style|linkStyle|click|direction|scale)\s+[^-=:\s]|hide empty|accTitle\s*:|accDescr\s*:"
+    r"""(classDef|class|style|linkStyle|click)\s+(?![ox](?:--|==|-\.))[\w"]|direction\s+(?i:TB|TD|BT|LR|RL)\b"""
+    r"|scale\s+\d|hide empty|accTitle\s*:|accDescr\s*:"
 )
 CAPTIONS = "labels on arrows are captions, and are not checked"
 # The labels that tracekit's own diagrams use for what Mermaid has no notation for.

@@ -1,5 +1,6 @@
 """An XState machine as JSON, version 4 or 5. A nested state is named by its path, as in `review.waiting`."""
 
+import re
 from collections import Counter
 
 from tracekit.rulefiles.importers.graph import MAX_DEPTH, ROOT, Edge, Graph
@@ -16,10 +17,10 @@ def draw(graph: Graph, root: Node) -> None:
     graph.checks["not-recorded"] = "warning"
     chart = _Statechart(graph)
     chart.declare(ROOT, root)
-    uses = Counter(path.rpartition(".")[2] for path in chart.nodes)
+    uses = Counter(chart.keys.values())
     for path, node in chart.nodes.items():
         chart.connect(path, node)
-        if uses[short := path.rpartition(".")[2]] == 1:
+        if uses[short := chart.keys[path]] == 1:
             graph.vertices[path].label = short
 
 
@@ -30,6 +31,7 @@ def _inside(path: str, key: str) -> str:
 class _Statechart:
     def __init__(self, graph: Graph) -> None:
         self.nodes: dict[str, Node] = {}
+        self.keys = {ROOT: ""}
         self._graph = graph
         self._ids: dict[str, str] = {}
 
@@ -51,7 +53,10 @@ class _Statechart:
         for key, child in children.items():
             if not key or not isinstance(child.value, dict | None):
                 graph.problems.add(key.place, f"state `{key}` needs a name and an object; write `{{}}` if it is empty")
+            elif _inside(path, key) in self.nodes:
+                graph.problems.add(key.place, f"two states have the path `{_inside(path, key)}`; rename one")
             else:
+                self.keys[_inside(path, key)] = str(key)
                 graph.add(_inside(path, key), key.place, path)
                 self.declare(_inside(path, key), child)
 
@@ -114,11 +119,14 @@ class _Statechart:
                     self._graph.link(source, kind._replace(target=target, place=each.place))
 
     def _resolve(self, path: str, target: str, node: Node) -> str | None:
-        if target.startswith("#"):
-            first, _, rest = target[1:].partition(".")
+        # A backslash makes the next character, such as a dot, part of a key.
+        first, *others = (re.sub(r"\\(.)", r"\1", key) for key in re.split(r"(?<!\\)\.", target))
+        written, target = target, ".".join([first, *others])
+        if written.startswith("#"):
+            first, rest = first[1:], ".".join(others)
             base = self._ids.get(first, ROOT if first in ("machine", "(machine)") else None)
             options = [self._ids.get(target[1:]), base if base is None or not rest else _inside(base, rest)]
-        elif target.startswith("."):
+        elif written.startswith("."):
             options = [_inside(path, target[1:])]
         else:
             # Strictly it is a sibling, but XState's ports also look among the children and further out.

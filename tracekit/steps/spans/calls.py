@@ -290,7 +290,9 @@ def _as_spans(calls: list[_Call], spans: pl.DataFrame) -> pl.DataFrame:
         failed=pl.Series([call.result is not None and call.result.role == "failure" for call in calls]),
     )
     data = [name.removeprefix(DATA) for name in data_columns(spans) if name != OWN_USER_TEXT]
-    described = describe_spans(rows, data).with_columns(askers.select("parent", "conversation", "actor", "agent"))
+    described = (
+        describe_spans(rows, data).drop("final").with_columns(askers.select("parent", "conversation", "actor", "agent"))
+    )
     return described.with_columns(
         pl.when("timed").then(pl.col("start", "end")),
         **times,

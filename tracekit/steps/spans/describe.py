@@ -57,7 +57,7 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
     return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
 
 
-def describe_spans(rows: pl.DataFrame, data: Collection[str], calls: bool = False) -> pl.DataFrame:
+def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = False) -> pl.DataFrame:
     attributes = Attributes(rows)
     rows = _with_roles(decoded(rows), attributes)
     failed = (pl.col("failed") | attributes.marked("failed")) & ~attributes.marked("not_failed")
@@ -105,7 +105,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str], calls: bool = Fals
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
         **requests,
-        **(exchange_columns(rows, _payloads(data)) if calls else {"final": attributes.marked("final")}),
+        **(exchange_columns(rows, _payloads(data)) if exchanges else {"final": attributes.marked("final")}),
     )  # fmt: skip
 
 
@@ -143,14 +143,14 @@ def _usage(attributes: Attributes) -> dict[str, pl.Expr]:
         return number(attributes.first(source for dialect in DIALECTS for source in dialect.usage.get(name, ())))
 
     counts = {name: amount(name) for name in TOKEN_KINDS}
-    # Some providers leave thinking out of the output count. Only the total shows that they did.
-    thinking = amount("reasoning_tokens")
-    with_thinking = counts["output_tokens"].fill_null(0) + thinking
-    is_apart = (counts["input_tokens"] + with_thinking <= amount("tokens")) | (thinking > counts["output_tokens"])
-    counts["output_tokens"] = pl.when(is_apart).then(with_thinking).otherwise(counts["output_tokens"])
-    # Input that is less than its cached part was counted without it.
+    # Some providers leave cached tokens out of the input, or thinking out of the output. The other counts show that.
+    sent, said, thinking = counts["input_tokens"], counts["output_tokens"], amount("reasoning_tokens")
     cached = sum_of_known(counts["cache_read_tokens"], counts["cache_write_tokens"])
-    counts["input_tokens"] += pl.when(cached > counts["input_tokens"]).then(cached).otherwise(0)
+    rest = amount("tokens") - sent - said
+    is_apart = (cached > sent) | (((cached == rest) & thinking.ne_missing(rest)) | (cached + thinking == rest))
+    uncounted = pl.when(is_apart).then(cached).otherwise(0)
+    counts["input_tokens"] += uncounted
+    counts["output_tokens"] += pl.coalesce((rest - uncounted).clip(0), pl.when(thinking > said).then(thinking), 0)
     counts["tokens"] = pl.coalesce(sum_of_known(counts["input_tokens"], counts["output_tokens"]), amount("tokens"))
     cost = pl.coalesce(amount("cost"), sum_of_known(amount("input_cost"), amount("output_cost")))
     return {name: count.cast(pl.Int64) for name, count in counts.items()} | {"cost": cost}

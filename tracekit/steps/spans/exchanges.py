@@ -1,5 +1,6 @@
 """For each model span of a batch, what its messages say about tool calls. `calls` makes steps of that."""
 
+import re
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,6 +20,10 @@ EXCHANGE_KEYS = (EVENT_BODY, *declared("inputs", "outputs", "output_text"))
 ANSWERS = ("result", "failure")
 IS_CALL = pl.col("role").is_in(["tool", "handoff", "plumbing"])
 _REDACTED = declared("redacted")
+# OpenAI's messages have no mark for a failure, so agents write one of these in place of the result.
+_ERROR_TEXT = re.compile(
+    r'\s*(?:error(?::| (?:executing|calling|running) )|\{\s*"error"\s*:\s*(?:true|"[^"]|\{\s*"))', re.I
+)
 
 
 class Message(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -77,4 +82,5 @@ def _message(said: Said, payloads: Sequence[str]) -> Message:
     payload, value = ("args", said.arguments) if said.role == "call" else ("result", said.text)
     is_read = payload in payloads and said.role in ("call", *ANSWERS)
     digest = zlib.crc32(said.text.encode(errors="replace"))
-    return Message(said.role, digest, well_formed(said.call), well_formed(said.author), value if is_read else None)
+    role = "failure" if said.role == "result" and _ERROR_TEXT.match(said.text) else said.role
+    return Message(role, digest, well_formed(said.call), well_formed(said.author), value if is_read else None)

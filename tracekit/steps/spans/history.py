@@ -125,7 +125,7 @@ def _message(message: Mapping[str, Any], role: str) -> Iterator[Said]:
 def _call(record: Mapping[str, Any]) -> Said:
     call = record.get("tool_call") or record
     named = inner if isinstance(inner := any_of(call, "function", "custom"), dict) else call
-    arguments = as_text(any_of(named, "arguments", "args", "input"))
+    arguments = as_text(next((named[key] for key in ("arguments", "args", "input") if key in named), None))
     return Said("call", "", _call_id(call), as_text(any_of(named, "name", "toolName")), arguments)
 
 

@@ -107,7 +107,7 @@ def test_calls_of_one_reply_overlap():
 
 @pytest.mark.parametrize(("condition", "count"), [("args.n = 1", 0), ("args.n = 2", 1)])
 def test_rules_read_arguments(condition, count):
-    assert len(found(load(spans(loop("a")), {"rules": {"r": {"at": "a", "must": condition}}}))) == count
+    assert len(found(load(spans(loop("a")), {"rules": {"r": {"for": "a", "must": condition}}}))) == count
 
 
 def test_the_loop_has_the_calls():
@@ -139,6 +139,11 @@ def test_each_call_counts_once(tree, expected):
 )
 def test_model_calls_that_cannot_be_joined_do_not_pass(tree):
     assert "unreadable-record" in found(load(spans(tree + "tool z 9000-9100"), ANY))
+
+
+def test_calls_that_nothing_names_do_not_pass():
+    tree = loop("a", sides="", more="gen_ai.response.finish_reasons=tool_calls")
+    assert found(load(spans(tree), ANY)) == ["unreadable-record"]
 
 
 def test_interleaved_loops_with_equal_ids_stay_apart_in_any_layout(tmp_path):

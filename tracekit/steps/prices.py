@@ -55,7 +55,7 @@ def _rates(model: str, day: int, tier: int) -> tuple[float | None, ...]:
         )
 
     names = dict.fromkeys([model, model.rpartition("/")[2], model.rpartition(":")[2], model.partition(":")[2]])
-    for name, provider in ((name, provider) for name in names for provider in _providers(name)):
+    for name, provider in ((each, provider) for each in names for provider in _providers(each)):
         try:
             base = price(name, provider)
         except (LookupError, ValueError):

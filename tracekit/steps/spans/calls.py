@@ -21,6 +21,10 @@ _IS_MODEL = pl.col("role") == "model"
 _IS_ROOT = pl.col("parent").is_null()
 # A server may give every call the same id, so only the latest replies with an id are compared.
 _MAX_CANDIDATES = 500
+_NOT_RECORDED = (
+    "this model call asked for a tool, but neither a span nor a message shows which; "
+    "turn on the instrumentor's capture of message content, or give each tool a span"
+)
 _NOT_JOINED = (
     "this model call is a trace of its own and cannot be joined to the rest of its run, so its tool calls are not "
     "seen; put one span around the agent's loop, or record a conversation id or the messages of every model call"
@@ -100,10 +104,11 @@ def with_calls(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnostics) 
     if "exchange" not in spans.columns:
         return spans
     models = _model_calls(spans)
+    diagnostics.faults += _unrecorded(spans, models)
     spans = spans.drop("exchange", "call_keys")
     loops = _Loops(models, joins=trace.run != "trace")
     calls = [call for model in models for call in loops.calls_before(model)]
-    if not calls and not loops.unjoined() and not any(model.asked for model in models):
+    if not any(model.asked or model.shown for model in models) and not loops.unjoined():
         return spans
     spans = _joined(spans, models, loops)
     has_spans = spans.select(IS_CALL.any().over("trace")).to_series().to_list()
@@ -144,6 +149,17 @@ def _model_calls(spans: pl.DataFrame) -> list[_ModelCall]:
     return models
 
 
+def _unrecorded(spans: pl.DataFrame, models: list[_ModelCall]) -> list[Unreadable]:
+    """The first model call of each trace that stopped for a tool which nothing names. A graph's nodes are its steps."""
+    is_silent = marked(
+        pl.Series([each.row for each in models if not (each.sent or each.asked)], dtype=pl.UInt32), len(spans)
+    )
+    goes_on = _IS_ROOT | (pl.col("t1") <= pl.when(_IS_MODEL).then("t0").max().over("trace"))
+    has_steps = (pl.col("role") == "node").any().over("trace")
+    places = spans.filter(is_silent, pl.col("asked") == "", goes_on, ~has_steps).unique("trace", maintain_order=True)
+    return [Unreadable(file, line, _NOT_RECORDED) for file, line in places.select("file", "line").rows()]
+
+
 def _asks(model: _ModelCall) -> list[tuple[str | None, str | None]]:
     return [(each.call, each.name) for each in model.asked]
 
@@ -154,7 +170,9 @@ class _Loops:
     def __init__(self, models: list[_ModelCall], joins: bool) -> None:
         self.runs: dict[str, str] = {}
         """For each trace, the first trace of its loop."""
-        self.conversations = {each.conversation: "" for each in models if joins and each.is_root and each.asked}
+        self.conversations = {
+            each.conversation: "" for each in models if joins and each.is_root and (each.asked or each.shown)
+        }
         """The same for each conversation whose model calls are traces of their own."""
         self.conversations.pop(None, None)
         self.joins = joins

@@ -41,7 +41,7 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
     fields += ["asked"] if loop else []
     fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
     marks = ["failed", "interrupted", "not_failed", "sequential", "failed_attempts", "remarks", "without_args"]
-    marks += ["asked_unnamed"] if loop else []
+    marks += ["asked_unnamed"] if loop or calls else []
     sources: list[Source] = declared(*fields)
     for journal in declared("journals"):
         sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]

@@ -290,7 +290,7 @@ def _joined(spans: pl.DataFrame, models: list[_ModelCall], loops: _Loops) -> pl.
 def _as_spans(calls: list[_Call], spans: pl.DataFrame) -> pl.DataFrame:
     """They are described as recorded spans are, so that rules read their arguments and results alike."""
     askers = spans[[call.asker for call in calls]]
-    texts = {
+    texts: dict[str, list[str | None]] = {
         "name": [call.request.name for call in calls],
         "id": [f"{call.batch} {call.asker} {nth}" for nth, call in enumerate(calls)],
         "@tracekit.role": ["tool"] * len(calls),

@@ -138,12 +138,12 @@ def test_each_call_counts_once(tree, expected):
     ],
 )
 def test_model_calls_that_cannot_be_joined_do_not_pass(tree):
-    assert "unreadable-record" in found(load(spans(tree + "tool z 9000-9100"), ANY))
+    assert "incomplete-input" in found(load(spans(tree + "tool z 9000-9100"), ANY))
 
 
 def test_calls_that_nothing_names_do_not_pass():
     tree = loop("a", sides="", more="gen_ai.response.finish_reasons=tool_calls")
-    assert found(load(spans(tree), ANY)) == ["unreadable-record"]
+    assert found(load(spans(tree), ANY)) == ["incomplete-input"]
 
 
 def test_interleaved_loops_with_equal_ids_stay_apart_in_any_layout(tmp_path):

@@ -9,6 +9,7 @@ import polars as pl
 
 from tracekit.frames import has_any, hashed, left_join
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
+from tracekit.read.items import INCOMPLETE
 from tracekit.rules.keys import Trace
 from tracekit.steps.activities import DATA, ERROR, NAME, RUN, data_columns
 from tracekit.steps.conversation import OWN_USER_TEXT
@@ -21,11 +22,11 @@ _IS_MODEL = pl.col("role") == "model"
 _IS_ROOT = pl.col("parent").is_null()
 # A server may give every call the same id, so only the latest replies with an id are compared.
 _MAX_CANDIDATES = 500
-_NOT_RECORDED = (
+_NOT_RECORDED = INCOMPLETE + (
     "this model call asked for a tool, but neither a span nor a message shows which; "
     "turn on the instrumentor's capture of message content, or give each tool a span"
 )
-_NOT_JOINED = (
+_NOT_JOINED = INCOMPLETE + (
     "this model call is a trace of its own and cannot be joined to the rest of its run, so its tool calls are not "
     "seen; put one span around the agent's loop, or record a conversation id or the messages of every model call"
 )

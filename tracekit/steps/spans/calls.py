@@ -298,7 +298,7 @@ def _as_spans(calls: list[_Call], spans: pl.DataFrame) -> pl.DataFrame:
         "@tracekit.visit": [call.request.call for call in calls],
         "@tracekit.batch": [call.batch for call in calls],
         "@tracekit.args": [call.request.value for call in calls],
-        "@tracekit.result": [call.result and call.result.value for call in calls],
+        "@tracekit.result": [call.result.value if call.result else None for call in calls],
     }
     times = {name: pl.Series([getattr(call, name) for call in calls], dtype=pl.Int64) for name in ("t0", "t1")}
     rows = askers.select("trace", "timed", "file", "line").with_columns(

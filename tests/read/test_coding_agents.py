@@ -5,6 +5,7 @@ import json
 import zipfile
 
 import pytest
+import zstandard
 
 import tracekit
 from tests.read.test_transcripts import ANY, DONE, USER, claude, item, output, total, use, write
@@ -257,3 +258,31 @@ def test_an_inspect_archive_is_read_unless_it_is_cut_off(tmp_path):
 def test_real_trajectories(path, count, input_tokens):
     runs = tracekit.load(PUBLIC / path)
     assert (len(runs.steps), total(runs, "input_tokens")) == (count, input_tokens)
+
+
+def test_inspect_events_hold_a_sub_agent_and_leave_out_the_scorer(tmp_path):
+    def model(span, *names):
+        message = {"tool_calls": [{"id": name, "function": name, "arguments": {}} for name in names]}
+        answer = {"choices": [{"message": message}], "usage": {"input_tokens": 10, "output_tokens": 0}}
+        return {"event": "model", "span_id": span, "input": [USER], "output": answer}
+
+    events = [
+        model(None, "delegate"),
+        {"event": "span_begin", "id": "t", "type": "tool", "name": "delegate"},
+        {"event": "tool", "id": "delegate", "function": "delegate"},
+        model("t", "look"),
+        {"event": "tool", "span_id": "t", "id": "look", "function": "look", "error": {"message": "no"}},
+        {"event": "span_begin", "id": "s", "type": "scorers"},
+        model("s"),
+    ]
+    write(tmp_path, log=[inspect_log(events=events)])
+    assert (steps(tmp_path), total(tracekit.load(tmp_path), "tokens")) == ("delegate look!", 20)
+
+
+def test_an_inspect_archive_may_be_packed_with_zstd(tmp_path):
+    text = json.dumps(sample()).encode()
+    with zipfile.ZipFile(tmp_path / "log.eval", "w") as archive:
+        archive.writestr("samples/7_epoch_1.json", zstandard.compress(text))
+        member = archive.infolist()[0]
+        member.compress_type, member.file_size = 93, len(text)
+    assert steps(tmp_path) == "look"

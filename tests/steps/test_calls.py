@@ -152,3 +152,20 @@ def test_interleaved_loops_with_equal_ids_stay_apart_in_any_layout(tmp_path):
     expected = told(folder, ANY)
     assert "".join(expected["steps"]["state"]) == "abdacdaedafd"
     assert_same(told(folder, ANY, memory="20kb"), expected)
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered"),
+    [
+        (
+            "gen_ai.completion.0.tool_calls.0.id=c gen_ai.completion.0.tool_calls.0.name=a",
+            "gen_ai.prompt.0.role=tool gen_ai.prompt.0.tool_call_id=c gen_ai.prompt.0.content=fine",
+        ),
+        (
+            """'ai.response.toolCalls=[{"toolCallId": "c", "toolName": "a", "input": "{}"}]'""",
+            """'ai.prompt.messages=[{"role": "tool", "content": [{"type": "tool-result", "toolCallId": "c"}]}]'""",
+        ),
+    ],
+)
+def test_other_dialects_show_calls(asked, answered):
+    assert trail(load(spans(f"span app 0-99\n  model m 1-2 {asked}\n  model m 5-6 {answered}"), ANY)) == "a"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from tracekit.conditions.names import ARGS_GAP, LATEST, PAYLOADS, RESULTS
-from tracekit.frames import hashed, sum_of_known
+from tracekit.frames import has_any, hashed, sum_of_known
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, ERROR, INTERRUPTED, NAME, OK, ROLE, TOKEN_KINDS, number
@@ -66,7 +66,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = 
     rows = rows.with_columns(
         **{field: attributes.of(field) for field in _ALWAYS_READ if field != "actor"},
         **{"@" + field: attributes.of(field) for field in _payloads(data)},
-        **_usage(attributes),
+        **_usage(rows, attributes),
         **_journal(attributes),
         end=pl.when(attributes.marked("sequential")).then(_END_AFTER_WHOLE_MS).otherwise("end"),
         actor=attributes.first(["actor"]),
@@ -138,22 +138,26 @@ def _journal(attributes: Attributes) -> dict[str, pl.Expr]:
     return {"entry": pl.coalesce(entries), "position": position.cast(pl.UInt32, strict=False)}
 
 
-def _usage(attributes: Attributes) -> dict[str, pl.Expr]:
-    def amount(name: str) -> pl.Expr:
-        return number(attributes.first(source for dialect in DIALECTS for source in dialect.usage.get(name, ())))
-
-    counts = {name: amount(name) for name in TOKEN_KINDS}
-    # Some providers leave cached tokens out of the input, or thinking out of the output. The other counts show that.
-    sent, said, thinking = counts["input_tokens"], counts["output_tokens"], amount("reasoning_tokens")
-    cached = sum_of_known(counts["cache_read_tokens"], counts["cache_write_tokens"])
-    rest = amount("tokens") - sent - said
-    is_apart = (cached > sent) | (((cached == rest) & thinking.ne_missing(rest)) | (cached + thinking == rest))
-    uncounted = pl.when(is_apart).then(cached).otherwise(0)
-    counts["input_tokens"] += uncounted
-    counts["output_tokens"] += pl.coalesce((rest - uncounted).clip(0), pl.when(thinking > said).then(thinking), 0)
-    counts["tokens"] = pl.coalesce(sum_of_known(counts["input_tokens"], counts["output_tokens"]), amount("tokens"))
-    cost = pl.coalesce(amount("cost"), sum_of_known(amount("input_cost"), amount("output_cost")))
-    return {name: count.cast(pl.Int64) for name, count in counts.items()} | {"cost": cost}
+def _usage(rows: pl.DataFrame, attributes: Attributes) -> dict[str, pl.Series]:
+    names = (*TOKEN_KINDS, "tokens", "reasoning_tokens", "cost", "input_cost", "output_cost")
+    sources = {name: [each for dialect in DIALECTS for each in dialect.usage.get(name, ())] for name in names}
+    # The amounts are parsed once, since the sums below use each of them several times.
+    amounts = rows.with_columns(**{name: number(attributes.first(sources[name])) for name in names}).select(names)
+    sent, said, thinking = map(pl.col, ("input_tokens", "output_tokens", "reasoning_tokens"))
+    if any(has_any(amounts, name) for name in ("tokens", "reasoning_tokens", *TOKEN_KINDS[2:])):
+        # Some providers leave cached tokens out of the input, or thinking out of the output. The other counts show it.
+        cached = sum_of_known(pl.col("cache_read_tokens"), pl.col("cache_write_tokens"))
+        amounts = amounts.with_columns(cached=cached, rest=pl.col("tokens") - sent - said)
+        cached, rest = pl.col("cached"), pl.col("rest")
+        is_apart = (cached > sent) | ((cached == rest) & thinking.ne_missing(rest)) | (cached + thinking == rest)
+        amounts = amounts.with_columns(cached=pl.when(is_apart).then(cached).otherwise(0))
+        unsaid = pl.coalesce((rest - cached).clip(0), pl.when(thinking > said).then(thinking), 0)
+        amounts = amounts.with_columns(sent + cached, said + unsaid)
+    return amounts.select(
+        pl.col(TOKEN_KINDS).cast(pl.Int64),
+        tokens=pl.coalesce(sum_of_known(sent, said), "tokens").cast(pl.Int64),
+        cost=pl.coalesce("cost", sum_of_known(pl.col("input_cost"), pl.col("output_cost"))),
+    ).to_dict()
 
 
 def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:

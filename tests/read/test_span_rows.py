@@ -91,6 +91,13 @@ def test_each_store_gives_the_same_steps(store, container, tmp_path):
     assert figures(runs, "errors") == {"look_tool": 1, "pay_tool": 0}
 
 
+@pytest.mark.parametrize("spell", [str.upper, lambda name: name.replace(".", " ").replace("_", " ").title()])
+def test_a_table_may_respell_its_headers_and_have_decimal_commas(spell, tmp_path):
+    table = pd.DataFrame(rows_of("Honeycomb")).assign(duration_ms=250.5).rename(columns=spell)
+    table.to_csv(tmp_path / "spans.csv", sep=";", decimal=",")
+    assert figures(tracekit.load(tmp_path), "total_ms") == {"look_tool": 250.5, "pay_tool": 250.5}
+
+
 @pytest.mark.parametrize(
     ("name", "tokens"),
     [

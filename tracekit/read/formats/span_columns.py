@@ -51,7 +51,9 @@ _UNIT_BESIDE = {
     "operation_Id": MILLISECOND,
     "start_timestamp": SECOND,
 }
-_ATTRIBUTE = re.compile(r"(?i)(?:(resource)[._]?|span[._]?)?(?:attributes?|attrs?|tags?|(?:numeric_)?labels)[._:/](.+)")
+_ATTRIBUTE = re.compile(
+    r"(?i)(?:(resource)[._ ]?|span[._ ]?)?(?:attributes?|attrs?|tags?|(?:numeric_)?labels)[._:/ ](.+)"
+)
 
 GROUPS = frozenset(
     [
@@ -74,14 +76,15 @@ GROUPS = frozenset(
 """Columns that may hold an object whose members are the real columns."""
 
 
-def _plain(name: str) -> str:
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 _FIELDS = {
-    _plain(name): (field, rank) for field, names in _SPELLINGS.items() for rank, name in enumerate(names.split())
+    plain_name(name): (field, rank) for field, names in _SPELLINGS.items() for rank, name in enumerate(names.split())
 }
-_UNIT_OF = {_plain(name + word): unit for name in _LENGTHS for word, unit in _UNITS.items()}
+_UNIT_OF = {plain_name(name + word): unit for name in _LENGTHS for word, unit in _UNITS.items()}
 
 
 class Layout(NamedTuple):
@@ -103,23 +106,23 @@ class Layout(NamedTuple):
             return False
         if not {"trace", "id"} <= found:
             return "context" in self.attributes and "parent" in found
-        return "parent" in found or "span" in _plain(self.columns["id"][0]) or "." in self.columns["id"][0]
+        return "parent" in found or "span" in plain_name(self.columns["id"][0]) or "." in self.columns["id"][0]
 
 
 @lru_cache(maxsize=1024)
 def layout_of(names: tuple[str, ...]) -> Layout:
     columns: dict[str, list[str]] = {}
     attributes, resource = dict[str, str](), dict[str, str]()
-    for name in sorted(names, key=lambda name: _FIELDS.get(_plain(name), ("", 0))):
-        if known := _FIELDS.get(_plain(name)):
+    for name in sorted(names, key=lambda name: _FIELDS.get(plain_name(name), ("", 0))):
+        if known := _FIELDS.get(plain_name(name)):
             columns.setdefault(known[0], []).append(name)
         elif prefixed := _ATTRIBUTE.fullmatch(name):
             # OpenSearch writes @ for each dot.
             (resource if prefixed[1] else attributes)[name] = prefixed[2].replace("@", ".")
-        elif name.startswith("resource.") or _plain(name) == "servicename":
+        elif name.startswith("resource.") or plain_name(name) == "servicename":
             resource[name] = name.partition("resource.")[2] or "service.name"
         else:
             attributes[name] = name
     usual = next((unit for name, unit in _UNIT_BESIDE.items() if name in names), None)
-    units = {name: _UNIT_OF.get(_plain(name), usual) for name in columns.get("duration", ())}
+    units = {name: _UNIT_OF.get(plain_name(name), usual) for name in columns.get("duration", ())}
     return Layout(columns, attributes, resource, units)

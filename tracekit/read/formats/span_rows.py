@@ -1,5 +1,6 @@
 """Any table with one span in each row, such as Phoenix's data frame or the Collector's table in ClickHouse."""
 
+import re
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 from functools import lru_cache
@@ -10,7 +11,7 @@ from tracekit.read.documents import Json
 from tracekit.read.formats.cells import list_in, mapping_in, structure, time_in
 from tracekit.read.formats.format import Format, Record, RowFormat, any_of, has_no_state, item_or_fault
 from tracekit.read.formats.otlp_values import camel_keys, is_error
-from tracekit.read.formats.span_columns import GROUPS, Layout, layout_of
+from tracekit.read.formats.span_columns import GROUPS, Layout, layout_of, plain_name
 from tracekit.read.items import Event, Fault, Item, Skipped, Span, SpanEvent
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
@@ -18,6 +19,7 @@ from tracekit.read.times import nanoseconds
 _NOT_SPANS = ("span_event", "link", "pending_span")
 _FAILED = ("failure", "failed", "errored")
 _NO = ("false", "0", "0.0", "none", "null", "{}", "[]")
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")  # Before three digits it may separate thousands.
 _SUFFIXES = {"ns": 1, "us": 1000, "µs": 1000, "ms": MILLISECOND, "s": SECOND}
 
 
@@ -111,7 +113,7 @@ def _end(row: _Row, start: int) -> int | None:
         length, unit = length.total_seconds(), SECOND
     elif isinstance(length, str):
         suffix = next(filter(length.endswith, _SUFFIXES), "")
-        length, unit = length.removesuffix(suffix), _SUFFIXES.get(suffix, unit)
+        length, unit = _DECIMAL_COMMA.sub(".", length.removesuffix(suffix)), _SUFFIXES.get(suffix, unit)
     if unit is None:
         raise ValueError("its duration has no unit; name the column duration_ms, duration_ns or the like")
     return nanoseconds(start + round(float(length) * unit))
@@ -140,8 +142,8 @@ def _attributes(row: _Row, field: str, columns: Record, projection: Projection) 
             continue
         for key, value in mapping_in(held).items():
             _flatten(key, value, found)
-    dotted = _by_underscores(projection.attributes)
-    return {dotted[key]: found[key] for key in dotted.keys() & found.keys()} | found
+    known = _by_plain_name(projection.attributes)
+    return {known[plain]: found[key] for key in found if (plain := plain_name(key)) in known} | found
 
 
 def _is_map(held: object) -> bool:
@@ -149,9 +151,9 @@ def _is_map(held: object) -> bool:
 
 
 @lru_cache(maxsize=8)
-def _by_underscores(keys: frozenset[str]) -> dict[str, str]:
-    """Some stores allow no dot in a name."""
-    return {key.replace(".", "_"): key for key in keys if key.count(".") > 1 or key.startswith(("tool.", "session."))}
+def _by_plain_name(keys: frozenset[str]) -> dict[str, str]:
+    """Some stores allow no dot in a name, or change its letter case."""
+    return {plain_name(key): key for key in sorted(keys) if "." in key and not key.endswith("*")}
 
 
 def _flatten(key: str, value: Any, found: dict[str, Any], in_list: bool = False) -> None:

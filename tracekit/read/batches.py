@@ -7,12 +7,14 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from tracekit.frames import Dtype, places_of
+from tracekit.model import MILLISECOND
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.event_lines import text_table, with_exact_values
-from tracekit.read.items import SPAN_COLUMNS, Event, EventTable, Span, SpanTable
+from tracekit.read.items import LINK, SPAN_COLUMNS, Event, EventTable, Span, SpanTable
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import unpacked
 from tracekit.values import encode, well_formed
+from tracekit.wording import clipped
 
 Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and separated later.
 _BATCH_ROWS = 50_000
@@ -58,8 +60,16 @@ class Batcher:
         if self._events:
             yield from self._event_batches(self._events)
         if self._spans:
-            yield Batch("spans", self._spans.frame())
+            yield Batch("spans", self._with_ends(self._spans.frame()))
         self._spans, self._events, self._event_keys, self._bytes = _SpanFrame(self._projection), [], {}, 0
+
+    def _with_ends(self, spans: pl.DataFrame) -> pl.DataFrame:
+        """A span that ends before it starts is still a step. Less than a millisecond is the rounding of a clock."""
+        end = pl.col("end")
+        backwards = spans.filter("timed", end > 0, end <= pl.col("start") - MILLISECOND)
+        for file, line, name in backwards.select("file", "line", "name").rows():
+            self._faults.append(Unreadable(file, line, f"the span `{clipped(name, 40)}` ends before it starts"))
+        return spans.with_columns(end=pl.when(end > 0).then(pl.max_horizontal(end, "start")))
 
     def _event_batches(self, events: list[tuple[int, int | None, bytes]]) -> Iterator[Batch]:
         files, lines, records = zip(*events, strict=True)
@@ -115,12 +125,9 @@ class _SpanFrame:
             pl.concat(self._values[key], rechunk=True).gather(places_of(pl.concat(rows, rechunk=True), len(frame)))
             for key, rows in self._rows.items()
         ]
-        end = pl.col("end")
-        return frame.with_columns(
-            *attributes,
-            *(_normalized_id(frame[name]) for name in ("trace", "id", "parent")),
-            end=pl.when(end > 0).then(pl.max_horizontal(end, "start")),
-        )
+        frame = frame.with_columns(attributes)
+        ids = [name for name in ("trace", "id", "parent", "@" + LINK) if name in frame.columns]
+        return frame.with_columns(_normalized_id(frame[name]) for name in ids)
 
 
 def _series(name: str, values: list[Any], dtype: Dtype) -> pl.Series:

@@ -11,7 +11,8 @@ import polars as pl
 from tracekit.read.projection import Projection
 from tracekit.values import as_text
 
-EXCEPTION_TYPE = "exception.type"
+EXCEPTION_KEYS = frozenset({"exception.type", "exception.message", "exception.escaped"})
+LINK = "tracekit.link"
 IS_SPAN_EVENT = "tracekit.span_event"
 EVENT_BODY = "tracekit.event_body"
 

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from tracekit.read.documents import BROKEN, decode_json
 from tracekit.read.fields import spellings
-from tracekit.read.items import EVENT_BODY, EXCEPTION_TYPE, IS_SPAN_EVENT, Event, Item, Skipped, Span, SpanEvent
+from tracekit.read.items import EVENT_BODY, EXCEPTION_KEYS, IS_SPAN_EVENT, Event, Item, Skipped, Span, SpanEvent
 from tracekit.read.projection import Projection
 from tracekit.values import encode
 
 
 def unpacked(span: Span, projection: Projection) -> Iterator[Span | Event]:
     """The span, a child of no length for each event that a dialect reads, and the transitions."""
-    raised = {key: value for each in span.events for key, value in each.attributes.items() if key == EXCEPTION_TYPE}
+    raised = {key: value for each in span.events for key, value in each.attributes.items() if key in EXCEPTION_KEYS}
     yield replace(span, attributes={**span.attributes, **raised}, events=())
     for number, event in enumerate(span.events):
         if event.name in projection.message_events:

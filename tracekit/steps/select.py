@@ -15,7 +15,7 @@ from tracekit.steps.conversation import with_heard
 from tracekit.steps.levels import NAME_PARTS, labels_at, named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order
-from tracekit.steps.tree import holding, nearest, nearest_or_self
+from tracekit.steps.tree import holding, marked, nearest, nearest_or_self
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ def select_steps(
     if kind == "events" and rules.inner:
         activities = activities.with_columns(parent=_inside_machines(activities, states, declared, rules))
     chosen = _outermost(activities["parent"], states.is_not_null(), declared, level, rules)
+    if level == "tools" and (is_alias := chosen & activities["role"].eq_missing("plumbing")).any():
+        # The rules know this call by its inner name, so the span with its other name is no second step.
+        around = nearest(activities["parent"], activities["role"].is_not_null())
+        chosen &= declared | ~marked(around.filter(is_alias), len(chosen))
     frame = activities.with_columns(state=states, declared=declared, chosen=chosen).with_row_index("row")
     if kind == "spans":
         frame = frame.with_columns(run=pl.when(_is_in_run(frame, level, rules, diagnostics, has_roles)).then("run"))

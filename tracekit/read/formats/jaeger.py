@@ -5,6 +5,7 @@ from typing import Any
 
 from tracekit.read.documents import Json, decode_json
 from tracekit.read.formats.format import Format, Record, first_in, item_or_fault
+from tracekit.read.formats.otlp_values import as_attributes
 from tracekit.read.items import Fault, Item, Span, SpanEvent
 from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
@@ -38,7 +39,8 @@ def _span(record: Record, processes: Record, line: int) -> Span:
         start=nanoseconds(start * 1000),
         end=nanoseconds((start + int(record.get("duration") or 0)) * 1000),
         failed=tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR",
-        attributes=tags,
+        attributes=tags
+        | as_attributes(None, None, None, (each.get("traceID") for each in record.get("references") or ())),
         resource={"service.name": process.get("serviceName"), **_tags(process.get("tags"))},
         events=[_event(each) for each in record.get("logs") or ()],
         line=line,

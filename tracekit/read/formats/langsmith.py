@@ -6,7 +6,7 @@ from typing import Any
 from tracekit.read.documents import Json
 from tracekit.read.formats.cells import list_in, mapping_in, structure, time_in
 from tracekit.read.formats.format import Format, Record, RowFormat, any_of, has_no_state, item_or_fault
-from tracekit.read.items import EXCEPTION_TYPE, ExportPage, Item, Span
+from tracekit.read.items import ExportPage, Item, Span
 from tracekit.read.projection import Projection
 
 _OPERATIONS = {"llm": "chat", "tool": "execute_tool", "embedding": "embeddings"}
@@ -51,7 +51,7 @@ def _span(run: Record, outer: Span | None, line: int) -> Span:
         "gen_ai.tool.call.id": extra.get("tool_call_id"),
         "gen_ai.prompt": structure(run.get("inputs")),
         "gen_ai.completion": outputs,
-        EXCEPTION_TYPE: _exception(str(run.get("error") or "")),
+        "exception.type": _exception(str(run.get("error") or "")),
         **{f"langsmith.metadata.{key}": value for key, value in metadata.items()},
         # Other runs repeat the sums of those inside them.
         **(_model_call(run, metadata, outputs) if kind in ("llm", "embedding") else {}),

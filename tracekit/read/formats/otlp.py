@@ -8,8 +8,16 @@ import msgspec
 
 from tracekit.read.documents import Json, decode_json
 from tracekit.read.formats.format import Format, Record, first_in, item_or_fault
-from tracekit.read.formats.otlp_values import any_value, attribute_values, camel_keys, is_error, unix_nano
-from tracekit.read.items import EXCEPTION_TYPE, Fault, Item, Skipped, Span, SpanEvent, SpanTable
+from tracekit.read.formats.otlp_values import (
+    any_value,
+    as_attributes,
+    attribute_values,
+    camel_keys,
+    is_error,
+    recorded_as_attributes,
+    unix_nano,
+)
+from tracekit.read.items import EXCEPTION_KEYS, Fault, Item, Skipped, Span, SpanEvent, SpanTable
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import log_item, may_be_step
 from tracekit.values import as_text
@@ -39,6 +47,11 @@ class _Event(msgspec.Struct, gc=False):
 
 class _Status(msgspec.Struct, gc=False, frozen=True):
     code: int = 0
+    message: str = ""
+
+
+class _Link(msgspec.Struct, gc=False, rename="camel"):
+    trace_id: str
 
 
 class _Span(msgspec.Struct, gc=False, rename="camel", kw_only=True):
@@ -50,6 +63,7 @@ class _Span(msgspec.Struct, gc=False, rename="camel", kw_only=True):
     end_time_unix_nano: int
     attributes: list[_Attribute] = []
     events: tuple[_Event, ...] = ()
+    links: tuple[_Link, ...] = ()
     status: _Status = _Status()
 
 
@@ -138,13 +152,20 @@ def span_table(
             for event in span.events[:]:
                 if may_be_step(event.name, [pair.key for pair in event.attributes], projection):
                     return None
-                pairs += (pair for pair in event.attributes if pair.key == EXCEPTION_TYPE)
+                pairs += (pair for pair in event.attributes if pair.key in EXCEPTION_KEYS)
             for pair in pairs:
                 if (key := pair.key) in keys:
                     rows[key].append(row)
                     values[key].append(pair.value)
         spans += own
     values |= {key: texts(each) for key, each in values.items()}
+    for row, span in enumerate(spans):
+        if span.events or span.links or span.status.message:
+            links = (each.trace_id for each in span.links)
+            for key, text in as_attributes(span.events, span.status.code, span.status.message, links).items():
+                if key in keys:
+                    rows[key].append(row)
+                    values[key].append(text)
     table.columns = {
         "trace": [span.trace_id for span in spans],
         "id": [span.span_id for span in spans],
@@ -178,7 +199,7 @@ def _span(record: Record, resource: Record, line: int) -> Span:
         start=unix_nano(fields["startTimeUnixNano"]),
         end=unix_nano(fields.get("endTimeUnixNano")),
         failed=is_error(fields.get("status")),
-        attributes=attribute_values(fields.get("attributes")),
+        attributes=attribute_values(fields.get("attributes")) | recorded_as_attributes(fields),
         events=[_event(camel_keys(each), "name") for each in fields.get("events") or ()],
         resource=resource,
         line=line,

@@ -10,6 +10,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from tracekit.read.formats.otlp import METRIC, STATUS_ERROR, TIME_LIMIT, span_table
+from tracekit.read.formats.otlp_values import as_attributes
 from tracekit.read.items import Fault, Item, Span, SpanEvent
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import log_item
@@ -81,7 +82,10 @@ def _spans(message: TracesData, line: int | None) -> Iterator[Item]:
                 start=span.start_time_unix_nano,
                 end=span.end_time_unix_nano,
                 failed=span.status.code == STATUS_ERROR,
-                attributes=_attributes(span.attributes),
+                attributes=_attributes(span.attributes)
+                | as_attributes(
+                    span.events, span.status.code, span.status.message, (each.trace_id for each in span.links)
+                ),
                 events=[
                     SpanEvent(each.name, each.time_unix_nano % TIME_LIMIT, _attributes(each.attributes))
                     for each in span.events

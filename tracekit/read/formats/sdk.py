@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, Record, first_in, has_no_state, item_or_fault
+from tracekit.read.formats.otlp_values import as_attributes
 from tracekit.read.formats.span_rows import row_span
 from tracekit.read.items import Item, Span, SpanEvent
 from tracekit.read.projection import Projection
@@ -52,6 +53,7 @@ def _dumped(dump: Record, line: int, projection: Projection) -> Item:
 
 
 def finished_span(span: "ReadableSpan") -> Span:
+    links = (f"{each.context.trace_id:032x}" for each in span.links)
     return Span(
         trace=f"{span.context.trace_id:032x}" if span.context else "",
         id=f"{span.context.span_id:016x}" if span.context else "",
@@ -60,7 +62,10 @@ def finished_span(span: "ReadableSpan") -> Span:
         start=span.start_time or 0,
         end=span.end_time,
         failed=not span.status.is_ok,
-        attributes=span.attributes or {},
+        attributes={
+            **(span.attributes or {}),
+            **as_attributes(span.events, span.status.status_code, span.status.description, links),
+        },
         events=[SpanEvent(each.name, each.timestamp, each.attributes or {}) for each in span.events],
         resource=span.resource.attributes,
     )

@@ -10,7 +10,7 @@ from tracekit.model import MILLISECOND, SECOND
 from tracekit.read.documents import Json
 from tracekit.read.formats.cells import list_in, mapping_in, structure, time_in
 from tracekit.read.formats.format import Format, Record, RowFormat, any_of, has_no_state, item_or_fault
-from tracekit.read.formats.otlp_values import camel_keys, is_error
+from tracekit.read.formats.otlp_values import as_attributes, camel_keys, is_error
 from tracekit.read.formats.span_columns import GROUPS, Layout, layout_of, plain_name
 from tracekit.read.items import Event, Fault, Item, Skipped, Span, SpanEvent
 from tracekit.read.projection import Projection
@@ -78,7 +78,9 @@ def row_span(record: Record, line: int, projection: Projection) -> Span | Skippe
     for field, noun in (("trace", "trace id"), ("id", "id"), ("start", "start time")):
         if row.get(field) is None:
             return Fault(f"this span has no {noun}", line)
-    start = time_in(row.get("start"))
+    start, events = time_in(row.get("start")), _events(row)
+    message = any_of(row.cells, "status_message", "StatusMessage", "status.message", "status.description")
+    status = as_attributes(events, row.get("status"), message, _linked_traces(row))
     return Span(
         trace=span_id(row.get("trace"), 32),
         id=span_id(row.get("id"), 16),
@@ -87,9 +89,9 @@ def row_span(record: Record, line: int, projection: Projection) -> Span | Skippe
         start=start,
         end=_end(row, start),
         failed=_has_failed(row),
-        attributes=_attributes(row, "attributes", row.layout.attributes, projection),
+        attributes=_attributes(row, "attributes", row.layout.attributes, projection) | status,
         resource=_attributes(row, "resource", row.layout.resource, projection),
-        events=_events(row),
+        events=events,
         line=line,
     )
 
@@ -180,6 +182,12 @@ def _events(row: _Row) -> list[SpanEvent]:
     )
     events += [{"name": a, "time": b, "attributes": c} for a, b, c in zip(names, times, attributes, strict=True)]
     return list(map(span_event, events))
+
+
+def _linked_traces(row: _Row) -> list[str]:
+    links = [each for each in map(structure, list_in(row.get("links"))) if isinstance(each, dict)]
+    traces = [any_of(each.get("context") or each, "trace_id", "traceId", "TraceId") for each in links]
+    return [span_id(each, 32) for each in (*traces, *list_in(row.get("link_traces")))]
 
 
 def span_event(event: Record) -> SpanEvent:

@@ -4,7 +4,17 @@ from typing import Any
 
 from tracekit.steps.dialects.dialect import Dialect
 from tracekit.steps.dialects.durable import DBOS, N8N, RESTATE, TEMPORAL
-from tracekit.steps.dialects.frameworks import ADK, CREWAI, LANGCHAIN, OPENAI_AGENTS, PYDANTIC_AI, SMOLAGENTS, VERCEL
+from tracekit.steps.dialects.frameworks import (
+    ADK,
+    AUTOGEN,
+    BEEAI,
+    CREWAI,
+    LANGCHAIN,
+    OPENAI_AGENTS,
+    PYDANTIC_AI,
+    SMOLAGENTS,
+    VERCEL,
+)
 from tracekit.steps.dialects.genai import GENAI, MCP
 from tracekit.steps.dialects.llamaindex import LLAMAINDEX
 from tracekit.steps.dialects.mastra import MASTRA
@@ -22,6 +32,8 @@ DIALECTS: tuple[Dialect, ...] = (
     ADK,
     PYDANTIC_AI,
     CREWAI,
+    AUTOGEN,
+    BEEAI,
     LLAMAINDEX,
     MASTRA,
     N8N,

@@ -33,6 +33,15 @@ Kind = Literal["node", "tool", "handoff", "plumbing", "model", "agent", "workflo
 Marks = Mapping[Source, str | tuple[str, ...] | Like | bool]
 
 
+def raised(*names: str) -> list[Marks]:
+    """An exception of one of these classes. Some instrumentors keep the class only in a message."""
+    classes = "|".join(names)
+    by_type: list[Marks] = [{key: Like(rf"\b({classes})$")} for key in ("exception.type", "error.type")]
+    in_text = Like(rf"^([\w.]+\.)?({classes})($|[(:])")
+    texts = ("exception.message", "otel.status_description", "langfuse.observation.status_message")
+    return by_type + [{key: in_text} for key in texts]
+
+
 @dataclass(frozen=True)
 class Role:
     """`handoff` and `plumbing` look like tools, and are steps only for rules that name them.
@@ -83,6 +92,10 @@ class Dialect:
     refused_by: Sequence[Source] = ()
 
     failed: Sequence[Marks] = ()
+    failed_tool: Sequence[Marks] = ()
+    """The same, for tools only."""
+    gave_up: Sequence[Marks] = ()
+    """The agent stopped at its limit of steps, so its run has failed, whatever the root says."""
     interrupted: Sequence[Marks] = ()
     not_failed: Sequence[Marks] = ()
     """Control flow that looks like an error."""
@@ -105,11 +118,22 @@ class Dialect:
 
     node: Sequence[Source] = ()
     """The graph node, where every span inside the node repeats it."""
+    also_node: Sequence[Source] = ()
+    """The graph node that a span is, whatever its role."""
     visit: Sequence[Source] = ()
     """What all attempts and resumptions of one visit share."""
     round: Sequence[Source] = ()
     """The number of the superstep, whose nodes all run at once."""
     call_id: Sequence[Source] = ()
+    response_id: Sequence[Source] = ()
+    later_part: Sequence[Marks] = ()
+    """Spans that go on with the call of the latest sibling with the same role and name, if there is one."""
+    remote: Sequence[Marks] = ()
+    """A protocol's spans for a tool call, which an adapter around them may know by a longer name."""
+    link: Sequence[Source] = ()
+    """On a root, the one other trace that it links to."""
+    follows_link: Sequence[Source] = ()
+    """Spans with this value belong to the run that they link to, however many do."""
     continues: Sequence[Source] = ()
     """The `call_id` of a failed workflow of the same name, which this one takes up in a new trace."""
     batch: Sequence[Source] = ()

@@ -1,6 +1,6 @@
 """The habits of agent frameworks, on top of the conventions that they use."""
 
-from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Marks, Role, Source
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Marks, Role, Source, raised
 from tracekit.steps.dialects.openinference import KIND
 from tracekit.steps.dialects.openllmetry import PROPERTIES
 from tracekit.steps.dialects.platforms import (
@@ -10,8 +10,6 @@ from tracekit.steps.dialects.platforms import (
     LANGSMITH_METADATA,
     MLFLOW_OUTPUTS,
 )
-
-_RAISED = ("exception.type", "error.type")
 
 
 def _metadata(key: str) -> list[Source]:
@@ -36,6 +34,10 @@ def _returned(key: str) -> At:
     return At("output.value", path=f"$.{key}", beside="langfuse.observation.type")
 
 
+# What the ready-made agents answer in place of raising an error.
+_OUT_OF_STEPS = Like(r'^(\{"output": ?")?Agent stopped due to (iteration limit|max iterations)')
+_OUTPUTS = ("output.value", "gen_ai.completion", MLFLOW_OUTPUTS, LANGFUSE_OUTPUT)
+_STOPPED: list[Marks] = [{key: _OUT_OF_STEPS} for key in _OUTPUTS]
 _ERROR_MESSAGES: list[Marks] = [{status: "error"} for status in _tool_message("status")]
 
 LANGCHAIN = Dialect(
@@ -52,8 +54,9 @@ LANGCHAIN = Dialect(
         {_returned("type"): "tool", _returned("status"): "error"},
         *_ERROR_MESSAGES,
     ],
-    interrupted=[{key: Like(r"\b(Graph|Node)Interrupt$")} for key in _RAISED],
-    not_failed=[{key: Like(r"\bParentCommand$")} for key in _RAISED],
+    interrupted=raised("GraphInterrupt", "NodeInterrupt"),
+    not_failed=raised("ParentCommand"),
+    gave_up=[*raised("GraphRecursionError"), *_STOPPED],
     node=_metadata("langgraph_node"),
     visit=_metadata("langgraph_checkpoint_ns"),
     round=_metadata("langgraph_step"),
@@ -78,12 +81,14 @@ OPENAI_AGENTS = Dialect(
             {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": False, SPAN_NAME: "Agent workflow"},
         ),
     ],
+    gave_up=[*raised("MaxTurnsExceeded"), {"otel.status_description": Like("^Max turns .*exceeded")}],
 )
 
 SMOLAGENTS = Dialect(
     "smolagents",
     roles=[Role("agent", {"smolagents.max_steps": True}, [At(SPAN_NAME, pattern=r"^(.+)\.run$")])],
     plumbing=["final_answer"],
+    gave_up=raised("AgentMaxStepsError"),
     args=[At("input.value", path="kwargs", beside="tool.name")],
 )
 
@@ -92,6 +97,7 @@ ADK = Dialect(
     roles=[Role("agent", {SPAN_NAME: Like(r"^agent_run \[")}, [At(SPAN_NAME, pattern=r"\[(.+)\]")])],
     plumbing=["(merged tools)", "(merged)", "set_model_response"],
     handoffs=["transfer_to_agent"],
+    gave_up=raised("LlmCallsLimitExceededError"),
     conversation=["gcp.vertex.agent.session_id"],
     args=["gcp.vertex.agent.tool_call_args"],
     result=["gcp.vertex.agent.tool_response"],
@@ -105,8 +111,10 @@ PYDANTIC_AI = Dialect(
     roles=[Role("agent", {SPAN_NAME: "agent run", "agent_name": True}, ["agent_name"])],
     plumbing=["final_result", "final_output"],
     interrupted=[
-        {key: Like(r"\b(ApprovalRequired|CallDeferred)$")} for key in (*_RAISED, "pydantic_ai.tool.deferral.name")
+        *raised("ApprovalRequired", "CallDeferred"),
+        {"pydantic_ai.tool.deferral.name": Like(r"\b(ApprovalRequired|CallDeferred)$")},
     ],
+    gave_up=raised("UsageLimitExceeded"),
     args=["tool_arguments"],
     result=["tool_response"],
     usage={"cost": ["operation.cost"]},
@@ -126,7 +134,26 @@ CREWAI = Dialect(
             for key in ("flow_id", "crew_id")
         ),
     ],
-    interrupted=[{key: Like(r"\bHumanFeedbackPending$")} for key in _RAISED],
+    interrupted=raised("HumanFeedbackPending"),
+)
+
+# Each message of a team starts a trace, with a link to the trace that sent it.
+AUTOGEN = Dialect("AutoGen", follows_link=[At(SPAN_NAME, pattern="^(autogen) ", beside="messaging.destination")])
+
+_BEEAI_TOOL = At(SPAN_NAME, pattern=r"^tool\.(?:.+\.)?([^.]+)\.(?:start|success|error)(?:-\d+)?$")
+
+# Each event of a call is a span, and so is each update of the agent's state, which names the call.
+BEEAI = Dialect(
+    "BeeAI",
+    roles=[
+        Role("tool", {KIND: "TOOL", _BEEAI_TOOL: True}, [_BEEAI_TOOL]),
+        Role(None, {KIND: "TOOL", SPAN_NAME: Like(r"^tool\..+\.(finish|retry)(-\d+)?$")}),
+    ],
+    later_part=[
+        {KIND: "TOOL", SPAN_NAME: Like(r"^tool\..+\.(success|error)(-\d+)?$")},
+        {KIND: "AGENT", "tool.name": True, SPAN_NAME: Like(r"^agent\.\w+\.(partial_)?[uU]pdate(-\d+)?$")},
+    ],
+    failed=[{KIND: "TOOL", SPAN_NAME: Like(r"^tool\..+\.error(-\d+)?$")}],
 )
 
 

@@ -1,11 +1,12 @@
 """The OpenTelemetry GenAI conventions, in their present and earlier spellings."""
 
-from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Role, Source
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Marks, Role, Source, raised
 
 _OPERATION = "gen_ai.operation.name"
 _SUBJECT = At(SPAN_NAME, pattern=r"^(?:execute_tool|invoke_agent|invoke_workflow|running tool:?) +(.+)$")
 _TOOL: list[Source] = ["gen_ai.tool.name", _SUBJECT]
 _AGENT: list[Source] = ["gen_ai.agent.name", _SUBJECT]
+_HANDLED: list[Source] = ["exception.escaped", "otel.status_code", "gen_ai.tool.call.result", "output.value"]
 
 GENAI = Dialect(
     "OpenTelemetry GenAI",
@@ -29,7 +30,12 @@ GENAI = Dialect(
         ),
     ],
     encoded=[("gen_ai.tool.call.result", {})],
-    failed=[{"error.type": Like(".")}],
+    failed=[{"error.type": Like(".")}, {"exception.escaped": Like("(?i)^true$")}],
+    # Nothing says that the tool handled its exception.
+    failed_tool=[{"exception.type": True, **dict.fromkeys(_HANDLED, False)}],
+    # Python raises this in a stream whose reader has stopped reading.
+    not_failed=raised("GeneratorExit"),
+    response_id=["gen_ai.response.id"],
     call_id=["gen_ai.tool.call.id"],
     conversation=["gen_ai.conversation.id", "session.id"],
     actor=["gen_ai.agent.name"],
@@ -73,4 +79,5 @@ GENAI = Dialect(
 
 # The Model Context Protocol. A call's client and server spans get one role and name, and so count once.
 _MCP_TOOL = At(SPAN_NAME, pattern="tools/call (.+)$")
-MCP = Dialect("MCP", roles=[Role("tool", {"mcp.method.name": "tools/call"}, ["gen_ai.tool.name", _MCP_TOOL])])
+_MCP_CALL: Marks = {"mcp.method.name": "tools/call"}
+MCP = Dialect("MCP", roles=[Role("tool", _MCP_CALL, ["gen_ai.tool.name", _MCP_TOOL])], remote=[_MCP_CALL])

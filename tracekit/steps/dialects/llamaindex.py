@@ -1,6 +1,6 @@
 """LlamaIndex's workflows and agents, as its own exporter and OpenInference record them. A span is `Class.method`."""
 
-from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Marks, Role
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Marks, Role, raised
 from tracekit.steps.dialects.openinference import KIND
 
 # Its own exporter puts these on a step and on every span inside it.
@@ -34,6 +34,6 @@ LLAMAINDEX = Dialect(
         Role("node", _STEP, [_METHOD]),
     ],
     failed=[{At("output.value", path="$.is_error", beside="tool.name", having=_OUTPUT): "true"}],
-    interrupted=[{"exception.type": Like(r"\bWaitingForEvent$")}],
+    interrupted=raised("WaitingForEvent"),
     result=[At("output.value", path="raw_output", beside="tool.name", having=_OUTPUT)],
 )

@@ -15,6 +15,10 @@ OPENINFERENCE = Dialect(
         Role("agent", {KIND: "AGENT"}, ["agent.name", "graph.node.name", "graph.node.id"]),
         Role("node", {"graph.node.id": True}, ["graph.node.name", "graph.node.id"]),
     ],
+    # A tool that returns gets the status OK.
+    failed_tool=[{KIND: True, "exception.type": True, "otel.status_code": False, "output.value": False}],
+    also_node=[At("graph.node.name", beside="graph.node.id"), "graph.node.id"],
+    response_id=[At("output.value", pattern=r'^\{\s*"id": ?"([^"]+)"', beside="llm.model_name")],
     call_id=["tool.id", "tool_call.id"],
     conversation=["session.id"],
     actor=["agent.name"],

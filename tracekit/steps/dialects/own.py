@@ -16,6 +16,7 @@ OWN = Dialect(
     history=["tracekit.history"],
     copied=["tracekit.copied"],
     continued_in=["tracekit.continued_in"],
+    link=["tracekit.link"],
     batch=["tracekit.batch"],
     args=["tracekit.args"],
     without_args=[{"tracekit.without_args": True}],

@@ -39,6 +39,8 @@ def correlation_keys(trace: Trace, trace_column: str) -> dict[str, CorrelationKe
         # These get a hash of their own, so that they do not join a conversation's calls by ids that repeat.
         "retry": CorrelationKey(~pl.col("continues"), pl.col("continues").is_not_null()),
         "retried": CorrelationKey(~pl.col("call_id"), pl.lit(False)),
+        "link": CorrelationKey(pl.col("link"), pl.col("link").is_not_null() | pl.col("follows_link")),
+        "linked": CorrelationKey(hashed(pl.col("trace")), pl.lit(False)),
     }
 
 

@@ -18,11 +18,12 @@ from tracekit.steps.spans.arguments import argument_paths, completeness, request
 from tracekit.steps.spans.attributes import Attributes, decoded
 from tracekit.steps.spans.exchanges import EXCHANGE_KEYS, exchange_columns
 from tracekit.steps.spans.journals import ENTRY
-from tracekit.steps.spans.messages import message_columns, message_keys
+from tracekit.steps.spans.messages import LAST_USER_TEXT, last_user_texts, message_columns, message_keys
 
 _ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
 _END_AFTER_WHOLE_MS = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
 _PLUMBING, _HANDOFFS, _BAGS = declared("plumbing"), declared("handoffs"), declared("bags")
+_CONVENTIONS = {id(role): number for number, dialect in enumerate(DIALECTS) for role in dialect.roles}
 _STOCK_NODES = "|".join(dialect.stock_nodes for dialect in DIALECTS if dialect.stock_nodes)
 SPAN_EVENTS = "|".join(dialect.span_events for dialect in DIALECTS if dialect.span_events)
 
@@ -38,9 +39,11 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
     fields = [*_ALWAYS_READ, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
     fields += ["history", "copied", "continued_in"]
+    fields += ["also_node", "response_id", "link", "follows_link"]
     fields += ["asked"] if loop else []
     fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
     marks = ["failed", "interrupted", "not_failed", "sequential", "failed_attempts", "remarks", "without_args"]
+    marks += ["gave_up", "later_part", "remote", "failed_tool"]
     marks += ["asked_unnamed"] if loop or calls else []
     sources: list[Source] = declared(*fields)
     for journal in declared("journals"):
@@ -60,11 +63,16 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
 def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = False) -> pl.DataFrame:
     attributes = Attributes(rows)
     rows = _with_roles(decoded(rows), attributes)
-    failed = (pl.col("failed") | attributes.marked("failed")) & ~attributes.marked("not_failed")
-    asked = attributes.of("asked")
+    if USER_TEXT in map(field_of, data):
+        has_no_role = inside(attributes.of("last_message"), ["role"]).is_null()
+        rows = rows.with_columns(last_user_texts(rows, has_no_role).alias("@" + LAST_USER_TEXT))
+    as_tool = (pl.col("role") == "tool").fill_null(False) & attributes.marked("failed_tool")
+    failed = (pl.col("failed") | attributes.marked("failed") | as_tool) & ~attributes.marked("not_failed")
+    asked, link = attributes.of("asked"), attributes.of("link")
     counter = attributes.of("attempt").cast(pl.Float64, strict=False)
     rows = rows.with_columns(
-        **{field: attributes.of(field) for field in _ALWAYS_READ if field != "actor"},
+        **{field: attributes.of(field) for field in _ALWAYS_READ if field not in ("actor", "call_id")},
+        call_id=attributes.of("call_id").replace("", None),
         **{"@" + field: attributes.of(field) for field in _payloads(data)},
         **_usage(rows, attributes),
         **_journal(attributes),
@@ -95,7 +103,12 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = 
         *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data if path not in CONVERSATION),
         *(_field(rows.columns, field).alias(DATA + path) for path, field in source_paths(data).items()),
         *message_columns(rows, data),
-        pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position"),
+        pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position", "convention"),
+        *(attributes.marked(field).alias(field) for field in ("gave_up", "later_part", "remote")),
+        response_id=hashed(attributes.of("response_id")),
+        link=hashed(pl.when(pl.col("parent").is_null(), link != pl.col("trace")).then(link)),
+        follows_link=attributes.of("follows_link").is_not_null(),
+        also_node=attributes.of("also_node").cast(NAME),
         history=hashed(attributes.of("history")),
         copied=attributes.of("copied") == "true",
         continued_in=attributes.of("continued_in"),
@@ -118,6 +131,7 @@ def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
     rows = rows.with_columns(
         role=pl.Series([role.kind for role, _ in roles], dtype=ROLE).gather(chosen),
         stock=pl.Series([role.stock for role, _ in roles]).gather(chosen),
+        convention=pl.Series([_CONVENTIONS[id(role)] for role, _ in roles], dtype=pl.UInt8).gather(chosen),
         label=pl.coalesce(*names, "name"),
     )
     is_tool, label = pl.col("role") == "tool", pl.col("label")
@@ -167,7 +181,7 @@ def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
     field = field_of(path)
     options = [lookup(columns, field)]
     if field == USER_TEXT:
-        options.append(_user_text(attributes.of("last_message")))
+        options += [_user_text(attributes.of("last_message")), column(LAST_USER_TEXT)]
     elif field.partition(".")[0] not in PAYLOADS:
         options += _in_bags(columns, field)
         # A graph's state is what its nodes take and return. A condition sees it as it was when the node began.

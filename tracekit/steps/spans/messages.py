@@ -21,13 +21,14 @@ from tracekit.values import as_text, parsed, well_formed
 
 # A transcript's reader has each message once, and says outright which spans belong together.
 _SENT, _SAID, _REPLY, _PROMPT = "tracekit.messages", "tracekit.said", "tracekit.reply", "tracekit.prompt"
+LAST_USER_TEXT = "tracekit.last_user_text"
 _EVENTS = dict(declared("message_events"))
 _SOURCES = {field: declared(field) for field in ("instructions", "inputs", "outputs", "output_text")}
 _REDACTED = declared("redacted")
 
 
 def message_events(data: Collection[str], calls: bool = False) -> frozenset[str]:
-    return frozenset(_EVENTS if calls or needs_conversation(data) else ())
+    return frozenset(_EVENTS if calls or needs_conversation(data) or any(map(is_user_text, data)) else ())
 
 
 def is_user_text(path: str) -> bool:
@@ -35,7 +36,7 @@ def is_user_text(path: str) -> bool:
 
 
 def message_keys(data: Collection[str]) -> list[str]:
-    keys = [_PROMPT] if any(map(is_user_text, data)) else []
+    keys = [_PROMPT, EVENT_BODY, *declared("inputs")] if any(map(is_user_text, data)) else []
     keys += [_SAID, _REPLY, EVENT_BODY, *declared("outputs", "output_text")] if needs_conversation(data) else []
     return keys + ([_SENT, *declared("instructions", "inputs")] if HEARD in data else [])
 
@@ -57,6 +58,27 @@ def message_columns(rows: pl.DataFrame, data: Collection[str]) -> list[pl.Expr]:
         pl.lit(found["calls"]),
         hashed(own(_REPLY)).alias("reply"),
     ]
+
+
+def last_user_texts(rows: pl.DataFrame, among: pl.Expr) -> pl.Series:
+    """For some model spans and their events, the last message that was sent, if it is the user's."""
+    keys = [key for key in (EVENT_BODY, *_SOURCES["inputs"]) if "@" + key in rows.columns]
+    is_event = column(EVENT_BODY).is_not_null() if EVENT_BODY in keys else False
+    has_messages = ((pl.col("role") == "model") | is_event) & pl.any_horizontal(
+        False, *(column(key).is_not_null() for key in keys)
+    )
+    spans = rows.with_row_index("row").filter(among, has_messages).select("row", "name", *map(column, keys))
+    texts: list[str | None] = [None] * len(rows)
+    for row, name, *values in spans.iter_rows():
+        attributes = dict(zip(keys, values, strict=True))
+        sent = (
+            messages_of_event(name, body)[0]
+            if (body := attributes.get(EVENT_BODY))
+            else _first(attributes, "inputs", "user")
+        )
+        if sent and sent[-1].role == "user" and sent[-1].text not in _REDACTED:
+            texts[row] = sent[-1].text
+    return pl.Series(well_formed(texts), dtype=pl.String)
 
 
 def _from_attributes(rows: pl.DataFrame, data: Collection[str]) -> dict[str, pl.Series]:

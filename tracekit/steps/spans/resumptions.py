@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from tracekit.frames import changed_where, has_any, left_join
+from tracekit.frames import changed_where, has_any, hashed, left_join
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import own_path
 from tracekit.steps.activities import DATA, INTERRUPTED, RUN, fold, lengthened
-from tracekit.steps.tree import marked, nearest, nearest_or_self, without_cycles
+from tracekit.steps.tree import holding, marked, nearest, nearest_or_self, without_cycles
 
 _PAUSED = (pl.col("status") == "interrupted") & pl.col("role").is_not_null()
 _NO_LINKS = pl.DataFrame(schema={"trace": RUN, "earlier": RUN})
@@ -26,7 +26,7 @@ def with_runs(spans: pl.DataFrame, trace: Trace) -> pl.DataFrame:
         spans = spans.with_columns(pl.col("conversation").drop_nulls().first().over("trace"))
     if trace.run == "conversation":
         return spans.with_columns(run=pl.col("conversation").cast(RUN))
-    links = pl.concat([_links_by_interrupt(spans), _links_by_round(spans), _links_by_id(spans)])
+    links = pl.concat([_links_by_interrupt(spans), _links_by_round(spans), _links_by_id(spans), _span_links(spans)])
     links = links.filter(pl.col("trace") != pl.col("earlier")).unique("trace", keep="first")
     if links.is_empty():
         return spans.with_columns(run="trace")
@@ -65,6 +65,28 @@ def _links_by_id(spans: pl.DataFrame) -> pl.DataFrame:
     earlier = workflows.select("label", continues="call_id", earlier="trace")
     links = workflows.join(earlier, on=["label", "continues"], maintain_order="left_right")
     return links.select("trace", "earlier")
+
+
+def _span_links(spans: pl.DataFrame) -> pl.DataFrame:
+    """A trace whose root links to one other goes on with that one's run, if there is one and no other trace does.
+
+    So the jobs of a scheduler stay apart, unless a dialect says that such links always stay inside a run.
+    """
+    if not has_any(spans, "link"):
+        return _NO_LINKS
+    link = pl.col("link").drop_nulls()
+    traces = spans.group_by("trace", maintain_order=True).agg(
+        link=pl.when(link.n_unique() == 1).then(link.first()),
+        always=pl.col("follows_link").any(),
+        has_steps=pl.col("role").is_not_null().any(),
+    )
+    targets = traces.select(link=hashed(pl.col("trace").cast(pl.String))).with_row_index("row")
+    parent = without_cycles(left_join(traces, targets, "link")["row"])
+    leads_to_steps = traces["has_steps"] | holding(parent, traces["has_steps"])
+    traces = traces.with_columns(earlier=pl.col("trace").gather(parent), leads=leads_to_steps)
+    is_only = pl.col("leads") & (pl.col("leads").sum().over("earlier") == 1)
+    goes_on = pl.col("always") | (is_only & nearest(parent, traces["has_steps"]).is_not_null())
+    return traces.filter(goes_on).select("trace", "earlier").drop_nulls()
 
 
 def _links_by_round(spans: pl.DataFrame) -> pl.DataFrame:

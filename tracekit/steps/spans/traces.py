@@ -5,13 +5,15 @@ import polars as pl
 from tracekit.frames import changed_where, has_any, left_join
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import ROLE, RUN, TOKEN_KINDS, completed, fold
+from tracekit.steps.activities import ERROR, RUN, TOKEN_KINDS, completed
 from tracekit.steps.events.record import count_refusals
 from tracekit.steps.spans.arguments import with_argument_gaps, with_requested_arguments
 from tracekit.steps.spans.attempts import with_earlier_attempts
 from tracekit.steps.spans.calls import with_calls
 from tracekit.steps.spans.continuations import with_continuations
+from tracekit.steps.spans.duplicates import without_duplicate_calls
 from tracekit.steps.spans.journals import with_journal_steps
+from tracekit.steps.spans.nodes import with_nodes, with_nodes_around_calls
 from tracekit.steps.spans.replays import in_trace_order, without_replays
 from tracekit.steps.spans.replies import with_replies, with_shared_user_text
 from tracekit.steps.spans.resumptions import resumed, with_runs
@@ -23,8 +25,9 @@ _ROLE = pl.col("role")
 def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnostics) -> pl.DataFrame:
     spans = without_replays(with_continuations(_deduplicated(spans, diagnostics), diagnostics), diagnostics)
     spans = with_calls(spans, trace, diagnostics)
-    spans = _with_parents(with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics)))
-    spans = _without_wrappers(_with_nodes(spans))
+    spans = with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics))
+    spans = _with_parents(with_nodes_around_calls(spans))
+    spans = without_duplicate_calls(with_nodes(spans))
     spans = resumed(with_runs(_without_refused(spans, diagnostics), trace))
     spans = with_argument_gaps(_with_actors(_after_handoffs(spans)))
     spans = with_replies(with_shared_user_text(spans))
@@ -41,8 +44,11 @@ def _deduplicated(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataF
     spans = spans.with_columns(trace=own.cast(RUN))
     key = pl.col("id") ^ pl.col("trace").to_physical().hash()
     if spans.select(key.drop_nulls().is_duplicated().any()).item():
-        spans = spans.sort(pl.col("end").is_null(), maintain_order=True)
-        duplicate = spans.select(key.is_not_null() & ~key.is_first_distinct()).to_series()
+        # A span may be sent when it starts and again when it ends, so the copy that knows most is kept.
+        ranked = spans.with_row_index("row").sort(
+            "end", pl.col("status") != "ok", "tokens", descending=True, nulls_last=True, maintain_order=True
+        )
+        duplicate = marked(ranked.filter(key.is_not_null() & ~key.is_first_distinct())["row"], len(spans))
         diagnostics.skip(int(duplicate.sum()), "span", "delivered again")
         spans = spans.filter(~duplicate)
     length = pl.col("end") - pl.col("start")
@@ -58,34 +64,6 @@ def _with_parents(spans: pl.DataFrame) -> pl.DataFrame:
     known = spans.select(trace, parent="id").with_row_index("row")
     found = left_join(spans.select(trace, "parent"), known, "trace", "parent")
     return spans.with_columns(is_root=pl.col("parent").is_null(), parent=without_cycles(found["row"]))
-
-
-def _with_nodes(spans: pl.DataFrame) -> pl.DataFrame:
-    """Every span inside a graph node names that node. The outermost of each visit is the node itself."""
-    if not has_any(spans, "node"):
-        return spans.with_columns(round=pl.lit(None, pl.Int64), visit="call_id")
-    visit = spans.select(pl.coalesce("visit", pl.struct("node", "round").hash())).to_series()
-    outer = nearest(spans["parent"], spans["node"].is_not_null())
-    is_call = _ROLE.is_in(["tool", "handoff", "plumbing", "model"]).fill_null(False)
-    is_node = pl.col("node").is_not_null() & visit.ne_missing(visit.gather(outer)) & ~is_call
-    return spans.with_columns(
-        *changed_where(is_node, role=pl.lit("node", ROLE), label=pl.col("node")),
-        round=pl.when(is_node).then("round"),
-        visit=pl.when(is_node).then(visit).when(_ROLE.is_in(["tool", "node"])).then(pl.coalesce("call_id", "visit")),
-    )
-
-
-def _without_wrappers(spans: pl.DataFrame) -> pl.DataFrame:
-    """A call that a second instrumentor or the other side of a protocol also recorded counts once."""
-    outer = nearest(spans["parent"], spans["role"].is_not_null())
-    same = pl.all_horizontal(pl.col(name) == pl.col(name).gather(outer) for name in ("role", "label"))
-    may_wrap = _ROLE.is_in(["tool", "agent"]) | ((_ROLE == "node") & pl.col("round").is_null())
-    inner = spans.select(same & may_wrap).to_series().fill_null(False)
-    if not inner.any():
-        return spans
-    head = nearest(spans["parent"], spans["role"].is_not_null() & ~inner)
-    status = pl.when(pl.first("status") == "ok").then(pl.last("status")).otherwise(pl.first("status"))
-    return fold(spans, head.set(~inner, None), status=status)
 
 
 def _without_refused(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataFrame:
@@ -138,9 +116,9 @@ def _with_cohorts(spans: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:
-    """A run has failed with the root or the outermost agent of its latest trace, and is paused by an interrupt."""
+    """A run fails with the root or outermost agent of its latest trace, or at a limit. An interrupt pauses it."""
     status = pl.col("status")
-    if not (spans["status"] != "ok").any():
+    if not ((spans["status"] != "ok") | spans["gave_up"]).any():
         return spans
     is_agent_or_workflow = spans["role"].is_in(["agent", "workflow"]).fill_null(False)
     spans = spans.with_columns(
@@ -154,7 +132,10 @@ def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:
     in_last_trace = pl.col("t1") >= pl.col("t0").min().over("trace").max().over("run")
     failed = (status == "error") & (last_root | last_outermost)
     paused = (status == "interrupted") & _ROLE.is_not_null() & in_last_trace
-    return spans.with_columns(run_status=pl.when(failed | paused).then(status))
+    # A sub-agent's limit is a failure of the tool that it ran in, at most.
+    gave_up = pl.col("gave_up") & in_last_trace & nearest_or_self(spans["parent"], spans["role"] == "tool").is_null()
+    gave_up &= pl.col("t1") >= pl.when(_ROLE.is_in(["tool", "model"])).then("t0").max().over("run").fill_null(0)
+    return spans.with_columns(run_status=pl.when(gave_up).then(ERROR).when(failed | paused).then(status))
 
 
 def _with_lost_parents(spans: pl.DataFrame) -> pl.Series:

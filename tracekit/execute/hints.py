@@ -90,14 +90,18 @@ def _as_steps(names: pl.Series) -> list[str]:
 
 def _likely_names(spans: pl.DataFrame) -> list[str]:
     """The most different names that stand under parents of one name. All above and beside them are to be ignored."""
-    spans = spans.filter(~pl.col("is_model")).sort("start")
+    spans, models = spans.sort("start"), spans.filter("is_model")["name"].unique(maintain_order=True).to_list()
     spans = left_join(
         spans.select("parent", "name"), spans.select(parent="id", above="name").unique("parent"), "parent"
     )
     children = {above: rows["name"] for (above,), rows in spans.group_by("above", maintain_order=True)}
     # A name that stands between all the others is a model call that no dialect knows.
     groups = (
-        names.filter(names.to_frame().select(pl.len().over("name") * 2 < len(names)).to_series())
+        names.filter(
+            names.to_frame()
+            .select((pl.len().over("name") * 2 < len(names)) & ~pl.col("name").is_in(models))
+            .to_series()
+        )
         for above, names in children.items()
         if above
     )

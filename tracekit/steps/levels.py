@@ -72,7 +72,7 @@ def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
     states = state_names(named_here["label"], rules).alias("state")
     if level in (NAME_PARTS, rules.trace.hinted_level):
         states = per_name(states, lambda name: declared_part(name, rules), pl.String).cast(NAME)
-    if level in ("spans", NAME_PARTS):  # Model calls lie between the steps of any agent.
+    if level in ("spans", NAME_PARTS) and rules.states:  # Model calls lie between the steps of any agent.
         is_named = per_name(states, rules.states.__contains__, pl.Boolean)
         states = activities.select(
             state=pl.when(pl.col("role").ne_missing("model") | is_named).then(states)

@@ -157,7 +157,9 @@ def _names():
 
 def offered():
     with tempfile.TemporaryDirectory() as folder:
-        return {*_python(), *_commands(), *_outputs(Path(folder)), *_frames(), *_names()}
+        found = {*_python(), *_commands(), *_outputs(Path(folder)), *_frames(), *_names()}
+    # An option that can now be repeated can still be given once.
+    return found | ({line.removesuffix("...") for line in found} & pinned())
 
 
 def pinned():

@@ -16,7 +16,7 @@ from tracekit.results.layer import Layer
 from tracekit.results.results import Results
 from tracekit.results.tables import run_table
 from tracekit.steps.activities import USAGE
-from tracekit.steps.splits import CALENDAR, NO_GROUP
+from tracekit.steps.splits import CALENDAR, SPLIT_BY
 from tracekit.wording import listing, suggestion
 
 VIEWS: dict[str, Callable[[Results], pl.DataFrame]] = {
@@ -59,13 +59,12 @@ def overview(results: Results, view: str | None, by: str | None) -> tuple[dict[s
 
 
 def _require_groups(layer: Layer, by: str | None) -> None:
-    if not split_keys(layer) or (layer.runs["group"] != NO_GROUP).any():
+    fields = [each for each in layer.runs if split_keys(layer) and each.name.startswith(SPLIT_BY)]
+    if not (by := next((each.name.removeprefix(SPLIT_BY) for each in fields if not each.count()), None)):
         return
     if by in CALENDAR:
         raise TracekitError(
             f"cannot split by {by}: no run has a time; name the field that holds it: --fields time=NAME"
         )
-    field = f"the field `{by}`" if by else "the field to split by"
-    raise TracekitError(
-        f"no run has {field}; name one as the trace spells it, or split by {listing(['outcome', *CALENDAR], 'or')}"
-    )
+    others = listing(["outcome", *CALENDAR], "or")
+    raise TracekitError(f"no run has the field `{by}`; name one as the trace spells it, or split by {others}")

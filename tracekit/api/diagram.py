@@ -5,6 +5,7 @@ import os
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal
 
+from tracekit.api.overwrites import FilesRead
 from tracekit.errors import TracekitError
 from tracekit.saving import write_whole
 from tracekit.wording import count, listing
@@ -27,8 +28,9 @@ def form_of(path: str | os.PathLike[str]) -> _Form:
 class Diagram:
     """A picture of rules or of runs. It shows itself in Jupyter. Get one from `Rules`, `Runs` or `Run`."""
 
-    def __init__(self, _model: "model.DiagramModel", /) -> None:
+    def __init__(self, _model: "model.DiagramModel", _read: FilesRead | None = None, /) -> None:
         self._model = _model
+        self._read = _read or FilesRead()
 
     @property
     def notes(self) -> list[str]:
@@ -50,6 +52,7 @@ class Diagram:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it in the format that the name ends in: .svg, .png, .pdf, .dot or .mmd."""
         form = form_of(path)
+        self._read.refuse_overwrite(path)
         write_whole(path, self.mermaid() if form == "mmd" else self.dot() if form == "dot" else self._picture(form))
 
     def _picture(self, form: Literal["svg", "png", "pdf"]) -> bytes:

@@ -1,9 +1,11 @@
 """The public `Rules` class."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Self
 
 from tracekit.api.diagram import Diagram
+from tracekit.api.overwrites import FilesRead
 from tracekit.rulefiles.derived import with_trace
 from tracekit.rulefiles.load import RulesSource, load_machine
 from tracekit.rulefiles.locate import configured
@@ -40,7 +42,7 @@ class Rules:
         """The states and the moves between them."""
         from tracekit.render.diagram import build
 
-        return Diagram(build.of_rules(self._machine))
+        return Diagram(build.of_rules(self._machine), FilesRead([self._machine]))
 
     def _repr_mimebundle_(self, **options: object) -> object:
         return self.diagram()._repr_mimebundle_()
@@ -60,4 +62,6 @@ def machines_of(given: GivenRules, trace: Mapping[str, object]) -> list[Machine]
     """The rules that were given, else the project's, else ones that allow everything; with the `trace` options."""
     listed = configured() if given is None else given if isinstance(given, list | tuple) else [given]
     machines = [machine_of(each) for each in listed] or [Machine(RuleFile())]  # type: ignore[arg-type]
+    if given is None:
+        machines[0].files = [*machines[0].files, (Path("pyproject.toml").absolute(), "pyproject.toml")]
     return [with_trace(machine, trace) for machine in machines]

@@ -12,6 +12,7 @@ import polars as pl
 from tracekit.analyses.metrics import figure_notes
 from tracekit.analyses.views import analyse
 from tracekit.api.diagram import Diagram
+from tracekit.api.overwrites import FilesRead
 from tracekit.api.rules import GivenRules, machines_of
 from tracekit.errors import NO_RULES, TracekitError
 from tracekit.execute.options import OutputNeeds, Period, Resources
@@ -26,8 +27,9 @@ from tracekit.results import tables
 from tracekit.results.baseline import Baseline
 from tracekit.results.gate import coverage_of
 from tracekit.results.results import Results
-from tracekit.results.selection import run_named
+from tracekit.results.selection import fitting_runs, only_runs, run_named
 from tracekit.saving import write_whole
+from tracekit.steps.splits import split_name
 from tracekit.wording import visible
 
 if TYPE_CHECKING:
@@ -84,7 +86,7 @@ def load(
     needs = OutputNeeds(cost=True, content=content, advice=True)
     results = replace(check(inputs, machines, needs, period, resources), baseline=accepted)
 
-    def read_split(by: str) -> Results:
+    def read_split(by: tuple[str, ...]) -> Results:
         if any(file.size is None for file in inputs.files):
             raise TracekitError("`by` reads the input again, and a pipe can be read only once; save it to a file")
         split = check(inputs, machines, OutputNeeds(cost=True, by=by), period, resources)
@@ -92,16 +94,31 @@ def load(
             raise TracekitError("`by` reads the input again, and it has changed since it was loaded; load it again")
         return split
 
-    return Runs(results, read_split)
+    return Runs(results, read_split, FilesRead(machines, inputs.files, baseline, os.getcwd()))
+
+
+def _fields(by: str | Sequence[str] | None) -> tuple[str, ...]:
+    fields = by if isinstance(by, list | tuple) else [] if by is None or str(by) == "" else [by]
+    if not all(field and isinstance(field, str) for field in fields):
+        raise TracekitError(f'by: cannot be {by!r}; give a field or several, such as ["model", "day"]')
+    return tuple(dict.fromkeys(map(str, fields)))
 
 
 class Runs:
     """The runs of an input, checked. `tracekit.load` makes one."""
 
-    def __init__(self, _results: Results, _read_split: Callable[[str], Results], /) -> None:
+    def __init__(
+        self, _results: Results, _read_split: Callable[[tuple[str, ...]], Results], _read: FilesRead, /
+    ) -> None:
         self._results = _results
         self._read_split = _read_split
-        self._split: dict[str, Results] = {}
+        self._read = _read
+        self._split: dict[tuple[str, ...], Results] = {}
+
+    def filter(self, *predicates: pl.Expr, **constraints: object) -> "Runs":
+        """Only the runs that fit every condition on the columns of `runs`, as in `DataFrame.filter`."""
+        kept = fitting_runs(self.runs, predicates, constraints)
+        return Runs(only_runs(self._results, kept), lambda by: only_runs(self._read_split(by), kept), self._read)
 
     @cached_property
     def steps(self) -> pl.DataFrame:
@@ -143,20 +160,20 @@ class Runs:
         """Runs far from the rest in time, steps or cost, or on a rare path, each with its reason."""
         return self.stats("outliers")
 
-    def stats(self, view: str = "states", by: str | None = None) -> pl.DataFrame:
+    def stats(self, view: str = "states", by: str | Sequence[str] | None = None) -> pl.DataFrame:
         """One of `states`, `transitions`, `paths`, `failures`, `outliers` and `runs`.
 
         `by` adds a `group` column: each run's first value of a field, as text, or its outcome, hour, day, week or
         month. So `stats("runs", by="reward")` sets a field beside each run. That reads the input again, since only
-        the fields that the rules name were kept.
+        the fields that the rules name were kept. With a list of fields, `group` has their values with commas between.
         """
-        return analyse(self._split_by(by), view, by)
+        return analyse(self._split_by(by), view)
 
-    def plot(self, view: str = "states", by: str | None = None) -> "Figure":
+    def plot(self, view: str = "states", by: str | Sequence[str] | None = None) -> "Figure":
         """What `stats` gives, as a Plotly figure."""
         from tracekit.render.figures import figure
 
-        return figure(self._split_by(by), view, by)
+        return figure(self._split_by(by), view, split_name(_fields(by)))
 
     @cached_property
     def board(self) -> pl.DataFrame:
@@ -175,12 +192,13 @@ class Runs:
 
     def diagram(self, *, min_share: float = 0.0) -> Diagram:
         """Where the runs went. Legal moves that less than `min_share` of them took are left out."""
-        return Diagram(build.of_runs(self._results, min_share=min_share))
+        return Diagram(build.of_runs(self._results, min_share=min_share), self._read)
 
     def report(self, path: str | os.PathLike[str], *, content: bool = False) -> None:
         """Write the page of `tracekit report`. With `content`, here and in `load`, it shows the steps' data."""
         from tracekit.render.report.page import report_html
 
+        self._read.refuse_overwrite(path)
         write_whole(path, report_html(self._results, content))
 
     def assert_valid(self) -> None:
@@ -192,8 +210,8 @@ class Runs:
         if not self._results.passed:
             raise AssertionError("\n" + lint_text(self._results, Style()))
 
-    def _split_by(self, by: str | None) -> Results:
-        if by and by not in self._split:
+    def _split_by(self, given: str | Sequence[str] | None) -> Results:
+        if (by := _fields(given)) and by not in self._split:
             self._split = {by: self._read_split(by)}  # Only the latest is kept: each is as large as the input.
         return self._split[by] if by else self._results
 
@@ -247,7 +265,7 @@ class Run:
 
     def diagram(self) -> Diagram:
         """This run's path, with its steps numbered."""
-        return Diagram(build.of_runs(self._runs._results, run=self.id))
+        return Diagram(build.of_runs(self._runs._results, run=self.id), self._runs._read)
 
     def timeline(self) -> str:
         """What `tracekit show` prints for this run."""

@@ -44,7 +44,11 @@ content_option = click.option(
     "--content", is_flag=True, help="Include arguments, results and other data, which may be private."
 )
 by_option = click.option(
-    "--by", metavar="FIELD", help="Split the runs by a field, such as model, or by outcome, hour, day, week or month."
+    "--by",
+    metavar="FIELD",
+    multiple=True,
+    callback=lambda context, option, fields: tuple(dict.fromkeys(filter(None, fields))),
+    help="Split the runs by a field, such as model, or by outcome, hour, day, week or month. Repeat it for several.",
 )
 id_option = click.option("--id", "run_id", metavar="RUN", help="Only this run. The beginning of its id will do.")
 baseline_option = click.option(

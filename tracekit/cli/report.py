@@ -12,7 +12,7 @@ from tracekit.saving import write_whole
 @output_option("The HTML file to write.", required=True)
 @by_option
 @content_option
-def report(request: CheckRequest, output: str | None, by: str | None, content: bool) -> None:
+def report(request: CheckRequest, output: str | None, by: tuple[str, ...], content: bool) -> None:
     """Write one HTML page that opens offline.
 
     It has the verdict, a diagram, the findings, the analyses and timelines.
@@ -24,9 +24,10 @@ def report(request: CheckRequest, output: str | None, by: str | None, content: b
     refuse_overwrites(request, [output])
     results = request.check(cost=True, content=content, by=by)
     from tracekit.render.report.page import report_html
+    from tracekit.steps.splits import split_name
 
     note(results.reading_notes)
-    page = report_html(results, content, by)
+    page = report_html(results, content, split_name(by))
     if output is None:
         print_bytes(page.encode(errors="backslashreplace"))
     else:

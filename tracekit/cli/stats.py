@@ -17,7 +17,7 @@ from tracekit.cli.usage import Choice
 )
 @by_option
 @format_option("text", "json", "csv")
-def stats(request: CheckRequest, view: str | None, by: str | None, form: str) -> None:
+def stats(request: CheckRequest, view: str | None, by: tuple[str, ...], form: str) -> None:
     """Show where time and cost go, and where runs fail.
 
     \b
@@ -28,7 +28,8 @@ def stats(request: CheckRequest, view: str | None, by: str | None, form: str) ->
     results = request.check(cost=True, by=by)
     from tracekit.analyses.metrics import figure_notes
     from tracekit.render.stats import stats_output
+    from tracekit.steps.splits import split_name
 
-    output = stats_output(results, view, by, form, style_for(sys.stdout))
+    output = stats_output(results, view, split_name(by), form, style_for(sys.stdout))
     note(figure_notes(results))
     print_result(output)

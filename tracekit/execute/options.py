@@ -31,8 +31,8 @@ class OutputNeeds:
     """What an output needs beyond what the rules do."""
 
     cost: bool = False
-    by: str | None = None
-    """A field that splits the runs into groups."""
+    by: tuple[str, ...] = ()
+    """The fields that split the runs into groups."""
     calls: bool = False
     """Models' messages are searched for tool calls. `check` turns this on when it finds runs without tool spans."""
     content: bool = False
@@ -46,7 +46,7 @@ class OutputNeeds:
 
     @property
     def paths(self) -> list[str]:
-        by = [own_path(self.by)] if self.by and self.by not in CALENDAR else []
+        by = [own_path(field) for field in self.by if field not in CALENDAR]
         content = [*PAYLOADS, USER_TEXT, *(CONVERSATION if self.details else ())]
         return by + content if self.content else by
 

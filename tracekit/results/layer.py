@@ -1,7 +1,7 @@
 """A whole input, as one set of rules sees it."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,6 +55,8 @@ class Layer:
     """As in `batch.entities`."""
     holds: object = None
     """Whatever must live as long as the parts are read."""
+    input_end: int | None = None
+    """The last time in the whole input, once runs have been left out."""
 
     @cached_property
     def runs(self) -> pl.DataFrame:
@@ -72,6 +74,20 @@ class Layer:
     @cached_property
     def visited(self) -> list[str]:
         return self.steps.select(pl.col("state").unique()).collect()["state"].to_list()
+
+    def only(self, wanted: pl.Expr) -> "Layer":
+        """With the runs that fit a condition on the column `run`."""
+        parts = [
+            Part(steps.filter(wanted), moves.filter(wanted), runs.filter(wanted)) for steps, moves, runs in self.parts
+        ]
+        parts = [part for part in parts if len(part.runs)]
+        return replace(
+            self,
+            parts=parts,
+            findings=self.findings.filter(wanted | pl.col("run").is_null()),
+            step_count=sum(part.steps.select(pl.len()).collect().item() for part in parts),
+            input_end=self.input_end or self.runs.select(pl.col("end").max()).item(),
+        )
 
     def runs_visiting(self, wanted: Callable[[str], bool]) -> pl.DataFrame:
         visits = self.steps.filter(pl.col("state").is_in(list(filter(wanted, self.visited))))

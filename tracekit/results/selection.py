@@ -1,16 +1,21 @@
 """Choosing runs: by id, by what happened in them, or by rank."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from tracekit.errors import TracekitError
 from tracekit.frames import has_any
+from tracekit.results.baseline import Baseline
 from tracekit.results.layer import is_called
 from tracekit.results.results import Results
 from tracekit.results.tables import run_table
 from tracekit.rules.patterns import fits
 from tracekit.wording import listing, suggestion
+
+_OF_THE_WHOLE = "counts of what was skipped, refused, unpriced or judged are from before the filter"
 
 
 def run_named(results: Results, beginning: str) -> str:
@@ -22,6 +27,40 @@ def run_named(results: Results, beginning: str) -> str:
         likely = fitting or names.filter(names.str.contains(beginning, literal=True)).to_list() or names
         raise TracekitError(f"`{beginning}` {cause}; choose from {listing(sorted(likely), 'or', most=5)}")
     return str(fitting[0])
+
+
+def fitting_runs(runs: pl.DataFrame, predicates: Sequence[Any], constraints: Mapping[str, Any]) -> pl.Series:
+    """The ids of the runs that Polars' `filter` keeps."""
+    if not predicates and not constraints:
+        raise TracekitError('filter: give a condition, such as outcome="failed" or pl.col("steps") > 20')
+    named = (name for each in predicates if isinstance(each, pl.Expr) for name in each.meta.root_names())
+    for name in (*named, *constraints):
+        if name not in runs.columns:
+            raise TracekitError(f"filter: runs have no column `{name}`; {suggestion(name, runs.columns)}")
+    try:
+        kept = runs.filter(*predicates, **constraints)["run"]
+    except (pl.exceptions.PolarsError, TypeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise TracekitError(f"filter: {cause}; give a true-or-false condition on the columns of `.runs`") from None
+    if kept.is_empty():
+        raise TracekitError(f"filter: no run fits, out of {len(runs):,}; see their values in `.runs`")
+    return kept
+
+
+def only_runs(results: Results, kept: pl.Series) -> Results:
+    """What could not be read stays, since it may belong to any run. So do runs that only later rules tell apart."""
+    names = results.main.runs["run"].cast(pl.String)
+    dropped = names.filter(~names.is_in(kept.implode()))
+    layers = [layer.only(~pl.col("run").cast(pl.String).is_in(dropped.implode())) for layer in results.layers]
+    diagnostics = layers[0].diagnostics.branch()
+    diagnostics.add(layers[0].diagnostics)
+    diagnostics.skip(len(dropped), "run", "that a filter left out")
+    diagnostics.notes = list(dict.fromkeys([*diagnostics.notes, _OF_THE_WHOLE]))
+    layers[0] = replace(layers[0], diagnostics=diagnostics)
+    # An entry of the baseline is not stale because its runs were left out.
+    findings = results.findings.filter(pl.col("run").is_in(dropped.implode()).not_(), accepted="baseline")
+    baseline = results.baseline and Baseline.of(findings)
+    return replace(results, layers=[layer for layer in layers if layer.parts], baseline=baseline)
 
 
 def pick_runs(

@@ -80,7 +80,9 @@ def findings_at_steps(findings: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFram
 def board_table(results: Results) -> pl.DataFrame:
     """The open runs, the longest silent first. Silence lasts until the input's last time, not until now."""
     layer = results.main
-    runs = layer.runs.with_columns(silent_ms=(pl.col("end").max() - pl.col("end")) / MILLISECOND)
+    runs = layer.runs.with_columns(
+        silent_ms=(pl.coalesce(layer.input_end, pl.col("end").max()) - pl.col("end")) / MILLISECOND
+    )
     runs = runs.filter(pl.col("outcome").is_in(["unfinished", "paused"]))
     acts = layer.steps.drop_nulls("actor").join(runs.lazy().select("run"), on="run", how="semi")
     owners = acts.group_by("run").agg(owner=pl.col("actor").sort_by("step").last()).collect()

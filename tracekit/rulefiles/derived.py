@@ -34,7 +34,8 @@ def with_trace(machine: Machine, options: Mapping[str, object]) -> Machine:
             trace = replace(trace, places={**trace.places, name: place}, **{name: joined})
     if trace is machine.trace:
         return machine
-    machine = Machine(replace(machine.keys, trace=trace), machine.inner, machine.notes)
-    find_mistakes(machine, problems)
+    changed = Machine(replace(machine.keys, trace=trace), machine.inner, machine.notes)
+    changed.files = machine.files
+    find_mistakes(changed, problems)
     problems.raise_any()
-    return machine
+    return changed

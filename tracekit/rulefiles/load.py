@@ -2,13 +2,13 @@
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.rulefiles.importers import imported
-from tracekit.rulefiles.locate import RuleFilePath, configured
+from tracekit.rulefiles.locate import RuleFilePath
 from tracekit.rulefiles.validate import find_mistakes, idle_keys
 from tracekit.rules.document import Name, Node, Problems, from_python, from_yaml, read_text
 from tracekit.rules.keys import RuleFile
@@ -28,15 +28,8 @@ def load_machine(source: RulesSource) -> Machine:
     loader = _Loader()
     machine = loader.machine(source if isinstance(source, Mapping) else RuleFilePath.find(os.fspath(source)), ())
     loader.problems.raise_any()
+    machine.files = loader.files
     return machine
-
-
-def files_read(sources: Sequence[str]) -> list[RuleFilePath]:
-    """These rule files, or else the project's, and all that they link to."""
-    loader = _Loader()
-    for source in sources or configured():
-        loader.machine(RuleFilePath.find(source), ())
-    return loader.files if sources else [*loader.files, RuleFilePath(Path("pyproject.toml"), "pyproject.toml")]
 
 
 class _Loader:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from pathlib import PurePath
 
 from tracekit.conditions.condition import Condition
@@ -58,6 +59,8 @@ class Machine:
         """The nested machines, by the name of their entry in `states`."""
         self.notes = notes
         """What the file says that cannot be checked."""
+        self.files: Sequence[tuple[PathLike[str], str]] = ()
+        """The files that were read for these rules: the whole path of each, and its name in messages."""
         self.trace = keys.trace
         self.name = keys.name or PurePath(keys.place.file).stem
         self.is_policy = keys.transitions is None

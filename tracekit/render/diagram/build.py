@@ -25,6 +25,8 @@ def of_rules(machine: Machine) -> DiagramModel:
 
 def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.0) -> DiagramModel:
     """All runs, or the one whose id begins with `run`. Legal moves of less than `min_share` of runs are left out."""
+    import polars as pl
+
     from tracekit.render.diagram import observed
     from tracekit.results.selection import run_named
 
@@ -34,7 +36,7 @@ def of_runs(results: "Results", *, run: str | None = None, min_share: float = 0.
     title = count(len(layer.runs), "run")
     if run is not None:
         run = run_named(results, run)
-        layer = observed.only_run(layer, run)
+        layer = layer.only(pl.col("run").cast(pl.String) == run)
         title = f"run {clipped(run)}, {layer.runs['outcome'][0]}"
     declared = Declared(rules)
     states = observed.states_of(layer, declared, run is not None)

@@ -16,12 +16,6 @@ MOVE_CHECKS = [illegal_start.CHECK.name, illegal_transition.CHECK.name, ignored_
 _STEPS_SHOWN = 4
 
 
-def only_run(layer: Layer, run: str) -> Layer:
-    mine = pl.col("run").cast(pl.String) == run
-    parts = [Part(steps.filter(mine), others.filter(mine), runs.filter(mine)) for steps, others, runs in layer.parts]
-    return replace(layer, parts=[part for part in parts if len(part.runs)], findings=layer.findings.filter(mine))
-
-
 def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramState]:
     in_states = layer.findings.filter(~pl.col("check").is_in(MOVE_CHECKS))
     found = _counts(in_states.with_columns(check=LABEL), "state", "check")

@@ -1,10 +1,14 @@
 """The definitions of the tools that a model is offered, as each provider spells them."""
 
-from tracekit.values import parsed
+import re
+from typing import NamedTuple
+
+from tracekit.values import Value, as_text, parsed
 
 _SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 _WRAPPERS = ("function", "custom", "toolSpec")
 _GROUPS = ("function_declarations", "functionDeclarations")
+_LOADS_TOOLS = re.compile(r"(?i)tool_?search|(search|load)_?tools?$")
 
 
 def schemas_of(definitions: object) -> dict[str, object]:
@@ -12,17 +16,24 @@ def schemas_of(definitions: object) -> dict[str, object]:
     return {name: schema for name, schema, _ in _tools(definitions) if name}
 
 
-def names_every_tool(definitions: object) -> bool:
-    """Whether a model can call only these. A provider's own tools and tool searches bring other names."""
+class Offer(NamedTuple):
+    schemas: dict[str, str | None]
+    """As JSON text."""
+    is_whole: bool
+    """The model can call only these. A provider's own tools and tool searches bring other names."""
+
+
+def offer_of(definitions: object) -> Offer:
     tools = _tools(definitions)
-    return bool(tools) and all(name and is_plain for name, _, is_plain in tools)
+    is_whole = bool(tools) and all(name and is_plain and not _LOADS_TOOLS.search(name) for name, _, is_plain in tools)
+    return Offer({name: as_text(schema) for name, schema, _ in tools if name}, is_whole)
 
 
-def _tools(definitions: object) -> list[tuple[str, object, bool]]:
+def _tools(definitions: object) -> list[tuple[str, Value, bool]]:
     listed = parsed(definitions)
     if isinstance(listed, dict):
         listed = listed.get("tools")
-    found: list[tuple[str, object, bool]] = []
+    found: list[tuple[str, Value, bool]] = []
     for each in map(parsed, listed if isinstance(listed, list) else ()):
         if not isinstance(each, dict):
             found.append(("", {}, False))

@@ -27,6 +27,7 @@ class Like:
 
 
 SPAN_NAME = "<name>"  # Stands where an attribute's key does.
+CUT_SHORT = Like(r"(?i)\b(length|max_(output_)?tokens)\b")  # The finish reasons of a reply that ran out of tokens.
 Source = str | At
 Kind = Literal["node", "tool", "handoff", "plumbing", "model", "agent", "workflow"]
 # All entries must hold. A value is one text, any of several, a pattern, or True or False for being there at all.
@@ -96,6 +97,10 @@ class Dialect:
     """The same, for tools only."""
     gave_up: Sequence[Marks] = ()
     """The agent stopped at its limit of steps, so its run has failed, whatever the root says."""
+    out_of_tokens: Sequence[Marks] = ()
+    """A model call that was cut short, or a span that `gave_up` at a limit of tokens and not of steps."""
+    limit: Sequence[Source] = ()
+    """The kind of limit on which the run ended, where a span says so outright."""
     interrupted: Sequence[Marks] = ()
     not_failed: Sequence[Marks] = ()
     """Control flow that looks like an error."""
@@ -167,6 +172,12 @@ class Dialect:
     """The name of a tool that the model asked for."""
     requests: Sequence[tuple[Source, Source]] = ()
     """The id and the arguments of each call that the model asked for."""
+    lost: Sequence[Source] = ()
+    """A JSON list of the tools without whose results the model went on, or `unknown`."""
+    offered: Sequence[str] = ()
+    """The definitions of the tools that the model was offered. `a.*` is a flattened list."""
+    schema: Sequence[Source] = ()
+    """On a tool call, the JSON Schema of its arguments, or `absent` if the tool was not on offer."""
     asked_unnamed: Sequence[Marks] = ()
     final: Sequence[Marks] = ()
     """Model calls whose messages need not be searched for tool calls that have no span."""

@@ -1,6 +1,6 @@
 """The habits of agent frameworks, on top of the conventions that they use."""
 
-from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Marks, Role, Source, raised
+from tracekit.steps.dialects.dialect import CUT_SHORT, SPAN_NAME, At, Dialect, Like, Marks, Role, Source, raised
 from tracekit.steps.dialects.openinference import KIND
 from tracekit.steps.dialects.openllmetry import PROPERTIES
 from tracekit.steps.dialects.platforms import (
@@ -115,6 +115,7 @@ PYDANTIC_AI = Dialect(
         {"pydantic_ai.tool.deferral.name": Like(r"\b(ApprovalRequired|CallDeferred)$")},
     ],
     gave_up=raised("UsageLimitExceeded"),
+    out_of_tokens=[{key: Like("tokens_limit of")} for key in ("exception.message", "otel.status_description")],
     args=["tool_arguments"],
     result=["tool_response"],
     usage={"cost": ["operation.cost"]},
@@ -186,4 +187,6 @@ VERCEL = Dialect(
         "cache_read_tokens": ["ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens"],
         "cache_write_tokens": ["ai.usage.inputTokenDetails.cacheWriteTokens"],
     },
+    offered=["ai.prompt.tools"],
+    out_of_tokens=[{"ai.response.finishReason": CUT_SHORT}],
 )

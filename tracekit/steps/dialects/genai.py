@@ -1,6 +1,6 @@
 """The OpenTelemetry GenAI conventions, in their present and earlier spellings."""
 
-from tracekit.steps.dialects.dialect import SPAN_NAME, At, Dialect, Like, Marks, Role, Source, raised
+from tracekit.steps.dialects.dialect import CUT_SHORT, SPAN_NAME, At, Dialect, Like, Marks, Role, Source, raised
 
 _OPERATION = "gen_ai.operation.name"
 _SUBJECT = At(SPAN_NAME, pattern=r"^(?:execute_tool|invoke_agent|invoke_workflow|running tool:?) +(.+)$")
@@ -54,6 +54,8 @@ GENAI = Dialect(
     ],
     asked=[At("gen_ai.output.messages", path="$[*].parts[?(@.type == 'tool_call')].name")],
     asked_unnamed=[{"gen_ai.response.finish_reasons": Like("tool.?(call|use)")}],
+    offered=["gen_ai.tool.definitions"],
+    out_of_tokens=[{key: CUT_SHORT} for key in ("gen_ai.response.finish_reasons", "gen_ai.completion.0.finish_reason")],
     final=[{"gen_ai.response.finish_reasons": Like("stop|end_turn")}],
     usage={
         "input_tokens": ["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"],

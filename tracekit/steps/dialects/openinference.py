@@ -1,6 +1,6 @@
 """The OpenInference conventions."""
 
-from tracekit.steps.dialects.dialect import At, Dialect, Role
+from tracekit.steps.dialects.dialect import CUT_SHORT, At, Dialect, Role
 
 KIND = "openinference.span.kind"
 _CALL = "llm.output_messages.0.message.tool_calls.{}.tool_call.{}"
@@ -32,6 +32,8 @@ OPENINFERENCE = Dialect(
     outputs=["llm.output_messages.*", "output.value"],
     asked=[_CALL.format(0, "function.name")],
     requests=[(_CALL.format(nth, "id"), _CALL.format(nth, "function.arguments")) for nth in range(8)],
+    offered=["llm.tools.*"],
+    out_of_tokens=[{"llm.finish_reason": CUT_SHORT}],
     final=[{"llm.finish_reason": ("stop", "end_turn")}],
     usage={
         "input_tokens": ["llm.token_count.prompt"],

@@ -29,5 +29,6 @@ OPENLLMETRY = Dialect(
     ],
     bags=[PROPERTIES],
     asked=["gen_ai.completion.0.tool_calls.0.name", "gen_ai.completion.0.function_call.name"],
+    offered=["llm.request.functions.*"],
     usage={"tokens": ["llm.usage.total_tokens"], "reasoning_tokens": ["llm.usage.reasoning_tokens"]},
 )

@@ -22,5 +22,8 @@ OWN = Dialect(
     without_args=[{"tracekit.without_args": True}],
     result=["tracekit.result"],
     asked=["tracekit.asked"],
+    lost=["tracekit.lost"],
+    limit=["tracekit.limit"],
+    schema=["tracekit.schema"],
     final=[{"tracekit.role": "model"}],
 )

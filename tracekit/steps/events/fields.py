@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from tracekit.conditions.names import ARGS_GAP
+from tracekit.conditions.names import ARGS_GAP, LIMIT, LOST, SCHEMA
 from tracekit.model import MILLISECOND, SECOND
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
@@ -129,7 +129,7 @@ def describe_events(
 
 def data_column(columns: Collection[str], path: str, places: Iterable[str]) -> pl.Expr:
     """The value in the first of the places that has one. An event's arguments are never absent or cut off."""
-    return first_text(lookup(columns, place) for place in places if path != ARGS_GAP)
+    return first_text(lookup(columns, place) for place in places if path not in (ARGS_GAP, LIMIT, LOST, SCHEMA))
 
 
 def _kind_and_names(fields: _Fields) -> dict[str, pl.Expr | None]:

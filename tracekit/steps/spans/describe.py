@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from tracekit.conditions.names import ARGS_GAP, LATEST, PAYLOADS, RESULTS
+from tracekit.conditions.names import ARGS_GAP, LATEST, LIMIT, LOST, PAYLOADS, RESULTS, SCHEMA
 from tracekit.frames import has_any, hashed, sum_of_known
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
@@ -18,9 +18,17 @@ from tracekit.steps.spans.arguments import argument_paths, completeness, request
 from tracekit.steps.spans.attributes import Attributes, decoded
 from tracekit.steps.spans.exchanges import EXCHANGE_KEYS, exchange_columns
 from tracekit.steps.spans.journals import ENTRY
+from tracekit.steps.spans.lost import after_request
 from tracekit.steps.spans.messages import LAST_USER_TEXT, last_user_texts, message_columns, message_keys
+from tracekit.steps.spans.offers import offers
 
 _ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
+# The fields of the dialects behind each of these paths. The first has its value, where a format says it outright.
+_DERIVED = {
+    LOST: ("lost", "asked", "last_message", "inputs"),
+    LIMIT: ("limit",),
+    SCHEMA: ("schema", "asked", "offered"),
+}
 _END_AFTER_WHOLE_MS = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
 _PLUMBING, _HANDOFFS, _BAGS = declared("plumbing"), declared("handoffs"), declared("bags")
 _CONVENTIONS = {id(role): number for number, dialect in enumerate(DIALECTS) for role in dialect.roles}
@@ -31,7 +39,7 @@ SPAN_EVENTS = "|".join(dialect.span_events for dialect in DIALECTS if dialect.sp
 def _payloads(data: Collection[str]) -> list[str]:
     """A bare name may be a key of a node's input or output."""
     paths = ["result" if path == RESULTS else path for path in data if path == RESULTS or path not in CONVERSATION]
-    heads = {"args" if path == ARGS_GAP else field_of(path).partition(".")[0] for path in paths}
+    heads = {"args" if path == ARGS_GAP else field_of(path).partition(".")[0] for path in paths} - {*_DERIVED}
     return ["args", "result"] if heads - {"args", "result"} else sorted(heads)
 
 
@@ -42,9 +50,11 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
     fields += ["also_node", "response_id", "link", "follows_link"]
     fields += ["asked"] if loop else []
     fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
+    fields += [field for path in data for field in _DERIVED.get(path, ())]
     marks = ["failed", "interrupted", "not_failed", "sequential", "failed_attempts", "remarks", "without_args"]
     marks += ["gave_up", "later_part", "remote", "failed_tool"]
-    marks += ["asked_unnamed"] if loop or calls else []
+    marks += ["asked_unnamed"] if loop or calls or LOST in data else []
+    marks += ["out_of_tokens", "final"] if LIMIT in data or LOST in data else []
     sources: list[Source] = declared(*fields)
     for journal in declared("journals"):
         sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]
@@ -118,6 +128,9 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = 
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
         **requests,
+        **({"out_of_tokens": attributes.marked("out_of_tokens")} if LIMIT in data else {}),
+        **({"after_request": after_request(rows), "is_final": attributes.marked("final")} if LOST in data else {}),
+        **({"offer": offers(rows)} if SCHEMA in data else {}),
         **(exchange_columns(rows, _payloads(data)) if exchanges else {"final": attributes.marked("final")}),
     )  # fmt: skip
 
@@ -178,6 +191,8 @@ def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
     if path == ARGS_GAP:
         recorded = pl.when(pl.col("role") == "tool", ~column("args").is_in(declared("redacted"))).then(column("args"))
         return pl.when(attributes.marked("without_args")).then(pl.lit("whole")).otherwise(completeness(recorded))
+    if path in _DERIVED:
+        return attributes.of(_DERIVED[path][0])
     field = field_of(path)
     options = [lookup(columns, field)]
     if field == USER_TEXT:

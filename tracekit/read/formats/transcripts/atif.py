@@ -37,7 +37,7 @@ def _trajectory(transcript: Transcript, value: Json, parent: ToolCall | None, re
     about = record.get("agent") or {}
     agent = Agent(transcript, str(about.get("name") or "assistant"), parent)
     agent.model = about.get("model_name")
-    transcript.offer(about.get("tool_definitions"))
+    agent.offer(about.get("tool_definitions"))
     embedded = list(value.each("subagent_trajectories"))
     for step in value.each("steps"):
         transcript.read_record("step", step, _step, agent, embedded, step)

@@ -70,7 +70,7 @@ def _conversation(value: Json, place: int | str, projection: Projection) -> Iter
     facts = {key: each for key, each in record.items() if key not in (*_LISTS, "tools", "system", "usage", "choices")}
     agent = start_run(f"#{place}-{name}" if name else f"#{place}", value, plain_values(record.get("metadata")) | facts)
     transcript = agent.transcript
-    transcript.offer(record.get("tools"))
+    agent.offer(any_of(record, "tools", "functions"))
     agent.model = record.get("model")
     with suppress(*SHAPE_ERRORS):
         agent.instruct(text_of(any_of(record, "system", "instructions")))

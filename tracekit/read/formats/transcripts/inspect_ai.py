@@ -130,6 +130,7 @@ class _Sample:
             if is_new:
                 self._message(agent, each)
         agent.transcript.move_to(value, event.get("completed") or event.get("timestamp"))
+        agent.offer(event.get("tools"))
         reply = self._reply(agent, message)
         reply.model, reply.usage = output.get("model") or event.get("model"), _usage(output.get("usage") or {})
         reply.failed = bool(event.get("error"))

@@ -84,7 +84,8 @@ def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
             # The provider ran a tool in the middle of this message, and the model has seen its result.
             reply, has_server_result = agent.reply(), False
         if kind in _CALL_BLOCKS:
-            agent.ask(reply, block.get("id"), block["name"], block.get("input", block.get("arguments")))
+            args = block.get("input", block.get("arguments"))
+            agent.ask(reply, block.get("id"), block["name"], args, hosted=kind.endswith("_tool_use"))
         elif kind in (*_TEXT_BLOCKS, "refusal") and isinstance(text := block.get("text", block.get("refusal")), str):
             reply.texts.append(text)
     for call in message.get("tool_calls") or filter(None, [message.get("function_call")]):
@@ -96,8 +97,9 @@ def _read_item(agent: Agent, item: Record) -> None:
     kind = item["type"]
     if kind.endswith("_call"):
         args = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), None)
-        name = item["name"] if kind in ("function_call", "custom_tool_call") else item.get("name") or kind
-        call = agent.ask(agent.current_reply(), item.get("call_id") or item.get("id"), name, args)
+        hosted = kind not in ("function_call", "custom_tool_call")
+        name = (item.get("name") or kind) if hosted else item["name"]
+        call = agent.ask(agent.current_reply(), item.get("call_id") or item.get("id"), name, args, hosted)
         if kind in _HOSTED and item.get("status") not in ("in_progress", "searching", "incomplete"):
             agent.answer(call, item.get("output"), item.get("status") == "failed" or bool(item.get("error")))
     elif kind.endswith("_output"):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -14,9 +14,12 @@ from tracekit.read.documents import Json
 from tracekit.read.formats.format import SHAPE_ERRORS, Record, shape_fault
 from tracekit.read.items import Fault, Item, Skipped, Span
 from tracekit.read.times import nanoseconds
+from tracekit.tool_definitions import Offer, offer_of
+from tracekit.values import value_at
 
 _EARLIEST = 10**18  # 2001. What lies before it is a placeholder.
 _TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
+_STRAY_RESULT = ("tool result", "with no call before it")
 
 Limit = Literal["steps", "tokens", "cost", "errors", "time", "other"]
 
@@ -51,6 +54,9 @@ class ToolCall:
     """The calls that it made, if it is a script."""
     replaced: bool = False
     """`inner` is all that it did, so it is no step itself."""
+    hosted: bool = False
+    """The provider defines or runs its tool."""
+    schema: str | None = None
 
 
 @dataclass
@@ -115,10 +121,6 @@ class Transcript:
     def skip_record(self) -> None:
         self.skip("record", "with no message or tool call")
 
-    def offer(self, tools: object) -> None:
-        if isinstance(tools, list):
-            self.skip("tool definition", "offered to the model", len(tools))
-
 
 class Agent:
     """One side of one conversation. A sub-agent's `parent` is the call that started it, or that call's span id."""
@@ -136,7 +138,16 @@ class Agent:
         self._user_text: str | None = None
         self._open: Reply | None = None
         self._by_id: dict[str, Reply] = {}
+        self._definitions: object = None
+        self._offer = Offer({}, is_whole=False)
+        self._schemas: dict[str, str | None] = {}
         transcript.agents.append(self)
+
+    def offer(self, definitions: object) -> None:
+        """The tools that the model may ask for from now on."""
+        if definitions != self._definitions:
+            self._definitions, self._offer = definitions, offer_of(definitions)
+            self._schemas |= self._offer.schemas
 
     def _mark(self) -> Position:
         self.end = self.transcript.mark()
@@ -177,10 +188,13 @@ class Agent:
             self._open.end = now
         return self._open
 
-    def ask(self, reply: Reply, call_id: object, name: object, args: object) -> ToolCall:
+    def ask(self, reply: Reply, call_id: object, name: object, args: object, hosted: bool = False) -> ToolCall:
         if not isinstance(name, str) or not name:
             raise TypeError("a tool call has no name")
-        call = ToolCall(str(call_id or ""), name, args, self._mark())
+        call = ToolCall(str(call_id or ""), name, args, self._mark(), hosted=hosted)
+        if not hosted:
+            is_absent = self._offer.is_whole and name not in self._offer.schemas
+            call.schema = "absent" if is_absent else self._schemas.get(name)
         reply.calls.append(call)
         self.pending.append(call)
         return call
@@ -197,7 +211,7 @@ class Agent:
     def answer(self, call: ToolCall | None, result: object, failed: bool = False) -> None:
         now, self._open = self._mark(), None
         if call is None:
-            self.transcript.skip("tool result", "with no call before it")
+            self.transcript.skip(*_STRAY_RESULT)
             return
         self.pending = [each for each in self.pending if each is not call]
         call.answered, call.result, call.failed = now, result, call.failed or failed
@@ -288,6 +302,7 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
         uses[key] += 1
         return {"tracekit.history": f"{key}:{uses[key]}", "tracekit.copied": reply.copied}
 
+    shows_results = _shows_results(transcript)
     for agent in transcript.agents:
         parent = call_ids.get(agent.parent.asked) if isinstance(agent.parent, ToolCall) else agent.parent
         is_main = agent.parent is None
@@ -301,10 +316,11 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
             data = _of_reply(reply) | history(reply, reply.usage) | {"tracekit.said": None}
             yield span("model", "chat", root.id, reply.first, reply.start, reply.end, data)
         user_text = holder = None
-        for reply in agent.replies:
+        for reply, following in zip_longest(agent.replies, agent.replies[1:]):
             # A text may be long, so one span holds it and the others name that span.
             is_new = reply.user_text is not user_text
             data = _of_reply(reply) | ({"user.text": reply.user_text} if is_new else {"tracekit.prompt": holder})
+            data["tracekit.lost"] = _lost(reply, following, shows_results)
             asked = [(call.id, call.args) for call in reply.calls]
             data |= history(reply, reply.running_total or reply.usage, reply.texts, asked)
             model = span("model", "chat", root.id, reply.first, reply.start, reply.end, data)
@@ -323,6 +339,25 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
         transcript.skip("tool call", "with no result, so not known to have run", len(agent.pending))
     yield from transcript.faults
     yield from (Skipped(noun, why, number) for (noun, why), number in transcript.skipped.items() if number)
+
+
+def _shows_results(transcript: Transcript) -> bool:
+    """Whether a call with no result had none. A record that was not understood may be that result."""
+    if transcript.faults or transcript.skipped[_STRAY_RESULT]:
+        return False
+    return any(call.answered for agent in transcript.agents for reply in agent.replies for call in reply.calls)
+
+
+def _lost(reply: Reply, following: Reply | None, shows_results: bool) -> list[str] | Literal["unknown"]:
+    """The tools without whose results the model went on."""
+    pending = [call for call in reply.calls if not call.answered]
+    if not pending or following is None or reply.cancelled or reply.failed:
+        return []
+    # A message in place of the result is an interruption, a refusal, or the result in other words.
+    if following.heard or following.failed or not shows_results:
+        return "unknown"
+    awaited = (call for call in pending if not (call.hosted or call.inner))
+    return [call.name for call in awaited if value_at(call.args, ["run_in_background"]) is not True]
 
 
 def _steps_of(reply: Reply) -> Iterator[tuple[ToolCall, bool]]:
@@ -348,6 +383,7 @@ def _of_call(call: ToolCall, reply_id: str, holder: str | None) -> dict[str, obj
         "tracekit.args": call.args,
         "tracekit.without_args": (call.args is None and not call.args_lost) or None,
         "tracekit.result": call.result,
+        "tracekit.schema": call.schema,
         "tracekit.reply": reply_id,
         "tracekit.prompt": holder,
     }

@@ -1,0 +1,124 @@
+"""Lost results, limits and the schemas of calls, as they reach the rules."""
+
+import json
+
+import pytest
+
+from tests.support.conversations import selected, written
+from tracekit.conditions.names import LIMIT, LOST, SCHEMA
+
+PAY = {"name": "pay", "parameters": {"type": "object"}}
+OBJECT = '{"type":"object"}'
+USER, DONE = {"role": "user", "content": "go"}, {"role": "assistant", "content": "done"}
+
+
+def values(folder, records, path):
+    steps = selected(written(folder, records), [path], level="spans").steps
+    return steps["$" + path].drop_nulls().to_list()
+
+
+def ask(name, **args):
+    return {"role": "assistant", "tool_calls": [{"id": name, "function": {"name": name, "arguments": args}}]}
+
+
+def call(name):
+    return [ask(name), {"role": "tool", "tool_call_id": name, "content": "ok"}]
+
+
+def trace(*spans):
+    """Each span's attributes, one after the other in one agent."""
+
+    def span(number, attributes):
+        return {
+            "traceId": "a" * 32,
+            "spanId": f"{number + 1:016x}",
+            "parentSpanId": f"{1:016x}" if number else "",
+            "name": "span",
+            "startTimeUnixNano": 10**18 + 10**9 * number,
+            "endTimeUnixNano": 10**18 + 10**9 * (number or 99) + 10**8,
+            "attributes": [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()],
+        }
+
+    listed = [span(*each) for each in enumerate([{"openinference.span.kind": "AGENT"}, *spans])]
+    return [{"resourceSpans": [{"scopeSpans": [{"spans": listed}]}]}]
+
+
+def model(asked=None, more=()):
+    asks = {"llm.output_messages.0.message.tool_calls.0.tool_call.function.name": asked} if asked else {}
+    return {"openinference.span.kind": "LLM", **asks, **dict(more)}
+
+
+def tool(name):
+    return {"openinference.span.kind": "TOOL", "tool.name": name}
+
+
+@pytest.mark.parametrize(
+    ("messages", "lost"),
+    [
+        ([*call("bill"), ask("pay"), DONE], ["", "pay", ""]),
+        ([*call("bill"), ask("pay")], ["", ""]),
+        ([*call("bill"), ask("pay"), USER, DONE], ["", ""]),
+        ([*call("bill"), ask("pay", run_in_background=True), DONE], ["", "", ""]),
+        ([*call("bill"), ask("final_answer"), DONE], ["", "", ""]),
+        ([ask("pay"), DONE], [""]),
+    ],
+)
+def test_lost_results_in_transcripts(tmp_path, messages, lost):
+    assert values(tmp_path, [{"messages": [USER, *messages]}], LOST) == lost
+
+
+ANSWERED = {"llm.input_messages.0.message.role": "tool", "llm.input_messages.0.message.content": "no such tool"}
+
+
+@pytest.mark.parametrize(
+    ("spans", "lost"),
+    [
+        ([model("pay"), model()], ["", "pay", ""]),
+        ([model("pay"), model(more=ANSWERED)], ["", ""]),
+        ([model("pay"), model(), tool("pay")], ["", ""]),
+        ([model("transfer_to_sales"), model()], ["", "", ""]),
+    ],
+)
+def test_lost_results_in_spans(tmp_path, spans, lost):
+    assert values(tmp_path, trace(model("bill"), tool("bill"), *spans), LOST) == lost
+
+
+@pytest.mark.parametrize(
+    ("spans", "limits"),
+    [
+        ([model(more={"llm.finish_reason": "length"})], ["tokens"]),
+        ([model(more={"llm.finish_reason": "length"}), model()], []),
+        ([{"exception.type": "GraphRecursionError"}], ["steps"]),
+        ([{"exception.message": "UsageLimitExceeded: Exceeded the total_tokens_limit of 9"}], ["tokens"]),
+    ],
+)
+def test_limits_in_spans(tmp_path, spans, limits):
+    assert values(tmp_path, trace(model("bill"), tool("bill"), *spans), LIMIT) == limits
+
+
+@pytest.mark.parametrize(
+    ("tools", "schemas"),
+    [
+        ([{"type": "function", "function": PAY}], [OBJECT, "absent"]),
+        ([{"name": "pay"}], ["{}", "absent"]),
+        ([PAY, {"type": "mcp", "server_label": "shop"}], [OBJECT]),
+        ([PAY, {"name": "ToolSearch"}], [OBJECT]),
+        ([], []),
+    ],
+)
+def test_schemas_in_transcripts(tmp_path, tools, schemas):
+    assert values(tmp_path, [{"tools": tools, "messages": [USER, *call("pay"), *call("undo")]}], SCHEMA) == schemas
+
+
+@pytest.mark.parametrize(
+    ("offer", "schemas"),
+    [
+        ({"gen_ai.tool.definitions": json.dumps([PAY])}, [OBJECT, "absent"]),
+        ({"llm.tools.0.tool.json_schema": json.dumps(PAY)}, [OBJECT]),
+        ({"llm.request.functions.0.name": "pay", "llm.request.functions.0.parameters": OBJECT}, [OBJECT]),
+        ({"gen_ai.tool.definitions": json.dumps([PAY])[:-5]}, []),
+    ],
+)
+def test_schemas_in_spans(tmp_path, offer, schemas):
+    spans = trace(model("pay", offer), tool("pay"), model("undo", offer), tool("undo"), tool("log"))
+    assert values(tmp_path, spans, SCHEMA) == schemas

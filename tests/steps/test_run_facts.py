@@ -122,3 +122,11 @@ def test_schemas_in_transcripts(tmp_path, tools, schemas):
 def test_schemas_in_spans(tmp_path, offer, schemas):
     spans = trace(model("pay", offer), tool("pay"), model("undo", offer), tool("undo"), tool("log"))
     assert values(tmp_path, spans, SCHEMA) == schemas
+
+
+def test_a_result_in_a_record_of_the_harness_is_not_lost(tmp_path):
+    meta = {"role": "user", "content": [{"type": "tool_result", "content": "ok"}]}
+    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "bill", "content": "ok"}]}
+    messages = [USER, ask("bill"), result, ask("pay"), meta, DONE]
+    records = [{"type": each["role"], "message": each, "isMeta": each is meta} for each in messages]
+    assert values(tmp_path, records, LOST) == ["", ""]

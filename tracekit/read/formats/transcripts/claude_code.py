@@ -171,6 +171,8 @@ class _ClaudeSession:
         if self._background:
             self._notified(text_of(message.get("content")))
         if record.get("isMeta") or record.get("isCompactSummary"):
+            for reply in agent.replies[-1:]:
+                reply.unread_answer = True
             agent.receive(None)
             agent.instruct(text_of(message.get("content")))
             return

@@ -75,6 +75,8 @@ class Reply:
     model: str | None = None
     failed: bool = False
     cancelled: bool = False
+    unread_answer: bool = False
+    """A harness's own record came after it, and may stand for a result."""
     origin: str | None = None
     """An id that a forked or resumed session keeps when it copies this reply."""
     running_total: str | None = None
@@ -354,7 +356,7 @@ def _lost(reply: Reply, following: Reply | None, shows_results: bool) -> list[st
     if not pending or following is None or reply.cancelled or reply.failed:
         return []
     # A message in place of the result is an interruption, a refusal, or the result in other words.
-    if following.heard or following.failed or not shows_results:
+    if following.heard or reply.unread_answer or following.failed or not shows_results:
         return "unknown"
     awaited = (call for call in pending if not (call.hosted or call.inner))
     return [call.name for call in awaited if value_at(call.args, ["run_in_background"]) is not True]

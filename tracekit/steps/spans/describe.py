@@ -128,11 +128,21 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = 
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
         **requests,
-        **({"out_of_tokens": attributes.marked("out_of_tokens")} if LIMIT in data else {}),
-        **({"after_request": after_request(rows), "is_final": attributes.marked("final")} if LOST in data else {}),
-        **({"offer": offers(rows)} if SCHEMA in data else {}),
+        **_evidence(rows, data, attributes),
         **(exchange_columns(rows, _payloads(data)) if exchanges else {"final": attributes.marked("final")}),
     )  # fmt: skip
+
+
+def _evidence(rows: pl.DataFrame, data: Collection[str], attributes: Attributes) -> dict[str, pl.Expr | pl.Series]:
+    """What the paths of `_DERIVED` are worked out from, once a trace is whole."""
+    columns: dict[str, pl.Expr | pl.Series] = {}
+    if LIMIT in data:
+        columns["out_of_tokens"] = attributes.marked("out_of_tokens")
+    if LOST in data:
+        columns |= {"after_request": after_request(rows), "is_final": attributes.marked("final")}
+    if SCHEMA in data:
+        columns["offer"] = offers(rows)
+    return columns
 
 
 def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:

@@ -45,8 +45,8 @@ def _distinct(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
 def _offer(text: str, is_flat: bool) -> str | None:
     with suppress(*SHAPE_ERRORS):
         definitions = parsed(text)
-        if is_flat and isinstance(definitions, dict):
-            definitions = [value_at(each, ["tool", "json_schema"]) or each for each in unflattened(definitions)]
+        if is_flat and isinstance(definitions, dict) and isinstance(listed := unflattened(definitions), list):
+            definitions = [value_at(each, ["tool", "json_schema"]) or each for each in listed]
         schemas, is_whole = offer_of(definitions)
         # A limit on the number of attributes cuts a flattened list without a sign.
         return as_text([schemas, is_whole and not is_flat]) if schemas else None

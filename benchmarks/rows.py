@@ -41,6 +41,14 @@ def _every_check(corpora: Corpora) -> list[Row]:
     return [Row("lint with every check (otlp)", lint(full), lint(bare, "a bare table"), 3, 2)]
 
 
+def _repairs(corpora: Corpora) -> list[Row]:
+    ours = lint(corpora.traffic("events"))
+    script = "import runpy, tracekit.results.repairs as r; r._IS_OF_A_TABLE &= False; "
+    script += "runpy.run_module('tracekit', run_name='__main__')"
+    without = ours._replace(label="no repairs", arguments=("-c", script, *ours.arguments[2:]))
+    return [Row("lint with repairs (events)", ours, without, 1.1)]
+
+
 def _small_file(corpora: Corpora) -> list[Row]:
     polars = Command("import polars", ("-c", "import polars"))
     return [Row("lint, one small file", lint(corpora.traffic("otlp", runs=3)), polars, 2, 1.5)]
@@ -93,6 +101,7 @@ ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "otlp-script": partial(_against, "script", "otlp"),
     "pm4py": partial(_against, "pm4py", "events"),
     "every-check": _every_check,
+    "repairs": _repairs,
     "small-file": _small_file,
     "many-files": _many_files,
     "events-x10": partial(_ten_times, "events"),

@@ -44,6 +44,8 @@ class FindingGroup(NamedTuple):
     """How common it is, if the example is not all there is."""
     around: tuple[str, str, str] | None
     """The example's trail: what comes before the step, the step, and what comes after."""
+    repair: str | None = None
+    """That of the example's run, if the example stands for several findings."""
 
     @property
     def label(self) -> str:
@@ -59,9 +61,9 @@ class FindingGroup(NamedTuple):
         return self.accepted and f"accepted by the {self.accepted}"
 
 
-def finding_kinds(results: Results, **more: pl.Expr) -> pl.DataFrame:
+def finding_kinds(findings: pl.DataFrame, **more: pl.Expr) -> pl.DataFrame:
     """A row for each kind of finding, with its first example."""
-    return results.findings.group_by(KIND, maintain_order=True).agg(
+    return findings.group_by(KIND, maintain_order=True).agg(
         pl.col("message", "help", "rule", "run", "step", "file", "line").first(),
         findings=pl.len(),
         runs=pl.col("run").drop_nulls().n_unique(),
@@ -69,10 +71,19 @@ def finding_kinds(results: Results, **more: pl.Expr) -> pl.DataFrame:
     )
 
 
-def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
+def _as_faults(findings: pl.DataFrame) -> pl.DataFrame:
+    """Of the findings that one edit mends, only the first. One that fails the build never hides behind another."""
+    fault, alone = pl.struct("layer", "run", "fault", "severity", "accepted"), pl.col("fault").is_null()
+    told = findings.with_columns(repair=pl.when(~alone & fault.is_duplicated()).then("repair"))
+    return told.filter(alone | fault.is_first_distinct())
+
+
+def grouped(results: Results, most: int, as_faults: bool = False) -> tuple[list[FindingGroup], int]:
     """The most urgent kinds of finding, and the number of kinds that are left out."""
     place = pl.concat_str("file", "line", separator=":", ignore_nulls=True)
-    kinds = finding_kinds(results, others=pl.coalesce("run", place).unique(maintain_order=True).slice(1, _EXAMPLES - 1))
+    others = pl.coalesce("run", place).unique(maintain_order=True).slice(1, _EXAMPLES - 1)
+    findings = _as_faults(results.findings) if as_faults else results.findings.with_columns(repair=None)
+    kinds = finding_kinds(findings, others=others, repair=pl.col("repair").first())
     shown = kinds.sort(URGENCY, maintain_order=True).head(most)
     steps = {
         layer: step_table(results, rows["run"].drop_nulls().unique(), layer, longest=0)
@@ -90,6 +101,7 @@ def grouped(results: Results, most: int) -> tuple[list[FindingGroup], int]:
         "step",
         "findings",
         "runs",
+        "repair",
     )
     groups = [
         FindingGroup(

@@ -13,7 +13,7 @@ _VERDICTS = {"within": "ok", "unsure": "over, but may be chance", "over": "over"
 
 
 def lint_text(results: Results, style: Style) -> str:
-    groups, left_out = grouped(results, _MAX_BLOCKS)
+    groups, left_out = grouped(results, _MAX_BLOCKS, as_faults=True)
     blocks = [_block(group, style) for group in groups] + omitted_kinds(left_out)
     heads, rates = rate_rows(results)
     parts = [
@@ -49,7 +49,8 @@ def verdict(results: Results) -> str:
 
 def _block(group: FindingGroup, style: Style) -> str:
     label, where = "accepted" if group.accepted else group.severity, located(group.place, group.run, group.step)
-    notes = group.placed_rule, f"help: {group.help}", group.extent, group.acceptance
+    repair = group.repair and f"repair: {group.repair}"
+    notes = group.placed_rule, f"help: {group.help}", repair, group.extent, group.acceptance
     return diagnostic(style, label, group.label, group.message, where, *notes, trail=group.around or ())
 
 

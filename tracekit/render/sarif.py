@@ -36,7 +36,7 @@ def lint_sarif(results: Results) -> str:
     subject = ("layer", "check", "rule_name", "state", "move_from")
     alike = pl.int_range(pl.len()).over(subject, order_by=["rule_line", "rule"])
     named = (*subject, "rule_file", "rule_line", "rule")
-    kinds = finding_kinds(results, examples=examples).with_columns(nth=alike).sort(*URGENCY, *named)
+    kinds = finding_kinds(results.findings, examples=examples).with_columns(nth=alike).sort(*URGENCY, *named)
     seen: Counter[str] = Counter()
     alerts = [_alarm(alarm, results, seen) for alarm in results.alarms]
     # GitHub ignores `suppressions`, and closes an alert only when its result is gone.

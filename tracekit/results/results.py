@@ -17,6 +17,7 @@ from tracekit.results.advice import entity_notes, warnings_of
 from tracekit.results.baseline import Baseline
 from tracekit.results.gate import Alarm, GateResult
 from tracekit.results.layer import Layer
+from tracekit.results.repairs import Repairs, repairs_of
 from tracekit.wording import count, listing
 
 # Runs are listed by their start, so that no order depends on how the files were laid out.
@@ -48,15 +49,19 @@ class Results:
         return pl.concat(ordered).unique(maintain_order=True)
 
     @cached_property
+    def repairs(self) -> list[Repairs]:
+        return [repairs_of(layer) for layer in self.layers]
+
+    @cached_property
     def findings(self) -> pl.DataFrame:
         """In the order of their runs and steps, with `layer`, the position of their rules, and what `accepted` them."""
         found = [
             layer.findings.with_columns(file=self.file_names(layer.findings["file"]), layer=pl.lit(index, pl.UInt32))
-            for index, layer in enumerate(self.layers)
+            for index, layer in enumerate(self.repairs)
         ]
         found.append(self._of_the_input(unreadable_record.CHECK, unreadable_record.breach, self._unreadable))
         found.append(self._of_the_input(incomplete_input.CHECK, incomplete_input.breach, self._missing))
-        findings = pl.concat(found)
+        findings = pl.concat(found, how="diagonal")
         if not findings.is_empty():
             ranks = self.run_names.to_frame().with_row_index("rank")
             findings = findings.join(ranks, on="run", how="left", maintain_order="left")
@@ -157,7 +162,7 @@ class Results:
                 notes.append(f"no step at level {layer.level} in {count(stepless, 'run')}")
             if layer.unvisited:
                 notes.append(f"no run visits {listing(layer.unvisited, 'or')}, which {layer.rules.name} names")
-        return notes
+        return notes + [note for each in self.repairs for note in each.notes]
 
     @cached_property
     def reading_notes(self) -> list[str]:

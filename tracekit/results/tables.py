@@ -23,6 +23,7 @@ def run_table(results: Results) -> pl.DataFrame:
     errors = results.errors.group_by("run").agg(errors=pl.len())
     runs = layer.runs.join(counts, on="run", how="left").sort(RUN_ORDER, nulls_last=True).cast({"run": pl.String})
     runs = runs.join(errors, on="run", how="left", maintain_order="left")
+    runs = runs.join(results.repairs[0].fitness.with_columns(broken=True), on="run", how="left", maintain_order="left")
     return runs.select(
         pl.col("^group$"),
         "run",
@@ -31,6 +32,7 @@ def run_table(results: Results) -> pl.DataFrame:
         _TIMES,
         RUN_MS.alias("duration_ms"),
         *USAGE,
+        pl.when("broken").then("fitness").otherwise(None if layer.rules.is_policy else 1.0).alias("fitness"),
     )
 
 
@@ -94,5 +96,5 @@ def board_table(results: Results) -> pl.DataFrame:
 def finding_table(results: Results) -> pl.DataFrame:
     where, rule = ("run", "step", "from", "state"), ("rule", "rule_file", "rule_line")
     return results.findings.select(
-        "check", "severity", *where, "message", "help", "file", "line", *rule, "accepted", "rule_name"
+        "check", "severity", *where, "message", "help", "file", "line", *rule, "accepted", "rule_name", "repair"
     )

@@ -1,0 +1,121 @@
+"""The fewest edits after which a path keeps to the table: a shortest-path search over steps and states."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from heapq import heappop, heappush
+from typing import Literal, NamedTuple
+
+from tracekit.rules.machine import Machine
+from tracekit.rules.transitions import transition_kind
+
+# Of equally many edits, swaps explain most and extra steps least. Giving up would mend any run, so it comes last.
+_SWAPPED, _SKIPPED, _EXTRA, _GIVING_UP = 1 << 20, (1 << 20) + 1, (1 << 20) + 2, 1 << 40
+_MOST_VISITS = 20_000
+
+
+class PathStep(NamedTuple):
+    state: str
+    failed: bool = False
+    event: str | None = None
+    accepted: bool = False
+    """No finding speaks against its coming right after the step before."""
+    overlaps: bool = False
+    """It began before an earlier step had ended."""
+
+
+class Edit(NamedTuple):
+    kind: Literal["skipped", "extra", "swapped"]
+    at: int
+    """The position of the extra step, of the first of two swapped steps, or of the step after a skipped one."""
+    state: str
+
+
+class _Standing(NamedTuple):
+    state: str | None
+    failed: bool
+    owed: frozenset[tuple[str, str]]
+    """Each `all_of` that the run is in, with each member that has yet to succeed."""
+
+
+_START = _Standing(None, False, frozenset())
+_Node = tuple[int, _Standing]
+
+
+class Aligner:
+    """All its searches together visit at most `budget` nodes."""
+
+    def __init__(self, rules: Machine, budget: int) -> None:
+        self._rules, self._budget = rules, budget
+        self._after, self._additions = cache(self._standing_after), cache(self._possible_additions)
+
+    def align(self, path: Sequence[PathStep], must_finish: bool) -> list[Edit] | None:
+        """None if there is no repair, or if it takes too long to find. Without `must_finish`, the end may stay."""
+        came: dict[_Node, tuple[_Node, Edit | None]] = {}
+        goal, first = (len(path) + 1, _START), (0, _START)
+        waiting: list[tuple[int, int, _Node, _Node, Edit | None]] = [(0, 0, first, first, None)]
+        order = 0
+        while waiting and self._budget and len(came) < _MOST_VISITS:
+            cost, _, node, parent, edit = heappop(waiting)
+            if node in came:
+                continue
+            came[node] = parent, edit
+            self._budget -= 1
+            if node == goal:
+                edits = []
+                while node != first:
+                    node, edit = came[node]
+                    edits += [edit] if edit else []
+                return edits[::-1]
+            for price, following, edit in self._options(path, must_finish, *node):
+                order += 1
+                heappush(waiting, (cost + price, order, following, node, edit))
+        return None
+
+    def _options(
+        self, path: Sequence[PathStep], must_finish: bool, at: int, here: _Standing
+    ) -> Iterator[tuple[int, _Node, Edit | None]]:
+        size, after = len(path), self._after
+        as_recorded = here[:2] == (path[at - 1][:2] if at else _START[:2])
+        if at == size:
+            ending = self._rules.ending(here.state, "error" if here.failed else "ok", not here.owed)
+            if ending == "succeeded" or (as_recorded and not must_finish):
+                yield 0, (at + 1, _START), None
+            elif ending == "failed":
+                yield _GIVING_UP, (at + 1, _START), None
+        else:
+            step = path[at]
+            if there := after(here, step[:3], step.overlaps or (as_recorded and step.accepted)):
+                yield 0, (at + 1, there), None
+                if step.overlaps:  # Steps that overlap have no order to mend, and the run may go on from any of them.
+                    yield 0, (at + 1, here._replace(owed=there.owed)), None
+                    return
+            if at + 1 == size or not path[at + 1].overlaps:
+                yield _EXTRA, (at + 1, here), Edit("extra", at, step.state)
+                can_swap = at + 1 < size and (at + 2 == size or not path[at + 2].overlaps)
+                between = after(here, path[at + 1][:3], False) if can_swap else None
+                if between and (there := after(between, step[:3], False)):
+                    yield _SWAPPED, (at + 2, there), Edit("swapped", at, step.state)
+        for price, state, there in self._additions(here):
+            yield price, (at, there), Edit("skipped", at, state)
+
+    def _standing_after(self, here: _Standing, step: tuple[str, bool, str | None], accepted: bool) -> _Standing | None:
+        rules, (state, failed, event) = self._rules, step
+        profile = rules.profile(state)
+        left = {group for group, _ in here.owed if group not in profile.groups}
+        is_legal = transition_kind(rules, here.state, here.failed, state, event)
+        if not accepted and not (is_legal and all(rules.may_leave_early(group, state) for group in left)):
+            return None
+        inside = rules.profile(here.state).groups if here.state else ()
+        entered = (group for group in rules.joins if group in profile.groups and group not in inside)
+        owed = here.owed | {(str(group), str(name)) for group in entered for name in rules.owed(group)}
+        still = ((group, name) for group, name in owed if group not in left and (failed or name not in profile.names))
+        return _Standing(state, failed, frozenset(still))
+
+    def _possible_additions(self, here: _Standing) -> list[tuple[int, str, _Standing]]:
+        rules, found = self._rules, []
+        for state in rules.states:
+            if there := self._after(here, (state, False, None), False):
+                is_listed = rules.moves(here.state, state) if here.state else rules.profile(state).initial
+                gives_up = rules.profile(state).failure or (rules.escapes_to(here.state, state) and not is_listed)
+                found.append((_SKIPPED + _GIVING_UP * bool(gives_up), state, there))
+        return found

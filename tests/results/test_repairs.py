@@ -37,6 +37,7 @@ FAN = "transitions: {a: [b, c], b: [d], c: [d], d: [e]}"
             "add b before c (step 3)",
             3 / 4,
         ),
+        ("Idle Reasoning Action", "agent-loop", "add Completion at the end, remove Action (step 3)", 2 / 4),
         ("a d", JOIN, "add b and c before d (step 2)", 2 / 4),
         (calls("a 0-10, b 20-40, c 21-41, e 50-60"), FAN, "add d before e (step 4)", 4 / 5),
         (calls("a 0-10, c 20-40, b 21-41, d 50-60"), LINE, None, None),

@@ -145,6 +145,8 @@ def _changes(edits: Sequence[Edit], path: Sequence[PathStep], places: Sequence[i
         return f"{path[at].state} (step {places[at]})"
 
     def where(at: int) -> str:
+        while at < len(path) and Edit("extra", at, path[at].state) in edits:
+            at += 1
         return f"before {named(at)}" if at < len(path) else "at the end"
 
     extra = [edit.at for edit in edits if edit.kind == "extra"]

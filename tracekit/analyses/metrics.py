@@ -101,7 +101,15 @@ def figure_notes(results: Results) -> list[str]:
     lacking = {name: runs[name].null_count() for name in ("tokens", "cost")}
     gaps = [f"{name} for {size:,}" for name, size in lacking.items() if 0 < size < len(runs)]
     unknown = f"totals leave out what is not known: {' and '.join(gaps)} of {count(len(runs), 'run')}"
-    return results.reading_notes + [unknown] * bool(gaps)
+    return results.reading_notes + [unknown] * bool(gaps) + _score_notes(results.main)
+
+
+def _score_notes(layer: Layer) -> list[str]:
+    runs, field = layer.runs, layer.rules.trace.score
+    missing = runs["score"].null_count()
+    if missing == len(runs):
+        return [f"no run has a number, true or false in `{field}`; check the name in --score"] if field else []
+    return [f"no score for {missing:,} of {count(len(runs), 'run')}: they neither passed nor failed"] * bool(missing)
 
 
 def refusals(layer: Layer) -> pl.DataFrame:

@@ -50,6 +50,9 @@ def load(
     error_when: str | None = None,
     ok_status: str | Sequence[str] | None = None,
     edge: str | None = None,
+    score: str | None = None,
+    task: str | None = None,
+    pass_score: float | None = None,
     content: bool = False,
     baseline: str | os.PathLike[str] | None = None,
     since: str | date | None = None,
@@ -78,18 +81,21 @@ def load(
         "error_when": error_when,
         "ok_status": ok_status,
         "edge": edge,
+        "score": score,
+        "task": task,
+        "pass_score": None if pass_score is None else str(pass_score),
     }
     machines = machines_of(rules, trace)
     inputs = Inputs.of(traces)
     accepted = Baseline.load(baseline) if baseline else None
     period, resources = Period.of(since, until), Resources.of(memory, spill, engine)
-    needs = OutputNeeds(cost=True, content=content, advice=True)
+    needs = OutputNeeds(cost=True, content=content, advice=True, scores=True, errors=True)
     results = replace(check(inputs, machines, needs, period, resources), baseline=accepted)
 
     def read_split(by: tuple[str, ...]) -> Results:
         if any(file.size is None for file in inputs.files):
             raise TracekitError("`by` reads the input again, and a pipe can be read only once; save it to a file")
-        split = check(inputs, machines, OutputNeeds(cost=True, by=by), period, resources)
+        split = check(inputs, machines, OutputNeeds(cost=True, scores=True, errors=True, by=by), period, resources)
         if split.main.step_count != results.main.step_count or not split.run_names.equals(results.run_names):
             raise TracekitError("`by` reads the input again, and it has changed since it was loaded; load it again")
         return split

@@ -22,7 +22,7 @@ def report(request: CheckRequest, output: str | None, by: tuple[str, ...], conte
       tracekit report traces/ --rules agent-loop -o report.html
     """
     refuse_overwrites(request, [output])
-    results = request.check(cost=True, content=content, by=by)
+    results = request.check(cost=True, scores=True, errors=True, content=content, by=by)
     from tracekit.render.report.page import report_html
     from tracekit.steps.splits import split_name
 

@@ -40,6 +40,9 @@ _TRACE_OPTIONS = {
     "error_when": ("CONDITION", "A step for which this holds has failed, though it is not marked."),
     "ok_status": ("WORD", "Your own word for an event's status that means success."),
     "edge": ("TIME", "Runs within this time of the input's start or end may be cut, such as 5m."),
+    "score": ("FIELD", "The field with a run's grade: a number, true or false."),
+    "task": ("FIELD", "The field that names a run's task."),
+    "pass_score": ("NUMBER", "A run passed if its score is true, or at least this. Default: 1."),
 }
 _EXECUTION_OPTIONS = {
     "since": ("TIME", "Only runs that began then or later: a time such as 2026-03-01T14:30, or an age such as 24h."),

@@ -52,7 +52,9 @@ def show(
     for name in filters["checks"]:
         if name not in known:
             raise TracekitError(f"--check: cannot be `{name}`; {suggestion(name, known)}")
-    results = request.check(machines=machines, cost=not (oneline or board) or bool(filters["dearest"]), content=content)
+    results = request.check(
+        machines=machines, scores=True, cost=not (oneline or board) or bool(filters["dearest"]), content=content
+    )
     from tracekit.render import show as views
     from tracekit.results.selection import pick_runs
 

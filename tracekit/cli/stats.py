@@ -25,7 +25,7 @@ def stats(request: CheckRequest, view: str | None, by: tuple[str, ...], form: st
       tracekit stats traces/ --level tools
       tracekit stats traces/ --view failures --by model
     """
-    results = request.check(cost=True, by=by)
+    results = request.check(cost=True, scores=True, errors=view in ("errors", "contrast"), by=by)
     from tracekit.analyses.metrics import figure_notes
     from tracekit.render.stats import stats_output
     from tracekit.steps.splits import split_name

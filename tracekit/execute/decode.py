@@ -19,11 +19,13 @@ from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE, data_paths
 from tracekit.rules.readings import result_readers
+from tracekit.steps.activities import OWN_ERROR
 from tracekit.steps.conversation import source_fields
 from tracekit.steps.converted import describe_converted
 from tracekit.steps.events.fields import describe_events, other_keys
 from tracekit.steps.events.record import describe_record, message_line_keys
 from tracekit.steps.levels import may_be_loop
+from tracekit.steps.scores import score_paths
 from tracekit.steps.spans.describe import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in
 from tracekit.steps.spans.messages import message_events
 
@@ -92,7 +94,8 @@ def _is_small(share: Inputs) -> bool:
 
 def paths_for(rules: Machine, needs: OutputNeeds) -> list[str]:
     to_compare = ["args"] if needs.advice and result_readers(rules) else []
-    return list(dict.fromkeys([*data_paths(rules), *needs.paths, *to_compare]))
+    to_analyse = score_paths(rules.trace) * needs.scores + [OWN_ERROR] * needs.errors
+    return list(dict.fromkeys([*data_paths(rules), *needs.paths, *to_compare, *to_analyse]))
 
 
 def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projection:

@@ -43,6 +43,10 @@ class OutputNeeds:
     """What helps to find mistakes in the rules, and costs time."""
     dialects: bool = False
     """The names of the frameworks that were met."""
+    scores: bool = False
+    """Each run's score and task."""
+    errors: bool = False
+    """The masked message of each failed step, as the steps' column `error`."""
 
     @property
     def paths(self) -> list[str]:

@@ -23,10 +23,12 @@ from tracekit.rules.machine import Machine
 from tracekit.steps.activities import DATA, data_columns, only
 from tracekit.steps.converted import converted_activities
 from tracekit.steps.data import carried, with_hidden_failures
+from tracekit.steps.error_messages import error_messages
 from tracekit.steps.events.files import FileEvidence, with_days_settled, with_runs
 from tracekit.steps.events.runs import event_activities
 from tracekit.steps.levels import runs_by_level, survey
 from tracekit.steps.prices import priced
+from tracekit.steps.scores import with_own_scores, with_scores
 from tracekit.steps.select import select_steps
 from tracekit.steps.spans.traces import span_activities
 from tracekit.steps.splits import run_groups
@@ -103,7 +105,7 @@ class PartitionChecker:
         if "events" in rows:
             events = with_days_settled(rows["events"], self.evidence)
             if len(events := with_runs(events, rules.trace, self.evidence, diagnostics)):
-                found["events"] = event_activities(events)
+                found["events"] = event_activities(with_own_scores(events, rules.trace))
         if "steps" in rows:
             paths = paths_for(rules, self.needs)
             found["steps"], outcome.converted_at = converted_activities(rows["steps"], paths, diagnostics)
@@ -154,6 +156,9 @@ class PartitionChecker:
             details = step_details(selected, rules, pl.Series(self.files), needs.content)
             runs = with_kept(checked.runs, selected, paths_for(rules, needs) if needs.content else ())
             checked = replace(checked, steps=checked.steps.hstack(details), runs=runs)
+        if needs.errors:
+            checked = replace(checked, steps=checked.steps.with_columns(error_messages(selected.steps)))
+        checked = replace(checked, runs=with_scores(checked.runs, activities, rules.trace))
         checked = without_copies(checked, selected, outcome.diagnostics)
         return replace(checked, runs=run_groups(activities, checked.runs, needs.by)) if needs.by else checked
 

@@ -63,6 +63,9 @@ def _trace(trace: Trace) -> Iterator[_YamlLine]:
         "repeats": trace.repeats if trace.repeats != "keep" else None,
         "time_format": trace.time_format,
         "error_when": trace.error_when.source if trace.error_when else None,
+        "score": trace.score,
+        "task": trace.task,
+        "pass_score": str(trace.pass_score) if "pass_score" in trace.places else None,
     }
     yield from (_YamlLine(1, f"{key}: {_quoted(value)}") for key, value in values.items() if value is not None)
     if trace.edge is not None:

@@ -33,6 +33,7 @@ def run_table(results: Results) -> pl.DataFrame:
         RUN_MS.alias("duration_ms"),
         *USAGE,
         pl.when("broken").then("fitness").otherwise(None if layer.rules.is_policy else 1.0).alias("fitness"),
+        pl.col("score", "task", "passed"),
     )
 
 

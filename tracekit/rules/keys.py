@@ -14,6 +14,7 @@ from tracekit.rules.shapes import (
     FIELDS,
     NAME,
     NAMES,
+    NUMBER,
     SHARE,
     STATES,
     TEMPLATE,
@@ -128,6 +129,9 @@ class Trace(Keys):
     error_when: Condition | None = key(CONDITION, "A step for which this holds has failed, though it is not marked.")
     ok_status: tuple[str, ...] = key(NAMES, "Your own words for an event's status that mean success.", ())
     edge: int | None = key(DURATION, "Within this time of the input's start or end, a run may have been cut.")
+    score: str | None = key(NAME, "The field with a run's grade: a number, true or false.")
+    task: str | None = key(NAME, "The field that names a run's task. Runs of one task are its trials.")
+    pass_score: float = key(NUMBER, "A run passed if its score is true, or at least this. Default: 1.", 1.0)
     hinted_level: str | None = None
     """An attribute in which the declared states were found. It is tried beside the usual levels."""
 

@@ -227,6 +227,15 @@ def share_of(text: str) -> float:
     return float(share)
 
 
+_DECIMAL = r"-?(?:[0-9]{1,15}\.?[0-9]*|\.[0-9]+)(?:[eE]-?[0-9]{1,2})?"
+
+
+def _decimal(text: Name) -> float:
+    if not re.fullmatch(_DECIMAL, text):
+        raise ValueError
+    return float(text)
+
+
 def _switch(text: Name) -> bool:
     if text.lower() not in ("true", "false"):
         raise ValueError
@@ -249,6 +258,7 @@ DURATION = Scalar(
 )
 DOLLARS = Scalar("an amount in dollars, such as 2.50", _dollars, _number("number", _MONEY))
 SHARE = Scalar("a share, such as 2% or 0.02", share_of, {**_number("number", _SHARE), "maximum": 1})
+NUMBER = Scalar("a number, such as 0.8", _decimal, {"type": ["number", "string"], "pattern": f"^(?:{_DECIMAL})$"})
 SWITCH = Scalar("true or false", _switch, {"enum": [True, False, "true", "false"]})
 TEMPLATE = Scalar("words, which may have `{expressions}` in them", lambda text: Template(text, text.place))
 CONDITION = Scalar("a condition, such as `args.amount <= 100`", lambda text: Condition(text, text.place))

@@ -17,6 +17,8 @@ OK, ERROR, INTERRUPTED = (pl.lit(status, STATUS) for status in ("ok", "error", "
 RUN = pl.Categorical("tracekit.runs")
 NAME = pl.Categorical("tracekit.names")
 DATA = "$"  # The prefix of a column that holds a named value, as text.
+# Paths to what a format or a dialect says by itself: a run's score and task, and a failed step's message.
+OWN_SCORE, OWN_TASK, OWN_ERROR = OWN_PATHS = ("?score", "?task", "?error")
 
 USAGE = ("input_tokens", "output_tokens", "tokens", "cost")
 TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens")

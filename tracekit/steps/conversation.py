@@ -9,7 +9,7 @@ from tracekit.frames import Dtype, hashed
 from tracekit.model import MILLISECOND
 from tracekit.read.batches import Kind
 from tracekit.rules.paths import field_of
-from tracekit.steps.activities import DATA, RUN, run_code
+from tracekit.steps.activities import DATA, OWN_PATHS, RUN, run_code
 
 USER_TEXT = "user.text"
 CONVERSATION = (HEARD, SAID, SAID_NEXT, RESULTS)
@@ -37,7 +37,7 @@ def source_paths(data: Collection[str]) -> dict[str, str]:
 
 
 def source_fields(data: Collection[str]) -> list[str]:
-    return [*map(field_of, data), *source_paths(data).values()]
+    return [*(field_of(path) for path in data if path not in OWN_PATHS), *source_paths(data).values()]
 
 
 def one_message(role: pl.Expr, text: pl.Expr) -> pl.Expr:

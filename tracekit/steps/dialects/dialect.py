@@ -92,6 +92,9 @@ class Dialect:
     """On a remark, the name of a step that was kept from running. A tool's span around it is no call."""
     refused_by: Sequence[Source] = ()
 
+    score: Sequence[Source] = ()
+    task: Sequence[Source] = ()
+    error_message: Sequence[Source] = ()
     failed: Sequence[Marks] = ()
     failed_tool: Sequence[Marks] = ()
     """The same, for tools only."""

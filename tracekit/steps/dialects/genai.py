@@ -30,6 +30,7 @@ GENAI = Dialect(
         ),
     ],
     encoded=[("gen_ai.tool.call.result", {})],
+    error_message=["exception.message", "otel.status_description", "error.message", "exception.type", "error.type"],
     failed=[{"error.type": Like(".")}, {"exception.escaped": Like("(?i)^true$")}],
     # Nothing says that the tool handled its exception.
     failed_tool=[{"exception.type": True, **dict.fromkeys(_HANDLED, False)}],

@@ -74,6 +74,7 @@ LANGFUSE = Dialect(
         Role("agent", {_OBSERVATION + "type": "agent"}),
     ],
     encoded=[(bag, {}) for bag in _BAGS],
+    error_message=[_OBSERVATION + "status_message"],
     failed=[{_OBSERVATION + "level": "ERROR"}],
     conversation=["langfuse.session.id"],
     # `@observe` records positional arguments without their names.

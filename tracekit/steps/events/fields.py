@@ -10,7 +10,7 @@ from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import LIFECYCLE, SYNONYMS, spellings
 from tracekit.rules.keys import Trace
 from tracekit.rules.paths import field_of, own_path
-from tracekit.steps.activities import DATA, ERROR, NAME, RUN, STATUS
+from tracekit.steps.activities import DATA, ERROR, NAME, OWN_ERROR, RUN, STATUS
 from tracekit.steps.columns import column, first, first_text, lookup
 from tracekit.steps.conversation import source_paths
 from tracekit.steps.events.amounts import amounts, unreadable
@@ -120,6 +120,8 @@ def describe_events(
     for path, field in ({path: field_of(path) for path in data} | source_paths(data)).items():
         places = (field, *(f"{bag}.{field}" for bag in fields.keys("data")))
         columns[DATA + path] = data_column(rows.columns, path, places)
+    if OWN_ERROR in data:
+        columns[DATA + OWN_ERROR] = _error_message(rows, fields)
     events = rows.select("file", "line", **{name: value for name, value in columns.items() if value is not None})
     if events["kind"].has_nulls():
         diagnostics.skip(events["kind"].null_count(), "record", "with no state")
@@ -180,6 +182,12 @@ def _status(fields: _Fields) -> pl.Expr | None:
     if (success := fields.by_synonym("success")) is not None:
         options.append(pl.when(success.str.to_lowercase() == "false").then(ERROR))
     return first(options)
+
+
+def _error_message(rows: pl.DataFrame, fields: _Fields) -> pl.Expr:
+    places = [*fields.keys("error"), *(f"{bag}.error" for bag in fields.keys("data")), "result"]
+    texts = [text for place in places if (text := lookup(rows.columns, place)) is not None]
+    return first_text(pl.when(~text.str.to_lowercase().is_in([*_NO_ERROR, "true"])).then(text) for text in texts)
 
 
 def _unclear_status(status: pl.Expr | None, trace: Trace) -> pl.Expr | None:

@@ -4,9 +4,12 @@ import polars as pl
 
 from tracekit.frames import changed_where, has_any, left_join, total
 from tracekit.steps.activities import (
+    DATA,
     ERROR,
     INTERRUPTED,
     NAME,
+    OWN_SCORE,
+    OWN_TASK,
     USAGE,
     completed,
     data_columns,
@@ -132,10 +135,11 @@ def _with_tools(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _with_run_totals(frame: pl.DataFrame) -> pl.DataFrame:
     """The totals on a run's last event repeat those of its nodes, so they count only where the nodes have none."""
+    of_steps = [name for name in data_columns(frame) if name not in (DATA + OWN_SCORE, DATA + OWN_TASK)]
     closing = _KIND.is_in(["finish", "abort"])
     return frame.with_columns(
         pl.when(~closing | (pl.col(USAGE).filter(~closing).count().over("run") == 0)).then(pl.col(USAGE)),
-        pl.when(pl.col("role").is_not_null() | (_KIND == "message")).then(pl.col(data_columns(frame))),
+        pl.when(pl.col("role").is_not_null() | (_KIND == "message")).then(pl.col(of_steps)),
         pl.when(_KIND != "message").then("start"),  # A run lasts as long as its steps do.
         run_status=pl.coalesce("run_status", pl.when(closing & (pl.col("status") == "error")).then("status")),
     )

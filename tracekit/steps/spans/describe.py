@@ -8,7 +8,19 @@ from tracekit.conditions.names import ARGS_GAP, LATEST, LIMIT, LOST, PAYLOADS, R
 from tracekit.frames import has_any, hashed, sum_of_known
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
-from tracekit.steps.activities import DATA, ERROR, INTERRUPTED, NAME, OK, ROLE, TOKEN_KINDS, number
+from tracekit.steps.activities import (
+    DATA,
+    ERROR,
+    INTERRUPTED,
+    NAME,
+    OK,
+    OWN_ERROR,
+    OWN_SCORE,
+    OWN_TASK,
+    ROLE,
+    TOKEN_KINDS,
+    number,
+)
 from tracekit.steps.columns import column, first_text, inside, lookup
 from tracekit.steps.conversation import CONVERSATION, USER_TEXT, source_fields, source_paths
 from tracekit.steps.dialects import DIALECTS, declared
@@ -28,6 +40,9 @@ _DERIVED = {
     LOST: ("lost", "asked", "last_message", "inputs"),
     LIMIT: ("limit",),
     SCHEMA: ("schema", "asked", "offered"),
+    OWN_SCORE: ("score",),
+    OWN_TASK: ("task",),
+    OWN_ERROR: ("error_message",),
 }
 _END_AFTER_WHOLE_MS = pl.col("end") - (pl.col("end") - pl.col("start")) % 1_000_000
 _PLUMBING, _HANDOFFS, _BAGS = declared("plumbing"), declared("handoffs"), declared("bags")
@@ -39,6 +54,7 @@ SPAN_EVENTS = "|".join(dialect.span_events for dialect in DIALECTS if dialect.sp
 def _payloads(data: Collection[str]) -> list[str]:
     """A bare name may be a key of a node's input or output."""
     paths = ["result" if path == RESULTS else path for path in data if path == RESULTS or path not in CONVERSATION]
+    paths += ["result"] * (OWN_ERROR in data)
     heads = {"args" if path == ARGS_GAP else field_of(path).partition(".")[0] for path in paths} - {*_DERIVED}
     return ["args", "result"] if heads - {"args", "result"} else sorted(heads)
 
@@ -201,6 +217,9 @@ def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
     if path == ARGS_GAP:
         recorded = pl.when(pl.col("role") == "tool", ~column("args").is_in(declared("redacted"))).then(column("args"))
         return pl.when(attributes.marked("without_args")).then(pl.lit("whole")).otherwise(completeness(recorded))
+    if path == OWN_ERROR:
+        result = pl.when(pl.col("role") == "tool").then(column("result"))  # A model's or a node's output is no error.
+        return pl.when(pl.col("status") == "error").then(pl.coalesce(attributes.of("error_message"), result))
     if path in _DERIVED:
         return attributes.of(_DERIVED[path][0])
     field = field_of(path)

@@ -310,6 +310,7 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
         is_main = agent.parent is None
         facts = transcript.facts | {"tracekit.limit": transcript.limit} if is_main else {}
         facts = facts | {"tracekit.messages": agent.unanswered or None}
+        facts |= {"tracekit.score": facts.get("reward"), "tracekit.task": facts.get("task_id")}
         root = span("agent", agent.name, parent, agent.start, agent.start, agent.end, facts)
         last_failed = any(reply.failed for reply in agent.replies[-1:])
         root.failed = is_main and (transcript.failed or transcript.limit is not None or last_failed)

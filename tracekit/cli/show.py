@@ -19,6 +19,11 @@ _POSITIVE = click.IntRange(min=1)
 @click.command()
 @reads_traces
 @id_option
+@click.option(
+    "--against",
+    metavar="RUN|passed",
+    help="Set the run of --id beside this one, or beside the closest passed run of its task, and say where they part.",
+)
 @click.option("--outcome", "outcomes", multiple=True, type=Choice(OUTCOMES), help="Only runs that ended so.")
 @click.option(
     "--check",
@@ -39,14 +44,28 @@ _POSITIVE = click.IntRange(min=1)
 @content_option
 @format_option("text", "json")
 def show(
-    request: CheckRequest, limit: int | None, oneline: bool, board: bool, content: bool, form: str, **filters: Any
+    request: CheckRequest,
+    against: str | None,
+    limit: int | None,
+    oneline: bool,
+    board: bool,
+    content: bool,
+    form: str,
+    **filters: Any,
 ) -> None:
     """Show what each run did, step by step.
 
     \b
-    Example:
+    Examples:
       tracekit show traces/ --rules loan --check illegal-transition --slowest 3
+      tracekit show results.json --id 7 --against passed --content
     """
+    if against is not None:
+        run_id = filters.pop("run_id")
+        if run_id is None or any([limit, oneline, board, *filters.values()]):
+            raise TracekitError("--against compares two runs; name the first with --id, and add no filter or view")
+        print_result(_compared(request, run_id, against, content, form))
+        return
     machines = request.machines()
     known = [*RUN_CHECKS, *(name for rules in machines for each in rules.family for name in each.keys.rules)]
     for name in filters["checks"]:
@@ -73,3 +92,20 @@ def show(
         print_result(views.timelines(results, runs, style, whole=bool(filters["run_id"])))
     if len(runs) < len(picked):
         note([f"showing {len(runs):,} of {len(picked):,} runs; narrow them with a filter, or raise --limit"])
+
+
+def _compared(request: CheckRequest, run_id: str, against: str, content: bool, form: str) -> str:
+    results = request.check(content=content, scores=True)
+    from tracekit.analyses.divergence import aligned_steps, closest_passed
+    from tracekit.render.side_by_side import side_by_side, side_by_side_json
+    from tracekit.results.selection import run_named
+
+    note(results.reading_notes)
+    run = run_named(results, run_id)
+    other = closest_passed(results, run, content) if against == "passed" else run_named(results, against)
+    if other == run:
+        raise TracekitError(f"--id and --against both name run {run}; name two different runs")
+    pairs = aligned_steps(results, run, other, content)
+    if form == "json":
+        return side_by_side_json(results, run, other, pairs, content)
+    return side_by_side(results, run, other, pairs, content, style_for(sys.stdout))

@@ -74,8 +74,34 @@ def team_events(rng: random.Random, number: int) -> list[dict]:
     return events
 
 
+def refund_events(rng: random.Random, number: int) -> list[dict]:
+    """Four trials of each task. A run may miss the policy, give up on an error, or refund the wrong amount."""
+    task, trial = divmod(number - 1, 4)
+    order, due = {"order": f"W{4100 + 37 * task}"}, 20 + 5 * (task % 9)
+    calls, solved = [("find_customer", {"customer": 700 + task}, None), ("get_order", order, None)], False
+    if rng.random() < 0.15:
+        calls.insert(1, ("get_order", order, f"Timed out after {rng.randrange(3000, 5000)} ms"))
+    if read_policy := rng.random() < 0.7:
+        calls.append(("read_policy", {}, None))
+    if task % 2 and not read_policy:  # These orders were paid by gift card, which only the policy explains.
+        refusal = f"Order {order['order']} was paid by gift card"
+        calls += [("refund", order | {"amount": due, "to": "card"}, refusal)] * rng.choice([1, 2])
+        calls.append(("hand_over", order, None))
+    else:
+        solved = rng.random() < (0.4 if task % 8 == 0 else 0.97)
+        calls.append(("refund", order | {"amount": due + 5 * (not solved), "to": "gift" if task % 2 else "card"}, None))
+    clock, events = MONDAY + timedelta(minutes=number), []
+    for state, args, error in [*calls, ("reply", {}, None)]:
+        event = {"run_id": f"case{task + 1}-trial{trial + 1}", "time": f"{clock:%FT%T}Z", "state": state, "args": args}
+        events.append(event | ({"status": "error", "error": error} if error else {}))
+        clock += timedelta(seconds=rng.randint(1, 6))
+    events[-1] |= {"case": f"case{task + 1}", "solved": solved}
+    return events
+
+
 FOLDER.mkdir(exist_ok=True)
-for name, events_of, runs in (("tickets", ticket_events, 150), ("team", team_events, 40)):
+SAMPLES = ("tickets", ticket_events, 150), ("team", team_events, 40), ("refunds", refund_events, 120)
+for name, events_of, runs in SAMPLES:
     seeded = random.Random(7)
     lines = (json.dumps(event) + "\n" for run in range(1, runs + 1) for event in events_of(seeded, run))
     (FOLDER / f"{name}.jsonl").write_text("".join(lines))

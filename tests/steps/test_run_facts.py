@@ -1,11 +1,15 @@
 """Lost results, limits and the schemas of calls, as they reach the rules."""
 
 import json
+from unittest.mock import patch
 
 import pytest
+from click.testing import CliRunner
 
 from tests.support.conversations import selected, written
+from tracekit.cli import main
 from tracekit.conditions.names import LIMIT, LOST, SCHEMA
+from tracekit.execute import decode
 
 PAY = {"name": "pay", "parameters": {"type": "object"}}
 OBJECT = '{"type":"object"}'
@@ -87,7 +91,11 @@ def test_lost_results_in_spans(tmp_path, spans, lost):
     ("spans", "limits"),
     [
         ([model(more={"llm.finish_reason": "length"})], ["tokens"]),
-        ([model(more={"llm.finish_reason": "length"}), model()], []),
+        ([model(more={"llm.finish_reason": "length"}), model()], [""]),
+        ([], []),
+        ([model("pay")], []),
+        ([model("final_answer"), tool("final_answer")], [""]),
+        ([{"exception.type": "GraphRecursionError"}] * 2, ["steps"]),
         ([{"exception.type": "GraphRecursionError"}], ["steps"]),
         ([{"exception.message": "UsageLimitExceeded: Exceeded the total_tokens_limit of 9"}], ["tokens"]),
     ],
@@ -130,3 +138,78 @@ def test_a_result_in_a_record_of_the_harness_is_not_lost(tmp_path):
     messages = [USER, ask("bill"), result, ask("pay"), meta, DONE]
     records = [{"type": each["role"], "message": each, "isMeta": each is meta} for each in messages]
     assert values(tmp_path, records, LOST) == ["", ""]
+
+
+def facts(path, name):
+    return selected(path, [name]).activities["$" + name].drop_nulls().to_list()
+
+
+def tau(*messages, **more):
+    return {"task_id": 1, "traj": [USER, *call("bill"), *messages], **more}
+
+
+def claude(*messages):
+    return [{"type": each["role"], "message": {"content": "", **each}} for each in messages]
+
+
+CUT = DONE | {"stop_reason": "max_tokens"}
+
+
+@pytest.mark.parametrize(
+    ("records", "limits"),
+    [
+        ([tau(termination_reason="max_steps")], ["steps"]),
+        ([tau(termination_reason="user_stop")], [""]),
+        ([tau(DONE, USER | {"content": "Thanks ###STOP###"})], [""]),
+        ([tau(*call("transfer_to_human_agents"))], [""]),
+        ([tau(DONE, USER)], []),
+        ([{"messages": [USER, *call("bill"), DONE]}], [""]),
+        ([{"messages": [USER, *call("bill")]}], []),
+        ([{"messages": [USER], "choices": [{"message": DONE, "finish_reason": "length"}]}], ["tokens"]),
+        (claude(USER, CUT), ["tokens"]),
+        (claude(USER, CUT, USER), []),
+        (claude(USER, CUT, USER, DONE), [""]),
+        ([*claude(USER, DONE), {"type": "result", "subtype": "error_max_turns"}], ["steps"]),
+        ([*claude(USER, DONE), {"type": "result", "subtype": "error_max_turns"}, *claude(USER, DONE)], [""]),
+        ([{"trajectory": [{"action": "ls"}], "history": [], "info": {"exit_status": "exit_cost"}}], ["cost"]),
+        ([{"trajectory": [{"action": "ls"}], "history": [], "info": {"exit_status": "submitted"}}], [""]),
+        ([{"trajectory": [{"action": "ls"}], "history": [], "info": {}}], []),
+    ],
+)
+def test_limits_in_transcripts(tmp_path, records, limits):
+    assert facts(written(tmp_path, records), LIMIT) == limits
+
+
+@pytest.mark.parametrize(
+    ("last", "limits"),
+    [([model()], ["steps"]), ([model(), {}, tool("final_answer")], [""])],
+    ids=["a forced answer", "a plan, and then a step"],
+)
+def test_smolagents_runs_out_of_steps_without_an_error(tmp_path, last, limits):
+    records = trace({}, model("bill"), tool("bill"), *last)
+    agent, step, *others = records[0]["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    agent["attributes"].append({"key": "smolagents.max_steps", "value": {"intValue": 1}})
+    for span in others[:2]:
+        span["parentSpanId"] = step["spanId"]
+    assert facts(written(tmp_path, records), LIMIT) == limits
+
+
+@pytest.mark.parametrize(
+    ("level", "form", "name", "flags", "found"),
+    [
+        ("tools", "csv", LOST, [], ["undo", "undo"]),
+        ("loop", "jsonl", LOST, [], ["undo", "undo"]),
+        ("spans", "parquet", LOST, [], ["undo", "undo"]),
+        ("tools", "parquet", LIMIT, [], ["tokens"]),
+        ("loop", "csv", LIMIT, [], ["tokens"]),
+        ("tools", "jsonl", SCHEMA, ["--content"], [OBJECT, "absent"]),
+        ("tools", "jsonl", SCHEMA, [], []),
+    ],
+)
+def test_the_facts_survive_convert(tmp_path, level, form, name, flags, found):
+    messages = [USER, *call("pay"), *call("bill"), ask("undo"), ask("undo"), CUT]
+    source, table = written(tmp_path, [{"tools": [PAY], "messages": messages}]), tmp_path / f"steps.{form}"
+    with patch.object(decode, "data_paths", lambda _: [name]):
+        result = CliRunner().invoke(main, ["convert", str(source), "--level", level, "-o", str(table), *flags])
+    assert result.exit_code == 0, result.output
+    assert list(filter(None, facts(table, name))) == found

@@ -7,15 +7,16 @@ from tracekit.batch.privacy import shown_columns, storable_columns
 from tracekit.batch.records import fitting
 from tracekit.checks.registry import rules_of
 from tracekit.checks.rule import Moment
-from tracekit.conditions.names import LATEST
+from tracekit.conditions.names import LATEST, LIMIT, LOST
 from tracekit.frames import json_object
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import DATA
-from tracekit.steps.converted import INNER
+from tracekit.steps.converted import INNER, OUTSIDE_STEPS
 from tracekit.steps.select import Steps
-from tracekit.steps.tree import nearest, nearest_or_self
+from tracekit.steps.tree import marked, nearest, nearest_or_self
 
 _KEPT = ("id", "parent", "role", "label", "name", "incomplete", "claimed", "unclear", "values", "inside")
+_OF_ANY_ACTIVITY = (DATA + LOST, DATA + LIMIT)
 
 
 def step_details(selected: Steps, rules: Machine, files: pl.Series, content: bool) -> pl.DataFrame:
@@ -37,7 +38,8 @@ def step_details(selected: Steps, rules: Machine, files: pl.Series, content: boo
         holder=own.gather(nearest_or_self(parent, is_step)),
         file=files.gather(activities["file"]),
     )
-    inner = frame.filter(is_inner).with_columns(values=_values(storable_columns(frame, content)))
+    inner = frame.filter(is_inner).drop(_OF_ANY_ACTIVITY, strict=False)
+    inner = inner.with_columns(values=_values(storable_columns(inner, content)))
     inner = inner.group_by("holder").agg(inside=pl.struct(pl.col(name).cast(kind) for name, kind in INNER.items()))
     stored, shown = storable_columns(steps, content), shown_columns(steps, content)
     carried = [name for name in stored if name.startswith(DATA + LATEST) or name not in shown]
@@ -54,6 +56,19 @@ def step_details(selected: Steps, rules: Machine, files: pl.Series, content: boo
         claimed=pl.col("claimed").cast(pl.String),
         values=_values(carried),
     ).select(detail=pl.struct(_KEPT))
+
+
+def with_outside_steps(runs: pl.DataFrame, selected: Steps, files: pl.Series) -> pl.DataFrame:
+    """A lost result or a limit is seldom on a step. One empty value is kept too, to show that the run was judged."""
+    activities = selected.activities
+    names = [name for name in _OF_ANY_ACTIVITY if name in activities.columns]
+    if not names:
+        return runs.with_columns(outside=pl.lit(None, pl.List(pl.Struct(OUTSIDE_STEPS))))
+    is_kept = pl.any_horizontal((pl.col(name) != "") | pl.col(name).is_first_distinct().over("run") for name in names)
+    rows = activities.filter(is_kept, ~marked(selected.steps["row"], len(activities)))
+    rows = rows.with_columns(values=_values(names), file=files.gather(rows["file"])).drop_nulls("values")
+    outside = pl.struct(pl.col(name).cast(kind) for name, kind in OUTSIDE_STEPS.items())
+    return runs.join(rows.group_by("run").agg(outside=outside), on="run", how="left", maintain_order="left")
 
 
 def _values(columns: list[str]) -> pl.Expr:

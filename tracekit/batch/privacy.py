@@ -7,7 +7,7 @@ import polars as pl
 from tracekit.batch.findings import breach_rows, finding_rows
 from tracekit.checks import not_recorded
 from tracekit.checks.rule import Breach
-from tracekit.conditions.names import ARGS_GAP, CONVERSATION, HEARD
+from tracekit.conditions.names import ARGS_GAP, CONVERSATION, HEARD, LIMIT, LOST
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import data_paths, field_of
 from tracekit.rules.readings import readings
@@ -29,7 +29,8 @@ def is_pseudo(path: str) -> bool:
 
 
 def is_private(path: str) -> bool:
-    return field_of(path) in _WHOLE or field_of(path) in CONVERSATION or (is_pseudo(path) and path != ARGS_GAP)
+    is_text = is_pseudo(path) and path not in (ARGS_GAP, LIMIT, LOST)
+    return field_of(path) in _WHOLE or field_of(path) in CONVERSATION or is_text
 
 
 def storable_columns(frame: pl.DataFrame, content: bool) -> list[str]:

@@ -12,7 +12,7 @@ SAID = "?assistant.text"  # The text of the reply that asked for the call.
 SAID_NEXT = "?assistant.next"  # The next text that the same agent said.
 RESULTS = "?results"  # Has no value. With `HEARD`, it makes the results of calls messages too.
 LOST = "?lost"  # On a model call: a tool that it asked for and that gave no result, or "" if there is none.
-LIMIT = "?limit"  # The kind of limit on which the run ended.
+LIMIT = "?limit"  # The kind of limit on which the run ended, or "" if it ended otherwise. One activity has it.
 SCHEMA = "?schema"  # The JSON Schema of a call's arguments, or "absent" if its tool was not on offer.
 # These names have a view of a log as their value, and no path of their own.
 USER_TEXTS, ASSISTANT_TEXTS, SEEN = "?user.texts", "?assistant.texts", "?seen"

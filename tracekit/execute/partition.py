@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tracekit.batch.checked import Checked, Nesting, Window, check_steps
-from tracekit.batch.details import step_details
+from tracekit.batch.details import step_details, with_outside_steps
 from tracekit.batch.forks import with_copies, without_copies
 from tracekit.batch.privacy import with_kept, with_withheld
 from tracekit.checks.limits import COST
@@ -155,6 +155,7 @@ class PartitionChecker:
         if needs.details:
             details = step_details(selected, rules, pl.Series(self.files), needs.content)
             runs = with_kept(checked.runs, selected, paths_for(rules, needs) if needs.content else ())
+            runs = with_outside_steps(runs, selected, pl.Series(self.files))
             checked = replace(checked, steps=checked.steps.hstack(details), runs=runs)
         if needs.errors:
             checked = replace(checked, steps=checked.steps.with_columns(error_messages(selected.steps)))

@@ -86,7 +86,7 @@ def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, forma
         from tracekit.read.formats.transcripts.inspect_archive import read_archive
 
         formats["Inspect"] = None
-        yield from read_archive(joined(pieces))
+        yield from read_archive(joined(pieces), wanted)
     elif head.startswith(_ZIP) and (file.named or b"xl/" in head or file.path.endswith(".xlsx")):
         from tracekit.read.tables.workbook import read_workbook
 

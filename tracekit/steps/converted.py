@@ -42,7 +42,10 @@ INNER = (
 )
 KEPT = "?kept"  # The path at which a run's activity lists the private fields that its table has, with blanks between.
 _CONTENT: dict[str, Dtype] = {"kept": pl.String, "messages": pl.List(pl.Struct({"role": pl.String, "text": pl.String}))}
-WHOLE_RUN = {"level": pl.String} | _CONTENT | _stored_types("start", "end", "run_status", "unpriced", *USAGE)
+# An activity that is no step, and that has a value of `LOST` or `LIMIT`.
+OUTSIDE_STEPS = {"file": pl.String, "values": pl.String} | _stored_types("line", "role", "t0", "t1")
+_OF_A_RUN: dict[str, Dtype] = {"level": pl.String, "outside": pl.List(pl.Struct(OUTSIDE_STEPS))}
+WHOLE_RUN = _OF_A_RUN | _CONTENT | _stored_types("start", "end", "run_status", "unpriced", *USAGE)
 DETAIL: dict[str, Dtype] = _COMMON | {
     "exact": pl.Struct(dict.fromkeys(TEXTS, pl.String)),  # Text that a spreadsheet's rules would change.
     "inside": pl.List(pl.Struct(INNER)),
@@ -102,7 +105,8 @@ def converted_activities(
     run_rows = rows.select("run", "source", "file", "line", "whole").drop_nulls(["run", "whole"]).unnest("whole")
     # The row that stands for a whole run has only what it used outside its steps.
     run_rows = _less_usage(run_rows, steps, "run", "source")
-    frame = pl.concat([run_rows, steps, inner], how="diagonal_relaxed").with_row_index("row")
+    outside = run_rows.select("run", "source", "outside").explode("outside").drop_nulls().unnest("outside")
+    frame = pl.concat([run_rows.drop("outside"), steps, inner, outside], how="diagonal_relaxed").with_row_index("row")
     ids = frame.select("run", "source", "row", parent="id").drop_nulls("parent").unique(["run", "source", "parent"])
     parent = without_cycles(left_join(frame.select("run", "source", "parent"), ids, "run", "source", "parent")["row"])
     # A step's row includes what was used inside it, and an activity has only its own.
@@ -133,7 +137,8 @@ def _less_usage(frame: pl.DataFrame, parts: pl.DataFrame, *on: str) -> pl.DataFr
 
 def files_named(rows: pl.DataFrame) -> set[str]:
     """The files that were converted. They join `diagnostics.files` before any activity points at them."""
-    return set(pl.concat([rows["file"], rows["inside"].explode().struct["file"]]).drop_nulls().unique())
+    others = (listed.explode().struct["file"] for listed in (rows["inside"], rows["whole"].struct["outside"]))
+    return set(pl.concat([rows["file"], *others]).drop_nulls().unique())
 
 
 def _file_positions(frame: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.Series:

@@ -27,7 +27,7 @@ class Like:
 
 
 SPAN_NAME = "<name>"  # Stands where an attribute's key does.
-CUT_SHORT = Like(r"(?i)\b(length|max_(output_)?tokens)\b")  # The finish reasons of a reply that ran out of tokens.
+CUT_SHORT = Like(r"(?i)\b((model_)?length|max_(output_)?tokens)\b")  # A reply ran out of tokens.
 Source = str | At
 Kind = Literal["node", "tool", "handoff", "plumbing", "model", "agent", "workflow"]
 # All entries must hold. A value is one text, any of several, a pattern, or True or False for being there at all.
@@ -104,6 +104,10 @@ class Dialect:
     """A model call that was cut short, or a span that `gave_up` at a limit of tokens and not of steps."""
     limit: Sequence[Source] = ()
     """The kind of limit on which the run ended, where a span says so outright."""
+    ended: Sequence[Source] = ()
+    """On a root, `true` if the trace shows how the run ended, and `false` if it does not."""
+    answers_at_limit: Sequence[Marks] = ()
+    """Agents that raise no error when their steps run out, but call the model once more, outside any step."""
     interrupted: Sequence[Marks] = ()
     not_failed: Sequence[Marks] = ()
     """Control flow that looks like an error."""

@@ -89,6 +89,7 @@ SMOLAGENTS = Dialect(
     roles=[Role("agent", {"smolagents.max_steps": True}, [At(SPAN_NAME, pattern=r"^(.+)\.run$")])],
     plumbing=["final_answer"],
     gave_up=raised("AgentMaxStepsError"),
+    answers_at_limit=[{"smolagents.max_steps": True}],
     args=[At("input.value", path="kwargs", beside="tool.name")],
 )
 

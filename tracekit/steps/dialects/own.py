@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from tracekit.steps.dialects.dialect import SPAN_NAME, Dialect, Kind, Role
+from tracekit.steps.dialects.dialect import CUT_SHORT, SPAN_NAME, Dialect, Kind, Role
 
 OWN = Dialect(
     "tracekit",
@@ -26,6 +26,8 @@ OWN = Dialect(
     asked=["tracekit.asked"],
     lost=["tracekit.lost"],
     limit=["tracekit.limit"],
+    ended=["tracekit.ended"],
+    out_of_tokens=[{"tracekit.stop_reason": CUT_SHORT}],
     schema=["tracekit.schema"],
     final=[{"tracekit.role": "model"}],
 )

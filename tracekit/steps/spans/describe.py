@@ -38,7 +38,7 @@ _ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conv
 # The fields of the dialects behind each of these paths. The first has its value, where a format says it outright.
 _DERIVED = {
     LOST: ("lost", "asked", "last_message", "inputs"),
-    LIMIT: ("limit",),
+    LIMIT: ("limit", "ended", "asked"),
     SCHEMA: ("schema", "asked", "offered"),
     OWN_SCORE: ("score",),
     OWN_TASK: ("task",),
@@ -69,8 +69,9 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
     fields += [field for path in data for field in _DERIVED.get(path, ())]
     marks = ["failed", "interrupted", "not_failed", "sequential", "failed_attempts", "remarks", "without_args"]
     marks += ["gave_up", "later_part", "remote", "failed_tool"]
-    marks += ["asked_unnamed"] if loop or calls or LOST in data else []
-    marks += ["out_of_tokens", "final"] if LIMIT in data or LOST in data else []
+    marks += ["asked_unnamed"] if loop or calls or LOST in data or LIMIT in data else []
+    marks += ["final"] if LOST in data or LIMIT in data else []
+    marks += ["out_of_tokens", "answers_at_limit"] if LIMIT in data else []
     sources: list[Source] = declared(*fields)
     for journal in declared("journals"):
         sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]
@@ -153,7 +154,8 @@ def _evidence(rows: pl.DataFrame, data: Collection[str], attributes: Attributes)
     """What the paths of `_DERIVED` are worked out from, once a trace is whole."""
     columns: dict[str, pl.Expr | pl.Series] = {}
     if LIMIT in data:
-        columns["out_of_tokens"] = attributes.marked("out_of_tokens")
+        columns |= {field: attributes.marked(field) for field in ("out_of_tokens", "answers_at_limit")}
+        columns |= {"ended": attributes.of("ended") == "true", "is_final": attributes.marked("final")}
     if LOST in data:
         columns |= {"after_request": after_request(rows), "is_final": attributes.marked("final")}
     if SCHEMA in data:

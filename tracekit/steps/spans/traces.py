@@ -2,11 +2,10 @@
 
 import polars as pl
 
-from tracekit.conditions.names import LIMIT
 from tracekit.frames import changed_where, has_any, left_join
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.rules.keys import Trace
-from tracekit.steps.activities import DATA, ERROR, RUN, TOKEN_KINDS, completed
+from tracekit.steps.activities import ERROR, RUN, TOKEN_KINDS, completed
 from tracekit.steps.events.record import count_refusals
 from tracekit.steps.spans.arguments import with_argument_gaps, with_requested_arguments
 from tracekit.steps.spans.attempts import with_earlier_attempts
@@ -14,6 +13,7 @@ from tracekit.steps.spans.calls import with_calls
 from tracekit.steps.spans.continuations import with_continuations
 from tracekit.steps.spans.duplicates import without_duplicate_calls
 from tracekit.steps.spans.journals import with_journal_steps
+from tracekit.steps.spans.limits import with_limits
 from tracekit.steps.spans.lost import with_lost_results
 from tracekit.steps.spans.nodes import with_nodes, with_nodes_around_calls
 from tracekit.steps.spans.offers import with_schemas
@@ -34,7 +34,7 @@ def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnost
     spans = resumed(with_runs(_without_refused(spans, diagnostics), trace))
     spans = with_argument_gaps(_with_actors(_after_handoffs(spans)))
     spans = with_replies(with_shared_user_text(spans))
-    spans = with_schemas(with_lost_results(_with_limits(_with_run_status(_with_cohorts(spans)))))
+    spans = with_schemas(with_lost_results(with_limits(_with_run_status(_with_cohorts(spans)))))
     return completed(_with_innermost_usage(spans))
 
 
@@ -142,18 +142,6 @@ def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:
     return spans.with_columns(
         run_status=pl.when(gave_up).then(ERROR).when(failed | paused).then(status), gave_up=gave_up
     )
-
-
-def _with_limits(spans: pl.DataFrame) -> pl.DataFrame:
-    """A run ended on a limit if its agent gave up, or if its last call was a reply that was cut short."""
-    if DATA + LIMIT not in spans.columns:
-        return spans
-    is_last = pl.col("t0") == pl.when(_ROLE.is_in(["tool", "model"])).then("t0").max().over("run")
-    is_own = nearest(spans["parent"], spans["role"] == "tool").is_null()
-    cut = pl.col("out_of_tokens") & (pl.col("gave_up") | ((_ROLE == "model") & is_last & is_own))
-    # Only some of the spans that an error passes through have its message.
-    kind = pl.when(cut.any().over("run")).then(pl.lit("tokens")).otherwise(pl.lit("steps"))
-    return spans.with_columns(pl.col(DATA + LIMIT).fill_null(pl.when(cut | pl.col("gave_up")).then(kind)))
 
 
 def _with_lost_parents(spans: pl.DataFrame) -> pl.Series:

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, Record
 from tracekit.read.formats.transcripts.messages import read_instructions, read_user, result_of, text_of, usage_of
-from tracekit.read.formats.transcripts.transcript import Agent, ToolCall, Transcript, plain_values, spans_of
+from tracekit.read.formats.transcripts.transcript import (
+    Agent,
+    ToolCall,
+    Transcript,
+    needs_offers,
+    plain_values,
+    spans_of,
+)
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection
 
@@ -20,6 +27,7 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
     # The trajectories of one session share its id.
     run = "/".join(str(record[key]) for key in ("session_id", "trajectory_id") if record.get(key))
     transcript = Transcript(run or f"#{value.line}", plain_values(record.get("extra")) | plain_values(record))
+    transcript.reads_offers = needs_offers(projection)
     # Harbor numbers the session's id in each continuation.
     session = re.sub(r"-cont-\d+$", "", str(record.get("session_id")))
     transcript.facts |= {

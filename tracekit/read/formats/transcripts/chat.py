@@ -8,7 +8,7 @@ from tracekit.read.documents import Json
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Log, Record, any_of
 from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, text_of, usage_of
-from tracekit.read.formats.transcripts.transcript import Agent, plain_values, spans_of, start_run
+from tracekit.read.formats.transcripts.transcript import Agent, needs_offers, plain_values, spans_of, start_run
 from tracekit.read.items import Event, Item
 from tracekit.read.projection import Projection
 
@@ -70,6 +70,7 @@ def _conversation(value: Json, place: int | str, projection: Projection) -> Iter
     facts = {key: each for key, each in record.items() if key not in (*_LISTS, "tools", "system", "usage", "choices")}
     agent = start_run(f"#{place}-{name}" if name else f"#{place}", value, plain_values(record.get("metadata")) | facts)
     transcript = agent.transcript
+    transcript.reads_offers = needs_offers(projection)
     agent.offer(any_of(record, "tools", "functions"))
     agent.model = record.get("model")
     with suppress(*SHAPE_ERRORS):
@@ -87,7 +88,7 @@ def _conversation(value: Json, place: int | str, projection: Projection) -> Iter
 def _response(agent: Agent, record: Record) -> None:
     """A logged request may have its response beside it."""
     for choice in (record.get("choices") or [])[:1]:
-        read_reply(agent, agent.reply(), choice["message"])
+        read_reply(agent, agent.reply(), {**choice["message"], "stop_reason": choice.get("finish_reason")})
     if record.get("usage") and agent.replies and not any(reply.usage for reply in agent.replies):
         agent.replies[-1].usage = usage_of(record["usage"])
 

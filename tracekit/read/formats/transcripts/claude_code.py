@@ -80,7 +80,7 @@ class _ClaudeSession:
         """A record that is no message."""
         kind, subtype = record.get("type"), str(record.get("subtype"))
         if kind == "result":
-            self.transcript.limit = _LIMITS.get(subtype)
+            self.transcript.limit, self.transcript.ended = _LIMITS.get(subtype), True
             self.transcript.failed = subtype.startswith("error") or bool(record.get("is_error"))
         elif kind == "progress" and isinstance(record.get("data"), dict):
             self._link(self._pending(record.get("parentToolUseID")), record["data"].get("agentId"))
@@ -160,7 +160,7 @@ class _ClaudeSession:
         reply = agent.reply(origin)
         reply.failed, reply.origin, reply.copied = failed, origin, True if record.get("forkedFrom") else None
         if agent.parent is None:  # The session went on.
-            self.transcript.limit, self.transcript.failed = None, False
+            self.transcript.limit, self.transcript.failed, self.transcript.ended = None, False, False
         if not failed:
             most = reply.usage.get("output_tokens", 0)
             read_reply(agent, reply, message)

@@ -7,7 +7,15 @@ from typing import Any
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Record, shape_fault
 from tracekit.read.formats.transcripts.messages import read_message, result_of, text_of, usage_of
-from tracekit.read.formats.transcripts.transcript import Agent, Limit, Reply, plain_values, spans_of, start_run
+from tracekit.read.formats.transcripts.transcript import (
+    Agent,
+    Limit,
+    Reply,
+    needs_offers,
+    plain_values,
+    spans_of,
+    start_run,
+)
 from tracekit.read.items import Fault, Item
 from tracekit.read.projection import Projection
 
@@ -32,14 +40,14 @@ def _claims(value: Json) -> bool:
 def _read(value: Json, projection: Projection) -> Iterator[Item]:
     about, samples = value.member("eval").value, list(value.each("samples"))
     for sample in samples:
-        yield from read_sample(sample, about)
+        yield from read_sample(sample, about, projection)
     if not samples:
         yield Fault(NO_SAMPLES, value.line)
 
 
-def read_sample(value: Json, about: Record) -> Iterator[Item]:
+def read_sample(value: Json, about: Record, projection: Projection) -> Iterator[Item]:
     try:
-        agent = _Sample(value, about).read()
+        agent = _Sample(value, about).read(projection)
     except SHAPE_ERRORS as error:
         yield shape_fault("sample", error, value.line)
     else:
@@ -56,11 +64,12 @@ class _Sample:
         self._inside: defaultdict[int | None, list[Json]] = defaultdict(list)
         """The model and tool events inside each tool event, by the `id` of that object."""
 
-    def read(self) -> Agent:
+    def read(self, projection: Projection) -> Agent:
         record = self._record
         self._group(self._value)
         began = next((each.value.get("timestamp") for each in self._inside[None]), None)
         agent = start_run(f"#task{record['id']}-trial{record.get('epoch', 1)}", self._value, self._facts(), began)
+        agent.transcript.reads_offers = needs_offers(projection)
         agent.model = self._about.get("model")
         if any(each.value["event"] == "model" for each in self._inside[None]):
             self._events(agent, self._inside[None])
@@ -73,6 +82,7 @@ class _Sample:
             for model, usage in (record.get("model_usage") or {}).items():
                 agent.spend(_usage(usage), model)
         agent.transcript.failed = bool(record.get("error"))
+        agent.transcript.ended = True
         if limit := record.get("limit"):
             agent.transcript.limit = _LIMITS.get(limit["type"], "other")
         return agent
@@ -134,6 +144,7 @@ class _Sample:
         reply = self._reply(agent, message)
         reply.model, reply.usage = output.get("model") or event.get("model"), _usage(output.get("usage") or {})
         reply.failed = bool(event.get("error"))
+        reply.stop_reason = next((choice.get("stop_reason") for choice in output.get("choices") or ()), None)
 
     def _before(self, reply: Record) -> list[Record]:
         """What the model was sent, for logs that keep it outside the event."""

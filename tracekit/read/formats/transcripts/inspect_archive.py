@@ -13,13 +13,14 @@ from tracekit.read.formats.format import SHAPE_ERRORS
 from tracekit.read.formats.transcripts.inspect_ai import NO_SAMPLES, read_sample
 from tracekit.read.io.limits import FREE_BYTES, MAX_DOCUMENT_BYTES, MAX_RATIO, LimitError
 from tracekit.read.items import Fault, Item
+from tracekit.read.projection import Projection
 
 _ZSTANDARD = 93
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, struct.error, EOFError, RuntimeError, *SHAPE_ERRORS)
 
 
-def read_archive(data: bytes) -> Iterator[Item]:
+def read_archive(data: bytes, projection: Projection) -> Iterator[Item]:
     """A finding's line is the sample's number."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
@@ -40,7 +41,7 @@ def read_archive(data: bytes) -> Iterator[Item]:
         except _DAMAGE as error:
             yield Fault(f"{member.filename} is damaged ({str(error)[:80]})", number)
         else:
-            yield from read_sample(sample, about)
+            yield from read_sample(sample, about, projection)
     if not samples:
         yield Fault(NO_SAMPLES, None)
 

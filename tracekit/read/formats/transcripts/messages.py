@@ -69,6 +69,7 @@ def _read_result(agent: Agent, block: Record, failed: bool = False) -> None:
 def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
     reply.model = message.get("model") or reply.model
     reply.usage |= usage_of(message.get("usage") or {}, message.get("cost"))
+    reply.stop_reason = message.get("stop_reason") or message.get("stopReason")
     has_server_result = False
     reply.texts += [text for text in (message.get("content"), message.get("refusal")) if isinstance(text, str)]
     for block in _blocks(message.get("content")):

@@ -46,6 +46,7 @@ def _start(value: Json, task: object) -> Agent:
     agent = start_run(f"#{value.line}-{task}" if task else f"#{value.line}", value, facts)
     status = str(info.get("exit_status") or "submitted")
     agent.transcript.limit = next((limit for word, limit in _LIMITS.items() if word in status), None)
+    agent.transcript.ended = bool(info.get("exit_status"))
     agent.transcript.failed = status.lower() != "submitted"
     return agent
 

@@ -54,6 +54,9 @@ def _simulation(value: Json, model: str | None, policy: object, names: Counter[s
     agent.instruct(record.get("policy") or policy)
     for each in value.each("traj", "messages"):
         agent.transcript.read_record("message", each, _message, agent)
+    # The first tau-bench gives no reason, but its user says when the talk is over.
+    has_stopped = any("###STOP###" in each.text for each in agent.unanswered)
+    agent.transcript.ended = bool(record.get("termination_reason")) or has_stopped
     return agent.transcript
 
 

@@ -13,6 +13,7 @@ import msgspec
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import SHAPE_ERRORS, Record, shape_fault
 from tracekit.read.items import Fault, Item, Skipped, Span
+from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 from tracekit.tool_definitions import Offer, offer_of
 from tracekit.values import value_at
@@ -75,6 +76,7 @@ class Reply:
     model: str | None = None
     failed: bool = False
     cancelled: bool = False
+    stop_reason: object = None
     unread_answer: bool = False
     """A harness's own record came after it, and may stand for a result."""
     origin: str | None = None
@@ -98,6 +100,9 @@ class Transcript:
         self.failed = False
         self.limit: Limit | None = None
         """The limit that ended it."""
+        self.reads_offers = False
+        self.ended = False
+        """The log says how it ended."""
         self._record = Json(b"", 0)
         self._time: int | None = None
 
@@ -147,7 +152,7 @@ class Agent:
 
     def offer(self, definitions: object) -> None:
         """The tools that the model may ask for from now on."""
-        if definitions != self._definitions:
+        if self.transcript.reads_offers and definitions != self._definitions:
             self._definitions, self._offer = definitions, offer_of(definitions)
             self._schemas |= self._offer.schemas
 
@@ -243,6 +248,10 @@ class Agent:
         return reply
 
 
+def needs_offers(projection: Projection) -> bool:
+    return "tracekit.schema" in projection.attributes
+
+
 def start_run(run: str, first: Json, facts: Record | None = None, time: object = None) -> Agent:
     """The main agent of a new transcript."""
     transcript = Transcript(run, facts)
@@ -308,7 +317,7 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
     for agent in transcript.agents:
         parent = call_ids.get(agent.parent.asked) if isinstance(agent.parent, ToolCall) else agent.parent
         is_main = agent.parent is None
-        facts = transcript.facts | {"tracekit.limit": transcript.limit} if is_main else {}
+        facts = transcript.facts | _ending(agent) if is_main else {}
         facts = facts | {"tracekit.messages": agent.unanswered or None}
         facts |= {"tracekit.score": facts.get("reward"), "tracekit.task": facts.get("task_id")}
         root = span("agent", agent.name, parent, agent.start, agent.start, agent.end, facts)
@@ -323,6 +332,7 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
             # A text may be long, so one span holds it and the others name that span.
             is_new = reply.user_text is not user_text
             data = _of_reply(reply) | ({"user.text": reply.user_text} if is_new else {"tracekit.prompt": holder})
+            data["tracekit.stop_reason"] = None if agent.unanswered else reply.stop_reason
             data["tracekit.lost"] = _lost(reply, following, shows_results)
             asked = [(call.id, call.args) for call in reply.calls]
             data |= history(reply, reply.running_total or reply.usage, reply.texts, asked)
@@ -342,6 +352,12 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
         transcript.skip("tool call", "with no result, so not known to have run", len(agent.pending))
     yield from transcript.faults
     yield from (Skipped(noun, why, number) for (noun, why), number in transcript.skipped.items() if number)
+
+
+def _ending(agent: Agent) -> dict[str, object]:
+    """A log that stops after a call or a question may have been cut off, and one that stops after an answer was not."""
+    has_answered = not agent.unanswered and any(not (last.calls or last.failed) for last in agent.replies[-1:])
+    return {"tracekit.limit": agent.transcript.limit, "tracekit.ended": agent.transcript.ended or has_answered}
 
 
 def _shows_results(transcript: Transcript) -> bool:

@@ -67,6 +67,12 @@ def test_the_order_of_parallel_steps_is_no_difference(against):
     assert differences(result) == "= ="
 
 
+@pytest.mark.parametrize(("other", "heads"), [("f#2", ["1", "2"]), ("g#1", ["f#1", "g#1"])])
+def test_a_shared_file_is_left_out_of_the_heads(against, other, heads):
+    result = against(events("a", "f#1") + events("a", other), run="f#1", other=other)
+    assert result.stdout.splitlines()[3].split() == heads
+
+
 TRIALS = [
     event | {"grade": grade, "case": case}
     for run, trail, grade, case in [

@@ -32,7 +32,7 @@ def side_by_side_json(results: Results, run: str, against: str, pairs: Sequence[
 def side_by_side(
     results: Results, run: str, against: str, pairs: Sequence[StepPair], content: bool, style: Style
 ) -> str:
-    names = short_id(run), short_id(against)
+    names = _short_names(run, against)
     lefts = [_cell(pair.run) for pair in pairs]
     size = max(map(width, [names[0], *lefts]))
 
@@ -44,6 +44,13 @@ def side_by_side(
         lines.append(line(left, _MARKS[pair.difference], _cell(pair.against), "warning" if pair.difference else ""))
         lines += [style(f"       {each}", "dim") for each in _argument_lines(pair)]
     return "\n".join([*lines, "", style(_conclusion(pairs, *names, content), "bold")])
+
+
+def _short_names(run: str, against: str) -> tuple[str, str]:
+    """Ids of the form `FILE#NAME` lose the file if they share it."""
+    file = run[: run.rfind("#") + 1]
+    shared = len(file) if against.startswith(file) else 0
+    return short_id(run[shared:] or run), short_id(against[shared:] or against)
 
 
 def _facts(results: Results, run: str) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """Any analysis, split by the `group` of each run if the runs have one."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
@@ -19,6 +20,16 @@ def unsplit(results: Results) -> Results:
 
 def with_group(rows: pl.LazyFrame, layer: Layer | Part) -> pl.LazyFrame:
     return rows.join(layer.runs.lazy().select("run", "group"), on="run") if split_keys(layer) else rows
+
+
+def per_group(layer: Layer, analysis: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+    """An analysis of some runs, for each group in turn."""
+    if not split_keys(layer):
+        return analysis(layer.runs)
+    groups = layer.runs.sort("group").partition_by("group")
+    return pl.concat(
+        runs.select("group").head(1).join(analysis(runs), how="cross", maintain_order="right") for runs in groups
+    )
 
 
 def in_group(value: pl.Expr, layer: Layer) -> pl.Expr:

@@ -5,11 +5,14 @@ from collections.abc import Callable
 import polars as pl
 
 from tracekit.analyses.concurrency import time_between_steps
+from tracekit.analyses.contrast import contrast, contrast_remarks
+from tracekit.analyses.error_groups import error_groups
 from tracekit.analyses.failures import failure_matrix
 from tracekit.analyses.metrics import move_figures, state_figures
 from tracekit.analyses.outliers import outliers
 from tracekit.analyses.paths import path_figures
-from tracekit.analyses.splits import split_keys
+from tracekit.analyses.splits import per_group, split_keys
+from tracekit.analyses.trials import trial_remarks, trials
 from tracekit.errors import TracekitError
 from tracekit.frames import total
 from tracekit.results.layer import Layer
@@ -26,6 +29,9 @@ VIEWS: dict[str, Callable[[Results], pl.DataFrame]] = {
     "failures": lambda results: failure_matrix(results.main),
     "outliers": lambda results: outliers(results.main),
     "runs": run_table,
+    "trials": lambda results: per_group(results.main, trials),
+    "contrast": lambda results: per_group(results.main, lambda runs: contrast(results, runs)),
+    "errors": lambda results: error_groups(results.main),
 }
 
 
@@ -35,6 +41,14 @@ def analyse(results: Results, view: str, by: str | None = None) -> pl.DataFrame:
         raise TracekitError(f"unknown view `{view}`; {suggestion(view, VIEWS)}")
     _require_groups(results.main, by)
     return VIEWS[view](results)
+
+
+def remarks(results: Results, view: str, frame: pl.DataFrame, group: str | None = None) -> list[str]:
+    """The sentences that belong beside a view's rows, or beside those of one group."""
+    runs = results.main.runs if group is None else results.main.runs.filter(group=group)
+    if view == "contrast":
+        return contrast_remarks(results, runs, found=len(frame) > 0)
+    return trial_remarks(runs) if view == "trials" else []
 
 
 def overview(results: Results, view: str | None, by: str | None) -> tuple[dict[str, object], dict[str, pl.DataFrame]]:

@@ -166,8 +166,23 @@ class Runs:
         """Runs far from the rest in time, steps or cost, or on a rare path, each with its reason."""
         return self.stats("outliers")
 
+    @cached_property
+    def trials(self) -> pl.DataFrame:
+        """pass^k and pass@k: the chance that all, or any, of k trials of a task pass."""
+        return self.stats("trials")
+
+    @cached_property
+    def contrast(self) -> pl.DataFrame:
+        """What sets failed runs apart beyond chance, the strongest first. It shows association, not cause."""
+        return self.stats("contrast")
+
+    @cached_property
+    def errors(self) -> pl.DataFrame:
+        """The masked messages of failed steps, the commonest first, each with an example run."""
+        return self.stats("errors")
+
     def stats(self, view: str = "states", by: str | Sequence[str] | None = None) -> pl.DataFrame:
-        """One of `states`, `transitions`, `paths`, `failures`, `outliers` and `runs`.
+        """One of `states`, `transitions`, `paths`, `failures`, `outliers`, `runs`, `trials`, `contrast` and `errors`.
 
         `by` adds a `group` column: each run's first value of a field, as text, or its outcome, hour, day, week or
         month. So `stats("runs", by="reward")` sets a field beside each run. That reads the input again, since only
@@ -239,7 +254,9 @@ class Runs:
         text = ", ".join(f"{runs} {outcome}" for outcome, runs in self.runs["outcome"].value_counts(sort=True).rows())
         findings = [] if results.main.rules.is_blank else [lint_text(results, Style())]
         notes = [f"note: {visible(each)}" for each in self.notes]
-        return Text("\n".join([*findings, f"Outcomes: {text}", *notes]))._repr_html_()
+        passed = self.runs["passed"]
+        scores = [f"Scores: {passed.sum():,} of {passed.count():,} passed"] if passed.count() else []
+        return Text("\n".join([*findings, *scores, f"Outcomes: {text}", *notes]))._repr_html_()
 
     def __repr__(self) -> str:
         return f"<Runs: {verdict(self._results)}>"

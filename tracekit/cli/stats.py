@@ -12,7 +12,7 @@ from tracekit.cli.usage import Choice
 @reads_traces
 @click.option(
     "--view",
-    type=Choice(["states", "transitions", "paths", "failures", "outliers", "runs"]),
+    type=Choice(["states", "transitions", "paths", "failures", "outliers", "runs", "trials", "contrast", "errors"]),
     help="One analysis. Default: states and transitions; for csv, states.",
 )
 @by_option

@@ -1,13 +1,15 @@
 """Each analysis as a Plotly figure."""
 
 import html
+from collections.abc import Callable
+from functools import partial
 
 import plotly.graph_objects as go
 import polars as pl
 from plotly.subplots import make_subplots
 
-from tracekit.analyses.views import analyse
-from tracekit.render.formatting import cell, commonest, main_failures, main_states, path_lines
+from tracekit.analyses.views import analyse, remarks
+from tracekit.render.formatting import SCORE_HEADS, cell, commonest, main_failures, main_states, path_lines
 from tracekit.render.style import short_id
 from tracekit.results.results import Results
 from tracekit.wording import clipped, count, percent, visible
@@ -23,6 +25,9 @@ _PANELS = {
     | {"errors": "errors", "tokens": "tokens", "cost": "cost", "peak_concurrency": "peak at once"},
     "transitions": {"count": "count", "illegal": "illegal", "errors": "errors", "total_ms": "time"},
     "paths": {"share": "share of runs", "p50_ms": "p50", "failure_rate": "failed"},
+    "trials": SCORE_HEADS,
+    "contrast": {"passed_share": "of passed runs", "failed_share": "of failed runs"},
+    "errors": {"count": "count", "runs": "runs"},
     "runs": {"steps": "steps", "retries": "retries", "errors": "error findings", "duration_ms": "time"}
     | {"tokens": "tokens", "cost": "cost"},
 }
@@ -40,7 +45,8 @@ def figure(results: Results, view: str, by: str | None = None) -> go.Figure:
     frame = frame.with_columns(group=label).drop_nulls("group")
     title, draw = _VIEWS[view]
     drawn, cut = draw(frame, list(kept.values())) if len(frame) else (_empty_figure(view), "")
-    subtitle = "; ".join(filter(None, [cut, _top_note(len(kept), len(groups), "groups")]))
+    said = [] if by else remarks(results, view, frame)[: 2 if view == "contrast" else 1]
+    subtitle = "; ".join(filter(None, [*map(_escape, said), cut, _top_note(len(kept), len(groups), "groups")]))
     title += f", by {_escape(by)}" if by else ""
     return drawn.update_layout(
         template="plotly_white",
@@ -95,6 +101,18 @@ def _runs(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     is_partial = means.select(pl.sum_horizontal(f"^.*{_COUNT_SUFFIX}$").sum()).item()
     note = "in brackets, the runs that have the figure, where not all do" if is_partial else ""
     return _bars(means, "row", {"": ""}, _PANELS["runs"], groups), note
+
+
+def _listed(view: str, label: pl.Expr, frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
+    """The first rows of a view, with all panels on one scale."""
+    frame, panels = frame.with_columns(row=label), _PANELS[view]
+    keys = frame.sort(pl.int_range(pl.len()).over("group"), "group")["row"].unique(maintain_order=True).to_list()
+    labels = {key: _escape(clipped(key, 80)) for key in keys[:_MAX_ROWS]}
+    longest = frame.select(pl.max_horizontal(list(panels)).max()).item()
+    if not longest:
+        return _empty_figure("run passed"), ""
+    drawn = _bars(frame, "row", labels, panels, groups).update_xaxes(range=[0, longest * 1.4])
+    return drawn, _top_note(len(labels), len(keys), "rows")
 
 
 def _bars(
@@ -191,11 +209,14 @@ def _outliers(frame: pl.DataFrame, groups: list[str]) -> tuple[go.Figure, str]:
     return drawn.update_xaxes(range=[0, 2.6]), "; ".join(filter(None, notes))
 
 
-_VIEWS = {
+_VIEWS: dict[str, tuple[str, Callable[[pl.DataFrame, list[str]], tuple[go.Figure, str]]]] = {
     "states": ("Time and cost by state", _states),
     "transitions": ("Moves between states", _moves),
     "paths": ("The commonest paths", _paths),
     "failures": ("Where runs go wrong", _failures),
     "outliers": ("Runs far from the rest", _outliers),
     "runs": ("The mean run", _runs),
+    "trials": ("The chance that all, or any, of k trials pass", partial(_listed, "trials", pl.format("k = {}", "k"))),
+    "contrast": ("What goes with failure", partial(_listed, "contrast", pl.col("feature"))),
+    "errors": ("The commonest errors", partial(_listed, "errors", pl.format("{}: {}", "state", "message"))),
 }

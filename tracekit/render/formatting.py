@@ -7,12 +7,17 @@ import polars as pl
 from tracekit.wording import clipped, duration, money, percent
 
 _LONGEST_LOOP = 8
+SCORE_HEADS = {"pass_all": "pass^k", "pass_any": "pass@k"}
 
 
 def cell(column: str, value: Any) -> str:
     """A value as text. The end of its column's name gives the unit."""
     if not isinstance(value, int | float):
         return "" if value is None else str(value)
+    if column in ("pass_all", "pass_any"):
+        return f"{value:.3f}"
+    if column in ("q", "score"):
+        return f"{value:.3g}"
     if column.endswith("_ms"):
         return duration(value)
     if column.endswith("cost"):

@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 
 from tracekit.analyses.metrics import group_totals, refusals
-from tracekit.analyses.views import analyse, overview
+from tracekit.analyses.views import analyse, overview, remarks
 from tracekit.render.csv_output import csv_text
-from tracekit.render.formatting import cell, main_failures, main_states, path_lines
+from tracekit.render.formatting import SCORE_HEADS, cell, main_failures, main_states, path_lines
 from tracekit.render.json_output import document, with_iso_times
 from tracekit.render.style import Style, and_more, short_id, table
 from tracekit.results.results import Results
-from tracekit.wording import count, money, percent
+from tracekit.wording import count, money, percent, visible
 
 Totals = Mapping[str, Any]
 _MAX_ROWS, _MAX_PATHS = 40, 20
@@ -20,7 +20,8 @@ _MAX_GROUPS = 31  # A month of days.
 _MAX_COLUMNS = 6
 _MAX_OF_A_MEASURE = 10
 _PATH_WIDTH = 66
-_HEADS = {"total_ms": "total", "duration_ms": "time", "peak_concurrency": "peak", "failure_rate": "failed"}
+_HEADS = SCORE_HEADS | {"passed_share": "of passed", "failed_share": "of failed"}
+_HEADS |= {"total_ms": "total", "duration_ms": "time", "peak_concurrency": "peak", "failure_rate": "failed"}
 
 
 def stats_output(results: Results, view: str | None, by: str | None, form: str, style: Style) -> str:
@@ -28,7 +29,9 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
         return csv_text(with_iso_times(analyse(results, view or "states", by)))
     summary, views = overview(results, view, by)
     refused = refusals(results.main)
+    said = [line for name, frame in views.items() for line in remarks(results, name, frame)]
     if form == "json":
+        summary |= {"remarks": said} if said else {}
         return document(
             summary=summary, **{name: with_iso_times(each) for name, each in views.items()}, refusals=refused
         )
@@ -38,7 +41,9 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
         own = {name: frame.filter(group=totals["group"]) for name, frame in views.items()}
         first, *rest = _tables(own, totals, style)
         parts += [[style(f"{by} = {totals['group']}", "guide"), _totals(totals), *first], *rest]
+        parts += [list(map(visible, remarks(results, name, frame, totals["group"]))) for name, frame in own.items()]
     parts += [and_more(len(groups) - _MAX_GROUPS, "more group")] if groups else _tables(views, summary, style)
+    parts += [] if groups else [list(map(visible, said))]
     if len(refused) and not view:
         rows = [[state, check, f"{times:,}"] for state, check, times in refused.head(_MAX_ROWS).rows()]
         parts.append(table(style, ["refused", "by", "count"], rows, left=(0, 1)))
@@ -70,6 +75,13 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, style: Style) ->
         "failures": _failures,
         "outliers": _outliers,
         "runs": _runs,
+        "trials": lambda frame, style: _rows(frame, style, ["k", "pass_all", "pass_any"], (), "row"),
+        "contrast": lambda frame, style: _rows(
+            frame, style, ["passed_share", "failed_share", "q", "feature"], (3,), "feature"
+        ),
+        "errors": lambda frame, style: _rows(
+            frame, style, ["count", "runs", "example", "state", "message"], (2, 3, 4), "error"
+        ),
     }
     return [
         (writers[view](frame, style) if len(frame) or view == "states" else []) or ([f"no {view}"] if alone else [])
@@ -80,6 +92,11 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, style: Style) ->
 def _table(style: Style, rows: Sequence[Totals], columns: Sequence[str], left: Sequence[int] = (0,)) -> list[str]:
     heads = [_HEADS.get(name, name.removesuffix("_ms")) for name in columns]
     return table(style, heads, [[cell(name, row.get(name)) for name in columns] for row in rows], left)
+
+
+def _rows(frame: pl.DataFrame, style: Style, columns: Sequence[str], left: Sequence[int], noun: str) -> list[str]:
+    rows = [row | {"example": short_id(row.get("example", ""))} for row in frame.head(_MAX_ROWS).rows(named=True)]
+    return [*_table(style, rows, columns, left), *and_more(len(frame) - _MAX_ROWS, f"more {noun}")]
 
 
 def _states(states: pl.DataFrame, summary: Totals, style: Style, spread: bool) -> list[str]:
@@ -138,4 +155,5 @@ def _runs(runs: pl.DataFrame, style: Style) -> list[str]:
     shown = runs.head(_MAX_ROWS).rename({"errors": "error findings"})
     rows = [row | {"run": short_id(row["run"])} for row in shown.rows(named=True)]
     columns = ["run", "outcome", "steps", "retries", "error findings", "duration_ms", "tokens", "cost"]
+    columns += ["score"] if runs["score"].count() else []
     return [*_table(style, rows, columns, left=(0, 1)), *and_more(len(runs) - _MAX_ROWS, "more run")]

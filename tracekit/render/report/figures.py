@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.render.formatting import cell, fold_loops, main_failures
+from tracekit.render.formatting import SCORE_HEADS, cell, fold_loops, main_failures
 from tracekit.wording import count, duration, money, percent
 
 _MAX_ROWS = 40
 _MAX_SIDE = 12
 _MAX_MATRICES = 8
 _LEFT_OUT = ("input_tokens", "output_tokens")
-_HEADS = {"total_ms": "total time", "silent_ms": "silent for", "priced": "runs with a cost"}
+_HEADS = SCORE_HEADS | {"total_ms": "total time", "silent_ms": "silent for", "priced": "runs with a cost"}
 
 
 class ReportTable(NamedTuple):
@@ -91,6 +91,9 @@ def rates(runs: pl.DataFrame, checked: bool) -> list[tuple[str, str, str]]:
     shown = [("Runs", f"{size:,}", count(int(runs["steps"].sum()), "step"))]
     if not size:
         return shown
+    if scored := runs["passed"].count():
+        passed = int(runs["passed"].sum())
+        shown.append(("Pass by score", percent(passed / scored), f"{passed:,} passed, {scored - passed:,} failed"))
     if checked:
         bad = int((runs["errors"] > 0).sum())
         shown.append(("Break the rules", percent(bad / size), count(bad, "run")))

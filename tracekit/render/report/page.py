@@ -11,7 +11,7 @@ from markupsafe import Markup
 from tracekit import wording
 from tracekit.analyses.metrics import figure_notes, group_totals
 from tracekit.analyses.splits import unsplit
-from tracekit.analyses.views import analyse
+from tracekit.analyses.views import analyse, remarks
 from tracekit.render.diagram import build, dot
 from tracekit.render.groups import grouped
 from tracekit.render.lint_text import coverage_lines, rate_rows, verdict
@@ -35,7 +35,12 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
     states = analyse(results, "states")
     outliers = figures.table(figures.alternate_measures(analyse(results, "outliers")), most=15)
     board = figures.table(board_table(results), most=15)
-    named = pl.Series([*paths.column("example"), *outliers.column("run"), *board.column("run")], dtype=pl.String)
+    errors = figures.table(analyse(results, "errors"), "count", most=15)
+    scored = {view: analyse(results, view) for view in ("trials", "contrast")}
+    named = pl.Series(
+        [*errors.column("example"), *paths.column("example"), *outliers.column("run"), *board.column("run")],
+        dtype=pl.String,
+    )
     listed = timelines(results, choose(runs, findings, named), findings, content)
     checked = not results.main.rules.is_blank
     script = _asset("report.js")
@@ -67,6 +72,10 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
         paths=paths,
         matrices=figures.matrices(analyse(results, "failures")),
         outliers=outliers,
+        errors=errors,
+        scored={view: figures.table(frame, most=15) for view, frame in scored.items()},
+        remarks={view: "; ".join(remarks(results, view, frame)) for view, frame in scored.items()},
+        has_scores=runs["passed"].count() > 0,
         board=board,
         listed=set(listed["run"]),
         listed_bad=(listed["errors"] > 0).sum(),

@@ -1,0 +1,78 @@
+import random
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import tracekit
+from tracekit.analyses.contrast import contrast, contrast_remarks
+from tracekit.steps.error_messages import masked
+
+AIRLINE = Path("../shared/public/tau-runs/airline/gpt-4o.json.gz")
+
+
+@pytest.fixture(scope="module")
+def airline():
+    if not AIRLINE.exists():
+        pytest.skip("needs the public runs")
+    return tracekit.load(AIRLINE)
+
+
+def graded(runs, task_of):
+    events = [{"run": n, "state": "ab"[n % 2], "grade": n % 2, "job": task_of(n)} for n in range(runs)]
+    return tracekit.load(events, score="grade", task="job")
+
+
+def test_the_published_figures(airline, tmp_path):
+    assert airline.trials["pass_all"].round(3).to_list() == [0.42, 0.273, 0.22, 0.2]
+    assert airline.errors["count"][0] == 24
+    assert all(airline.plot(view).data for view in ("trials", "errors"))
+    airline.report(tmp_path / "r.html")
+    assert "84 passed, 116 failed" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("block", [1, 4])
+def test_shuffled_scores_show_no_difference(airline, block):
+    """Blocks of four shuffle whole tasks, whose trials stay alike."""
+    runs, chance, claims = airline._results.main.runs.sort("task", pl.col("run").cast(pl.String)), random.Random(1), 0
+    blocks = [runs["passed"][at : at + block] for at in range(0, len(runs), block)]
+    for _ in range(20):
+        chance.shuffle(blocks)
+        claims += len(contrast(airline._results, runs.with_columns(pl.concat(blocks)))) > 0
+    assert claims <= 1
+
+
+@pytest.mark.parametrize(
+    ("size", "tasks", "found", "said"),
+    [(40, 40, ["visits a", "visits b"], "not cause"), (6, 6, [], "too few"), (40, 2, [], "too few")],
+)
+def test_a_contrast_needs_enough_tasks(size, tasks, found, said):
+    runs = graded(size, lambda n: n % tasks)
+    assert runs.contrast["feature"].to_list() == found
+    assert said in contrast_remarks(runs._results, runs._results.main.runs, bool(found))[-1]
+    assert runs.plot("contrast").layout.title.subtitle.text.count(said) == 1
+
+
+@pytest.mark.parametrize(
+    ("grade", "bar", "passed"),
+    [(True, 5, True), (False, 0, False), (0, 0, True), (0.9, None, False), ("n/a", None, None), (None, None, None)],
+)
+def test_a_score_on_the_last_event(grade, bar, passed):
+    events = [{"run": "a", "state": "x"}, {"run": "a", "type": "workflow.completed", "grade": grade}]
+    runs = tracekit.load(events, score="grade", pass_score=bar)
+    assert runs.runs["passed"].to_list() == [passed]
+    assert any("--score" in note for note in runs.notes) == (passed is None)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("can't find 'Ann Lee' in order #W123", "can't find <text> in order <id>"),
+        ("ann@example.com paid 12.50", "<email> paid <n>"),
+        ("no file /home/ann/a.txt\nits content", "no file <path>"),
+        ("bad password: hunter", "bad password: <secret>"),
+        ('{"error": {"message": "timeout after 30"}}', "timeout after <n>"),
+    ],
+)
+def test_values_are_masked(text, shown):
+    assert masked(pl.Series([text])).to_list() == [shown]

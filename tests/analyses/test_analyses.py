@@ -112,7 +112,7 @@ def test_runs_with_no_times_get_counts_and_nulls():
     assert all(runs.plot(view) for view in VIEWS)
 
 
-@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("view", WITHOUT_SCORES)
 def test_a_group_is_analysed_as_if_it_were_alone(view):
     old = runs_of(*["a b c"] * 12, "a b! b! b! b! b!", version="old")
     split = tracekit.load(iter(old + runs_of("a c", "a b", version="new")), ABC).stats(view, by="version")
@@ -145,7 +145,7 @@ def test_csv_holds_no_formula(text):
     assert [head[0][0], row[0][0], row[1][0], row[2]] == ["'", "'", "'", "-1.5"]
 
 
-@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("view", WITHOUT_SCORES)
 def test_a_figure_shows_names_as_text(view):
     runs = tracekit.load(runs_of(*["a b"] * 20, "<i>$x$ <i>!", model="<i>"))
     drawn = runs.plot(view, by="model")

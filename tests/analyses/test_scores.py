@@ -76,3 +76,15 @@ def test_a_score_on_the_last_event(grade, bar, passed):
 )
 def test_values_are_masked(text, shown):
     assert masked(pl.Series([text])).to_list() == [shown]
+
+
+@pytest.mark.parametrize("view", ["trials", "contrast"])
+def test_a_group_is_scored_as_if_it_were_alone(view):
+    def load(*models):
+        grades = [(model, n, n % 2 == (model == "old")) for model in models for n in range(40)]
+        events = [{"run": f"{m}{n}", "state": f"<i>{n % 2}", "grade": g, "job": n, "model": m} for m, n, g in grades]
+        return tracekit.load(events, score="grade", task="job")
+
+    both = load("old", "new")
+    assert both.stats(view, "model").filter(group="old").drop("group").rows() == load("old").stats(view).rows() != []
+    assert "<i>" not in str(both.plot(view, "model").layout.yaxis.ticktext)

@@ -12,6 +12,8 @@ from tracekit.analyses.views import VIEWS
 from tracekit.cli import main
 from tracekit.render.csv_output import csv_text
 
+WITHOUT_SCORES = [view for view in VIEWS if view not in ("trials", "contrast")]  # Those are in test_scores.py.
+
 
 def runs_of(*trails, **fields):
     return [event | fields for number, trail in enumerate(trails) for event in events(trail, f"{fields}{number}")]

@@ -80,7 +80,7 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, style: Style) ->
             frame, style, ["passed_share", "failed_share", "q", "feature"], (3,), "feature"
         ),
         "errors": lambda frame, style: _rows(
-            frame, style, ["count", "runs", "example", "state", "message"], (2, 3, 4), "error"
+            frame, style, ["count", "runs", "state", "message", "example"], (2, 3, 4), "error"
         ),
     }
     return [

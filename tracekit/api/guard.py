@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any, Self, TypeVar, cast, overload
 
 from tracekit.api.rules import Rules, machine_of
+from tracekit.checks.registry import data_paths
 from tracekit.conditions.names import HEARD, LATEST, SAID, SAID_NEXT, is_of
 from tracekit.errors import TracekitError
 from tracekit.live.finding import Finding
@@ -18,7 +19,6 @@ from tracekit.live.run import Call
 from tracekit.live.session import GuardSession
 from tracekit.live.tools import named_arguments, tool_name
 from tracekit.rulefiles.load import RulesSource
-from tracekit.rules.paths import data_paths
 from tracekit.values import well_formed
 from tracekit.wording import suggestion
 
@@ -163,9 +163,12 @@ class Guard:
             return lambda function: self._guarded(function, target, actor)
         return self._guarded(target, None, actor)
 
-    def finish(self) -> list[Finding]:
-        """End the run. Returns all its findings, now with those that only the end can show."""
-        self._session.finish()
+    def finish(self, *, limit: str | None = None) -> list[Finding]:
+        """End the run. Returns all its findings, now with those that only the end can show.
+
+        If a limit stopped the run, `limit` says of what, such as "steps" or "tokens".
+        """
+        self._session.finish(well_formed(str(limit)) if limit else None)
         return self.findings
 
     def _guarded(self, function: _Function, name: str | None, actor: str | None) -> _Function:

@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.batch.records import OVERLAPS, SUCCEEDED, SURELY_SUCCEEDED, Records
 from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
 from tracekit.facts.conditions import Evaluated, Holds
-from tracekit.facts.own import Attribute, Enters, IsEmpty, ListOf, ValueAt
+from tracekit.facts.own import Attribute, Enters, IsEmpty, ListOf, Matches, ValueAt
 from tracekit.facts.query import Computed, Query
 from tracekit.facts.related import Next, Previous, PreviousValue, UnclearStatus
 from tracekit.frames import has_any, per_distinct
@@ -156,6 +156,7 @@ _ANSWERS: dict[type[Query[Any]], Callable[[Columns, Any, pl.DataFrame], pl.Expr 
     Attribute: Columns._attribute,
     ValueAt: lambda columns, query, rows: value_at(query.path),
     IsEmpty: Columns._is_empty,
+    Matches: lambda columns, query, rows: value_at(query.path).str.contains(query.pattern).fill_null(False),
     ListOf: Columns._list,
     Enters: lambda columns, query, rows: columns.records.visits(rows, query.name) == rows["position"],
     Computed: Columns._computed,

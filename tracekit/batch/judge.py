@@ -6,20 +6,22 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from tracekit.batch.activities import call_records, marked_activities
 from tracekit.batch.columns import Columns, has_column
 from tracekit.batch.findings import FINDING_COLUMNS, breach_rows, finding_rows
 from tracekit.batch.inside import calls_inside, with_nesting
 from tracekit.batch.records import fitting
 from tracekit.batch.replay import needed_rows, replay
-from tracekit.checks.registry import RUN_CHECKS, rules_of
+from tracekit.checks.registry import RUN_CHECKS, rules_of, severity_of
 from tracekit.checks.rule import Breach, Moment, Rule
+from tracekit.conditions.names import LOST
 from tracekit.facts.own import STATE, ListOf
 from tracekit.facts.query import Query
-from tracekit.frames import positions, text_codes
+from tracekit.frames import per_distinct, positions, text_codes
 from tracekit.steps.activities import after
 from tracekit.steps.select import Steps
 
-_EACH_ROW = (Moment.UNDECLARED, Moment.MATCH, Moment.CALL, Moment.RUN_END)
+_EACH_ROW = (Moment.UNDECLARED, Moment.MATCH, Moment.MARK, Moment.CALL, Moment.RUN_END)
 
 
 class _Answers(dict[Query[Any], Any]):
@@ -36,7 +38,16 @@ class Judged(NamedTuple):
 
 
 def judge(selected: Steps, columns: Columns) -> Judged:
-    rules = [rule for rule in rules_of(columns.records.machine) if not rule.provisional]
+    machine = columns.records.machine
+    rules = [rule for rule in rules_of(machine) if not rule.provisional]
+    judged = _judge([rule for rule in rules if not rule.of_calls], selected, columns)
+    if not (of_calls := [rule for rule in rules if rule.of_calls]):
+        return judged
+    calls = Columns(call_records(selected, machine), columns.runs, columns.input_end)
+    return judged._replace(findings=pl.concat([judged.findings, _judge(of_calls, selected, calls).findings]))
+
+
+def _judge(rules: Sequence[Rule], selected: Steps, columns: Columns) -> Judged:
     stepwise = [rule for rule in rules if not all(map(has_column, (*rule.scope.where, *rule.asked, *rule.shown)))]
     counts: Counter[Rule] = Counter()
     breaches = dict(_replayed(stepwise, selected, columns, counts))
@@ -61,6 +72,8 @@ def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
         return records.misplaced
     if scope.moment is Moment.MATCH:
         return selected.doubtful_matches
+    if scope.moment is Moment.MARK:
+        return marked_activities(selected, records.machine, scope.mark, names_a_state=scope.mark == LOST)
     if scope.moment is Moment.RUN_END:
         rows = columns.runs
         rows = rows if "*" in scope.states else rows.filter(fitting(rows["state"], records.machine, scope.states))
@@ -138,6 +151,9 @@ def _findings(rule: Rule, rows: pl.DataFrame, columns: Columns) -> pl.DataFrame:
         rows = rows.filter(~(pl.col("absent") & goes_on.gather(rows["index"])))
     visit = positions(len(rows)) if scope.moment in _EACH_ROW else records.visits(rows, scope.group)
     once = pl.col("once").fill_null(visit.cast(pl.String))
-    severities = {check: records.machine.severity(check, rule_name=rule.name) for check in rows["check"].unique()}
-    rows = rows.with_columns(severity=pl.col("check").replace(severities), once=f"{rule.origin} " + once)
+    kinds = rows.select("check", pl.col("state").cast(pl.String))
+    severity = per_distinct(
+        kinds, lambda check, state: severity_of(check, records.machine, rule.name, state), pl.String, *kinds.columns
+    )
+    rows = rows.with_columns(severity=severity, once=f"{rule.origin} " + once)
     return finding_rows(rows.with_columns(rule_name=pl.lit(rule.name))).with_columns(rows["once"])

@@ -37,7 +37,7 @@ _SAME_NAME = (
     "transition_kind",
     "retried",
 )
-_OPTIONAL = ("left_owing", "holds", "nested")
+_OPTIONAL = ("left_owing", "holds", "nested", "is_call")
 
 
 def needed_rows(rules: Sequence[Rule], columns: Columns) -> pl.DataFrame:

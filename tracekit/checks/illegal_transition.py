@@ -67,4 +67,6 @@ class EventNeeded(Rule):
 
 def rules(machine: Machine) -> Iterator[Rule]:
     yield IllegalTransition(machine)
-    yield from (EventNeeded(machine, move) for move in machine.all_moves if move.on)
+    # A statechart names an event for nearly every move, and a log of its states can still be checked against them.
+    moves = (move for move in machine.all_moves if move.on and move.places["on"].file not in machine.keys.imported)
+    yield from (EventNeeded(machine, move) for move in moves)

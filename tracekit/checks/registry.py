@@ -7,6 +7,7 @@ from typing import Protocol
 from tracekit.checks import (
     broken_chain,
     by,
+    cut_off,
     exclusive,
     failed_run,
     fields,
@@ -16,28 +17,35 @@ from tracekit.checks import (
     illegal_transition,
     incomplete_input,
     independent_of,
+    invalid_arguments,
+    invented_id,
     limits,
+    lost_result,
     match,
     max_retries,
     max_silence,
     max_visits,
     must,
     never_after,
+    no_progress,
     once_per,
     requires,
     timeout,
     tools,
     unfinished_run,
     unknown_state,
+    unknown_tool,
     unreadable_record,
     when,
 )
-from tracekit.checks.rule import Check, Moment, Rule
+from tracekit.checks.rule import Check, Moment, Rule, is_on
 from tracekit.checks.soundness import TABLE_CHECKS
 from tracekit.facts.conditions import Holds
 from tracekit.facts.query import Computed, Query
+from tracekit.model import Severity
 from tracekit.rules.keys import NamedRule
 from tracekit.rules.machine import Machine
+from tracekit.rules.paths import named_paths
 
 
 class RuleModule(Protocol):
@@ -71,9 +79,32 @@ _MODULES: Sequence[RuleModule] = [
     limits,
     unfinished_run,
     failed_run,
+    no_progress,
+    lost_result,
+    unknown_tool,
+    invalid_arguments,
+    cut_off,
+    invented_id,
 ]
 RUN_CHECKS = {module.CHECK.name: module.CHECK for module in _MODULES} | {must.CHECK.name: must.CHECK}
 CHECKS = RUN_CHECKS | {check.name: check for check in (unreadable_record.CHECK, incomplete_input.CHECK, *TABLE_CHECKS)}
+OPTIONAL_CHECKS = {name: check for name, check in RUN_CHECKS.items() if check.default == "off"}
+
+
+def optional_checks(machine: Machine) -> list[Check]:
+    """Those that these rules, or those nested in them, turn on."""
+    return [check for check in OPTIONAL_CHECKS.values() if any(is_on(check, each) for each in machine.family)]
+
+
+@lru_cache(maxsize=64)
+def data_paths(machine: Machine) -> list[str]:
+    """All the paths to read."""
+    own = (path for check in optional_checks(machine) for path in check.reads)
+    return list(dict.fromkeys([*named_paths(machine), *own]))
+
+
+def severity_of(check: str, machine: Machine, rule_name: str | None, state: str | None) -> Severity:
+    return machine.severity(check, CHECKS[check].default if check in CHECKS else "error", rule_name, state)
 
 
 @lru_cache(maxsize=64)

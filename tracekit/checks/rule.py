@@ -12,13 +12,23 @@ from tracekit.facts.moves import came_by, rivals
 from tracekit.facts.own import Enters
 from tracekit.facts.query import Facts, History, Query
 from tracekit.facts.step import RunStep
-from tracekit.model import Place
+from tracekit.model import Place, Severity
+from tracekit.rules.document import Name
 from tracekit.rules.keys import Move
 from tracekit.rules.machine import Machine
 from tracekit.values import as_text
 from tracekit.wording import clipped
 
 _Query = TypeVar("_Query", bound=Query[Any])
+
+
+class Requirement(NamedTuple):
+    """What an input must have somewhere for a check to run at all."""
+
+    paths: Sequence[str]
+    words: str
+    unless: str | None = None
+    """A key of `trace` that stands in for the paths."""
 
 
 class Check(NamedTuple):
@@ -38,6 +48,16 @@ class Check(NamedTuple):
     """It is only counted in a run that an export may have cut at this end."""
     is_outcome: bool = False
     """It is about how a run ended. For the run inside a step that failed, the step's failure says enough."""
+    default: Severity = "error"
+    reads: Sequence[str] = ()
+    """The paths that it reads when it is on, though no rule file names them."""
+    needs: Requirement | None = None
+
+
+def is_on(check: Check, machine: Machine) -> bool:
+    """For some state at least."""
+    own = (entry.checks.get(Name(check.name, entry.place), "off") for entry in machine.keys.states.values())
+    return {machine.severity(check.name, check.default), *own} != {"off"}
 
 
 class Breach(NamedTuple):
@@ -63,6 +83,7 @@ class Moment(Enum):
     MISPLACED = auto()  # As it begins, if it did not come by a legal move.
     UNDECLARED = auto()  # As it begins, if the table lacks its state. No other rule sees such a step.
     MATCH = auto()  # A call for which a `match` may be unknown, whether or not it became a step.
+    MARK = auto()  # Anything at which a reader has put a text at the path `mark`, be it a step or not.
     CALL = auto()  # At each tool call inside it.
     RESULT = auto()  # Once its result is known.
     END = auto()
@@ -88,6 +109,7 @@ class Scope(NamedTuple):
     """Each record of a merged step is judged, and not only the first."""
     move: Move | None = None
     """The move whose terms are judged. Members of a group that start together come by it once."""
+    mark: str = ""
 
 
 def state_scope(
@@ -106,6 +128,8 @@ def move_scope(machine: Machine, move: Move) -> Scope:
 class Rule(ABC):
     provisional = False
     """Its breaches are a reason for a guard to refuse a step, and are never findings."""
+    of_calls = False
+    """It judges the tool calls, by their names, whatever the level makes a step."""
     irreversible = False
     """Its steps have effects, so a guard must not guess how one ended."""
     screen: Query[bool] | None = None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tracekit.checks.registry import data_paths
 from tracekit.execute.options import OutputNeeds
 from tracekit.execute.spill import all_columns, without_empty_columns
 from tracekit.execute.threads import prefetch
@@ -17,7 +18,7 @@ from tracekit.read.fields import CONVERTED, RECORDED
 from tracekit.read.inputs import Inputs
 from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
-from tracekit.rules.paths import ATTRIBUTE, data_paths
+from tracekit.rules.paths import ATTRIBUTE
 from tracekit.rules.readings import result_readers
 from tracekit.steps.activities import OWN_ERROR
 from tracekit.steps.conversation import source_fields

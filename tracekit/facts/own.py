@@ -1,5 +1,6 @@
 """Queries about the step itself."""
 
+import re
 from collections.abc import Sequence
 
 from tracekit.conditions.names import OF_THE_STEP
@@ -34,6 +35,7 @@ LEFT_OWING = Attribute[Sequence[Sequence[str]] | None]("left_owing")
 WAS = Attribute[str | None]("was")
 CLAIMED = Attribute[str | None]("claimed")
 TOOL = Attribute[str | None]("tool")
+IS_CALL = Attribute[bool]("is_call")
 OUTCOME = Attribute[Outcome | None]("outcome")
 OWED = Attribute[Sequence[str] | None]("owed")
 OVERLAPS = Attribute[bool]("overlaps")  # It began before the step before it had ended. Only for a rule's `screen`.
@@ -62,6 +64,16 @@ class IsEmpty(ValueAt):
 
     def answer(self, step: RunStep, history: History) -> str | None:
         return self.path if (step.value(self.path) or "").strip() in self.BLANKS else None
+
+
+class Matches(Query[bool]):
+    """Whether the text at a path has a match for a pattern, which both Python and Polars must be able to read."""
+
+    def __init__(self, path: str, pattern: str) -> None:
+        self.path, self.pattern = path, pattern
+
+    def answer(self, step: RunStep, history: History) -> bool:
+        return (text := step.values.get(self.path)) is not None and re.search(self.pattern, text) is not None
 
 
 class ListOf(Query[Sequence[Answer]]):

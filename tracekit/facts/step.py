@@ -39,6 +39,8 @@ class RunStep:
     succeeded = False
     unclear: str | None = None
     """The word for its status, if that may or may not mean success."""
+    is_call = True
+    """For a rule of calls: false for a step that stands in, where a run has no tool call."""
     holds = False
     """Other steps lie inside it."""
     nested = False

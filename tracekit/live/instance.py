@@ -47,7 +47,7 @@ class _StateCache:
 
 @lru_cache(maxsize=64)
 def rule_index(machine: Machine) -> RuleIndex:
-    return RuleIndex(machine, rules_of(machine))
+    return RuleIndex(machine, [rule for rule in rules_of(machine) if not rule.of_calls])
 
 
 class MachineInstance:

@@ -25,9 +25,10 @@ class Verdict(NamedTuple):
 
     @property
     def once(self) -> Hashable:
-        """Verdicts of one run that share this are reported once. Each tool call answers for itself."""
+        """Verdicts of one run that share this are reported once. Each call answers for itself."""
         rule, breach, step = self
-        key = object() if rule.scope.moment is Moment.CALL else breach.once or step.visit(rule.scope.group)
+        key = object() if rule.scope.moment is Moment.CALL else breach.once
+        key = key or (object() if rule.of_calls else step.visit(rule.scope.group))
         return rule.origin, breach.check.name, key
 
 

@@ -11,9 +11,10 @@ from typing import SupportsFloat
 
 import msgspec
 
+from tracekit.checks.registry import data_paths
 from tracekit.conditions.names import PAYLOADS, RESULTS
 from tracekit.rules.machine import Machine
-from tracekit.rules.paths import data_paths, field_of
+from tracekit.rules.paths import field_of
 from tracekit.values import parsed, well_formed
 
 Json = dict[str, "Json"] | list["Json"] | str | int | float | Decimal | bool | None

@@ -4,19 +4,19 @@ import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from tracekit.checks.not_recorded import too_much_work
-from tracekit.checks.registry import rules_of
+from tracekit.checks.registry import data_paths, rules_of, severity_of
 from tracekit.checks.rule import Moment, Rule
 from tracekit.conditions.condition import Condition
-from tracekit.conditions.names import LATEST, SAID_NEXT, reference
+from tracekit.conditions.names import LATEST, LIMIT, LOST, SAID_NEXT, reference
 from tracekit.errors import ConditionLimitError
 from tracekit.facts.step import RunStep
+from tracekit.live.calls import CallMonitor, call_index
 from tracekit.live.dialogue import Dialogue
 from tracekit.live.finding import Finding
 from tracekit.live.instance import MachineInstance
 from tracekit.live.monitor import Verdict
 from tracekit.live.recording import Json, addresses
 from tracekit.rules.machine import Machine
-from tracekit.rules.paths import data_paths
 from tracekit.rules.patterns import fits_any
 from tracekit.values import as_text, value_at
 
@@ -56,6 +56,7 @@ class LiveRun:
         self._instance = MachineInstance(rules, start, self._dialogue.conversation)
         limits_calls = any(rule.scope.moment is Moment.CALL for rule in rules_of(rules))
         self._is_plain = not (rules.matches or rules.inner or limits_calls)
+        self._calls = CallMonitor(rules, self._instance.monitor.history) if call_index(rules).rules else None
         self._states: dict[str, str | None] = {}
         self._latest: Call | None = None
         """The latest step in a declared state."""
@@ -73,11 +74,13 @@ class LiveRun:
         if self._is_plain and around is None:
             if call.name not in self._states:
                 self._states[call.name] = self.rules.state_named(call.name)
-            return self._as_step(call, self._states[call.name], self._instance)
-        try:
-            return self._judge_nested(call, around)
-        except ConditionLimitError as error:
-            return [self._too_much_work(call, error)]
+            verdicts = self._as_step(call, self._states[call.name], self._instance)
+        else:
+            try:
+                verdicts = self._judge_nested(call, around)
+            except ConditionLimitError as error:
+                verdicts = [self._too_much_work(call, error)]
+        return verdicts + self._calls.judge(call) if self._calls else verdicts
 
     def _too_much_work(self, call: Call, error: ConditionLimitError) -> Verdict:
         """For `match` and `error_when`, which are no rules of their own."""
@@ -195,8 +198,18 @@ class LiveRun:
                         used[measure] = used.get(measure, 0) + amount
         if call.instance and (verdicts := call.instance.end(call)):
             self._report(verdicts)
+        if self._calls:
+            self._report(self._calls.end(call))
 
-    def finish(self, now: int) -> None:
+    def finish(self, now: int, limit: str | None = None) -> None:
+        """`limit` is what stopped the run, if anything did."""
+        if self._calls:
+            for call in self.running.values():
+                if call.values.get("args") is not None and not call.paused and SAID_NEXT in call.values:
+                    self._report(self._calls.mark(call, LOST, call.name))
+            last = Call("", now)
+            last.number = self._instance.previous.number if self._instance.previous else 0
+            self._report(self._calls.mark(last, LIMIT, limit) if limit else ())
         for inner, holder in reversed(self._holders.items()):
             blank = Call("", now)
             blank.holder = holder
@@ -208,7 +221,7 @@ class LiveRun:
     def finding(self, verdict: Verdict) -> Finding | None:
         """None if the check is off. What is found inside a step is placed at that step."""
         rule, breach, step = verdict
-        if (severity := rule.machine.severity(breach.check.name, rule_name=rule.name)) == "off":
+        if (severity := severity_of(breach.check.name, rule.machine, rule.name, step.state)) == "off":
             return None
         holders = _holders(step) if isinstance(step, Call) else []
         return Finding(

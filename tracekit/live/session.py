@@ -153,14 +153,14 @@ class GuardSession:
         if self.spans:
             self.spans.begin(call)
 
-    def finish(self) -> None:
+    def finish(self, limit: str | None = None) -> None:
         with self._lock:
             if self._finished:
                 return
             self._finished, now = True, self._now()
             run = self._run or self._started(now)
-            run.finish(now)
-            self._write("workflow.completed", now, {})
+            run.finish(now, limit)
+            self._write("workflow.completed", now, {"limit": limit})
             if self.spans:
                 self._export_findings(run)
                 self.spans.finish(self._stopped())

@@ -18,6 +18,7 @@ from tracekit.results.baseline import Baseline
 from tracekit.results.gate import Alarm, GateResult
 from tracekit.results.layer import Layer
 from tracekit.results.repairs import Repairs, repairs_of
+from tracekit.results.unchecked import unchecked_notes
 from tracekit.wording import count, listing
 
 # Runs are listed by their start, so that no order depends on how the files were laid out.
@@ -156,7 +157,7 @@ class Results:
         if without_runs := sorted(self.diagnostics.files[file] for file in self.diagnostics.without_runs):
             notes.append(f"no run was read from {listing(without_runs, 'or')}")
         for layer in self.layers:
-            notes += [*layer.rules.notes, *layer.diagnostics.notes, *entity_notes(layer)]
+            notes += [*layer.rules.notes, *layer.diagnostics.notes, *entity_notes(layer), *unchecked_notes(layer)]
             stepless = layer.runs["last_step"].null_count()
             if stepless and not layer.rules.final:
                 notes.append(f"no step at level {layer.level} in {count(stepless, 'run')}")

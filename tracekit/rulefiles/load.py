@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from tracekit.errors import TracekitError
@@ -14,6 +15,8 @@ from tracekit.rules.document import Name, Node, Problems, from_python, from_yaml
 from tracekit.rules.keys import RuleFile
 from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import Section
+from tracekit.tool_definitions import schemas_of
+from tracekit.values import as_text
 
 RulesSource = str | os.PathLike[str] | Mapping[str, object]
 _Source = RuleFilePath | Mapping[str, object]
@@ -39,6 +42,7 @@ class _Loader:
         self.problems = Problems()
         self.files: list[RuleFilePath] = []
         self._folders: dict[str, str] = {}
+        self._imported: set[str] = set()
         self._machines: dict[Path, Machine] = {}
 
     def machine(self, source: _Source, within: _Chain) -> Machine:
@@ -46,6 +50,9 @@ class _Loader:
             return self._machines[source.path]
         root, notes, chain = self._document(source, within)
         keys: RuleFile = _KEYS.parse(root, "rules", self.problems)
+        keys = replace(keys, imported=frozenset(self._imported))
+        if keys.trace.tools:
+            keys = replace(keys, trace=replace(keys.trace, offered=self._tools(keys.trace.tools)))
         inner = {}
         for name, entry in keys.states.items():
             if entry.machine and (file := self._linked(entry.machine, chain)):
@@ -65,7 +72,9 @@ class _Loader:
             self._folders[shown] = os.path.dirname(source.shown)
             text = read_text(source.path, shown)
             parse = functools.cache(lambda: from_yaml(text, shown, self.problems))
-            root, notes = imported(text, shown, parse) or (parse(), [])
+            if drawn := imported(text, shown, parse):
+                self._imported.add(shown)
+            root, notes = drawn or (parse(), [])
             within += (source,)
             self.files.append(source)
         else:
@@ -80,6 +89,15 @@ class _Loader:
             below, more, within = self._document(file, within)
             return _extended(below, Node(keys, root.place)), [*more, *notes], within
         return Node(keys, root.place), notes, within
+
+    def _tools(self, name: Name) -> dict[str, str]:
+        shown = os.path.normpath(os.path.join(self._folders.get(name.place.file, ""), name))
+        self.files.append(RuleFilePath(Path(shown), shown))
+        schemas = schemas_of(read_text(Path(shown), shown, "file of tools", 16 << 20).strip())
+        if not schemas:
+            fix = "save the JSON list of `tools` that the model gets"
+            self.problems.add(name.place, f"{shown} is not JSON, or defines no tool; {fix}")
+        return {tool: str(as_text(schema)) for tool, schema in schemas.items()}
 
     def _linked(self, name: Name, within: _Chain) -> RuleFilePath | None:
         try:

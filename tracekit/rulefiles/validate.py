@@ -1,7 +1,7 @@
 """Mistakes in rules whose keys each have the right shape."""
 
 from tracekit.checks import exclusive, independent_of, max_silence, tools
-from tracekit.checks.registry import CHECKS, RUN_CHECKS
+from tracekit.checks.registry import CHECKS, OPTIONAL_CHECKS, RUN_CHECKS, optional_checks
 from tracekit.conditions.names import OF_THE_STEP, PAYLOADS, REMEMBERED, SAID_NEXT, is_of, reference
 from tracekit.rules.document import Problems
 from tracekit.rules.keys import RuleFile
@@ -22,6 +22,8 @@ def find_mistakes(machine: Machine, problems: Problems) -> None:
             advice = suggestion(name, [*machine.states, *machine.groups])
             problems.add(name.place, f"`{name}` is not a state of the table; {advice}")
     for name, entry in keys.states.items():
+        for check in entry.checks.keys() - OPTIONAL_CHECKS.keys():
+            problems.add(check.place, f"`{check}` cannot be set for one state; {suggestion(check, OPTIONAL_CHECKS)}")
         if entry.any_of and entry.all_of:
             problems.add(entry.places["all_of"], f"`{name}` has both `any_of` and `all_of`; put one group in the other")
         for key in ("match", "machine"):
@@ -74,7 +76,8 @@ def _gate_mistakes(machine: Machine, problems: Problems) -> None:
     gate = machine.keys.gate
     for name in gate.max_rate:
         if name in RUN_CHECKS or name in machine.keys.rules:
-            if machine.severity(name, rule_name=None if name in RUN_CHECKS else name) == "off":
+            is_off = machine.severity(name, rule_name=None if name in RUN_CHECKS else name) == "off"
+            if OPTIONAL_CHECKS[name] not in optional_checks(machine) if name in OPTIONAL_CHECKS else is_off:
                 problems.add(name.place, f"`{name}` is off, so it has no rate; turn it on, or take it out of the gate")
         elif name in CHECKS:
             problems.add(name.place, f"`{name}` is not found in runs, so it has no rate; take it out of the gate")

@@ -1,6 +1,6 @@
 """The keys that give a rule file its structure. Each module of `checks` adds the keys of its own rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from tracekit.conditions.condition import Condition, Template
@@ -87,6 +87,7 @@ class State(StateRuleKeys):
     all_of: tuple[Name, ...] = key(NAMES, "Makes it a group whose members must each succeed, in any order.", ())
     match: Condition | None = key(CONDITION, "A step for which this holds is in this state, whatever its name.")
     machine: Name | None = key(NAME, "A rule file for the steps inside it.")
+    checks: Mapping[Name, Severity] = key(Table(SEVERITY), "The severity of a recommended check in this state.", {})
 
     @property
     def members(self) -> tuple[Name, ...]:
@@ -132,6 +133,9 @@ class Trace(Keys):
     score: str | None = key(NAME, "The field with a run's grade: a number, true or false.")
     task: str | None = key(NAME, "The field that names a run's task. Runs of one task are its trials.")
     pass_score: float = key(NUMBER, "A run passed if its score is true, or at least this. Default: 1.", 1.0)
+    tools: Name | None = key(NAME, "A JSON file with the definitions of the tools on offer, as a model gets them.")
+    offered: Mapping[str, str] | None = None
+    """From that file, each tool's schema as JSON text."""
     hinted_level: str | None = None
     """An attribute in which the declared states were found. It is tried beside the usual levels."""
 
@@ -167,3 +171,5 @@ class RuleFile(Keys):
     gate: Gate = key(
         Section(Gate), "What the runs as a whole must meet, for an agent that is not always right.", Gate()
     )
+    imported: Collection[str] = ()
+    """The files among its sources that are in another notation."""

@@ -194,8 +194,16 @@ class Machine:
     def judges_endings(self) -> bool:
         return not self.is_policy or bool(self.keys.final)
 
-    def severity(self, check: str, default: Severity = "error", rule_name: str | None = None) -> Severity:
-        """A named rule's own severity comes before its check's, but `checks` has the last word on `not-recorded`."""
+    def severity(
+        self, check: str, default: Severity = "error", rule_name: str | None = None, state: str | None = None
+    ) -> Severity:
+        """A named rule's own severity comes before its check's, but `checks` has the last word on `not-recorded`.
+
+        Of the entries that fit a state and give the check a severity, the last one counts.
+        """
+        entries = self.profile(state).entries.values() if state else ()
+        if given := [severity for entry in entries for name, severity in entry.checks.items() if name == check]:
+            return given[-1]
         if rule_name and (own := self._severities.get(rule_name) or self._named[rule_name].severity):
             return self._severities.get(check, own) if check == "not-recorded" and own != "off" else own
         return self._severities.get(check, default)

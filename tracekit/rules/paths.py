@@ -24,8 +24,8 @@ ATTRIBUTE = "attribute:"
 
 
 @lru_cache(maxsize=64)
-def data_paths(machine: Machine) -> list[str]:
-    """The paths to read, for these rules and those nested in them."""
+def named_paths(machine: Machine) -> list[str]:
+    """Of these rules and those nested in them."""
     return [
         path
         for path in dict.fromkeys(path for rules in machine.family for path in _paths(rules))

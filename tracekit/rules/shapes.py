@@ -194,6 +194,15 @@ def _count(text: Name) -> int:
     return int(re.sub("[_,]", "", text))
 
 
+def at_least(least: int) -> Scalar:
+    def convert(text: Name) -> int:
+        if _count(text) < least:
+            raise ValueError
+        return _count(text)
+
+    return Scalar(f"a whole number, {least} or more", convert, {**_number("integer", _WHOLE), "minimum": least})
+
+
 _UNITS = {"ms": 1e6, "s": 1e9, "sec": 1e9, "m": 6e10, "min": 6e10, "h": 3.6e12, "d": 8.64e13}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)\s*(ms|sec|min|s|m|h|d)\s*"
 
@@ -250,7 +259,7 @@ NAME = Scalar("a name", lambda name: name)
 NAMES = Many(NAME)
 STATES = Many(Scalar("a name", lambda name: StateName(name, name.place)))
 FIELDS = Many(Scalar("a name", lambda name: FieldPath(name, name.place)))
-COUNT = Scalar("a whole number, 0 or more", _count, _number("integer", _WHOLE))
+COUNT = at_least(0)
 DURATION = Scalar(
     "a time with its unit, such as 500ms, 30s, 5m, 2h or 1d",
     nanoseconds_in,

@@ -13,7 +13,6 @@ _ACTIONS = "actions are not checked, nor followed if they raise an event, in"
 def draw(graph: Graph, root: Node) -> None:
     graph.name = root.text("id") or root.text("key")
     graph.sinks_are_final = False
-    # A log of states alone can still be checked against the moves.
     graph.checks["not-recorded"] = "warning"
     chart = _Statechart(graph)
     chart.declare(ROOT, root)

@@ -1,5 +1,7 @@
 """Activities as the subjects of rules, whether or not they are steps at the level."""
 
+from typing import Literal
+
 import polars as pl
 
 from tracekit.batch.records import Records
@@ -11,7 +13,7 @@ from tracekit.steps.select import Steps
 
 
 def marked_activities(selected: Steps, rules: Machine, path: str, names_a_state: bool) -> pl.DataFrame:
-    """Those with a text at the path. Each is placed at the latest step, in the state that the text may name."""
+    """Those with a text at the path. If it names a state, the activity asked for a step in that state."""
     rows = selected.activities.with_row_index("row").filter(value_at(path) != "")
     if not names_a_state:
         return _at_steps(rows.with_columns(state=None), selected, "t1")
@@ -35,13 +37,14 @@ def _with_states(rows: pl.DataFrame, rules: Machine) -> pl.DataFrame:
 
 
 def _at_steps(rows: pl.DataFrame, selected: Steps, time: str, *same: str) -> pl.DataFrame:
-    """With a `step`: the activity's own, or else the latest to begin by its `time`."""
+    """With a `step`: the activity's own, or else the latest to begin by its `time`, or the next of the `same` name."""
     rows = rows.filter(run_code.is_in(selected.runs["run"].to_physical().implode()))
     rows = left_join(rows, selected.steps.select("row", "step"), "row")
     if not rows["step"].has_nulls():
         return rows
     steps = selected.steps.select("run", *same, at="t0", earlier="step").sort("at", maintain_order=True)
+    strategy: Literal["forward", "backward"] = "forward" if same else "backward"
     rows = rows.sort(time, "row").join_asof(
-        steps, left_on=time, right_on="at", by=["run", *same], check_sortedness=False
+        steps, left_on=time, right_on="at", by=["run", *same], strategy=strategy, check_sortedness=False
     )
     return rows.with_columns(pl.coalesce("step", "earlier")).drop("at", "earlier")

@@ -139,9 +139,8 @@ class NoProgress(Rule):
             yield Breach(
                 CHECK,
                 f"No progress: {calls} came {loop.rounds} times in a row with the same arguments and results",
-                "the same call will give the same result; try another way, or ask the user"
-                if self.provisional
-                else "make the result say what to do next; for a tool that polls, raise `max_repeats`",
+                "make the result say what to do next; for a tool that polls, raise `max_repeats`",
+                "try another way, or ask the user" if self.provisional else None,
             )
 
 

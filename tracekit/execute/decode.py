@@ -24,7 +24,7 @@ from tracekit.steps.activities import OWN_ERROR
 from tracekit.steps.conversation import source_fields
 from tracekit.steps.converted import describe_converted
 from tracekit.steps.events.fields import describe_events, other_keys
-from tracekit.steps.events.record import describe_record, message_line_keys
+from tracekit.steps.events.record import describe_record, optional_line_keys
 from tracekit.steps.levels import may_be_loop
 from tracekit.steps.scores import score_paths
 from tracekit.steps.spans.describe import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in
@@ -112,7 +112,7 @@ def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projectio
         everything=needs.content,
         span_events=SPAN_EVENTS,
         time_keys=frozenset(path for field, path in fields if field in ("time", "end")),
-        named=roots([*source_fields(data), *message_line_keys(data), *(path for _, path in fields)]),
+        named=roots([*source_fields(data), *optional_line_keys(data), *(path for _, path in fields)]),
         state_keys=roots(states),
         message_events=message_events(data, needs.calls),
     )

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tracekit.conditions.names import LIMIT
 from tracekit.frames import changed_where, has_any, left_join, total
 from tracekit.steps.activities import (
     DATA,
@@ -135,7 +136,7 @@ def _with_tools(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _with_run_totals(frame: pl.DataFrame) -> pl.DataFrame:
     """The totals on a run's last event repeat those of its nodes, so they count only where the nodes have none."""
-    of_steps = [name for name in data_columns(frame) if name not in (DATA + OWN_SCORE, DATA + OWN_TASK)]
+    of_steps = [name for name in data_columns(frame) if name not in (DATA + OWN_SCORE, DATA + OWN_TASK, DATA + LIMIT)]
     closing = _KIND.is_in(["finish", "abort"])
     return frame.with_columns(
         pl.when(~closing | (pl.col(USAGE).filter(~closing).count().over("run") == 0)).then(pl.col(USAGE)),

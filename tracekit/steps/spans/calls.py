@@ -14,7 +14,7 @@ from tracekit.rules.keys import Trace
 from tracekit.steps.activities import DATA, ERROR, NAME, RUN, data_columns
 from tracekit.steps.conversation import OWN_USER_TEXT
 from tracekit.steps.spans.describe import describe_spans
-from tracekit.steps.spans.exchanges import ANSWERS, IS_CALL, Message, decode_exchange
+from tracekit.steps.spans.exchanges import ANSWERS, IS_CALL, SpanMessage, decode_exchange
 from tracekit.steps.spans.replays import in_trace_order
 from tracekit.steps.tree import marked
 
@@ -44,12 +44,12 @@ class _ModelCall:
     is_root: bool
     t0: int
     t1: int
-    sent: list[Message] = field(default_factory=list)
+    sent: list[SpanMessage] = field(default_factory=list)
     """Without the model's own words and calls, which each agent copies back in its own way."""
-    shown: list[tuple[int, Message]] = field(default_factory=list)
+    shown: list[tuple[int, SpanMessage]] = field(default_factory=list)
     """The calls in its history, each with the number of messages of `sent` before it."""
-    asked: list[Message] = field(default_factory=list)
-    waiting: list[Message] = field(default_factory=list)
+    asked: list[SpanMessage] = field(default_factory=list)
+    waiting: list[SpanMessage] = field(default_factory=list)
     """The calls of `asked` that have no result yet."""
 
     def add(self, exchange: str) -> None:
@@ -69,8 +69,8 @@ class _ModelCall:
 
 
 class _Call(NamedTuple):
-    request: Message
-    result: Message | None
+    request: SpanMessage
+    result: SpanMessage | None
     asker: int
     """The row of the model call before it."""
     batch: str
@@ -234,7 +234,7 @@ class _Loops:
         is_next = model.continues(previous)
         for asker in sorted(askers, key=lambda each: (model.continues(each), each.t0), reverse=True):
             new = len(asker.sent) if model.continues(asker) else 0
-            pairs: list[tuple[Message, Message | None]] = []
+            pairs: list[tuple[SpanMessage, SpanMessage | None]] = []
             for call in reversed(list(asker.waiting)):
                 fitting = [at for at, each in results.items() if at >= new and each.key in (call.key, call.name)]
                 if fitting:
@@ -248,11 +248,11 @@ class _Loops:
         yield from _placed(self._only_shown(model, results, run, is_next), previous, model)
 
     def _only_shown(
-        self, model: _ModelCall, results: dict[int, Message], run: str, is_next: bool
-    ) -> list[list[tuple[Message, Message | None]]]:
+        self, model: _ModelCall, results: dict[int, SpanMessage], run: str, is_next: bool
+    ) -> list[list[tuple[SpanMessage, SpanMessage | None]]]:
         """The calls of each reply that was not recorded, and that only this history shows."""
         previous = self._members[run][-1]
-        replies: defaultdict[int, list[tuple[Message, Message | None]]] = defaultdict(list)
+        replies: defaultdict[int, list[tuple[SpanMessage, SpanMessage | None]]] = defaultdict(list)
         for at, result in results.items():
             is_new = is_next and at >= len(previous.sent) and not self._askers.get(result.key)
             if is_new or (run, result.key) not in self._known:
@@ -262,7 +262,9 @@ class _Loops:
         return list(replies.values())
 
 
-def _placed(replies: list[list[tuple[Message, Message | None]]], asker: _ModelCall, model: _ModelCall) -> list[_Call]:
+def _placed(
+    replies: list[list[tuple[SpanMessage, SpanMessage | None]]], asker: _ModelCall, model: _ModelCall
+) -> list[_Call]:
     """The replies share the time between two model calls. Each needs some, to be ordered before the second."""
     start = min(asker.t1, model.t0 - len(replies))
     share = (model.t0 - start) // max(len(replies), 1)

@@ -26,7 +26,7 @@ _ERROR_TEXT = re.compile(
 )
 
 
-class Message(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class SpanMessage(msgspec.Struct, array_like=True, frozen=True, gc=False):
     role: str
     digest: int
     """Of its text, to tell whether one history continues another."""
@@ -41,7 +41,7 @@ class Message(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return self.call or self.name or ""
 
 
-decode_exchange = msgspec.json.Decoder(tuple[list[Message], list[Message]]).decode
+decode_exchange = msgspec.json.Decoder(tuple[list[SpanMessage], list[SpanMessage]]).decode
 
 
 def exchange_columns(rows: pl.DataFrame, payloads: Sequence[str]) -> dict[str, pl.Series]:
@@ -78,9 +78,9 @@ def _fullest(attributes: Mapping[str, Any], field: str = "outputs") -> list[Said
     )
 
 
-def _message(said: Said, payloads: Sequence[str]) -> Message:
+def _message(said: Said, payloads: Sequence[str]) -> SpanMessage:
     payload, value = ("args", said.arguments) if said.role == "call" else ("result", said.text)
     is_read = payload in payloads and said.role in ("call", *ANSWERS)
     digest = zlib.crc32(said.text.encode(errors="replace"))
     role = "failure" if said.role == "result" and _ERROR_TEXT.match(said.text) else said.role
-    return Message(role, digest, well_formed(said.call), well_formed(said.author), value if is_read else None)
+    return SpanMessage(role, digest, well_formed(said.call), well_formed(said.author), value if is_read else None)

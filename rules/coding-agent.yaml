@@ -19,7 +19,9 @@ let:
   changes_source: |-
     any(path ~ '\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp|h)$' and path !~ '^(/private)?/tmp/'
         for path in changed_paths)
-  is_script: name in ['exec', 'codemode'] and args.command is null
+  # To name `args.command` would show every shell line in the outputs.
+  is_script: |-
+    name in ['exec', 'codemode'] and coalesce(args !~ '^\{.*"command":', true)
   # Agents often delete a script of their own after the last test.
   cleans_up: runs('rm', 'Remove-Item') and not runs('sed -i*')
   edits_source: coalesce(changes_source and not cleans_up, false)

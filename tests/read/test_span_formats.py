@@ -221,8 +221,8 @@ def test_transitions_as_log_records(tmp_path):
 
 
 FOLDERS = ("any-agent", "jaeger", "langfuse", "otlp", "span-dumps", "tempo", "zipkin")
-# The count does not know `ai.usage.inputTokens`, and one span has its tokens under no other name.
-UNCOUNTED_TOKENS = {"span-dumps/vercel-ai-v6.json": {"input": 15, "output": 112}}
+# The count knows neither `ai.usage.inputTokens` nor the tokens of embeddings.
+UNCOUNTED_TOKENS = {"span-dumps/vercel-ai-v6.json": {"input": 35, "output": 112}}
 # How many tools we find, where that differs from the independent count on purpose.
 OTHER_TOOLS = {
     # The count goes by Langfuse's type, and these tools were recorded as plain spans.

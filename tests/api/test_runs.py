@@ -29,7 +29,7 @@ def runs():
 def test_a_filter_gives_the_views_of_those_runs_alone(runs, by):
     picked = runs.filter(pl.col("steps") == 2).filter(pl.col("run") != "open")
     alone = tracekit.load(records("skips", "breaks"), ABC)
-    for view in ("states", "transitions", "paths", "failures", "outliers", "runs"):
+    for view in ("states", "transitions", "paths", "failures", "outliers", "runs", "errors"):
         assert_frame_equal(picked.stats(view, by), alone.stats(view, by))
     assert picked.plot("states", by) == alone.plot("states", by)
     assert picked.diagram().mermaid() == alone.diagram().mermaid()

@@ -29,6 +29,7 @@ def paying(run, *arguments):
         ("a b c", "a b", "= = extra", "part at step 3, after 2 equal steps: only x has c."),
         ("d b", "a b", "state =", "part at step 1: x has d, and y has a."),
         ("a b!", "a b", "= status", "part at step 2, after 1 equal step: x has b (failed), and y has b."),
+        ("a b", "a b! b", "= missing =", "part at step 2, after 1 equal step: only y has b (failed)."),
         ("a b c", "a d a b c", "= missing missing = =", "part at step 2, after 1 equal step: only y has d."),
     ],
 )

@@ -52,14 +52,14 @@ def aligned_steps(results: Results, run: str, against: str, content: bool) -> li
     steps = _steps_of(results, [run, against], content)
     return [
         StepPair(*pair)
-        for mine, theirs in _blocks(steps[run], steps[against], with_args=True)
-        for block in _blocks(mine, theirs, with_args=False)
+        for mine, theirs in _blocks(steps[run], steps[against], exact=True)
+        for block in _blocks(mine, theirs, exact=False)
         for pair in zip_longest(*block)
     ]
 
 
 def closest_passed(results: Results, run: str, content: bool) -> str:
-    """The other passed run of its task with the most similar states. Arguments, and then the id, settle a tie."""
+    """The other passed run of its task with the most similar states. Statuses and arguments settle a tie."""
     runs, fix = results.main.runs.with_columns(pl.col("run").cast(pl.String)), "or give --against a run's id"
     if not runs["passed"].count():
         raise TracekitError(f"--against passed: no run has a score; name its field with --score, {fix}")
@@ -75,10 +75,10 @@ def closest_passed(results: Results, run: str, content: bool) -> str:
     steps = _steps_of(results, [run, *passed], content)
 
     @cache
-    def likeness(other: tuple[Hashable, ...], with_args: bool) -> float:
-        return _matcher(_keys(steps[run], with_args), other).ratio()
+    def likeness(other: tuple[Hashable, ...], exact: bool) -> float:
+        return _matcher(_keys(steps[run], exact), other).ratio()
 
-    return str(max(passed, key=lambda name: [likeness(_keys(steps[name], args), args) for args in (False, content)]))
+    return str(max(passed, key=lambda name: [likeness(_keys(steps[name], each), each) for each in (False, True)]))
 
 
 def _steps_of(results: Results, runs: Sequence[str], content: bool) -> dict[str, list[ComparedStep]]:
@@ -93,8 +93,8 @@ def _steps_of(results: Results, runs: Sequence[str], content: bool) -> dict[str,
     }
 
 
-def _keys(steps: Sequence[ComparedStep], with_args: bool) -> tuple[Hashable, ...]:
-    return tuple(step.key if with_args else step.state for step in steps)
+def _keys(steps: Sequence[ComparedStep], exact: bool) -> tuple[Hashable, ...]:
+    return tuple((step.key, step.status) if exact else step.state for step in steps)
 
 
 def _matcher(mine: Sequence[Hashable], theirs: Sequence[Hashable]) -> SequenceMatcher[Hashable]:
@@ -102,10 +102,10 @@ def _matcher(mine: Sequence[Hashable], theirs: Sequence[Hashable]) -> SequenceMa
 
 
 def _blocks(
-    mine: Sequence[ComparedStep], theirs: Sequence[ComparedStep], with_args: bool
+    mine: Sequence[ComparedStep], theirs: Sequence[ComparedStep], exact: bool
 ) -> Iterator[tuple[Sequence[ComparedStep], Sequence[ComparedStep]]]:
     """The common beginning comes first. Left alone, difflib may give it up for a longer match further on."""
-    left, right = _keys(mine, with_args), _keys(theirs, with_args)
+    left, right = _keys(mine, exact), _keys(theirs, exact)
     unequal = (at for at, (one, other) in enumerate(zip(left, right, strict=False)) if one != other)
     same = next(unequal, min(len(left), len(right)))
     yield mine[:same], theirs[:same]

@@ -35,11 +35,11 @@ VIEWS: dict[str, Callable[[Results], pl.DataFrame]] = {
 }
 
 
-def analyse(results: Results, view: str, by: str | None = None) -> pl.DataFrame:
-    """One view, with a leading `group` column if the runs were split. `by` names their field in an error."""
+def analyse(results: Results, view: str) -> pl.DataFrame:
+    """One view, with a leading `group` column if the runs were split."""
     if view not in VIEWS:
         raise TracekitError(f"unknown view `{view}`; {suggestion(view, VIEWS)}")
-    _require_groups(results.main, by)
+    _require_groups(results.main)
     return VIEWS[view](results)
 
 
@@ -51,10 +51,10 @@ def remarks(results: Results, view: str, frame: pl.DataFrame, group: str | None 
     return trial_remarks(runs) if view == "trials" else []
 
 
-def overview(results: Results, view: str | None, by: str | None) -> tuple[dict[str, object], dict[str, pl.DataFrame]]:
+def overview(results: Results, view: str | None) -> tuple[dict[str, object], dict[str, pl.DataFrame]]:
     """The totals, and one view by its name, or else the states and the transitions."""
     layer = results.main
-    _require_groups(layer, by)
+    _require_groups(layer)
     between = time_between_steps(layer)
     states = state_figures(layer, between)
     names = [view] if view else ["states", "transitions"]
@@ -72,7 +72,7 @@ def overview(results: Results, view: str | None, by: str | None) -> tuple[dict[s
     return totals | usage, frames
 
 
-def _require_groups(layer: Layer, by: str | None) -> None:
+def _require_groups(layer: Layer) -> None:
     fields = [each for each in layer.runs if split_keys(layer) and each.name.startswith(SPLIT_BY)]
     if not (by := next((each.name.removeprefix(SPLIT_BY) for each in fields if not each.count()), None)):
         return

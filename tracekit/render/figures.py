@@ -35,7 +35,7 @@ _MEAN_FORMATS = {"retries": ",.2f", "errors": ",.2f", "tokens": ",.0f"}
 
 
 def figure(results: Results, view: str, by: str | None = None) -> go.Figure:
-    frame, groups = analyse(results, view, by), {"": ""}
+    frame, groups = analyse(results, view), {"": ""}
     if by:
         # A legend has the size of each group, without which their counts do not compare.
         sizes = results.main.runs["group"].value_counts().sort("count", "group", descending=[True, False])

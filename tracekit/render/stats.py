@@ -26,8 +26,8 @@ _HEADS |= {"total_ms": "total", "duration_ms": "time", "peak_concurrency": "peak
 
 def stats_output(results: Results, view: str | None, by: str | None, form: str, style: Style) -> str:
     if form == "csv":
-        return csv_text(with_iso_times(analyse(results, view or "states", by)))
-    summary, views = overview(results, view, by)
+        return csv_text(with_iso_times(analyse(results, view or "states")))
+    summary, views = overview(results, view)
     refused = refusals(results.main)
     said = [line for name, frame in views.items() for line in remarks(results, name, frame)]
     if form == "json":

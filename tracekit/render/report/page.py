@@ -31,7 +31,7 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
     runs = run_table(results)
     groups, kinds_left_out = grouped(results, _MAX_KINDS)
     findings = with_kinds(results.findings, groups)
-    paths = figures.table(analyse(results, "paths", by), "runs", most=12)
+    paths = figures.table(analyse(results, "paths"), "runs", most=12)
     states = analyse(results, "states")
     outliers = figures.table(figures.alternate_measures(analyse(results, "outliers")), most=15)
     board = figures.table(board_table(results), most=15)

@@ -106,6 +106,7 @@ def _outputs(folder):
         ["show", LOAN, "--rules", "loan"],
         ["show", TEAM, "--rules", "agent-team", "--board"],
         ["show", LOAN, "--rules", "loan", "--id", "750a", "--against", "10ff", "--content"],
+        ["show", LOAN, "--rules", "loan", "--id", "10ff", "--against", "750a", "--content"],
         ["diff", LOAN, LOAN, "--rules", "loan"],
         ["stats", STORED / "record-1.jsonl"],
         *(["stats", *TICKETS, "--view", view, *by] for view in VIEWS for by in ([], ["--by", "outcome"])),

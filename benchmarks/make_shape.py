@@ -7,6 +7,7 @@ Check it with benchmarks/shapes.yaml, or with the rules that benchmarks/rows.py 
 
 import argparse
 import json
+import random
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
@@ -60,6 +61,17 @@ def short_runs(runs: int, truth: Counter[str]) -> Iterator[Record]:
         stops = number % FAULT_EVERY == 1
         truth["unfinished-run"] += stops
         yield event(number, "plan" if stops else "done", number)
+
+
+def faulty_paths(runs: int, truth: Counter[str]) -> Iterator[Record]:
+    """Every run skips `work` in some of its rounds, and few runs do so in the same ones."""
+    truth["runs"], luck = runs, random.Random(0)
+    for number in range(runs):
+        skipping = luck.sample(range(20), 5)
+        truth["illegal-transition"] += len(skipping)
+        rounds = (["plan", "merge"] if each in skipping else ["plan", "work", "merge"] for each in range(20))
+        states = [*(state for each in rounds for state in each), "done"]
+        yield from (event(number, state, second) for second, state in enumerate(states))
 
 
 def fan_out(width: int, truth: Counter[str]) -> Iterator[Record]:
@@ -117,6 +129,7 @@ def long_message(characters: int, truth: Counter[str]) -> Iterator[Record]:
 SHAPES = {
     "long-run": long_run,
     "short-runs": short_runs,
+    "faulty-paths": faulty_paths,
     "fan-out": fan_out,
     "nested": nested,
     "prompts": prompts,

@@ -42,11 +42,17 @@ def _every_check(corpora: Corpora) -> list[Row]:
 
 
 def _repairs(corpora: Corpora) -> list[Row]:
-    ours = lint(corpora.traffic("events"))
+    return [
+        _beside_no_repairs("lint with repairs (events)", lint(corpora.traffic("events"))),
+        _beside_no_repairs("lint with repairs, every run faulty", lint(corpora.shape("faulty-paths", 20_000))),
+    ]
+
+
+def _beside_no_repairs(work: str, ours: Command) -> Row:
     script = "import runpy, tracekit.results.repairs as r; r._IS_OF_A_TABLE &= False; "
     script += "runpy.run_module('tracekit', run_name='__main__')"
     without = ours._replace(label="no repairs", arguments=("-c", script, *ours.arguments[2:]))
-    return [Row("lint with repairs (events)", ours, without, 1.1)]
+    return Row(work, ours, without, 1.1)
 
 
 def _small_file(corpora: Corpora) -> list[Row]:

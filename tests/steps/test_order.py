@@ -253,7 +253,7 @@ def test_each_branch_is_followed_to_its_end(rules, listed, expected):
 @pytest.mark.parametrize(
     ("listed", "hints"),
     [
-        ("a 0-10, a 1-11, b 20-30, a 40-50, c 60-70", {"b was skipped"}),
+        ("a 0-10, a 1-11, b 20-30, a 40-50, c 60-70", {"b must succeed before c (step 5)"}),
         ("a 0-10, a 1-11, c 20-30, b 40-50", {"c and b ran in the wrong order", "the run should have ended at c"}),
         ("a 0-10, a 1-90, c 20-30", {"b was skipped"}),
         ("a 0-10, c 20-90, c 21-50", {"b was skipped"}),

@@ -11,6 +11,7 @@ from tracekit.batch.columns import Columns
 from tracekit.batch.endings import last_steps
 from tracekit.batch.entities import other_entities
 from tracekit.batch.groups import left_owing, owed_at_the_end, recover
+from tracekit.batch.hints import without_false_skips
 from tracekit.batch.inside import activities_inside, as_outer
 from tracekit.batch.judge import judge
 from tracekit.batch.links import link
@@ -89,7 +90,7 @@ def check_steps(
     runs = last_steps(selected.runs, steps, rules)
     columns = Columns(records, runs, window.last)
     found, judged = judge(selected, columns)
-    findings = [_without_edges(found, runs, rules, window, diagnostics)]
+    findings = [_without_edges(without_false_skips(found, steps), runs, rules, window, diagnostics)]
     for name, inner in rules.inner.items():
         if len(holders := steps.filter(fitting(steps["state"], rules, [name]))):
             deeper = replace(nesting, within=(*nesting.within, name))

@@ -29,7 +29,7 @@ class _Annotation(NamedTuple):
 
 
 def lint_github(results: Results) -> str:
-    groups, left_out = grouped(results, _MAX_KINDS)
+    groups, left_out = grouped(results, _MAX_KINDS, as_faults=True)
     annotations = list(_annotations(results, groups))
     lines: list[str] = []
     for level in ("error", "warning", "notice"):
@@ -55,7 +55,7 @@ def _annotations(results: Results, groups: list[FindingGroup]) -> Iterator[_Anno
     for group in groups:
         where = f"at {group.place}" + ("" if group.run is None else f", {run_and_step(group.run, group.step)}")
         trail = group.around and f"trail: {''.join(group.around)}"
-        details = group.message, where, trail, group.rule, f"help: {group.help}", group.extent, group.acceptance
+        details = group.message, where, trail, group.rule, *group.advice, group.extent, group.acceptance
         level = "notice" if group.accepted else group.severity
         place = in_repository([group.rule_place, group.place])
         yield _Annotation(level, group.label, [line for line in details if line], place)

@@ -57,6 +57,10 @@ class FindingGroup(NamedTuple):
         return self.rule and self.rule + (f"  ({place})" if place and place.line else "")
 
     @property
+    def advice(self) -> list[str]:
+        return [f"help: {self.help}", *([f"repair: {self.repair}"] if self.repair else [])]
+
+    @property
     def acceptance(self) -> str | None:
         return self.accepted and f"accepted by the {self.accepted}"
 

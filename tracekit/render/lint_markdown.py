@@ -42,14 +42,14 @@ def _alarm(alarm: Alarm) -> str:
 
 
 def _findings(results: Results) -> str:
-    groups, left_out = grouped(results, _MAX_KINDS)
+    groups, left_out = grouped(results, _MAX_KINDS, as_faults=True)
     blocks = list(_fitting(_FINDINGS, map(_block, groups)))
     return "\n\n".join(blocks + omitted_kinds(left_out + len(groups) - len(blocks)))
 
 
 def _block(group: FindingGroup) -> str:
     where = f"at {group.place}" + ("" if group.run is None else f", {run_and_step(short_id(group.run), group.step)}")
-    details = group.extent, where, "".join(group.around or ()), group.placed_rule, f"help: {group.help}"
+    details = group.extent, where, "".join(group.around or ()), group.placed_rule, *group.advice
     name = _short(group.rule_name) if group.rule_name else f"`{group.check}`"
     head = f"**{group.acceptance or group.severity}** {name}: {_short(group.message)}"
     return "\n".join([head, "", *(f"- {_short(detail)}" for detail in details if detail)])

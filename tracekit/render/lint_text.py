@@ -49,8 +49,7 @@ def verdict(results: Results) -> str:
 
 def _block(group: FindingGroup, style: Style) -> str:
     label, where = "accepted" if group.accepted else group.severity, located(group.place, group.run, group.step)
-    repair = group.repair and f"repair: {group.repair}"
-    notes = group.placed_rule, f"help: {group.help}", repair, group.extent, group.acceptance
+    notes = group.placed_rule, *group.advice, group.extent, group.acceptance
     return diagnostic(style, label, group.label, group.message, where, *notes, trail=group.around or ())
 
 

@@ -86,7 +86,9 @@ def _timeline(run: Row, steps: pl.DataFrame, findings: pl.DataFrame, style: Styl
             (pl.col("step") <= _ENDS) | (pl.col("step") > len(steps) - _ENDS) | pl.col("step").is_in(marked)
         )
     lines = [_head(run, style), *_lines(run, steps.rows(named=True), found, style)]
-    return "\n".join([*lines, *(_finding(each, 2, style) for each in found[None])])
+    lines += [_finding(each, 2, style) for each in found[None]]
+    repairs = findings.filter(layer=0)["repair"].drop_nulls().head(1)
+    return "\n".join([*lines, *(style(f"  repair: {repair}") for repair in repairs)])
 
 
 def _head(run: Row, style: Style) -> str:

@@ -6,6 +6,7 @@ import polars as pl
 
 from tracekit.frames import json_object
 from tracekit.model import MILLISECOND
+from tracekit.results.repairs import judges_moves
 from tracekit.results.results import RUN_ORDER, Results
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, USAGE, before, data_columns
@@ -32,7 +33,7 @@ def run_table(results: Results) -> pl.DataFrame:
         _TIMES,
         RUN_MS.alias("duration_ms"),
         *USAGE,
-        pl.when("broken").then("fitness").otherwise(None if layer.rules.is_policy else 1.0).alias("fitness"),
+        pl.when("broken").then("fitness").otherwise(1.0 if judges_moves(layer.rules) else None).alias("fitness"),
         pl.col("score", "task", "passed"),
     )
 

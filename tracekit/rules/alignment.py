@@ -1,4 +1,4 @@
-"""The fewest edits after which a path keeps to the table: a shortest-path search over steps and states."""
+"""The fewest edits after which a path keeps to the table: an A* search over steps and states."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from typing import Literal, NamedTuple
 
 from tracekit.rules.machine import Machine
-from tracekit.rules.transitions import transition_kind
+from tracekit.rules.transitions import TransitionKind, transition_kind
 
 # Of equally many edits, swaps explain most and extra steps least. Giving up would mend any run, so it comes last.
 _SWAPPED, _SKIPPED, _EXTRA, _GIVING_UP = 1 << 20, (1 << 20) + 1, (1 << 20) + 2, 1 << 40
@@ -41,21 +41,33 @@ _START = _Standing(None, False, frozenset())
 _Node = tuple[int, _Standing]
 
 
+def _is_as_recorded(path: Sequence[PathStep], at: int, here: _Standing) -> bool:
+    return at <= len(path) and here[:2] == (path[at - 1] if at else _START)[:2]
+
+
 class Aligner:
     """All its searches together visit at most `budget` nodes."""
 
     def __init__(self, rules: Machine, budget: int) -> None:
         self._rules, self._budget = rules, budget
+        self._may_owe = rules.severity("missing-prerequisite") == "off"
+        self._may_ignore_failures = rules.severity("ignored-failure") == "off"
         self._after, self._additions = cache(self._standing_after), cache(self._possible_additions)
+
+    @property
+    def is_spent(self) -> bool:
+        return not self._budget
 
     def align(self, path: Sequence[PathStep], must_finish: bool) -> list[Edit] | None:
         """None if there is no repair, or if it takes too long to find. Without `must_finish`, the end may stay."""
         came: dict[_Node, tuple[_Node, Edit | None]] = {}
         goal, first = (len(path) + 1, _START), (0, _START)
-        waiting: list[tuple[int, int, _Node, _Node, Edit | None]] = [(0, 0, first, first, None)]
-        order = 0
-        while waiting and self._budget and len(came) < _MOST_VISITS:
-            cost, _, node, parent, edit = heappop(waiting)
+        waiting: list[tuple[int, int, int, _Node, _Node, Edit | None]] = [(0, 0, 0, first, first, None)]
+        order, least = 0, self._least_costs(path)
+        # Under overlap, only the findings know what a step left owing.
+        may_owe = self._may_owe or any(step.overlaps for step in path)
+        while waiting and not self.is_spent and len(came) < _MOST_VISITS:
+            _, _, cost, node, parent, edit = heappop(waiting)
             if node in came:
                 continue
             came[node] = parent, edit
@@ -66,16 +78,29 @@ class Aligner:
                     node, edit = came[node]
                     edits += [edit] if edit else []
                 return edits[::-1]
-            for price, following, edit in self._options(path, must_finish, *node):
+            for price, following, edit in self._options(path, must_finish, may_owe, *node):
                 order += 1
-                heappush(waiting, (cost + price, order, following, node, edit))
+                at, there = following
+                ahead = least[at + (not _is_as_recorded(path, at, there))]
+                heappush(waiting, (cost + price + ahead, order, cost + price, following, node, edit))
         return None
 
+    def _least_costs(self, path: Sequence[PathStep]) -> list[int]:
+        """From each position on, a lower bound that steers the search: one edit mends at most three moves in a row."""
+        least = [0] * (len(path) + 3)
+        for at, step in reversed(list(enumerate(path))):
+            is_fine = step.accepted or step.overlaps or path[at - 1].overlaps
+            if is_fine or self._after(_Standing(*path[at - 1][:2], frozenset()) if at else _START, step[:3], False):
+                least[at] = least[at + 1]
+            else:
+                least[at] = least[at + 3] + _SWAPPED
+        return least
+
     def _options(
-        self, path: Sequence[PathStep], must_finish: bool, at: int, here: _Standing
+        self, path: Sequence[PathStep], must_finish: bool, may_owe: bool, at: int, here: _Standing
     ) -> Iterator[tuple[int, _Node, Edit | None]]:
         size, after = len(path), self._after
-        as_recorded = here[:2] == (path[at - 1][:2] if at else _START[:2])
+        as_recorded = _is_as_recorded(path, at, here)
         if at == size:
             ending = self._rules.ending(here.state, "error" if here.failed else "ok", not here.owed)
             if ending == "succeeded" or (as_recorded and not must_finish):
@@ -84,7 +109,7 @@ class Aligner:
                 yield _GIVING_UP, (at + 1, _START), None
         else:
             step = path[at]
-            if there := after(here, step[:3], step.overlaps or (as_recorded and step.accepted)):
+            if there := after(here, step[:3], step.overlaps or (as_recorded and step.accepted), may_owe):
                 yield 0, (at + 1, there), None
                 if step.overlaps:  # Steps that overlap have no order to mend, and the run may go on from any of them.
                     yield 0, (at + 1, here._replace(owed=there.owed)), None
@@ -98,12 +123,17 @@ class Aligner:
         for price, state, there in self._additions(here):
             yield price, (at, there), Edit("skipped", at, state)
 
-    def _standing_after(self, here: _Standing, step: tuple[str, bool, str | None], accepted: bool) -> _Standing | None:
+    def _standing_after(
+        self, here: _Standing, step: tuple[str, bool, str | None], accepted: bool, may_owe: bool = False
+    ) -> _Standing | None:
         rules, (state, failed, event) = self._rules, step
         profile = rules.profile(state)
         left = {group for group, _ in here.owed if group not in profile.groups}
-        is_legal = transition_kind(rules, here.state, here.failed, state, event)
-        if not accepted and not (is_legal and all(rules.may_leave_early(group, state) for group in left)):
+        kind = transition_kind(rules, here.state, here.failed, state, event)
+        merges = rules.trace.repeats == "merge" and state == here.state and not failed
+        is_legal = merges or (kind and (kind is not TransitionKind.PAST_FAILURE or self._may_ignore_failures))
+        may_leave = (accepted and may_owe) or all(rules.may_leave_early(group, state) for group in left)
+        if not (may_leave and (accepted or is_legal)):
             return None
         inside = rules.profile(here.state).groups if here.state else ()
         entered = (group for group in rules.joins if group in profile.groups and group not in inside)

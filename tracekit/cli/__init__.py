@@ -21,6 +21,7 @@ from tracekit.wording import suggestion
 
 # In the order of the help page. Each is a function in the module of the same name.
 _COMMANDS = (
+    "scan",
     "lint",
     "learn",
     "init",
@@ -122,7 +123,8 @@ def main() -> None:
     Exits 0 when runs were checked and have no errors, 1 when errors were found, and 2 when it could not check.
 
     \b
-    Example:
+    Examples:
+      tracekit scan traces/
       tracekit lint traces/ --rules agent-loop
     """
 

@@ -1,6 +1,7 @@
 """The arguments of every command that reads traces."""
 
 import functools
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,10 @@ from tracekit.errors import NO_RULES, TracekitError
 if TYPE_CHECKING:
     from tracekit.results.results import Results
     from tracekit.rules.machine import Machine
+
+_WITHOUT_RULES = (
+    "\n  help: `tracekit scan TRACES` needs no rules, and `tracekit learn TRACES` drafts some from good runs"
+)
 
 
 def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -54,6 +59,8 @@ _EXECUTION_OPTIONS = {
 # The options that may be repeated, and what parses their values.
 _REPEATED = {"ignore": None, "ok_status": None, "rename": _pairs, "fields": _pairs}
 
+_MOST_TYPED = 3  # More files than this came from a pattern that the shell expanded.
+
 
 def _option(name: str, metavar: str, about: str) -> click.Option:
     flag = "--" + name.replace("_", "-")
@@ -68,12 +75,21 @@ class CheckRequest:
     execution: Mapping[str, str | None]
     """The period to check, and the resources to do it with."""
 
+    def as_typed(self) -> str:
+        """The traces and the flags that say how to read them, for another command line."""
+        words = list(self.traces) if len(self.traces) <= _MOST_TYPED else ["TRACES"]
+        for name, given in {**self.trace, **self.execution}.items():
+            pairs = [f"{key}={value}" for key, value in given.items()] if isinstance(given, dict) else None
+            values = pairs if pairs is not None else given if isinstance(given, tuple) else [given] * bool(given)
+            words += [word for value in values for word in ("--" + name.replace("_", "-"), str(value))]
+        return shlex.join(words)
+
     def machines(self, required: bool = False) -> list["Machine"]:
         from tracekit.api.rules import machines_of
 
         machines = machines_of(self.rules or None, self.trace)
         if required and machines[0].is_blank:
-            raise TracekitError(NO_RULES.format(flag="--rules "))
+            raise TracekitError(NO_RULES.format(flag="--rules ") + _WITHOUT_RULES)
         return machines
 
     def check(self, *, machines: list["Machine"] | None = None, **needs: Any) -> "Results":
@@ -91,14 +107,14 @@ class CheckRequest:
             return check(inputs, machines, OutputNeeds(**needs), period, resources, progress)
 
 
-def reads_traces(command: Command, *, required: bool = True, stored: bool = True) -> Command:
+def reads_traces(command: Command, *, required: bool = True, stored: bool = True, takes_rules: bool = True) -> Command:
     """Add the traces, `--rules` and the `trace` keys, and pass them to the command as one `CheckRequest`.
 
     Traces that are not `stored` come over the network, so there is no argument for them, and no size to plan for.
     """
 
     @functools.wraps(command)
-    def with_request(rules: tuple[str, ...], traces: tuple[str, ...] = (), **options: Any) -> Any:
+    def with_request(rules: tuple[str, ...] = (), traces: tuple[str, ...] = (), **options: Any) -> Any:
         trace = {name: options.pop(name) for name in _TRACE_OPTIONS}
         execution = {name: options.pop(name, None) for name in _EXECUTION_OPTIONS}
         return command(CheckRequest(traces, rules, trace, execution), **options)
@@ -114,7 +130,7 @@ def reads_traces(command: Command, *, required: bool = True, stored: bool = True
             shell_complete=rule_sources,
             help="A rule file, or a bundled one's name. Repeat it for several. Default: tracekit.yaml.",
         ),
-    ]
+    ][: None if takes_rules else -1]
     named = _TRACE_OPTIONS | (_EXECUTION_OPTIONS if stored else {})
     trace_options = [_option(name, *texts) for name, texts in named.items()]
     own = getattr(command, "__click_params__", [])

@@ -35,12 +35,12 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
         return document(
             summary=summary, **{name: with_iso_times(each) for name, each in views.items()}, refusals=refused
         )
-    parts = [[style(f"{_totals(summary)}; level {summary['level']}", "bold")]]
+    parts = [[style(f"{totals_line(summary)}; level {summary['level']}", "bold")]]
     groups = group_totals(results).rows(named=True) if by else []
     for totals in groups[:_MAX_GROUPS]:
         own = {name: frame.filter(group=totals["group"]) for name, frame in views.items()}
         first, *rest = _tables(own, totals, style)
-        parts += [[style(f"{by} = {totals['group']}", "guide"), _totals(totals), *first], *rest]
+        parts += [[style(f"{by} = {totals['group']}", "guide"), totals_line(totals), *first], *rest]
         parts += [list(map(visible, remarks(results, name, frame, totals["group"]))) for name, frame in own.items()]
     parts += [and_more(len(groups) - _MAX_GROUPS, "more group")] if groups else _tables(views, summary, style)
     parts += [] if groups else [list(map(visible, said))]
@@ -51,7 +51,7 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def _totals(summary: Totals) -> str:
+def totals_line(summary: Totals) -> str:
     parts = [count(summary["runs"], "run"), count(summary["steps"], "step")]
     parts.append(count(summary["retries"], "retry", "retries"))
     if summary.get("refused"):
@@ -75,11 +75,11 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, style: Style) ->
         "failures": _failures,
         "outliers": _outliers,
         "runs": _runs,
-        "trials": lambda frame, style: _rows(frame, style, ["k", "pass_all", "pass_any"], (), "row"),
-        "contrast": lambda frame, style: _rows(
+        "trials": lambda frame, style: _cut(frame, style, ["k", "pass_all", "pass_any"], (), "row"),
+        "contrast": lambda frame, style: _cut(
             frame, style, ["passed_share", "failed_share", "q", "feature"], (3,), "feature"
         ),
-        "errors": lambda frame, style: _rows(
+        "errors": lambda frame, style: _cut(
             frame, style, ["count", "runs", "state", "message", "example"], (2, 3, 4), "error"
         ),
     }
@@ -94,16 +94,24 @@ def _table(style: Style, rows: Sequence[Totals], columns: Sequence[str], left: S
     return table(style, heads, [[cell(name, row.get(name)) for name in columns] for row in rows], left)
 
 
-def _rows(frame: pl.DataFrame, style: Style, columns: Sequence[str], left: Sequence[int], noun: str) -> list[str]:
-    rows = [row | {"example": short_id(row.get("example", ""))} for row in frame.head(_MAX_ROWS).rows(named=True)]
-    return [*_table(style, rows, columns, left), *and_more(len(frame) - _MAX_ROWS, f"more {noun}")]
+def view_table(frame: pl.DataFrame, style: Style, columns: Sequence[str], left: Sequence[int]) -> list[str]:
+    rows = [row | {"example": short_id(row.get("example", ""))} for row in frame.rows(named=True)]
+    return _table(style, rows, columns, left)
+
+
+def _cut(frame: pl.DataFrame, style: Style, columns: Sequence[str], left: Sequence[int], noun: str) -> list[str]:
+    return [*view_table(frame[:_MAX_ROWS], style, columns, left), *and_more(len(frame) - _MAX_ROWS, f"more {noun}")]
+
+
+def state_table(states: pl.DataFrame, summary: Totals, style: Style, shown: pl.DataFrame, spread: bool = False) -> list[str]:
+    rows = [*shown.rows(named=True), *_in_no_step(summary, states)]
+    times = ["total_ms", "share", "p50_ms", "p95_ms", *(["max_ms", "peak_concurrency"] if spread else [])]
+    return _table(style, rows, ["state", "visits", "retries", "errors", *times, "tokens", "cost"]) if rows else []
 
 
 def _states(states: pl.DataFrame, summary: Totals, style: Style, spread: bool) -> list[str]:
-    rows = [*main_states(states, _MAX_ROWS).rows(named=True), *_in_no_step(summary, states)]
-    times = ["total_ms", "share", "p50_ms", "p95_ms", *(["max_ms", "peak_concurrency"] if spread else [])]
-    columns = ["state", "visits", "retries", "errors", *times, "tokens", "cost"]
-    return [*_table(style, rows, columns), *and_more(len(states) - _MAX_ROWS, "more state")] if rows else []
+    lines = state_table(states, summary, style, main_states(states, _MAX_ROWS), spread)
+    return [*lines, *and_more(len(states) - _MAX_ROWS, "more state")]
 
 
 def _in_no_step(summary: Totals, states: pl.DataFrame) -> list[Totals]:

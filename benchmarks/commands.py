@@ -55,6 +55,13 @@ def stats(corpus: Corpus) -> Command:
     return Command("stats", arguments, 0, corpus.milliseconds, answer, ("--format", "json"))
 
 
+def scan(corpus: Corpus) -> Command:
+    def answer(printed: Any) -> object:
+        return printed["summary"]["runs"], printed["findings"]
+
+    return Command("scan", ("-m", "tracekit", "scan", corpus.path), 0, (corpus.runs, []), answer, ("--format", "json"))
+
+
 def baseline(label: str, kind: str, corpus: Corpus) -> Command:
     def answer(printed: Any) -> object:
         return printed["illegal_transitions"], milliseconds_in(printed)

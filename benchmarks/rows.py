@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from commands import Command, baseline, guard_call, lint, read_bytes, stats
+from commands import Command, baseline, guard_call, lint, read_bytes, scan, stats
 from corpora import HERE, RUNS, Corpora
 
 
@@ -39,6 +39,11 @@ def _every_check(corpora: Corpora) -> list[Row]:
     bare = corpora.traffic("otlp")
     full = bare._replace(rules=str(HERE / "every_check.yaml"))
     return [Row("lint with every check (otlp)", lint(full), lint(bare, "a bare table"), 3, 2)]
+
+
+def _scan(corpora: Corpora) -> list[Row]:
+    corpus = corpora.traffic("otlp")
+    return [Row("scan (otlp)", scan(corpus), lint(corpus, "a bare table"), 2)]
 
 
 def _repairs(corpora: Corpora) -> list[Row]:
@@ -107,6 +112,7 @@ ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "otlp-script": partial(_against, "script", "otlp"),
     "pm4py": partial(_against, "pm4py", "events"),
     "every-check": _every_check,
+    "scan": _scan,
     "repairs": _repairs,
     "small-file": _small_file,
     "many-files": _many_files,

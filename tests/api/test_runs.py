@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import tracekit
-from tests.support.cases import ABC, EPOCH, events
+from tests.support.cases import ABC, EPOCH, SAMPLES, events
 
 TRAILS = {"good": "a b c", "skips": "a c", "breaks": "a b!", "open": "a b"}
 FIELDS = {"good": ("m", "x"), "skips": ("m", "y"), "breaks": ("n", "x"), "open": ("m", "x")}
@@ -38,6 +38,38 @@ def test_a_filter_gives_the_views_of_those_runs_alone(runs, by):
     assert ("skipped 2 runs that a filter left out" in picked.notes, runs.notes) == (True, [])
 
 
+@pytest.mark.parametrize(
+    ("condition", "picked"),
+    [
+        ((pl.col("team") == "x") & (pl.col("outcome") == "failed"), "q"),
+        (pl.col("reward") > 9.5, "p"),
+        (pl.col("reward").is_null(), "r"),
+        (pl.col("cached"), "q"),
+        (pl.col("agent") == "007", "p"),
+        (pl.col("month") == "2027-01", "pqr"),
+    ],
+)
+def test_a_filter_reads_fields_of_the_traces(condition, picked):
+    fields = {
+        "p": {"team": "x", "reward": 10, "cached": False, "agent": "007"},
+        "q": {"team": "x", "reward": 0.5, "cached": True, "agent": "7", "status": "error"},
+        "r": {"team": "y"},
+    }
+    runs = tracekit.load([{"run_id": run, "state": "a", "ts": EPOCH, **own} for run, own in fields.items()])
+    assert "".join(runs.filter(condition).runs["run"]) == picked
+
+
+def test_a_filter_gives_the_same_when_spilled():
+    whole = [tracekit.load(SAMPLES / "simulated/tickets.jsonl", "ticket-to-pr", memory=m) for m in (None, "300KB")]
+    held, spilled = (each.filter(pl.col("steps") > 6, prompt_version="v2") for each in whole)
+    assert len(spilled._results.main.parts) > 1
+    for view in ("states", "transitions", "paths", "failures", "outliers", "runs"):
+        assert_frame_equal(spilled.stats(view), held.stats(view))
+    assert_frame_equal(spilled.findings, held.findings)
+    assert spilled.diagram().mermaid() == held.diagram().mermaid()
+    assert next(iter(spilled)).timeline() == next(iter(held)).timeline()
+
+
 def test_a_filtered_report_has_no_other_run(runs, tmp_path):
     runs.filter(run="breaks").report(page := tmp_path / "report.html")
     assert ('"breaks"' in page.read_text(), '"skips"' in page.read_text()) == (True, False)
@@ -47,11 +79,13 @@ def test_a_filtered_report_has_no_other_run(runs, tmp_path):
     ("predicates", "constraints", "message"),
     [
         ([], {"outcome": "paused"}, "no run fits, out of 4"),
-        ([], {"outcom": "failed"}, "no column `outcom`; did you mean `outcome`"),
-        ([pl.col("step") > 1], {}, "no column `step`; did you mean `steps`"),
+        ([], {"outcom": "failed"}, "no column `outcom`, .*; did you mean `outcome`"),
+        ([pl.col("stepz") > 1], {}, "no column `stepz`, .*; did you mean `steps`"),
         ([pl.col("steps") + 1], {}, "true-or-false"),
         (["steps > 1"], {}, "true-or-false"),
         ([lambda run: True], {}, "true-or-false"),
+        ([], {"team": "z"}, "no run fits, out of 4; `team` is x, y"),
+        ([], {"team": 1}, "`team` is String"),
         ([], {}, "give a condition"),
     ],
 )

@@ -31,6 +31,13 @@ def test_filters(show, filters, picked):
     assert [run["run"] for run in json.loads(show(*filters.split(), "--format", "json").stdout)["runs"]] == picked
 
 
+def test_a_run_is_found_without_the_name_of_its_file():
+    runs = tracekit.load([event for run in ("x.json#t1", "x.json#t2", "y.json#t2") for event in events("a", run)])
+    assert runs["t1"].id == "x.json#t1"
+    with pytest.raises(KeyError, match="is in several files"):
+        runs["t2"]
+
+
 def test_a_state_that_does_not_exist_is_an_error(show):
     assert show("--state", "bb").exit_code == 2
 

@@ -6,7 +6,7 @@ import shlex
 import click
 import pytest
 
-from tests.support.cases import SAMPLES
+from tests.support.cases import SAMPLES, events
 from tracekit.cli import main
 
 CONTEXT = click.Context(main)
@@ -54,3 +54,22 @@ def test_a_wrong_command_line_names_its_cause_and_fix(cli, line, said):
 def test_a_dash_is_stdout(cli, folder, tmp_path, name, begins):
     assert cli(name, LOAN, "-o", "-").stdout.lstrip().startswith(begins)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--limit 1 --limit=2", ["--limit was given 2 times; only the last, `2`, is used"]),
+        ("--rename a=x --rename a=y", ["--rename takes one value for `a`; only the last, `y`, is used"]),
+        ("--rename a=x --rename b=y --state x --state y --oneline --oneline", []),
+    ],
+)
+def test_no_value_of_a_flag_is_dropped_in_silence(cli, folder, flags, said):
+    done = cli("show", folder("t.jsonl", events("a b")), *flags.split())
+    assert (done.exit_code, done.stderr.splitlines()) == (0, [f"note: {each}" for each in said])
+
+
+def test_each_error_condition_marks_its_steps(cli, folder):
+    trace = folder("t.jsonl", [event | {"code": code} for code, event in enumerate(events("a b c"))])
+    done = cli("show", trace, "--oneline", "--error-when", "code = 0", "--error-when", "code = 2")
+    assert "a! > b > c!" in done.stdout

@@ -93,11 +93,12 @@ def load(
     results = replace(check(inputs, machines, needs, period, resources), baseline=accepted)
 
     def read_split(by: tuple[str, ...]) -> Results:
+        again = f"looking for the field `{split_name(by)}` reads the input again"
         if any(file.size is None for file in inputs.files):
-            raise TracekitError("`by` reads the input again, and a pipe can be read only once; save it to a file")
+            raise TracekitError(f"{again}, and a pipe can be read only once; save it to a file")
         split = check(inputs, machines, OutputNeeds(cost=True, scores=True, errors=True, by=by), period, resources)
         if split.main.step_count != results.main.step_count or not split.run_names.equals(results.run_names):
-            raise TracekitError("`by` reads the input again, and it has changed since it was loaded; load it again")
+            raise TracekitError(f"{again}, and it has changed since it was loaded; load it again")
         return split
 
     return Runs(results, read_split, FilesRead(machines, inputs.files, baseline, os.getcwd()))
@@ -122,8 +123,11 @@ class Runs:
         self._split: dict[tuple[str, ...], Results] = {}
 
     def filter(self, *predicates: pl.Expr, **constraints: object) -> "Runs":
-        """Only the runs that fit every condition on the columns of `runs`, as in `DataFrame.filter`."""
-        kept = fitting_runs(self.runs, predicates, constraints)
+        """Only the runs that fit every condition, as in `DataFrame.filter`.
+
+        A name is a column of `runs`, or else a field as for `by`, which reads the input again.
+        """
+        kept = fitting_runs(self.runs, predicates, constraints, self._split_by)
         return Runs(only_runs(self._results, kept), lambda by: only_runs(self._read_split(by), kept), self._read)
 
     @cached_property

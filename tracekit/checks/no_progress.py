@@ -71,7 +71,7 @@ def _repeats(one: RunStep, other: RunStep) -> bool:
     return one.failed == other.failed and is_known and _asks_the_same(one, other) and _same("result", one, other)
 
 
-class _Loops(Fold[_Loop | None, dict[str | None, _Calls]]):
+class _Cycles(Fold[_Loop | None, dict[str | None, _Calls]]):
     """The loop that the step completes or, with `before`, that it would go on with. Each actor has its own."""
 
     follows = ("*",)
@@ -129,7 +129,7 @@ class NoProgress(Rule):
     def __init__(self, machine: Machine, moment: Moment) -> None:
         super().__init__(machine, Scope(moment=moment))
         self.provisional = moment is Moment.BEGIN
-        self.loop = self.ask(_Loops(machine, before=self.provisional))
+        self.loop = self.ask(_Cycles(machine, before=self.provisional))
         most = min([_MOST, *(limit for _, _, limit in machine.having(KEY))])
         self.screen = Computed(lambda *signs: all(signs), CountExceeds(most, per="state"), Matches("args", ""))
 

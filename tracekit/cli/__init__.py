@@ -14,8 +14,8 @@ from typing import Any
 
 import click
 
-from tracekit.cli.terminal import print_error, standard_streams
-from tracekit.cli.usage import usage_error
+from tracekit.cli.terminal import note, print_error, standard_streams
+from tracekit.cli.usage import dropped_values, usage_error
 from tracekit.errors import TracekitError
 from tracekit.wording import suggestion
 
@@ -70,7 +70,10 @@ class _Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, click.Command | None, Any]:
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:
             raise TracekitError(f"unknown command `{args[0]}`; {suggestion(args[0], _COMMANDS)}")
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            note(dropped_values(command, rest))
+        return name, command, rest
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:

@@ -10,7 +10,7 @@ import click
 
 from tracekit.cli.completion import rule_sources
 from tracekit.cli.options import Command
-from tracekit.cli.terminal import progress_bar, restore_interrupt_handler
+from tracekit.cli.terminal import note, progress_bar, restore_interrupt_handler
 from tracekit.errors import NO_RULES, TracekitError
 
 if TYPE_CHECKING:
@@ -26,7 +26,15 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     pairs = [each.partition("=") for text in given for each in (text.split(",") if text.count("=") > 1 else [text])]
     if not all(name and value for name, _, value in pairs):
         raise click.BadParameter(f"a name or a value is missing; write it as {option.metavar}")
-    return {name.strip(): value.strip() for name, _, value in pairs}
+    last = {name.strip(): value.strip() for name, _, value in pairs}
+    for name in dict.fromkeys(name.strip() for name, _, value in pairs if last[name.strip()] != value.strip()):
+        note([f"{option.opts[0]} takes one value for `{name}`; only the last, `{last[name]}`, is used"])
+    return last
+
+
+def _any_of(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """To drop a condition would let the steps that it marks pass."""
+    return " or ".join(f"({each})" for each in given) if given[1:] else next(iter(given), None)
 
 
 # The metavar and the help of each option.
@@ -42,7 +50,10 @@ _TRACE_OPTIONS = {
     "repeats": ("merge|keep", "With merge, a state logged twice in a row is one step."),
     "fields": ("FIELD=NAME", "Your own name for an event's run, state, time, ..."),
     "time_format": ("FORMAT", "How times are written, such as '%d/%m/%Y %H:%M'."),
-    "error_when": ("CONDITION", "A step for which this holds has failed, though it is not marked."),
+    "error_when": (
+        "CONDITION",
+        "A step for which this holds has failed, though it is not marked. Repeat it for any of several.",
+    ),
     "ok_status": ("WORD", "Your own word for an event's status that means success."),
     "edge": ("TIME", "Runs within this time of the input's start or end may be cut, such as 5m."),
     "score": ("FIELD", "The field with a run's grade: a number, true or false."),
@@ -57,7 +68,7 @@ _EXECUTION_OPTIONS = {
     "engine": ("local|ray", "With ray, work on the cluster at RAY_ADDRESS, or else on a local one."),
 }
 # The options that may be repeated, and what parses their values.
-_REPEATED = {"ignore": None, "ok_status": None, "rename": _pairs, "fields": _pairs}
+_REPEATED = {"ignore": None, "ok_status": None, "rename": _pairs, "fields": _pairs, "error_when": _any_of}
 
 _MOST_TYPED = 3  # More files than this came from a pattern that the shell expanded.
 

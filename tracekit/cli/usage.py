@@ -1,6 +1,7 @@
 """Errors in the command line, in the form of all other errors: the cause, and the fix."""
 
 import re
+from collections import Counter
 
 import click
 
@@ -32,6 +33,17 @@ def usage_error(error: click.UsageError, context: click.Context) -> TracekitErro
     cause = error.message.rstrip(".")
     cause = f"{_name(error.param)}: {cause}" if isinstance(error, click.BadParameter) and error.param else cause
     return TracekitError(cause[:1].lower() + cause[1:] + ("" if "; " in cause else f"; {see}"))
+
+
+def dropped_values(command: click.Command, arguments: list[str]) -> list[str]:
+    """A note for each option that takes one value and was given several. Scripts rely on the last one winning."""
+    context = click.Context(command, resilient_parsing=True, **command.context_settings)
+    values, _, given = command.make_parser(context).parse_args(list(arguments))
+    return [
+        f"{_name(option)} was given {times} times; only the last, `{values[option.name]}`, is used"
+        for option, times in Counter(given).items()
+        if times > 1 and isinstance(option, click.Option) and option.name and not (option.multiple or option.is_flag)
+    ]
 
 
 def _name(parameter: click.Parameter) -> str:

@@ -103,7 +103,9 @@ def _cut(frame: pl.DataFrame, style: Style, columns: Sequence[str], left: Sequen
     return [*view_table(frame[:_MAX_ROWS], style, columns, left), *and_more(len(frame) - _MAX_ROWS, f"more {noun}")]
 
 
-def state_table(states: pl.DataFrame, summary: Totals, style: Style, shown: pl.DataFrame, spread: bool = False) -> list[str]:
+def state_table(
+    states: pl.DataFrame, summary: Totals, style: Style, shown: pl.DataFrame, spread: bool = False
+) -> list[str]:
     rows = [*shown.rows(named=True), *_in_no_step(summary, states)]
     times = ["total_ms", "share", "p50_ms", "p95_ms", *(["max_ms", "peak_concurrency"] if spread else [])]
     return _table(style, rows, ["state", "visits", "retries", "errors", *times, "tokens", "cost"]) if rows else []

@@ -1,6 +1,6 @@
 """Choosing runs: by id, by what happened in them, or by rank."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,38 +13,70 @@ from tracekit.results.layer import is_called
 from tracekit.results.results import Results
 from tracekit.results.tables import run_table
 from tracekit.rules.patterns import fits
-from tracekit.wording import listing, suggestion
+from tracekit.steps.splits import SPLIT_BY
+from tracekit.wording import clipped, listing, suggestion
 
 _OF_THE_WHOLE = "counts of what was skipped, refused, unpriced or judged are from before the filter"
 
 
 def run_named(results: Results, beginning: str) -> str:
-    """The run with this id, or the only one whose id begins so."""
+    """The run with this id, or the only one whose id begins so. Of the id `FILE#NAME`, the name alone will do."""
     names = results.main.runs["run"].cast(pl.String)
     fitting = [beginning] if beginning in names else names.filter(names.str.starts_with(beginning)).to_list()
+    cause = "begins several ids" if fitting else "is in several files"
+    fitting = fitting or names.filter(names.str.ends_with("#" + beginning)).to_list()
     if len(fitting) != 1:
-        cause = "begins several ids" if fitting else "is no run's id"
+        cause = cause if fitting else "is no run's id"
         likely = fitting or names.filter(names.str.contains(beginning, literal=True)).to_list() or names
         raise TracekitError(f"`{beginning}` {cause}; choose from {listing(sorted(likely), 'or', most=5)}")
     return str(fitting[0])
 
 
-def fitting_runs(runs: pl.DataFrame, predicates: Sequence[Any], constraints: Mapping[str, Any]) -> pl.Series:
-    """The ids of the runs that Polars' `filter` keeps."""
+def fitting_runs(
+    runs: pl.DataFrame,
+    predicates: Sequence[Any],
+    constraints: Mapping[str, Any],
+    split_by: Callable[[Sequence[str]], Results],
+) -> pl.Series:
+    """The ids of the runs that Polars' `filter` keeps. A name that is no column is a field of the traces."""
     if not predicates and not constraints:
         raise TracekitError('filter: give a condition, such as outcome="failed" or pl.col("steps") > 20')
     named = (name for each in predicates if isinstance(each, pl.Expr) for name in each.meta.root_names())
-    for name in (*named, *constraints):
-        if name not in runs.columns:
-            raise TracekitError(f"filter: runs have no column `{name}`; {suggestion(name, runs.columns)}")
+    names = list(dict.fromkeys([*named, *constraints]))
+    if fields := [name for name in names if name not in runs.columns]:
+        runs = _with_fields(runs, split_by(fields).main.runs, fields)
     try:
         kept = runs.filter(*predicates, **constraints)["run"]
     except (pl.exceptions.PolarsError, TypeError) as error:
-        cause = str(error).partition("\n")[0]
-        raise TracekitError(f"filter: {cause}; give a true-or-false condition on the columns of `.runs`") from None
+        cause, types = str(error).partition("\n")[0], "".join(f"; `{name}` is {runs.schema[name]}" for name in names)
+        raise TracekitError(f"filter: {cause}{types}; give a true-or-false condition on a run") from None
     if kept.is_empty():
-        raise TracekitError(f"filter: no run fits, out of {len(runs):,}; see their values in `.runs`")
+        found = (f"; `{name}` is {_some_values(runs[name])}" for name in names)
+        raise TracekitError(f"filter: no run fits, out of {len(runs):,}{''.join(found)}")
     return kept
+
+
+def _with_fields(runs: pl.DataFrame, split: pl.DataFrame, fields: Sequence[str]) -> pl.DataFrame:
+    for field in fields:
+        if not split[SPLIT_BY + field].count():
+            hint = suggestion(field, runs.columns)
+            raise TracekitError(f"filter: runs have no column `{field}`, and none has such a field; {hint}")
+    values = split.select(pl.col("run").cast(pl.String), **{each: _typed(split[SPLIT_BY + each]) for each in fields})
+    return runs.join(values, on="run", how="left", maintain_order="left")
+
+
+def _typed(texts: pl.Series) -> pl.Series:
+    """Fields are read as text. Ids such as `007`, and those too long for an integer, stay text."""
+    if texts.str.contains(r"^(?i:true|false)$").all():
+        return texts.str.to_lowercase() == "true"
+    if texts.str.contains(r"^-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?$").all():
+        return texts.cast(pl.Float64 if texts.str.contains(".", literal=True).any() else pl.Int64)
+    return texts
+
+
+def _some_values(column: pl.Series) -> str:
+    values = column.drop_nulls().unique().sort()
+    return listing([clipped(str(each)) for each in values.head(5)] + ["..."] * (len(values) > 5)) or "always null"
 
 
 def only_runs(results: Results, kept: pl.Series) -> Results:

@@ -26,6 +26,7 @@ def graded(runs, task_of):
 def test_the_published_figures(airline, tmp_path):
     assert airline.trials["pass_all"].round(3).to_list() == [0.42, 0.273, 0.22, 0.2]
     assert airline.errors["count"][0] == 24
+    assert airline.contrast["feature"][0] == "visits transfer_to_human_agents"
     assert all(airline.plot(view).data for view in ("trials", "errors"))
     airline.report(tmp_path / "r.html")
     assert "84 passed, 116 failed" in (tmp_path / "r.html").read_text(encoding="utf-8")
@@ -38,7 +39,8 @@ def test_shuffled_scores_show_no_difference(airline, block):
     blocks = [runs["passed"][at : at + block] for at in range(0, len(runs), block)]
     for _ in range(20):
         chance.shuffle(blocks)
-        claims += len(contrast(airline._results, runs.with_columns(pl.concat(blocks)))) > 0
+        found = contrast(airline._results, runs.with_columns(pl.concat(blocks)))
+        claims += (found["q" if block == 1 else "q_by_task"] <= 0.05).any()
     assert claims <= 1
 
 
@@ -49,7 +51,7 @@ def test_shuffled_scores_show_no_difference(airline, block):
 def test_a_contrast_needs_enough_tasks(size, tasks, found, said):
     runs = graded(size, lambda n: n % tasks)
     assert runs.contrast["feature"].to_list() == found
-    assert said in contrast_remarks(runs._results, runs._results.main.runs, bool(found))[-1]
+    assert said in contrast_remarks(runs._results, runs._results.main.runs, runs.contrast)[-1]
     assert runs.plot("contrast").layout.title.subtitle.text.count(said) == 1
 
 

@@ -12,7 +12,8 @@ from tracekit.wording import count
 
 _LEVEL = 0.05
 _MIN_RUNS = 5  # On each side, and also with and without a feature.
-_COLUMNS = {"feature": pl.String, "passed_share": pl.Float64, "failed_share": pl.Float64, "p": pl.Float64}
+_COLUMNS = {"feature": pl.String, "passed_share": pl.Float64, "failed_share": pl.Float64, "q": pl.Float64}
+_COLUMNS |= {"q_by_task": pl.Float64}
 _RUN = pl.col("run").cast(pl.String)
 
 
@@ -20,15 +21,17 @@ def contrast(results: Results, runs: pl.DataFrame) -> pl.DataFrame:
     """The features that differ beyond chance among some runs, the strongest first."""
     sides = _sides(results, runs)
     rows = [] if _too_few(sides) else _tested(_features(results, sides), sides)
-    tests = pl.DataFrame(rows, _COLUMNS, orient="row").sort("p", "feature")
-    # Benjamini and Hochberg's correction for the number of comparisons.
-    q = (pl.col("p") * pl.len() / pl.int_range(1, pl.len() + 1)).cum_min(reverse=True).round_sig_figs(3)
-    found = tests.with_columns(q=q).drop("p").filter(pl.col("q") <= _LEVEL)
+    tests = pl.DataFrame(rows, _COLUMNS, orient="row")
+    for name in ("q_by_task", "q"):
+        # Benjamini and Hochberg's correction for the number of comparisons.
+        q = (pl.col(name) * pl.len() / pl.int_range(1, pl.len() + 1)).cum_min(reverse=True).round_sig_figs(3)
+        tests = tests.sort(name, "feature").with_columns(q)
+    found = tests.filter(pl.col("q") <= _LEVEL)
     gap = (pl.col("passed_share") - pl.col("failed_share")).abs()
     return found.sort("q", -gap, "feature")
 
 
-def contrast_remarks(results: Results, runs: pl.DataFrame, found: bool) -> list[str]:
+def contrast_remarks(results: Results, runs: pl.DataFrame, found: pl.DataFrame) -> list[str]:
     """Which runs were compared, and what may be concluded."""
     sides = _sides(results, runs)
     good, bad = count(int(sides["passed"].sum()), "run"), int((~sides["passed"]).sum())
@@ -37,8 +40,10 @@ def contrast_remarks(results: Results, runs: pl.DataFrame, found: bool) -> list[
         compared = f"no scores, so {good} with no failed step or error finding, against {bad:,} with one"
     if _too_few(sides):
         return [compared, f"too few runs to tell: each side needs {_MIN_RUNS}, of different tasks"]
-    verdict = "this shows association, not cause" if found else "no difference is larger than chance explains"
-    return [compared, verdict]
+    if found.is_empty():
+        return [compared, "no difference is larger than chance explains"]
+    doubt = "" if (found["q_by_task"] <= _LEVEL).any() else "; the tasks are too few to say that it holds for others"
+    return [compared, "this shows association, not cause" + doubt * sides["task"].is_duplicated().any()]
 
 
 def _has_scores(results: Results) -> bool:
@@ -86,11 +91,11 @@ def _features(results: Results, sides: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(found).drop_nulls()
 
 
-def _tested(features: pl.DataFrame, sides: pl.DataFrame) -> list[tuple[str, float, float, float]]:
-    """A feature must pass two tests, and gets the larger p-value.
+def _tested(features: pl.DataFrame, sides: pl.DataFrame) -> list[tuple[str, float, float, float, float]]:
+    """Each feature's shares, and two p-values.
 
-    Fisher's test is exact, but takes runs as independent. Trials of one task are not, so a score test sums the
-    evidence within each task, and takes its variance from those sums.
+    Fisher's test is exact for these runs. Trials of one task are alike, so they say less about other tasks. For that, a
+    score test sums the evidence within each task, and takes its variance from those sums.
     """
     size, passed = len(sides), int(sides["passed"].sum())
     sides = sides.with_columns(residual=pl.col("passed").cast(pl.Float64) - passed / size)
@@ -109,5 +114,5 @@ def _tested(features: pl.DataFrame, sides: pl.DataFrame) -> list[tuple[str, floa
         variance = square - 2 * share * cross + share**2 * spread
         by_task = math.erfc(abs(evidence) / math.sqrt(2 * variance)) if variance > 1e-9 else 1.0
         exact = min(1.0, 2 * min(rate_rise(good, bad), rate_rise(bad, good)))
-        rows.append((feature, good.share, bad.share, max(by_task, exact)))
+        rows.append((feature, good.share, bad.share, exact, max(by_task, exact)))
     return rows

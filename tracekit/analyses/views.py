@@ -47,7 +47,7 @@ def remarks(results: Results, view: str, frame: pl.DataFrame, group: str | None 
     """The sentences that belong beside a view's rows, or beside those of one group."""
     runs = results.main.runs if group is None else results.main.runs.filter(group=group)
     if view == "contrast":
-        return contrast_remarks(results, runs, found=len(frame) > 0)
+        return contrast_remarks(results, runs, frame)
     return trial_remarks(runs) if view == "trials" else []
 
 

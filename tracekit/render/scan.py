@@ -19,7 +19,7 @@ _WIDTH = 76
 
 
 def scan_json(results: Results) -> str:
-    totals, views = overview(results, "states", None)
+    totals, views = overview(results, "states")
     return document(
         summary=results.summary | {name: totals[name] for name in ("tokens", "cost")},
         findings=finding_table(results),
@@ -31,7 +31,7 @@ def scan_json(results: Results) -> str:
 
 def scan_text(results: Results, traces: str, style: Style) -> str:
     """`traces` are the arguments that name the same runs to another command."""
-    totals, views = overview(results, "states", None)
+    totals, views = overview(results, "states")
     errors, states = analyse(results, "errors"), views["states"]
     parts = [
         [style(f"Read {totals_line(totals)}", "bold"), *map(style, _input_lines(results))],
@@ -55,7 +55,7 @@ def scan_text(results: Results, traces: str, style: Style) -> str:
         found = analyse(results, "contrast")
         rows = view_table(found.head(_ROWS), style, ["passed_share", "failed_share", "feature"], (2,))
         said = remarks(results, "contrast", found)[-1]
-        parts.append([style("What sets failed runs apart", "bold") + f": {said}", *(rows if len(found) else ())])
+        parts.append([style("What sets failed runs apart", "bold"), *(rows if len(found) else ()), f"({said})"])
     parts.append([style("Next", "bold"), *map(style, _next_commands(results, traces))])
     return "\n\n".join("\n".join([head, *(f"  {line}" for line in lines)]) for head, *lines in parts)
 

@@ -46,8 +46,10 @@ def _limit(rows: pl.DataFrame) -> pl.Expr:
     cut = pl.col("out_of_tokens") & (pl.col("gave_up") | (_IS_MODEL & pl.col("is_last")))
     # Only some of the spans that an error passes through have its message.
     kind = pl.when(cut.any().over("run")).then(pl.lit("tokens")).otherwise(pl.lit("steps"))
-    is_step = rows["role"].is_null() & holding(rows["parent"], (rows["role"] == "model").fill_null(False))
-    is_outside_steps = (pl.col("answers_at_limit") & _IS_OK).gather("parent") & pl.lit(is_step).any().over("parent")
+    is_outside_steps = rows.select((pl.col("answers_at_limit") & _IS_OK).gather("parent")).to_series()
+    if is_outside_steps.any():
+        is_step = rows["role"].is_null() & holding(rows["parent"], (rows["role"] == "model").fill_null(False))
+        is_outside_steps &= rows["parent"].is_in(rows["parent"].filter(is_step).implode())
     is_forced = _IS_MODEL & pl.col("is_last") & is_outside_steps
     return pl.coalesce(stated, pl.when(cut | pl.col("gave_up") | is_forced).then(kind))
 

@@ -7,6 +7,9 @@ export PATH := $(CURDIR)/$(BIN):$(CURDIR)/build/tools/bin:$(PATH)
 .PHONY: images demo test test-lowest lint bench docs browser-tools actionlint cluster-tools
 
 demo: .venv/installed
+	@echo '$$ tracekit scan sample_traces/recommended'
+	@$(BIN)/tracekit scan sample_traces/recommended; test $$? -eq 1
+	@echo
 	@echo '$$ tracekit lint sample_traces/loan --rules loan'
 	@$(BIN)/tracekit lint sample_traces/loan --rules loan; test $$? -eq 1
 	@echo

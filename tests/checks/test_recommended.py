@@ -177,3 +177,11 @@ def test_on_real_runs():
     findings = tracekit.load(PUBLIC / "tau-runs", "recommended").findings
     runs = dict(findings.select("check", "run").unique()["check"].value_counts().rows())
     assert runs == {"no-progress": 18, "cut-off": 6, "invented-id": 5}
+
+
+@pytest.mark.parametrize(("said", "findings"), [("refund W4410", []), ("refund it", ["invented-id pay"])])
+def test_messages_that_were_spared_are_read_when_they_matter(monkeypatch, said, findings):
+    monkeypatch.setattr("tracekit.steps.spans.describe.looks_doubtful", lambda _: False)
+    sent = json.dumps([{"role": "user", "content": said}])
+    model, tool = f"model m 0-5 'gen_ai.input.messages={sent}'", """tool pay 6-9 'args={"order": "W4410"}'"""
+    assert found(load(spans(f"agent main 0-10\n  {model}\n  {tool}"), "recommended")) == findings

@@ -101,6 +101,7 @@ def _outputs(folder):
     for line in (
         ["lint", LOAN, "--rules", gated, "--coverage"],
         ["lint", LOAN / "adk-ok.jsonl", "--rules", "agent-loop", "--coverage"],
+        ["scan", LOAN.parent / "recommended"],
         ["check", unsound],
         ["inspect", cut],
         ["show", LOAN, "--rules", "loan"],

@@ -24,6 +24,11 @@ from tracekit.rules.shapes import NAMES, RuleKey
 from tracekit.values import as_text, parsed
 from tracekit.wording import clipped
 
+_ID_NAME = r"(?:(?:^|[_\W])(?i:(?:uu|gu)?ids?)|[a-z](?:Id|ID)s?)$"
+_ID = re.compile(r"(?=.*\d)#?[\w-]{4,80}")
+_CODE = r"#?[A-Z]{1,4}[-_]?\d{4,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_STANDARD = re.compile(r"(?:ISO|RFC|PEP|CVE|IEEE|FY|ES)[-_]?\d+")
+_SIGN = rf'(?i:ids?)"\s*:\s*(?:\[|"?#?[\w-]{{4}})|"(?:{_CODE})"'
 KEY = RuleKey[tuple[str, ...]](
     State, "new_ids", NAMES, "For `invented-id`: the arguments whose ids the agent may choose, such as args.key."
 )
@@ -34,12 +39,8 @@ CHECK = Check(
     default="off",
     reads=["args", "result", HEARD, SAID, RESULTS],
     needs=Requirement(["args", SAID], "the messages and the calls' arguments"),
+    sign=_SIGN,
 )
-_ID_NAME = r"(?:(?:^|[_\W])(?i:(?:uu|gu)?ids?)|[a-z](?:Id|ID)s?)$"
-_ID = re.compile(r"(?=.*\d)#?[\w-]{4,80}")
-_CODE = r"#?[A-Z]{1,4}[-_]?\d{4,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_STANDARD = re.compile(r"(?:ISO|RFC|PEP|CVE|IEEE|FY|ES)[-_]?\d+")
-_SIGN = rf'(?i:ids?)"\s*:|"(?:{_CODE})"'
 
 
 def _ids(value: object, path: str) -> Iterator[tuple[str, str]]:

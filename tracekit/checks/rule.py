@@ -52,6 +52,8 @@ class Check(NamedTuple):
     reads: Sequence[str] = ()
     """The paths that it reads when it is on, though no rule file names them."""
     needs: Requirement | None = None
+    sign: str = ""
+    """A pattern for the arguments that it cannot pass without the messages."""
 
 
 def is_on(check: Check, machine: Machine) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from tracekit.checks.rule import Breach, Check, Requirement, Rule, Scope, is_on
 from tracekit.conditions.names import SCHEMA
-from tracekit.facts.own import IS_CALL, ValueAt
+from tracekit.facts.own import IS_CALL, Matches, ValueAt
 from tracekit.facts.query import Facts
 from tracekit.rules.machine import Machine
 from tracekit.wording import nearest
@@ -28,7 +28,8 @@ class ToolRule(Rule):
     of_calls = True
 
     def __init__(self, machine: Machine) -> None:
-        super().__init__(machine, Scope(where=[IS_CALL]))
+        has_schema = [Matches(SCHEMA, "")] if machine.trace.offered is None else []
+        super().__init__(machine, Scope(where=[IS_CALL, *has_schema]))
         self._recorded = self.ask(ValueAt(SCHEMA))
 
     def schema(self, step: Facts) -> str | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tracekit.checks.registry import data_paths
+from tracekit.conditions.names import HEARD
 from tracekit.execute.options import OutputNeeds
 from tracekit.execute.spill import all_columns, without_empty_columns
 from tracekit.execute.threads import prefetch
@@ -18,10 +19,10 @@ from tracekit.read.fields import CONVERTED, RECORDED
 from tracekit.read.inputs import Inputs
 from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
-from tracekit.rules.paths import ATTRIBUTE
+from tracekit.rules.paths import ATTRIBUTE, named_paths
 from tracekit.rules.readings import result_readers
 from tracekit.steps.activities import OWN_ERROR
-from tracekit.steps.conversation import source_fields
+from tracekit.steps.conversation import needs_conversation, source_fields
 from tracekit.steps.converted import describe_converted
 from tracekit.steps.events.fields import describe_events, other_keys
 from tracekit.steps.events.record import describe_record, optional_line_keys
@@ -130,7 +131,13 @@ def describe_batch(
     rows, data = batch.rows, paths_for(rules, needs)
     if batch.kind == "spans":
         diagnostics.dialects |= dialects_in(rows) if needs.dialects else set()
-        yield "spans", describe_spans(rows, data, needs.calls)
+        asked = needs.calls or needs.all_messages or needs_conversation([*named_paths(rules), *needs.paths])
+        yield (
+            "spans",
+            describe_spans(
+                rows, data, needs.calls, diagnostics if {HEARD, "args", "result"} <= {*data} and not asked else None
+            ),
+        )
         return
     if has_any(rows, _CONVERTED_COLUMN):
         converted, rows = _split_by(rows, _CONVERTED_COLUMN)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from tracekit.conditions.names import SAID
 from tracekit.errors import TracekitError
 from tracekit.execute.options import OUTSIDE, TIMELESS
 from tracekit.execute.partition import CheckedRuns, PartitionResult
@@ -50,7 +51,7 @@ def merged(
     if not visited and (not rules.is_policy or is_blind or (fits_some_level and not step_count)):
         raise _no_state_error(rules, level, summary.surveys)
     judged = sum((outcome.judged for outcome in outcomes), Counter[str]())
-    paths = {path for outcome in outcomes for path in outcome.paths}
+    paths = {path for outcome in outcomes for path in outcome.paths} | ({SAID} if own.spared_messages else set())
     return Layer(
         rules=rules,
         level=level,

@@ -35,6 +35,8 @@ class OutputNeeds:
     """The fields that split the runs into groups."""
     calls: bool = False
     """Models' messages are searched for tool calls. `check` turns this on when it finds runs without tool spans."""
+    all_messages: bool = False
+    """`check` turns this on when it has spared some messages, and then needs them."""
     content: bool = False
     """Arguments, results and all other data, and not only the values that rules name."""
     details: bool = False

@@ -11,6 +11,7 @@ from tracekit.batch.details import step_details, with_outside_steps
 from tracekit.batch.forks import with_copies, without_copies
 from tracekit.batch.privacy import with_kept, with_withheld
 from tracekit.checks.limits import COST
+from tracekit.checks.registry import optional_checks
 from tracekit.execute.buckets import Partition, Rows
 from tracekit.execute.decode import paths_for
 from tracekit.execute.options import OUTSIDE, TIMELESS, OutputNeeds, Period
@@ -30,6 +31,7 @@ from tracekit.steps.levels import runs_by_level, survey
 from tracekit.steps.prices import priced
 from tracekit.steps.scores import with_own_scores, with_scores
 from tracekit.steps.select import select_steps
+from tracekit.steps.spans.sparing import needs_messages
 from tracekit.steps.spans.traces import span_activities
 from tracekit.steps.splits import run_groups
 
@@ -60,6 +62,7 @@ class PartitionResult:
     """The file and line of spans that no dialect knows, in runs that show no declared state at any level."""
     judged_errors: bool = False
     """`error_when` could be judged for some step."""
+    needs_messages: bool = False
     paths: set[str] = field(default_factory=set)
     """Those that were read and have a value somewhere."""
     judged: Counter[str] = field(default_factory=Counter)
@@ -148,6 +151,9 @@ class PartitionChecker:
         checked = check_steps(selected, rules, plan.window, outcome.diagnostics, nesting, needs.content)
         checked = replace(checked, findings=with_withheld(checked.findings, selected, rules))
         outcome.paths |= {name.removeprefix(DATA) for name in data_columns(activities) if has_any(activities, name)}
+        if kind == "spans" and optional_checks(rules) and DATA + "args" in activities.columns:
+            arguments = activities.select("role", DATA + "args").filter(role="tool")[DATA + "args"]
+            outcome.needs_messages |= needs_messages(arguments, checked.findings)
         outcome.judged.update(checked.judged)
         outcome.other_entities.update(checked.other_entities)
         if needs.details and len(selected.records) and data_columns(selected.records):

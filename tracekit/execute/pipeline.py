@@ -78,17 +78,14 @@ def _check(
                 loaded.evidence.require_clear_dates(diagnostics.files)
                 checker = PartitionChecker(rules, needs, period, diagnostics.files, loaded.evidence, str(number))
                 outcomes, summary, plan = pipeline.outcomes(checker, loaded)
-                if hinted := _hinted(inputs, outcomes, rules):
+                hinted = _hinted(inputs, outcomes, rules)
+                lacks = loaded.diagnostics.spared_messages and any(each.needs_messages for each in outcomes)
+                if hinted or lacks:
                     for each in spill_dirs:
                         each.remove()
-                    return check(
-                        inputs,
-                        [*machines[:number], hinted, *machines[number + 1 :]],
-                        needs,
-                        period,
-                        resources,
-                        progress,
-                    )
+                    machines = [*machines[:number], hinted or rules, *machines[number + 1 :]]
+                    needs = replace(needs, all_messages=needs.all_messages or lacks)
+                    return check(inputs, machines, needs, period, resources, progress)
                 layer = merged(outcomes, summary, plan, rules, loaded.diagnostics, diagnostics)
                 sampled = sampled_paths(inputs, rules) if needs.advice and layer.unknown_paths else set()
                 layers.append(replace(layer, known_paths=layer.known_paths | sampled, holds=spill_dirs))

@@ -30,6 +30,8 @@ class ReadDiagnostics:
     dialects: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     keys_without_state: dict[str, None] = field(default_factory=dict)
+    spared_messages: bool = False
+    """As in `steps.spans.sparing`."""
 
     def skip(self, number: int, noun: str, why: str) -> None:
         if number:
@@ -47,6 +49,7 @@ class ReadDiagnostics:
         self.skipped += other.skipped
         self.refused += other.refused
         self.dialects |= other.dialects
+        self.spared_messages |= other.spared_messages
         self.notes += [note for note in other.notes if note not in self.notes]
         self.keys_without_state |= other.keys_without_state
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from tracekit.conditions.names import ARGS_GAP, LATEST, LIMIT, LOST, PAYLOADS, RESULTS, SCHEMA
 from tracekit.frames import has_any, hashed, sum_of_known
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import (
@@ -31,8 +32,9 @@ from tracekit.steps.spans.attributes import Attributes, decoded
 from tracekit.steps.spans.exchanges import EXCHANGE_KEYS, exchange_columns
 from tracekit.steps.spans.journals import ENTRY
 from tracekit.steps.spans.lost import after_request
-from tracekit.steps.spans.messages import LAST_USER_TEXT, last_user_texts, message_columns, message_keys
+from tracekit.steps.spans.messages import LAST_USER_TEXT, has_messages, last_user_texts, message_columns, message_keys
 from tracekit.steps.spans.offers import offers
+from tracekit.steps.spans.sparing import looks_doubtful
 
 _ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
 # The fields of the dialects behind each of these paths. The first has its value, where a format says it outright.
@@ -87,7 +89,10 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
     return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
 
 
-def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = False) -> pl.DataFrame:
+def describe_spans(
+    rows: pl.DataFrame, data: Collection[str], exchanges: bool = False, spared: ReadDiagnostics | None = None
+) -> pl.DataFrame:
+    """With `spared`, the messages may be left unparsed, and it is told so."""
     attributes = Attributes(rows)
     rows = _with_roles(decoded(rows), attributes)
     if USER_TEXT in map(field_of, data):
@@ -121,6 +126,9 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = 
     present = [each for each in declared("requests") if attributes.value(each[0]) is not None]
     calls = [(attributes.first([call]), attributes.first([args])) for call, args in present or declared("requests")[:1]]
     requests = {"requests": requests_of(calls, paths)} if (paths := argument_paths(data)) else {}
+    parses = spared is None or looks_doubtful(rows)
+    if spared and not parses:
+        spared.spared_messages |= has_messages(rows)
     return rows.select(
         "trace", "start", "end", "timed", "role", "status", "conversation", "asked", "file", "line",
         "tokens", "cost", *TOKEN_KINDS,
@@ -129,7 +137,7 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = 
         hashed(pl.col("id", "parent", "visit", "call_id", "continues", "batch", "replayed_in")),
         *(_data(rows.columns, path, attributes).alias(DATA + path) for path in data if path not in CONVERSATION),
         *(_field(rows.columns, field).alias(DATA + path) for path, field in source_paths(data).items()),
-        *message_columns(rows, data),
+        *message_columns(rows, data, parses),
         pl.col("attempt", "failed_attempt", "retry_wait", "entry", "position", "convention"),
         *(attributes.marked(field).alias(field) for field in ("gave_up", "later_part", "remote")),
         response_id=hashed(attributes.of("response_id")),
@@ -145,19 +153,24 @@ def describe_spans(rows: pl.DataFrame, data: Collection[str], exchanges: bool = 
         round=pl.col("round").cast(pl.Int64, strict=False),
         stock=pl.coalesce(node.str.contains(_STOCK_NODES), "stock"),
         **requests,
-        **_evidence(rows, data, attributes),
+        **_evidence(rows, data, attributes, parses),
         **(exchange_columns(rows, _payloads(data)) if exchanges else {"final": attributes.marked("final")}),
     )  # fmt: skip
 
 
-def _evidence(rows: pl.DataFrame, data: Collection[str], attributes: Attributes) -> dict[str, pl.Expr | pl.Series]:
+def _evidence(
+    rows: pl.DataFrame, data: Collection[str], attributes: Attributes, parses: bool
+) -> dict[str, pl.Expr | pl.Series]:
     """What the paths of `_DERIVED` are worked out from, once a trace is whole."""
     columns: dict[str, pl.Expr | pl.Series] = {}
     if LIMIT in data:
         columns |= {field: attributes.marked(field) for field in ("out_of_tokens", "answers_at_limit")}
         columns |= {"ended": attributes.of("ended") == "true", "is_final": attributes.marked("final")}
     if LOST in data:
-        columns |= {"after_request": after_request(rows), "is_final": attributes.marked("final")}
+        columns |= {
+            "after_request": after_request(rows) if parses else pl.lit(None, pl.Boolean),
+            "is_final": attributes.marked("final"),
+        }
     if SCHEMA in data:
         columns["offer"] = offers(rows)
     return columns

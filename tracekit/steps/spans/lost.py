@@ -27,7 +27,8 @@ def after_request(rows: pl.DataFrame) -> pl.Series:
     ends = []
     for values in unclear.select(map(column, keys)).iter_rows():
         copies = messages_in(dict(zip(keys, values, strict=True)), "inputs", "user")
-        ends.append({sent[-1].role in ("assistant", "call") for sent in copies if sent} == {True})
+        own_words = (sent[-1].role in ("assistant", "call") for sent in copies if sent)
+        ends.append(next(own_words, False) and all(own_words))
     return found.scatter(models["row"], False).scatter(unclear["row"], pl.Series(ends, dtype=pl.Boolean))
 
 

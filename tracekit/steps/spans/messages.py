@@ -1,6 +1,5 @@
 """What each model span of a batch was sent and what it said, without the history that an earlier one has too."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -41,8 +40,11 @@ def message_keys(data: Collection[str]) -> list[str]:
     return keys + ([_SENT, *declared("instructions", "inputs")] if HEARD in data else [])
 
 
-def message_columns(rows: pl.DataFrame, data: Collection[str]) -> list[pl.Expr]:
-    """`sent` and `calls` are JSON lists. `reply` and `prompt` are the ids of other spans."""
+def message_columns(rows: pl.DataFrame, data: Collection[str], parses: bool) -> list[pl.Expr]:
+    """`sent` and `calls` are JSON lists. `reply` and `prompt` are the ids of other spans.
+
+    Unless it `parses`, what instrumentors recorded counts as not there.
+    """
 
     def own(key: str) -> pl.Expr:
         return first_text([column(key) if "@" + key in rows.columns else None])
@@ -50,7 +52,7 @@ def message_columns(rows: pl.DataFrame, data: Collection[str]) -> list[pl.Expr]:
     columns = [hashed(own(_PROMPT)).alias("prompt")] if _PROMPT in message_keys(data) else []
     if not needs_conversation(data):
         return columns
-    found = _from_attributes(rows, data)
+    found = _from_attributes(rows, data, parses)
     return [
         *columns,
         pl.coalesce(own(_SENT), found["sent"]).alias("sent"),
@@ -60,14 +62,20 @@ def message_columns(rows: pl.DataFrame, data: Collection[str]) -> list[pl.Expr]:
     ]
 
 
+def has_messages(rows: pl.DataFrame) -> bool:
+    keys = [key for key in (EVENT_BODY, *declared(*_SOURCES)) if "@" + key in rows.columns]
+    recorded = pl.any_horizontal(False, *(column(key).is_not_null() for key in keys))
+    return bool(rows.select((recorded & ((pl.col("role") == "model") | pl.col("role").is_null())).any()).item())
+
+
 def last_user_texts(rows: pl.DataFrame, among: pl.Expr) -> pl.Series:
     """For some model spans and their events, the last message that was sent, if it is the user's."""
     keys = [key for key in (EVENT_BODY, *_SOURCES["inputs"]) if "@" + key in rows.columns]
     is_event = column(EVENT_BODY).is_not_null() if EVENT_BODY in keys else False
-    has_messages = ((pl.col("role") == "model") | is_event) & pl.any_horizontal(
+    is_wanted = ((pl.col("role") == "model") | is_event) & pl.any_horizontal(
         False, *(column(key).is_not_null() for key in keys)
     )
-    spans = rows.with_row_index("row").filter(among, has_messages).select("row", "name", *map(column, keys))
+    spans = rows.with_row_index("row").filter(among, is_wanted).select("row", "name", *map(column, keys))
     texts: list[str | None] = [None] * len(rows)
     for row, name, *values in spans.iter_rows():
         attributes = dict(zip(keys, values, strict=True))
@@ -81,14 +89,14 @@ def last_user_texts(rows: pl.DataFrame, among: pl.Expr) -> pl.Series:
     return pl.Series(well_formed(texts), dtype=pl.String)
 
 
-def _from_attributes(rows: pl.DataFrame, data: Collection[str]) -> dict[str, pl.Series]:
+def _from_attributes(rows: pl.DataFrame, data: Collection[str], parses: bool) -> dict[str, pl.Series]:
     keys = [key for key in (EVENT_BODY, *declared(*_SOURCES)) if "@" + key in rows.columns]
     is_event = column(EVENT_BODY).is_not_null() if EVENT_BODY in keys else False
     is_around = pl.col("role").is_null() & Attributes(rows).marked("around_model")
-    has_messages = ((pl.col("role") == "model") | is_event | is_around) & pl.any_horizontal(
+    is_wanted = ((pl.col("role") == "model") | is_event | is_around) & pl.any_horizontal(
         False, *(column(key).is_not_null() for key in keys)
     )
-    spans = rows.with_row_index("row").filter(has_messages).sort("start", maintain_order=True)
+    spans = rows.with_row_index("row").filter(is_wanted, parses).sort("start", maintain_order=True)
     spans = spans.select("row", "file", "trace", "name", "start", *map(column, keys))
     found: dict[str, list[str | None]] = {name: [None] * len(rows) for name in ("sent", "said", "calls")}
     unwanted = ("call", "failure") if RESULTS in data else ("call", "failure", "result")
@@ -97,22 +105,24 @@ def _from_attributes(rows: pl.DataFrame, data: Collection[str]) -> dict[str, pl.
         attributes = dict(zip(keys, values, strict=True))
         sent, reply = messages_of_event(name, body) if (body := attributes.get(EVENT_BODY)) else _of_span(attributes)
         if any(each.role == "assistant" for each in reply) and not any(each.text in _REDACTED for each in reply):
-            found["said"][row] = "\n".join(each.text for each in reply if each.role == "assistant" and each.text)
+            texts = (each.text for each in reply if each.role == "assistant" and each.text)
+            found["said"][row] = well_formed("\n".join(texts))
             found["calls"][row] = as_text([each.call for each in reply if each.role == "call"])
         if HEARD not in data:
             continue
-        times, kept = Counter[tuple[str, str]](), []
+        times, kept = dict[tuple[str, str], int](), []
         for each in sent:
             if not each.text or each.text in _REDACTED or each.role in unwanted:
                 continue
-            times[key := (each.role, each.text.strip())] += 1
+            key = each.role, each.text.strip()
+            times[key] = times.get(key, 0) + 1
             is_last = each is sent[-1] and each.role == "user" and not _EVENTS.get(name)
             # An event has one message, so it cannot tell the second "yes" from the first.
             nth = 0 if _EVENTS.get(name) else times[key]
             if first_sent.setdefault((file, trace, *key, nth), start) == start or is_last or not nth:
                 kept.append({**each._asdict(), "nth": nth, "is_last": is_last})
         found["sent"][row] = as_text(kept) if sent else None
-    return {name: pl.Series(name, well_formed(values), pl.String) for name, values in found.items()}
+    return {name: pl.Series(name, values, pl.String) for name, values in found.items()}
 
 
 def _of_span(attributes: Mapping[str, Any]) -> tuple[list[Said], list[Said]]:
@@ -138,7 +148,7 @@ def _first(attributes: Mapping[str, Any], field: str, role: str) -> list[Said]:
 
 def messages_in(attributes: Mapping[str, Any], field: str, role: str) -> Iterator[list[Said]]:
     """What each source of a field of the dialects holds."""
-    return (_read(attributes.get(key), role, key.endswith(".*")) for key in _SOURCES[field])
+    return (_read(value, role, key.endswith(".*")) for key in _SOURCES[field] if (value := attributes.get(key)))
 
 
 def _read(value: Any, role: str, flat: bool = False) -> list[Said]:

@@ -57,6 +57,8 @@ def read_user(agent: Agent, content: object) -> None:
 
 def split_injected(written: str) -> tuple[str, str]:
     """What a harness wrote in a user's message, and what the user did."""
+    if "<" not in written and not written.startswith(("#", "[")):  # The pattern is slow, and most texts are plain.
+        return "", written.strip()
     injected = "\n".join(found[0] for found in _INJECTED.finditer(written))
     return injected, (_INJECTED.sub("", written) if injected else written).strip()
 

@@ -6,6 +6,8 @@ import pytest
 
 import tracekit
 from tracekit.analyses.contrast import contrast, contrast_remarks
+from tracekit.errors import TracekitError
+from tracekit.render.stats import headline
 from tracekit.steps.error_messages import masked
 
 AIRLINE = Path("../shared/public/tau-runs/airline/gpt-4o.json.gz")
@@ -57,7 +59,7 @@ def test_a_contrast_needs_enough_tasks(size, tasks, found, said):
 
 @pytest.mark.parametrize(
     ("grade", "bar", "passed"),
-    [(True, 5, True), (False, 0, False), (0, 0, True), (0.9, None, False), ("n/a", None, None), (None, None, None)],
+    [(True, 5, True), (False, 0, False), (0, 0, True), (0.9, None, False), ("n/a", None, None), ("NaN", None, None)],
 )
 def test_a_score_on_the_last_event(grade, bar, passed):
     events = [{"run": "a", "state": "x"}, {"run": "a", "type": "workflow.completed", "grade": grade}]
@@ -90,3 +92,40 @@ def test_a_group_is_scored_as_if_it_were_alone(view):
     both = load("old", "new")
     assert both.stats(view, "model").filter(group="old").drop("group").rows() == load("old").stats(view).rows() != []
     assert "<i>" not in str(both.plot(view, "model").layout.yaxis.ticktext)
+
+
+@pytest.mark.parametrize(("fields", "close"), [({"score": "grde"}, "grade"), ({"task": "about.jb"}, "about.job")])
+def test_a_field_that_no_run_has_is_an_error(fields, close):
+    with pytest.raises(TracekitError, match=f"no run has the .*did you mean `{close}`"):
+        tracekit.load([{"run": 1, "state": "a", "grade": 1, "about": {"job": 1}}], **fields)
+
+
+def test_endings_rules_and_scores_stay_apart():
+    events = [{"run": n, "state": "a", "grade": grade} for n, grade in enumerate([1, 0, 0, None, "good"])]
+    runs = tracekit.load([*events, {"run": 0, "state": "a"}], {"states": {"a": {"max_visits": 1}}}, score="grade")
+    assert list(headline(runs._results).values()) == [
+        "ended: 5 normally",
+        "rules: 4 with no error finding, 1 with errors",
+        "score: 1 passed (33.3%), 2 failed, 1 with no score, 1 not a number",
+    ]
+
+
+def test_without_scores_an_error_is_no_discovery():
+    trails = ["slow pay! pay", "fast pay"] * 20
+    events = [
+        {"run": n, "state": step.strip("!"), "status": "error" if "!" in step else "ok"}
+        for n, trail in enumerate(trails)
+        for step in trail.split()
+    ]
+    found = set(tracekit.load(events).contrast["feature"])
+    assert "visits slow" in found
+    assert "moves pay -> pay" not in found
+
+
+def test_spilled_runs_give_the_same_views(tmp_path):
+    options = {"traces": "sample_traces/simulated/refunds.jsonl", "score": "solved", "task": "case"}
+    held, spilled = tracekit.load(**options), tracekit.load(**options, memory="20KB", spill=tmp_path)
+    assert len(spilled._results.main.parts) > 1
+    for view in ("trials", "flaky", "contrast", "errors"):
+        assert held.stats(view).rows() == spilled.stats(view).rows() != []
+    assert held.plot("flaky").data

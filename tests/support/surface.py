@@ -26,6 +26,7 @@ STORED = Path(__file__).parents[1] / "stored"
 LOAN, TEAM = SAMPLES / "loan", SAMPLES / "simulated" / "team.jsonl"
 TICKETS = [SAMPLES / "simulated" / "tickets.jsonl", "--rules", "ticket-to-pr"]
 VIEWS = ("states", "transitions", "paths", "failures", "outliers", "runs", "trials", "contrast", "errors")
+VIEWS += ("flaky",)
 PROTOCOLS = ("__len__", "__iter__", "__getitem__", "__enter__", "__aenter__")
 NAMED_BY_DATA = ("formats", "levels", "data")
 

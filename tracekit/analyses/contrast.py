@@ -70,10 +70,7 @@ def _features(results: Results, sides: pl.DataFrame) -> pl.DataFrame:
 
     def of_steps(part: Part) -> pl.LazyFrame:
         moves = pl.concat([part.steps, part.other_moves], how="diagonal")
-        found = [
-            part.steps.select(_RUN, feature=pl.format("visits {}", "state")),
-            moves.select(_RUN, feature=pl.format("moves {} -> {}", "from", "state")),
-        ]
+        found = [_of_states(part.steps, moves)]
         if scored:
             found.append(failed_steps(part).select(_RUN, feature=pl.format("{} fails: {}", "state", "message")))
             found.append(failed_steps(part).select(_RUN, feature=pl.lit("has a failed step")))
@@ -81,6 +78,8 @@ def _features(results: Results, sides: pl.DataFrame) -> pl.DataFrame:
 
     cuts = {int(sides["steps"].quantile(share, "lower") or 0) for share in (0.25, 0.5, 0.75)}
     found = [results.main.each(of_steps)]
+    if not scored:
+        found[0] = found[0].join(results.main.each(lambda part: _faultless(part, results)), on="feature", how="semi")
     for cut in cuts:
         found.append(sides.filter(pl.col("steps") > cut).select("run", feature=pl.lit(f"over {count(cut, 'step')}")))
     if scored:
@@ -89,6 +88,22 @@ def _features(results: Results, sides: pl.DataFrame) -> pl.DataFrame:
             sides.filter(pl.col("outcome") != "succeeded").select("run", feature=pl.format("ends {}", "outcome"))
         )
     return pl.concat(found).drop_nulls()
+
+
+def _of_states(steps: pl.LazyFrame, moves: pl.LazyFrame) -> pl.LazyFrame:
+    visits = steps.select(_RUN, feature=pl.format("visits {}", "state"))
+    return pl.concat([visits, moves.select(_RUN, feature=pl.format("moves {} -> {}", "from", "state"))])
+
+
+def _faultless(part: Part, results: Results) -> pl.LazyFrame:
+    """The features that occur at least once with no error. Any other is only an error by another name."""
+    blamed = results.errors.lazy().filter(layer=0).select(pl.col("run").cast(part.runs.schema["run"]), "step")
+    failed = part.steps.filter(status="error").select("run", "step")
+    faulty = pl.concat([blamed, failed])
+    steps = part.steps.join(faulty, on=["run", "step"], how="anti")
+    moves = pl.concat([part.steps, part.other_moves], how="diagonal").join(faulty, on=["run", "step"], how="anti")
+    moves = moves.join(failed.with_columns(pl.col("step") + 1), on=["run", "step"], how="anti")
+    return _of_states(steps, moves).select("feature").unique()
 
 
 def _tested(features: pl.DataFrame, sides: pl.DataFrame) -> list[tuple[str, float, float, float, float]]:

@@ -8,7 +8,7 @@ from tracekit.analyses.concurrency import peaks, time_between_by_group
 from tracekit.analyses.quantiles import duration_quantiles
 from tracekit.analyses.splits import in_group, split_keys, with_group
 from tracekit.frames import total
-from tracekit.model import MILLISECOND
+from tracekit.model import MILLISECOND, OUTCOMES
 from tracekit.results.layer import Layer, Part
 from tracekit.results.results import Results
 from tracekit.results.tables import run_table
@@ -105,11 +105,29 @@ def figure_notes(results: Results) -> list[str]:
 
 
 def _score_notes(layer: Layer) -> list[str]:
-    runs, field = layer.runs, layer.rules.trace.score
-    missing = runs["score"].null_count()
-    if missing == len(runs):
-        return [f"no run has a number, true or false in `{field}`; check the name in --score"] if field else []
-    return [f"no score for {missing:,} of {count(len(runs), 'run')}: they neither passed nor failed"] * bool(missing)
+    runs = layer.runs
+    bad, of_all = runs.filter("bad_score")["run"].cast(pl.String), f"of {count(len(runs), 'run')}"
+    missing = runs["score"].null_count() - len(bad)
+    notes = [f"no score for {missing:,} {of_all}: they neither passed nor failed"] * (0 < missing < len(runs))
+    if len(bad):
+        notes.append(
+            f"the score is no number, true or false in {len(bad):,} {of_all}, such as {min(bad)}: "
+            "they neither passed nor failed; name another field with --score"
+        )
+    return notes
+
+
+def run_counts(results: Results, group: str | None = None) -> dict[str, dict[str, int]]:
+    """How the runs ended, whether they kept the rules, and their scores. A part that is not known is empty."""
+    runs = results.main.runs if group is None else results.main.runs.filter(group=group)
+    broke = int(runs["run"].cast(pl.String).is_in(results.errors["run"].drop_nulls().implode()).sum())
+    scored, passed, bad = runs["passed"].count(), int(runs["passed"].sum()), int(runs["bad_score"].sum())
+    scores = {"passed": passed, "failed": scored - passed, "missing": len(runs) - scored - bad, "no_number": bad}
+    return {
+        "outcomes": {outcome: int((runs["outcome"] == outcome).sum()) for outcome in OUTCOMES},
+        "rules": {} if results.main.rules.is_blank else {"kept": len(runs) - broke, "broke": broke},
+        "scores": scores if scored or bad else {},
+    }
 
 
 def refusals(layer: Layer) -> pl.DataFrame:

@@ -24,18 +24,23 @@ def trials(runs: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, _COLUMNS, orient="row")
 
 
+def flaky_tasks(runs: pl.DataFrame) -> pl.DataFrame:
+    """The tasks that pass only sometimes."""
+    return _tasks(runs).filter(pl.col("passes").is_between(1, pl.col("trials") - 1)).select("task", "trials", "passes")
+
+
 def trial_remarks(runs: pl.DataFrame) -> list[str]:
     """What the figures rest on, and the tasks that pass only sometimes."""
     if not runs["passed"].count():
         return ["no run has a score; name its field with --score"]
     if (tasks := _tasks(runs)).is_empty():
         return ["no run with a score has a task; name its field with --task"]
-    mixed = tasks.filter(pl.col("passes").is_between(1, pl.col("trials") - 1))
+    mixed = flaky_tasks(runs)
     never = int((tasks["passes"] == 0).sum())
     always = len(tasks) - len(mixed) - never
     lines = [f"{count(len(tasks), 'task')}: {always:,} always pass, {len(mixed):,} sometimes, {never:,} never"]
     if len(mixed):
-        named = (f"{task} ({passes} of {tries})" for task, tries, passes, _ in mixed.rows())
+        named = (f"{task} ({passes} of {tries})" for task, tries, passes in mixed.rows())
         lines.append(f"pass only sometimes: {listing(named, most=10)}")
     if tasks["trials"].n_unique() > 1:
         lines.append(f"k ends at {min(tasks['trials'])}, the fewest scored trials of any task")

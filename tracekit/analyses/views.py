@@ -12,7 +12,7 @@ from tracekit.analyses.metrics import move_figures, state_figures
 from tracekit.analyses.outliers import outliers
 from tracekit.analyses.paths import path_figures
 from tracekit.analyses.splits import per_group, split_keys
-from tracekit.analyses.trials import trial_remarks, trials
+from tracekit.analyses.trials import flaky_tasks, trial_remarks, trials
 from tracekit.errors import TracekitError
 from tracekit.frames import total
 from tracekit.results.layer import Layer
@@ -30,6 +30,7 @@ VIEWS: dict[str, Callable[[Results], pl.DataFrame]] = {
     "outliers": lambda results: outliers(results.main),
     "runs": run_table,
     "trials": lambda results: per_group(results.main, trials),
+    "flaky": lambda results: per_group(results.main, flaky_tasks),
     "contrast": lambda results: per_group(results.main, lambda runs: contrast(results, runs)),
     "errors": lambda results: error_groups(results.main),
 }

@@ -176,6 +176,11 @@ class Runs:
         return self.stats("trials")
 
     @cached_property
+    def flaky(self) -> pl.DataFrame:
+        """The tasks that pass only sometimes."""
+        return self.stats("flaky")
+
+    @cached_property
     def contrast(self) -> pl.DataFrame:
         """What sets failed runs apart beyond chance, the strongest first. It shows association, not cause."""
         return self.stats("contrast")
@@ -186,7 +191,7 @@ class Runs:
         return self.stats("errors")
 
     def stats(self, view: str = "states", by: str | Sequence[str] | None = None) -> pl.DataFrame:
-        """One of `states`, `transitions`, `paths`, `failures`, `outliers`, `runs`, `trials`, `contrast` and `errors`.
+        """`states`, `transitions`, `paths`, `failures`, `outliers`, `runs`, `trials`, `flaky`, `contrast`, `errors`.
 
         `by` adds a `group` column: each run's first value of a field, as text, or its outcome, hour, day, week or
         month. So `stats("runs", by="reward")` sets a field beside each run. That reads the input again, since only

@@ -12,7 +12,9 @@ from tracekit.cli.usage import Choice
 @reads_traces
 @click.option(
     "--view",
-    type=Choice(["states", "transitions", "paths", "failures", "outliers", "runs", "trials", "contrast", "errors"]),
+    type=Choice(
+        ["states", "transitions", "paths", "failures", "outliers", "runs", "trials", "flaky", "contrast", "errors"]
+    ),
     help="One analysis. Default: states and transitions; for csv, states.",
 )
 @by_option

@@ -18,7 +18,7 @@ from tracekit.execute.merge import merged
 from tracekit.execute.options import OutputNeeds, Period, Progress, Resources
 from tracekit.execute.partition import PartitionChecker, PartitionResult
 from tracekit.execute.plan import InputSummary, Plan, combined, needs_window, plan_for
-from tracekit.execute.spelling import sampled_paths
+from tracekit.execute.spelling import require_score_fields, sampled_paths
 from tracekit.execute.spill import SpillStore, TempSpillDir
 from tracekit.execute.threads import Threads
 from tracekit.read.diagnostics import ReadDiagnostics
@@ -89,6 +89,8 @@ def _check(
                 layer = merged(outcomes, summary, plan, rules, loaded.diagnostics, diagnostics)
                 sampled = sampled_paths(inputs, rules) if needs.advice and layer.unknown_paths else set()
                 layers.append(replace(layer, known_paths=layer.known_paths | sampled, holds=spill_dirs))
+            if needs.scores:
+                require_score_fields(inputs, layers[0])
             return Results(layers, diagnostics)
     except BaseException:
         for each in spill_dirs:

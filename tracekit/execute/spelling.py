@@ -1,18 +1,23 @@
 """The paths that the start of an input has, to suggest a spelling for one that no step had."""
 
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 
-from tracekit.execute.decode import DecodedRows, Decoder
+from tracekit.errors import TracekitError
+from tracekit.execute.decode import DecodedRows, Decoder, projection_for
 from tracekit.execute.options import OutputNeeds
+from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
+from tracekit.results.layer import Layer
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import field_of
 from tracekit.steps.activities import DATA, data_columns
 from tracekit.values import Value, parsed
+from tracekit.wording import nearest
 
 _SAMPLE_BYTES = 2 << 20
-_VALUES_PER_COLUMN = 1000
+_VALUES_PER_COLUMN, _VALUES_PER_FIELD = 1000, 20
 _BATCHES = _DEPTH = 3
 
 
@@ -27,6 +32,31 @@ def sampled_paths(inputs: Inputs, rules: Machine) -> set[str]:
         for text in values.drop_nulls().unique(maintain_order=True).head(_VALUES_PER_COLUMN):
             found.update(_paths(field_of(name.removeprefix(DATA)), text, _DEPTH))
     return found
+
+
+def require_score_fields(inputs: Inputs, layer: Layer) -> None:
+    """A field that no run has is most likely misspelt, and would leave every run without a score or a task."""
+    trace, runs = layer.rules.trace, layer.runs
+    named = {"score": (trace.score, runs["score"].count() + runs["bad_score"].sum())}
+    for key, (field, found) in (named | {"task": (trace.task, runs["task"].count())}).items():
+        if field and not found:
+            close = nearest(field, sorted(_sampled_fields(inputs, layer.rules) - {field}))
+            fix = f"did you mean `{close}`?" if close else "name it as the trace spells it, on a step or its run"
+            raise TracekitError(f"{trace.places[key]}: no run has the {key} `{field}`; {fix}")
+
+
+def _sampled_fields(inputs: Inputs, rules: Machine) -> set[str]:
+    """The keys and attributes in the input's first batch. A pipe gives none."""
+    if any(file.size is None for file in inputs.files):
+        return set()
+    projection = replace(projection_for([rules], OutputNeeds(content=True)), every_attribute=True)
+    return {
+        path
+        for batch in islice(inputs.read(projection, ReadDiagnostics(inputs.names)), 1)
+        for column in batch.rows.select("^@.*$")
+        for text in column.drop_nulls().head(_VALUES_PER_FIELD)
+        for path in _paths(column.name[1:], text, _DEPTH)
+    }
 
 
 def _paths(path: str, value: Value, depth: int) -> list[str]:

@@ -26,6 +26,7 @@ _PANELS = {
     "transitions": {"count": "count", "illegal": "illegal", "errors": "errors", "total_ms": "time"},
     "paths": {"share": "share of runs", "p50_ms": "p50", "failure_rate": "failed"},
     "trials": SCORE_HEADS,
+    "flaky": {"passes": "passes", "trials": "trials"},
     "contrast": {"passed_share": "of passed runs", "failed_share": "of failed runs"},
     "errors": {"count": "count", "runs": "runs"},
     "runs": {"steps": "steps", "retries": "retries", "errors": "error findings", "duration_ms": "time"}
@@ -217,6 +218,7 @@ _VIEWS: dict[str, tuple[str, Callable[[pl.DataFrame, list[str]], tuple[go.Figure
     "outliers": ("Runs far from the rest", _outliers),
     "runs": ("The mean run", _runs),
     "trials": ("The chance that all, or any, of k trials pass", partial(_listed, "trials", pl.format("k = {}", "k"))),
+    "flaky": ("Tasks that pass only sometimes", partial(_listed, "flaky", pl.col("task"))),
     "contrast": ("What goes with failure", partial(_listed, "contrast", pl.col("feature"))),
     "errors": ("The commonest errors", partial(_listed, "errors", pl.format("{}: {}", "state", "message"))),
 }

@@ -7,12 +7,12 @@ import polars as pl
 from tracekit.analyses.views import analyse, overview, remarks
 from tracekit.checks.registry import optional_checks
 from tracekit.render.json_output import document
-from tracekit.render.stats import state_table, totals_line, view_table
+from tracekit.render.stats import headline, state_table, totals_line, view_table
 from tracekit.render.style import Style, table
 from tracekit.results.results import Results
 from tracekit.results.tables import finding_table
 from tracekit.results.unchecked import idle_checks
-from tracekit.wording import clipped, count, listing, percent
+from tracekit.wording import clipped, count, listing
 
 _ROWS, _STATES = 3, 4
 _WIDTH = 76
@@ -67,16 +67,8 @@ def _scored(results: Results) -> int:
 def _input_lines(results: Results) -> list[str]:
     layer, read = results.main, results.diagnostics
     kinds = listing([*read.formats, *sorted(layer.diagnostics.dialects)], most=5)
-    ended = dict(layer.runs["outcome"].cast(pl.String).value_counts().rows())
-    words = {"succeeded": "normally", "failed": "on a failure", "unfinished": "unfinished", "paused": "paused"}
-    lines = [
-        f"from:  {count(len(read.files), 'file')} ({kinds}), at level {layer.level}",
-        "ended: " + ", ".join(f"{ended[outcome]:,} {word}" for outcome, word in words.items() if outcome in ended),
-    ]
-    if scored := _scored(results):
-        passed = int(layer.runs["passed"].sum())
-        lines.append(f"score: {passed:,} passed ({percent(passed / scored)}), {scored - passed:,} failed")
-    return lines
+    lines = [line for part, line in headline(results).items() if part != "rules"]  # The checks follow.
+    return [f"from:  {count(len(read.files), 'file')} ({kinds}), at level {layer.level}", *lines]
 
 
 def _checks(results: Results, style: Style) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from tracekit.analyses.metrics import group_totals, refusals
+from tracekit.analyses.metrics import group_totals, refusals, run_counts
 from tracekit.analyses.views import analyse, overview, remarks
 from tracekit.render.csv_output import csv_text
 from tracekit.render.formatting import SCORE_HEADS, cell, main_failures, main_states, path_lines
@@ -22,6 +22,11 @@ _MAX_OF_A_MEASURE = 10
 _PATH_WIDTH = 66
 _HEADS = SCORE_HEADS | {"passed_share": "of passed", "failed_share": "of failed"}
 _HEADS |= {"total_ms": "total", "duration_ms": "time", "peak_concurrency": "peak", "failure_rate": "failed"}
+_WORDS = {
+    "outcomes": {"succeeded": "normally", "failed": "on a failure", "unfinished": "unfinished", "paused": "paused"},
+    "rules": {"kept": "with no error finding", "broke": "with errors"},
+    "scores": {"passed": "passed", "failed": "failed", "missing": "with no score", "no_number": "not a number"},
+}
 
 
 def stats_output(results: Results, view: str | None, by: str | None, form: str, style: Style) -> str:
@@ -31,16 +36,19 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
     refused = refusals(results.main)
     said = [line for name, frame in views.items() for line in remarks(results, name, frame)]
     if form == "json":
-        summary |= {"remarks": said} if said else {}
+        summary |= run_counts(results) | ({"remarks": said} if said else {})
+        views |= {"flaky": analyse(results, "flaky")} if view == "trials" else {}
         return document(
             summary=summary, **{name: with_iso_times(each) for name, each in views.items()}, refusals=refused
         )
-    parts = [[style(f"{totals_line(summary)}; level {summary['level']}", "bold")]]
+    parts = [[style(f"{totals_line(summary)}; level {summary['level']}", "bold"), *headline(results).values()]]
     groups = group_totals(results).rows(named=True) if by else []
     for totals in groups[:_MAX_GROUPS]:
         own = {name: frame.filter(group=totals["group"]) for name, frame in views.items()}
         first, *rest = _tables(own, totals, style)
-        parts += [[style(f"{by} = {totals['group']}", "guide"), totals_line(totals), *first], *rest]
+        score = headline(results, totals["group"]).get("scores")
+        head = [style(f"{by} = {totals['group']}", "guide"), totals_line(totals), *filter(None, [score])]
+        parts += [[*head, *first], *rest]
         parts += [list(map(visible, remarks(results, name, frame, totals["group"]))) for name, frame in own.items()]
     parts += [and_more(len(groups) - _MAX_GROUPS, "more group")] if groups else _tables(views, summary, style)
     parts += [] if groups else [list(map(visible, said))]
@@ -49,6 +57,18 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
         parts.append(table(style, ["refused", "by", "count"], rows, left=(0, 1)))
         parts[-1] += and_more(len(refused) - _MAX_ROWS, "more refusal")
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def headline(results: Results, group: str | None = None) -> dict[str, str]:
+    """A line each for how the runs ended, the rules and the scores, since `failed` means another thing in each."""
+    labels, lines = {"outcomes": "ended", "rules": "rules", "scores": "score"}, {}
+    for part, counts in run_counts(results, group).items():
+        words = dict(_WORDS[part])
+        if part == "scores" and counts.get("passed"):
+            words["passed"] += f" ({percent(counts['passed'] / (counts['passed'] + counts['failed']))})"
+        if said := [f"{counts[name]:,} {word}" for name, word in words.items() if counts.get(name)]:
+            lines[part] = f"{labels[part]}: {', '.join(said)}"
+    return lines
 
 
 def totals_line(summary: Totals) -> str:
@@ -76,6 +96,7 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, style: Style) ->
         "outliers": _outliers,
         "runs": _runs,
         "trials": lambda frame, style: _cut(frame, style, ["k", "pass_all", "pass_any"], (), "row"),
+        "flaky": lambda frame, style: _cut(frame, style, ["task", "passes", "trials"], (0,), "task"),
         "contrast": lambda frame, style: _cut(
             frame, style, ["passed_share", "failed_share", "q", "feature"], (3,), "feature"
         ),

@@ -20,7 +20,10 @@ def with_own_scores(events: pl.DataFrame, trace: Trace) -> pl.DataFrame:
 
 
 def with_scores(runs: pl.DataFrame, activities: pl.DataFrame, trace: Trace) -> pl.DataFrame:
-    """The runs with `score`, `task` and `passed`. Each is null where it is not known, or was not read."""
+    """The runs with `score`, `task` and `passed`. Each is null where it is not known, or was not read.
+
+    `bad_score` marks a score that was recorded and is no number.
+    """
     for name, *paths in zip(("score", "task"), (OWN_SCORE, OWN_TASK), score_paths(trace), strict=True):
         if path := next((path for path in paths if has_any(activities, DATA + path)), None):
             values = activities.select("run", "t1", value=pl.col(DATA + path).replace("", None)).drop_nulls()
@@ -32,4 +35,5 @@ def with_scores(runs: pl.DataFrame, activities: pl.DataFrame, trace: Trace) -> p
     truth = text.replace_strict({"true": True, "false": False}, default=None, return_dtype=pl.Boolean)
     number = text.cast(pl.Float64, strict=False)
     score = pl.coalesce(truth.cast(pl.Float64), pl.when(number.is_finite()).then(number))
-    return runs.with_columns(score=score, passed=pl.coalesce(truth, score >= trace.pass_score))
+    passed = pl.coalesce(truth, score >= trace.pass_score)
+    return runs.with_columns(score=score, passed=passed, bad_score=text.is_not_null() & score.is_null())

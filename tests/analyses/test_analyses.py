@@ -12,7 +12,7 @@ from tracekit.analyses.views import VIEWS
 from tracekit.cli import main
 from tracekit.render.csv_output import csv_text
 
-WITHOUT_SCORES = [view for view in VIEWS if view not in ("trials", "contrast")]  # Those are in test_scores.py.
+WITHOUT_SCORES = [view for view in VIEWS if view not in ("trials", "flaky", "contrast")]  # Those are in test_scores.py.
 
 
 def runs_of(*trails, **fields):

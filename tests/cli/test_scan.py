@@ -19,7 +19,7 @@ def test_it_says_when_no_check_could_run_and_keeps_the_flags_for_the_next_comman
 
 
 def test_an_unreadable_record_is_no_pass(cli, folder):
-    done = cli("scan", folder("t.jsonl", '{"state": "a"}\nnonsense\n{"state": "b"}\n'))
+    done = cli("scan", folder("t.jsonl", '{"state": "a"}\n{"state": oops}\n{"state": "b"}\n'))
     assert done.exit_code == 1
     assert "error[unreadable-record]" in done.stdout
 

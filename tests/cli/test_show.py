@@ -75,7 +75,7 @@ def test_a_wait_is_told_from_work():
 def test_a_long_run_keeps_its_findings_when_its_middle_is_left_out(folder, cli):
     folder("tracekit.yaml", "a: [a, b]")
     text = cli("show", folder("t.jsonl", events("a " * 200 + "x " + "a " * 200 + "b"))).stdout
-    assert (len(text.splitlines()), "Unknown state: x" in text) == (87, True)
+    assert (len(text.splitlines()), "Unknown state: x" in text) == (88, True)
 
 
 def test_a_notebook_shows_a_trace_as_text():

@@ -159,7 +159,7 @@ def test_consent_can_be_withdrawn_and_given_again():
     ],
 )
 def test_the_manual_has_an_example_of_every_key(section):
-    page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("rules.md", "ci.md"))
+    page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("rules.md", "ci.md", "scan.md"))
     examples = "".join(re.findall(r"^```yaml title=.*?^```$", page, re.MULTILINE | re.DOTALL))
     names = Section(section).fields
     assert [name for name in names if not re.search(rf"\b{name}:", examples)] == []

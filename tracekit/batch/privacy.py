@@ -6,10 +6,11 @@ import polars as pl
 
 from tracekit.batch.findings import breach_rows, finding_rows
 from tracekit.checks import not_recorded
+from tracekit.checks.registry import data_paths
 from tracekit.checks.rule import Breach
 from tracekit.conditions.names import ARGS_GAP, CONVERSATION, HEARD, LIMIT, LOST
 from tracekit.rules.machine import Machine
-from tracekit.rules.paths import field_of, named_paths
+from tracekit.rules.paths import field_of
 from tracekit.rules.readings import readings
 from tracekit.steps.activities import DATA, data_columns
 from tracekit.steps.conversation import USER_TEXT
@@ -45,7 +46,7 @@ def shown_columns(frame: pl.DataFrame, content: bool) -> list[str]:
 
 def private_fields(rules: Machine) -> list[str]:
     """A field that is named like a part of the conversation is always read beside that part, which stands for it."""
-    fields = dict.fromkeys(field_of(path) for path in named_paths(rules) if is_private(path))
+    fields = dict.fromkeys(field_of(path) for path in data_paths(rules) if is_private(path))
     return [field for field in fields if field not in CONVERSATION]
 
 

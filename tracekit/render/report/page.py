@@ -12,15 +12,26 @@ from tracekit import wording
 from tracekit.analyses.metrics import figure_notes, group_totals
 from tracekit.analyses.splits import unsplit
 from tracekit.analyses.views import analyse, remarks
-from tracekit.render.diagram import build, dot
 from tracekit.render.groups import grouped
 from tracekit.render.lint_text import coverage_lines, rate_rows, verdict
 from tracekit.render.report import figures
-from tracekit.render.report.timelines import LONGEST_NAME, choose, timelines, with_kinds
+from tracekit.render.report.listing import LONGEST_NAME, choose, list_rows, with_kinds
+from tracekit.render.report.picture import picture
+from tracekit.render.report.timelines import timelines
 from tracekit.render.style import short_id
 from tracekit.results.results import Results
 from tracekit.results.tables import board_table, run_table
 
+# The scripts share one scope, and run in this order.
+_SCRIPTS = (
+    "wording",
+    "dom",
+    "address",
+    "list",
+    "diagram",
+    "run",
+)
+_STYLES = ("base", "diagram", "run")
 _MAX_KINDS = 50
 _LONGEST_TEXT = 600
 _TOTALS = ("group", "runs", "steps", "retries", "tokens", "cost", "priced")
@@ -41,16 +52,23 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
         [*errors.column("example"), *paths.column("example"), *outliers.column("run"), *board.column("run")],
         dtype=pl.String,
     )
-    listed = timelines(results, choose(runs, findings, named), findings, content)
+    chosen = choose(runs, findings, named)
+    stories = timelines(results, chosen, findings, content)
+    listed = chosen.join(stories, on="run", how="semi")
     checked = not results.main.rules.is_blank
-    script = _asset("report.js")
+    script = "\n".join(['"use strict";', *(_asset(f"script/{name}.js") for name in _SCRIPTS)])
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_readable
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_readable,
     )
     environment.filters.update(
         counted=wording.count, percent=wording.percent, short_id=short_id, key=lambda name: name[:LONGEST_NAME]
     )
-    return environment.from_string(_asset("report.html.jinja")).render(
+    return environment.get_template("report.html.jinja").render(
         title=wording.listing((layer.rules.name for layer in results.layers), "and") if checked else "Agent runs",
         verdict=verdict(results) if checked else None,
         summary=results.summary,
@@ -62,7 +80,7 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
         gate_rates=rate_rows(results),
         coverage=coverage_lines(results),
         stale=results.stale,
-        picture=_picture(unsplit(results) if by else results),
+        picture=picture(unsplit(results) if by else results),
         groups=groups,
         kinds_left_out=kinds_left_out,
         by=by,
@@ -80,8 +98,9 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
         listed=set(listed["run"]),
         listed_bad=(listed["errors"] > 0).sum(),
         content=content,
-        data=Markup(f"[{','.join(listed['json'])}]"),
-        style=Markup(_asset("report.css")),
+        data=Markup(f"[{','.join(list_rows(results, listed))}]"),
+        timelines=Markup(f"[{','.join(stories['json'])}]"),
+        style=Markup("".join(_asset(f"style/{name}.css") for name in _STYLES)),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -96,17 +115,3 @@ def _readable(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return wording.visible(wording.clipped(value, _LONGEST_TEXT))
     return value
-
-
-def _picture(results: Results) -> dict[str, object]:
-    """The diagram as `svg`, and as `filters` the filter that a click on each of its parts applies."""
-    diagram = build.of_runs(results)
-    svg = dot.picture(diagram, "svg").decode()
-    names = {state.name for state in diagram.states}
-    filters = {state.id: ["state", state.name[:LONGEST_NAME]] for state in diagram.states}
-    for move in diagram.moves:
-        # The start, the end and a group are no step of a run.
-        if move.source in names and move.target in names:
-            filters[move.id] = ["move", move.source[:LONGEST_NAME], move.target[:LONGEST_NAME]]
-    # Graphviz has escaped the labels. Its XML prologue has no place inside HTML.
-    return {"svg": Markup(svg[svg.index("<svg") :]), "filters": filters}

@@ -1,10 +1,10 @@
 # Needs only Python 3.11 or later. Everything is installed into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-TOOLS := micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint seaweedfs
+TOOLS := micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint geckodriver seaweedfs
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/build/tools/bin:$(PATH)
 
-.PHONY: images demo test test-lowest lint bench docs browser-tools actionlint cluster-tools
+.PHONY: images demo test test-lowest lint lint-script bench docs browser-tools actionlint cluster-tools
 
 demo: .venv/installed
 	@echo '$$ tracekit scan sample_traces/recommended'
@@ -36,6 +36,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The report's script and styles. Needs Node.
+lint-script: browser-tools
+	npm run --silent lint
+
 docs: .venv/installed
 	$(BIN)/python scripts/make_docs.py
 
@@ -45,6 +49,8 @@ images: .venv/installed-dev
 	$(BIN)/python scripts/run_notebooks.py
 
 browser-tools:
+	npm install --no-package-lock --no-audit --no-fund
+	command -v geckodriver || $(TOOLS)
 	cd tests/mermaid && npm install --no-package-lock --no-audit --no-fund
 	cd tests/node_exporter && npm install --no-package-lock --no-audit --no-fund
 

@@ -129,3 +129,9 @@ def test_a_run_with_no_step_is_unfinished_and_a_crashed_one_failed():
     runs = load(spans(tree), ABC)
     assert found(runs) == ["failed-run c", "unfinished-run"]
     assert runs.notes == ["skipped 1 trace with no model, agent, tool or step"]
+
+
+def test_a_reply_that_was_recorded_without_its_prompt():
+    reply = '[{"role": "assistant", "parts": [{"type": "tool_call", "id": "c1", "name": "t"}]}]'
+    trace = spans(f"agent a 0-900\n  model m 5-100 'gen_ai.output.messages={reply}'\n  model m 210-300")
+    assert found(load(trace, "agent-loop")) == ["illegal-transition Action>Reasoning"]

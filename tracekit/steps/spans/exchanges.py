@@ -75,6 +75,7 @@ def _fullest(attributes: Mapping[str, Any], field: str = "outputs") -> list[Said
             sum(each.role == "failure" for each in found),
             bool(found),
         ),
+        default=[],
     )
 
 

@@ -42,6 +42,8 @@ class _ModelCall:
     trace: str
     conversation: str | None
     is_root: bool
+    has_agent: bool
+    """Its trace has an agent's span, so a framework made it, which would give a tool that ran a span too."""
     t0: int
     t1: int
     sent: list[SpanMessage] = field(default_factory=list)
@@ -126,10 +128,15 @@ def _model_calls(spans: pl.DataFrame) -> list[_ModelCall]:
     """Those of the traces that have no tool span, in order of time."""
     if not has_any(spans, "exchange"):
         return []
-    rows = spans.with_row_index("row").with_columns(pl.col("conversation").drop_nulls().first().over("trace"))
+    rows = spans.with_row_index("row").with_columns(
+        pl.col("conversation").drop_nulls().first().over("trace"),
+        has_agent=(pl.col("role") == "agent").any().over("trace"),
+    )
     rows = rows.filter(pl.col("exchange").is_not_null(), ~IS_CALL.any().over("trace")).sort("t0", maintain_order=True)
     found: dict[object, _ModelCall] = {}
-    own = rows.filter(_IS_MODEL).select("id", "exchange", "row", "trace", "conversation", _IS_ROOT, "t0", "t1")
+    own = rows.filter(_IS_MODEL).select(
+        "id", "exchange", "row", "trace", "conversation", _IS_ROOT, "has_agent", "t0", "t1"
+    )
     for span, exchange, *fields in own.iter_rows():
         model = found[fields[1], span or -fields[0]] = _ModelCall(*fields)
         model.add(exchange)
@@ -196,7 +203,7 @@ class _Loops:
         calls: list[_Call] = []
         if members and model.sent:
             calls = list(self._answered(model, run))
-        elif asker := next((each for each in reversed(members) if each.t0 < model.t0), None):
+        elif not model.has_agent and (asker := next((each for each in members[::-1] if each.t0 < model.t0), None)):
             # Where inputs are not recorded, the only sign that a call ran is that the model went on.
             calls = _placed([[(each, None) for each in asker.waiting]], asker, model)
             asker.waiting = []

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
@@ -109,6 +109,13 @@ def _fields(by: str | Sequence[str] | None) -> tuple[str, ...]:
     if not all(field and isinstance(field, str) for field in fields):
         raise TracekitError(f'by: cannot be {by!r}; give a field or several, such as ["model", "day"]')
     return tuple(dict.fromkeys(map(str, fields)))
+
+
+class _NoShare(float):
+    """The released default of `min_share` is 0.0, and a caller's own 0.0 must be told from it."""
+
+
+_NO_SHARE = _NoShare()
 
 
 class Runs:
@@ -220,8 +227,15 @@ class Runs:
         """What was skipped and why, and what tokens and cost leave out."""
         return figure_notes(self._results)
 
-    def diagram(self, *, min_share: float = 0.0) -> Diagram:
-        """Where the runs went. Legal moves that less than `min_share` of them took are left out."""
+    def diagram(self, *, min_share: float = _NO_SHARE, detail: Literal["main", "more", "all"] | None = None) -> Diagram:
+        """Where the runs went. Legal moves that less than `min_share` of them took are left out.
+
+        Or choose a level of `detail`. With neither, a diagram too dense to read shows its main paths and its faults.
+        """
+        if min_share is _NO_SHARE:
+            return Diagram(build.readable(self._results, detail, 'detail="all"'), self._read)
+        if detail is not None:
+            raise TracekitError("min_share and detail both choose what is drawn; give one of them")
         return Diagram(build.of_runs(self._results, min_share=min_share), self._read)
 
     def report(self, path: str | os.PathLike[str], *, content: bool = False) -> None:

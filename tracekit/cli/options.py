@@ -10,11 +10,11 @@ from tracekit.cli.usage import Choice
 Command = Callable[..., Any]
 
 
-def _share(context: click.Context, option: click.Parameter, text: str) -> float:
+def _share(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
     from tracekit.rules.shapes import share_of
 
     try:
-        return share_of(text)
+        return None if text is None else share_of(text)
     except ValueError:
         raise click.BadParameter(f"`{text}` is no share; write it as 5% or 0.05") from None
 
@@ -36,7 +36,7 @@ def output_option(about: str, required: bool = False) -> Callable[[Command], Com
     )
 
 
-def min_share_option(default: str, about: str) -> Callable[[Command], Command]:
+def min_share_option(default: str | None, about: str) -> Callable[[Command], Command]:
     return click.option("--min-share", metavar="SHARE", default=default, callback=_share, help=about)
 
 

@@ -61,7 +61,9 @@ def source(diagram: DiagramModel) -> str:
     if len(diagram.moves) > _MANY_MOVES:
         # The search for the best layout, and for curves, takes minutes on a dense graph.
         graph.attr(nslimit="1", nslimit1="1", mclimit="0.2", splines="line")
-    if max(Counter(move.tail for move in diagram.moves).values(), default=0) > _WIDE_FAN_OUT:
+    if diagram.compact:
+        graph.attr(nodesep="0.16", ranksep="0.16")
+    elif max(Counter(move.tail for move in diagram.moves).values(), default=0) > _WIDE_FAN_OUT:
         # Many states side by side are too wide to read, so they are stacked.
         graph.attr(rankdir="LR", nodesep="0.15", ranksep="0.6")
     _draw(graph, diagram, "")

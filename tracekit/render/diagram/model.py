@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tracekit.rules.keys import ANYWHERE
 from tracekit.wording import count
@@ -13,9 +13,18 @@ START, END, ANY = "start", "end", "any"
 Mark = Literal["final", "failure", "untaken", "recovery", "findings", "unknown", "illegal", "new", "vanished"]
 """How a thing is styled; a later mark wins. Whoever sets one also says it in words, so colour is never alone."""
 # States and moves. Mermaid refuses more than 500 arrows, and a layout takes minutes not far beyond.
-_DRAWABLE = (200, 400)
+DRAWABLE = (200, 400)
 # The lower limit for moves that were only observed, and are not at fault.
 _READABLE = (60, 120)
+
+
+class Fault(NamedTuple):
+    """What went wrong at a state or on a move, and in how many runs."""
+
+    kind: Literal["illegal", "at fault", "error", "ending", "finding"]
+    runs: int
+    name: str = ""
+    """The ending, or what the finding is called."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,14 @@ class DiagramState:
     group: str | None = None
     """The name of the box that it is in."""
     id: str = ""
+    runs: int = 0
+    visits: int = 0
+    time: str = ""
+    faults: tuple[Fault, ...] = ()
+
+    @property
+    def at_fault(self) -> bool:
+        return bool(self.faults) or "unknown" in self.marks or (self.runs > 0 and "failure" in self.marks)
 
 
 @dataclass(frozen=True)
@@ -42,6 +59,8 @@ class DiagramMove:
     tail: str = ""
     """The id of the node or box that it leaves, and `head` of the one that it reaches."""
     head: str = ""
+    runs: int = 0
+    faults: tuple[Fault, ...] = ()
 
     @property
     def at_fault(self) -> bool:
@@ -66,6 +85,8 @@ class DiagramModel:
     boxes: Sequence[Box] = ()
     nested: Sequence[tuple[DiagramState, "DiagramModel"]] = ()
     notes: Sequence[str] = ()
+    compact: bool = False
+    """Whether it is laid out to be read at the width of a page."""
 
     @property
     def terminals(self) -> list[str]:
@@ -80,8 +101,9 @@ def assemble(
     boxes: Sequence[Box] = (),
     nested: Mapping[str, DiagramModel] | None = None,
     notes: Sequence[str] = (),
+    thin: bool = True,
 ) -> DiagramModel:
-    states, moves, thinned = _thin(states, moves)
+    states, moves, thinned = _thin(states, moves) if thin else (states, moves, [])
     states = [replace(state, id=f"s{number}") for number, state in enumerate(states)]
     parents = {box.name: box.group for box in boxes}
     filled: set[str] = set()
@@ -112,12 +134,12 @@ def _thin(
     names: set[str] = set()
     chosen: set[DiagramMove] = set()
     for move in sorted(moves, key=lambda move: (not move.at_fault, -(move.count or 0))):
-        most_states, most_moves = _DRAWABLE if move.count is None or move.at_fault else _READABLE
+        most_states, most_moves = DRAWABLE if move.count is None or move.at_fault else _READABLE
         added = {name for name in (move.source, move.target) if name is not None and name in known} - names
         if len(chosen) < most_moves and (not added or len(names) + len(added) <= most_states):
             chosen.add(move)
             names |= added
-    room = _DRAWABLE[0] if len(chosen) == len(moves) else _READABLE[0]
+    room = DRAWABLE[0] if len(chosen) == len(moves) else _READABLE[0]
     for state in sorted(states, key=lambda state: "findings" not in state.marks):
         if len(names) < room:
             names.add(state.name)

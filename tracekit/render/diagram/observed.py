@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.analyses.metrics import IS_ILLEGAL, state_figures
 from tracekit.checks import ignored_failure, illegal_start, illegal_transition, max_visits, unknown_state
 from tracekit.render.diagram.declared import Declared
-from tracekit.render.diagram.model import DiagramMove, DiagramState, Mark
+from tracekit.render.diagram.model import DiagramMove, DiagramState, Fault, Mark
 from tracekit.results.layer import LABEL, Layer, Part
 from tracekit.wording import count, duration, listing
 
@@ -28,13 +28,14 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
         words = "forbidden" if check == max_visits.CHECK.name and name and declared.forbids(name) else check
         remarks[name].append(f"! {words}" + (f" ({number:,})" if number > 1 else ""))
     blamed = {name for name, _ in found}
+    faults = _faults(layer, in_states, stopped)
     states = []
     for row in state_figures(layer, None).iter_rows(named=True):
         name = row["state"]
         state = declared.state(name)
         visits = count(row["visits"], "visit")
-        if row["p50_ms"] is not None:
-            visits += f", {'median ' if row['visits'] > 1 else ''}{duration(row['p50_ms'])}"
+        time = "" if row["p50_ms"] is None else f"{'median ' if row['visits'] > 1 else ''}{duration(row['p50_ms'])}"
+        visits += f", {time}" if time else ""
         problems = [count(row["errors"], "error")] if row["errors"] else []
         problems += [count(row["retries"], "retry", "retries")] if row["retries"] else []
         captions = [visits, ", ".join(problems), *remarks[name]]
@@ -42,8 +43,26 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
         if not layer.rules.is_policy and not layer.rules.profile(name).declared:
             captions += [] if found[name, unknown_state.CHECK.name] else ["not declared"]
             marks.append("unknown")
+        state = replace(state, runs=row["runs"], visits=row["visits"], time=time, faults=tuple(faults[name]))
         states.append(replace(state, captions=tuple(filter(None, captions)), marks=(*state.marks, *marks)))
     return states
+
+
+def _faults(
+    layer: Layer, findings: pl.DataFrame, stopped: Counter[tuple[str | None, str | None]]
+) -> defaultdict[str | None, list[Fault]]:
+    def failing(part: Part) -> pl.LazyFrame:
+        return part.steps.filter(pl.col("status") == "error").group_by("state").agg(runs=pl.col("run").n_unique())
+
+    faults: defaultdict[str | None, list[Fault]] = defaultdict(list)
+    for name, runs in layer.each(failing).group_by(pl.col("state").cast(pl.String)).agg(pl.sum("runs")).iter_rows():
+        faults[name].append(Fault("error", runs))
+    for (name, outcome), runs in stopped.items():
+        faults[name].append(Fault("ending", runs, str(outcome)))
+    once = findings.select("run", "state", check=LABEL).unique()
+    for (name, check), runs in _counts(once, "state", "check").items():
+        faults[name].append(Fault("finding", runs, str(check)))
+    return faults
 
 
 def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
@@ -70,14 +89,20 @@ def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
         .sort("count", "from", "state", "unknown", descending=[True, False, False, False])
     )
     # What `lint` lets pass, such as a start that an export cut off, is not drawn as illegal either.
-    found = _counts(layer.findings.filter(pl.col("check").is_in(MOVE_CHECKS)), "from", "state")
+    illegal_moves = layer.findings.filter(pl.col("check").is_in(MOVE_CHECKS))
+    found = _counts(illegal_moves, "from", "state")
     # A policy has no illegal moves, so its picture shows how runs came to the steps at fault.
     at_fault = layer.findings.drop_nulls("step").unique(["run", "step"])
     places = (at_fault if layer.rules.is_policy else at_fault.clear()).lazy().select("run", "step")
-    steps_at_fault = layer.steps.select(pl.col("run").cast(pl.String), "step", "from", "state").join(
-        places, on=["run", "step"]
+    steps_at_fault = (
+        layer.steps.select(pl.col("run").cast(pl.String), "step", "from", "state")
+        .join(places, on=["run", "step"])
+        .collect()
     )
-    blamed = _counts(steps_at_fault.collect(), "from", "state")
+    blamed = _counts(steps_at_fault, "from", "state")
+    illegal_runs, blamed_runs = (
+        _counts(each.unique(["run", "from", "state"]), "from", "state") for each in (illegal_moves, steps_at_fault)
+    )
     moves = {}
     for source, target, unknown, number, runs, not_allowed, numbers in figures.iter_rows():
         words = f"{number:,}"
@@ -85,16 +110,18 @@ def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
             more = f" and {number - len(numbers):,} more" if number > len(numbers) else ""
             words = f"{'step' if number == 1 else 'steps'} {listing(map(str, numbers))}{more}"
         marks: tuple[Mark, ...] = ("unknown",) if unknown else ()
+        faults: tuple[Fault, ...] = ()
         if illegal := min(not_allowed, found[source, target]):
             words += " illegal" if illegal == number else f" ({illegal:,} illegal)"
-            marks = ("illegal",)
+            marks, faults = ("illegal",), (Fault("illegal", illegal_runs[source, target]),)
         elif faulty := min(number, blamed[source, target]):
             words += " at fault" if faulty == number else f" ({faulty:,} at fault)"
-            marks = ("findings",)
-        moves[DiagramMove(source, target, (words,), marks, number)] = runs / len(layer.runs)
+            marks, faults = ("findings",), (Fault("at fault", blamed_runs[source, target]),)
+        moves[DiagramMove(source, target, (words,), marks, number, runs=runs, faults=faults)] = runs / len(layer.runs)
     ended = layer.runs.filter(pl.col("outcome") == "succeeded").drop_nulls("last_state")
     for (name, _), number in _counts(ended, "last_state", "outcome").items():
-        moves[DiagramMove(name, None, () if one_run else (f"{number:,}",), count=number)] = number / len(layer.runs)
+        captions = () if one_run else (f"{number:,}",)
+        moves[DiagramMove(name, None, captions, count=number, runs=number)] = number / len(layer.runs)
     return moves
 
 

@@ -45,6 +45,7 @@ _BOX = {"style": "rounded,filled", "fillcolor": "#f8fafc", "color": _PALE_GREY, 
 _LINE_LENGTH = 36
 _MANY_MOVES = 130
 _WIDE_FAN_OUT = 10
+_STAGGERED_ROWS = 4
 
 
 def source(diagram: DiagramModel) -> str:
@@ -57,12 +58,15 @@ def source(diagram: DiagramModel) -> str:
     heading = [f"<b>{_text(diagram.title)} </b>", *(_small(note) for note in diagram.notes)]
     if any("untaken" in move.marks for move in diagram.moves):
         heading.append(_small("dashed: declared, not taken"))
-    graph.attr(label=_lines([*heading, " "]), labelloc="t", fontsize="13", compound="true")
+    label = _lines([*heading, " "]) if diagram.title else ""
+    graph.attr(label=label, labelloc="t", fontsize="13", compound="true")
     if len(diagram.moves) > _MANY_MOVES:
         # The search for the best layout, and for curves, takes minutes on a dense graph.
         graph.attr(nslimit="1", nslimit1="1", mclimit="0.2", splines="line")
     if diagram.compact:
         graph.attr(nodesep="0.16", ranksep="0.16")
+        graph.attr("node", fontsize="14", margin="0.1,0.05")
+        graph.attr("edge", fontsize="12")
     elif max(Counter(move.tail for move in diagram.moves).values(), default=0) > _WIDE_FAN_OUT:
         # Many states side by side are too wide to read, so they are stacked.
         graph.attr(rankdir="LR", nodesep="0.15", ranksep="0.6")
@@ -101,8 +105,10 @@ def _draw(graph: Any, diagram: DiagramModel, prefix: str) -> None:
         graph.node(prefix + each, id=prefix + each, **_TERMINALS[each])
     anchors = _fill(graph, diagram, None, prefix)
     busiest = max((move.count or 0 for move in diagram.moves), default=0)
+    lowered = _lowered(diagram) if diagram.compact else {}
     for move in diagram.moves:
         style = _move_style(move, busiest) | _identity("move", move, prefix)
+        style |= {"minlen": str(lowered[move.id])} if move.id in lowered else {}
         if len(diagram.moves) > _MANY_MOVES and "label" in style:
             style["xlabel"] = style.pop("label")  # Placed after the layout, which halves the ranks.
         if move.tail != move.head:
@@ -120,13 +126,28 @@ def _draw(graph: Any, diagram: DiagramModel, prefix: str) -> None:
             graph.edge(prefix + state.id, within + first, **link)
 
 
+def _lowered(diagram: DiagramModel) -> dict[str, int]:
+    """How many rows down each move to a dead end goes. Side by side, they would make the picture too wide to read."""
+    between = [move for move in diagram.moves if move.tail != move.head]
+    left = {move.tail for move in between}
+    siblings: Counter[str] = Counter()
+    rows = {}
+    for move in between:
+        if move.head not in left:
+            rows[move.id] = 1 + siblings[move.tail] % _STAGGERED_ROWS
+            siblings[move.tail] += 1
+    return rows
+
+
 def _fill(graph: Any, diagram: DiagramModel, group: str | None, prefix: str) -> dict[str, str]:
     """Draw what is in a group. DOT has no arrow to a box, so this returns a state inside each to aim at."""
     anchors: dict[str, str] = {}
     for state in diagram.states:
         if state.group == group:
             style = {key: value for mark in state.marks for key, value in _STATES.get(mark, {}).items()}
-            graph.node(prefix + state.id, _state_label(state), **style, **_identity("state", state, prefix))
+            graph.node(
+                prefix + state.id, _state_label(state, diagram.compact), **style, **_identity("state", state, prefix)
+            )
     for box in diagram.boxes:
         if box.group == group:
             with graph.subgraph(name=f"cluster_{prefix}{box.id}") as inner:
@@ -151,14 +172,17 @@ def _move_style(move: DiagramMove, busiest: int) -> dict[str, str]:
     return style | {key: value for mark in move.marks for key, value in _MOVES.get(mark, {}).items()}
 
 
-def _state_label(state: DiagramState) -> str:
+def _state_label(state: DiagramState, compact: bool) -> str:
     name = clipped(visible(state.name), 8 * _LINE_LENGTH) or " "
     lines = [_text(name[at : at + _LINE_LENGTH]) for at in range(0, len(name), _LINE_LENGTH)]
-    return _lines([*lines, *(_small(each, _AMBER if each.startswith("!") else _GREY) for each in state.captions)])
+    captions = (
+        _small(each, _AMBER if each.startswith("!") else _GREY, 12 if compact else 10) for each in state.captions
+    )
+    return _lines([*lines, *captions])
 
 
-def _small(text: str, colour: str = _GREY) -> str:
-    return f'<font point-size="10" color="{colour}">{_text(text)}</font>'
+def _small(text: str, colour: str = _GREY, size: int = 10) -> str:
+    return f'<font point-size="{size}" color="{colour}">{_text(text)}</font>'
 
 
 def _lines(lines: list[str]) -> str:

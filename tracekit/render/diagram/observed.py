@@ -28,7 +28,7 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
         words = "forbidden" if check == max_visits.CHECK.name and name and declared.forbids(name) else check
         remarks[name].append(f"! {words}" + (f" ({number:,})" if number > 1 else ""))
     blamed = {name for name, _ in found}
-    faults = _faults(layer, in_states, stopped)
+    runs, faults = _runs_by_state(layer), _faults(layer, in_states, stopped)
     states = []
     for row in state_figures(layer, None).iter_rows(named=True):
         name = row["state"]
@@ -43,19 +43,23 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
         if not layer.rules.is_policy and not layer.rules.profile(name).declared:
             captions += [] if found[name, unknown_state.CHECK.name] else ["not declared"]
             marks.append("unknown")
-        state = replace(state, runs=row["runs"], visits=row["visits"], time=time, faults=tuple(faults[name]))
+        state = replace(state, runs=runs[name], visits=row["visits"], time=time, faults=tuple(faults[name]))
         states.append(replace(state, captions=tuple(filter(None, captions)), marks=(*state.marks, *marks)))
     return states
+
+
+def _runs_by_state(layer: Layer, *conditions: pl.Expr) -> dict[str, int]:
+    def counted(part: Part) -> pl.LazyFrame:
+        return part.steps.filter(True, *conditions).group_by("state").agg(runs=pl.col("run").n_unique())
+
+    return dict(layer.each(counted).group_by(pl.col("state").cast(pl.String)).agg(pl.sum("runs")).iter_rows())
 
 
 def _faults(
     layer: Layer, findings: pl.DataFrame, stopped: Counter[tuple[str | None, str | None]]
 ) -> defaultdict[str | None, list[Fault]]:
-    def failing(part: Part) -> pl.LazyFrame:
-        return part.steps.filter(pl.col("status") == "error").group_by("state").agg(runs=pl.col("run").n_unique())
-
     faults: defaultdict[str | None, list[Fault]] = defaultdict(list)
-    for name, runs in layer.each(failing).group_by(pl.col("state").cast(pl.String)).agg(pl.sum("runs")).iter_rows():
+    for name, runs in _runs_by_state(layer, pl.col("status") == "error").items():
         faults[name].append(Fault("error", runs))
     for (name, outcome), runs in stopped.items():
         faults[name].append(Fault("ending", runs, str(outcome)))

@@ -28,6 +28,7 @@ _SCRIPTS = (
     "dom",
     "address",
     "list",
+    "zoom",
     "diagram",
     "run",
 )

@@ -3,10 +3,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracekit.cli.options import Choice, id_option, min_share_option, output_option
+from tracekit.cli.options import id_option, min_share_option, output_option
 from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
 from tracekit.cli.terminal import note, print_result
+from tracekit.cli.usage import Choice
 from tracekit.errors import TracekitError
 
 if TYPE_CHECKING:

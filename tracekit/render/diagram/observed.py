@@ -48,7 +48,7 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
     return states
 
 
-def _runs_by_state(layer: Layer, *conditions: pl.Expr) -> dict[str, int]:
+def _runs_by_state(layer: Layer, *conditions: pl.Expr) -> dict[str | None, int]:
     def counted(part: Part) -> pl.LazyFrame:
         return part.steps.filter(True, *conditions).group_by("state").agg(runs=pl.col("run").n_unique())
 

@@ -101,7 +101,10 @@ onView((now) => {
   for (const button of levelButtons) button.ariaPressed = String(button.value === level.key);
   for (const link of byId("diagram-picture").querySelectorAll("a")) {
     const filters = [...new URLSearchParams(link.getAttribute("href")?.slice(1))];
-    link.classList.toggle("chosen", filters.every(([key, value]) => now.get(key) === value));
+    link.classList.toggle(
+      "chosen",
+      filters.every(([key, value]) => now.get(key) === value),
+    );
   }
 });
 

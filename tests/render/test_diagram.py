@@ -167,8 +167,10 @@ def test_under_a_policy_the_moves_to_steps_at_fault_stand_out_and_stay():
     rules = {"states": {"wipe": {"max_visits": 0}, "ship": {"requires": "test"}, "unused": {}}}
     trails = ["test edit ship", "edit ship", "read wipe", *(f"tool{number} read" for number in range(100))]
     runs = load([step for number, trail in enumerate(trails) for step in events(trail, f"r{number}")], rules)
-    for diagram in (runs.diagram(), runs.diagram(min_share=1)):
+    for diagram in (runs.diagram(min_share=0), runs.diagram(min_share=1)):
         assert moves(diagram, "findings") == {("edit", "ship"): 2, ("read", "wipe"): 1}
         assert "! forbidden" in captions(diagram)["wipe"]
         assert "unused" not in captions(diagram)
     assert "edit --> ship : \N{BALLOT X} 2 (1 at fault)" in diagram.mermaid()
+    assert "edit --> ship : \N{BALLOT X} 2 runs, finding in 1 run" in runs.diagram().mermaid()
+    assert "! forbidden in 1 run" in captions(runs.diagram())["wipe"]

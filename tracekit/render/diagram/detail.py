@@ -9,9 +9,10 @@ from tracekit.render.diagram.model import DRAWABLE, DiagramMove, DiagramState, F
 from tracekit.wording import count
 
 Detail = Literal["main", "more", "all"]
-COMMONEST: dict[Detail, int] = {"main": 12, "more": 48, "all": DRAWABLE[1]}
-"""How many of the commonest moves a level draws, beside the faults and the moves that link them."""
+COMMONEST: dict[Detail, int] = {"main": 12, "more": 48, "all": 48}
+"""How many of the commonest moves a level is laid out around, beside the faults and the moves that link them."""
 _TANGLE = 36
+_MOST_LABELLED = 80
 _LONGEST_LINK = 12
 
 
@@ -32,11 +33,15 @@ def select(
     if detail == "all":
         chosen.add_states(states)
     _link(chosen, [state.name for state in states], ranked)
+    backbone = set(chosen.moves)
+    if detail == "all":
+        chosen.add(ranked)
     kept_states = [state for state in states if state.name in chosen.names]
     kept_moves = [move for move in moves if move in chosen.moves]
-    left_states = [state for state in states if state.name not in chosen.names]
-    left_moves = [move for move in moves if move not in chosen.moves]
-    return kept_states, kept_moves, _notes(left_states, left_moves)
+    notes = _notes(states, moves, chosen)
+    if len(kept_moves) > _MOST_LABELLED:
+        kept_moves = [move if move in backbone else replace(move, marks=("rare", *move.marks)) for move in kept_moves]
+    return kept_states, kept_moves, notes
 
 
 class _Selection:
@@ -78,17 +83,14 @@ def _link(chosen: _Selection, order: Sequence[str], ranked: Sequence[DiagramMove
             at = way.source if is_new else None
 
 
-def _notes(states: Sequence[DiagramState], moves: Sequence[DiagramMove]) -> list[str]:
-    if not states and not moves:
-        return []
-    parts = [count(len(each), noun) for each, noun in ((states, "rarer state"), (moves, "rarer move")) if each]
-    faults = sum(state.at_fault for state in states) + sum(move.at_fault for move in moves)
-    rest = (
-        f"{faults:,} with faults did not fit, and `tracekit lint` has every finding"
-        if faults
-        else "every fault is drawn"
-    )
-    return [f"left out {' and '.join(parts)}; {rest}"]
+def _notes(states: Sequence[DiagramState], moves: Sequence[DiagramMove], chosen: _Selection) -> list[str]:
+    left_states = [state for state in states if state.name not in chosen.names]
+    left_moves = [move for move in moves if move not in chosen.moves]
+    sizes = [(len(left_states), count(len(states), "state")), (len(left_moves), count(len(moves), "move"))]
+    parts = " and ".join(f"{left:,} of {whole}" for left, whole in sizes if left)
+    if faults := sum(state.at_fault for state in left_states) + sum(move.at_fault for move in left_moves):
+        return [f"left out {parts}; {faults:,} with faults did not fit, and `tracekit lint` has every finding"]
+    return [f"left out the rarer {parts}; every fault is drawn"] if parts else []
 
 
 def in_runs(state: DiagramState, timed: bool) -> DiagramState:
@@ -116,5 +118,6 @@ def fault_words(fault: Fault) -> str:
         "at fault": f"finding in {runs}",
         "error": f"error in {runs}",
         "ending": f"{runs} {fault.name} here",
+        "forbidden": f"! forbidden in {runs}",
         "finding": f"! {fault.name} in {runs}",
     }[fault.kind]

@@ -27,6 +27,7 @@ _STATES: dict[Mark, dict[str, str]] = {
     "vanished": {"color": _AMBER, "style": "rounded,filled,dashed"},
 }
 _MOVES: dict[Mark, dict[str, str]] = {
+    "rare": {"color": "#8793a5a0", "penwidth": "0.7", "arrowsize": "0.5", "label": "", "constraint": "false"},
     "recovery": {"arrowhead": "empty"},
     "untaken": {"color": _PALE_GREY, "style": "dashed"},
     "unknown": {"color": _AMBER, "fontcolor": _AMBER, "style": "dotted", "penwidth": "1.5"},
@@ -55,12 +56,10 @@ def source(diagram: DiagramModel) -> str:
         edge_attr={"fontname": _FONT, "fontsize": "11", "fontcolor": _GREY, "color": _GREY, "arrowsize": "0.7"},
     )
     graph.attr("node", style="rounded,filled", fillcolor="#eef3fb", color="#5b7bab")
-    heading = [f"<b>{_text(diagram.title)} </b>", *(_small(note) for note in diagram.notes)]
-    if any("untaken" in move.marks for move in diagram.moves):
-        heading.append(_small("dashed: declared, not taken"))
+    heading = [f"<b>{_text(diagram.title)} </b>", *(_small(note) for note in [*diagram.notes, *legend(diagram)])]
     label = _lines([*heading, " "]) if diagram.title else ""
     graph.attr(label=label, labelloc="t", fontsize="13", compound="true")
-    if len(diagram.moves) > _MANY_MOVES:
+    if _is_dense(diagram):
         # The search for the best layout, and for curves, takes minutes on a dense graph.
         graph.attr(nslimit="1", nslimit1="1", mclimit="0.2", splines="line")
     if diagram.compact:
@@ -74,6 +73,16 @@ def source(diagram: DiagramModel) -> str:
     return str(graph.source)
 
 
+def legend(diagram: DiagramModel) -> list[str]:
+    """What the styles of arrows mean that have no label."""
+    meanings = {"untaken": "dashed: declared, not taken", "rare": "thin lines: rarer moves"}
+    return [words for mark, words in meanings.items() if any(mark in move.marks for move in diagram.moves)]
+
+
+def _is_dense(diagram: DiagramModel) -> bool:
+    return sum("rare" not in move.marks for move in diagram.moves) > _MANY_MOVES
+
+
 def picture(diagram: DiagramModel, form: Literal["svg", "png", "pdf"]) -> bytes:
     import pygraphviz
 
@@ -82,9 +91,23 @@ def picture(diagram: DiagramModel, form: Literal["svg", "png", "pdf"]) -> bytes:
         # Sharp on a dense screen, and no larger than a viewer can open.
         graph.graph_attr.update(dpi="144", size="40,40")
     with _quiet_stderr():
-        drawn: bytes = graph.draw(format=form, prog="dot")
+        drawn = _render(graph, form)
     # A browser would show these as tips, and they hold only our ids.
     return re.sub(rb"<title>[^<]*</title>\n?", b"", drawn) if form == "svg" else drawn
+
+
+def _render(graph: Any, form: str) -> bytes:
+    """Rare moves are added as straight lines after the layout, which they would make slow and tangled."""
+    rare = [(*edge, edge.name, dict(edge.attr)) for edge in graph.edges() if edge.name]
+    if not rare:
+        return bytes(graph.draw(format=form, prog="dot"))
+    for tail, head, key, _ in rare:
+        graph.remove_edge(tail, head, key)
+    graph.layout("dot")
+    for tail, head, key, style in rare:
+        graph.add_edge(tail, head, key, **style)
+    graph.graph_attr.update(splines="line", outputorder="edgesfirst")
+    return bytes(graph.draw(format=form, prog="nop2"))
 
 
 @contextmanager
@@ -105,11 +128,13 @@ def _draw(graph: Any, diagram: DiagramModel, prefix: str) -> None:
         graph.node(prefix + each, id=prefix + each, **_TERMINALS[each])
     anchors = _fill(graph, diagram, None, prefix)
     busiest = max((move.count or 0 for move in diagram.moves), default=0)
+    dense = _is_dense(diagram)
     lowered = _lowered(diagram) if diagram.compact else {}
     for move in diagram.moves:
         style = _move_style(move, busiest) | _identity("move", move, prefix)
         style |= {"minlen": str(lowered[move.id])} if move.id in lowered else {}
-        if len(diagram.moves) > _MANY_MOVES and "label" in style:
+        style |= {"key": move.id} if "rare" in move.marks else {}  # `_render` finds them by it.
+        if dense and "label" in style:
             style["xlabel"] = style.pop("label")  # Placed after the layout, which halves the ranks.
         if move.tail != move.head:
             sides = {"ltail": move.tail, "lhead": move.head}
@@ -128,7 +153,7 @@ def _draw(graph: Any, diagram: DiagramModel, prefix: str) -> None:
 
 def _lowered(diagram: DiagramModel) -> dict[str, int]:
     """How many rows down each move to a dead end goes. Side by side, they would make the picture too wide to read."""
-    between = [move for move in diagram.moves if move.tail != move.head]
+    between = [move for move in diagram.moves if move.tail != move.head and "rare" not in move.marks]
     left = {move.tail for move in between}
     siblings: Counter[str] = Counter()
     rows = {}

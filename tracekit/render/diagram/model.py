@@ -10,7 +10,7 @@ from tracekit.wording import count
 START, END, ANY = "start", "end", "any"
 """The ids of the three nodes that are no state. ANY stands for `"*"`."""
 
-Mark = Literal["final", "failure", "untaken", "recovery", "findings", "unknown", "illegal", "new", "vanished"]
+Mark = Literal["rare", "final", "failure", "untaken", "recovery", "findings", "unknown", "illegal", "new", "vanished"]
 """How a thing is styled; a later mark wins. Whoever sets one also says it in words, so colour is never alone."""
 # States and moves. Mermaid refuses more than 500 arrows, and a layout takes minutes not far beyond.
 DRAWABLE = (200, 400)
@@ -21,7 +21,7 @@ _READABLE = (60, 120)
 class Fault(NamedTuple):
     """What went wrong at a state or on a move, and in how many runs."""
 
-    kind: Literal["illegal", "at fault", "error", "ending", "finding"]
+    kind: Literal["illegal", "at fault", "error", "ending", "finding", "forbidden"]
     runs: int
     name: str = ""
     """The ending, or what the finding is called."""

@@ -25,10 +25,10 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
         if found[name, f"{outcome}-run"] != number:  # Otherwise it repeats a finding.
             remarks[name].append(f"{'run' if one_run else count(number, 'run')} {outcome} here")
     for (name, check), number in found.items():
-        words = "forbidden" if check == max_visits.CHECK.name and name and declared.forbids(name) else check
+        words = "forbidden" if _is_forbidden(declared, name, check) else check
         remarks[name].append(f"! {words}" + (f" ({number:,})" if number > 1 else ""))
     blamed = {name for name, _ in found}
-    runs, faults = _runs_by_state(layer), _faults(layer, in_states, stopped)
+    runs, faults = _runs_by_state(layer), _faults(layer, declared, in_states, stopped)
     states = []
     for row in state_figures(layer, None).iter_rows(named=True):
         name = row["state"]
@@ -48,6 +48,10 @@ def states_of(layer: Layer, declared: Declared, one_run: bool) -> list[DiagramSt
     return states
 
 
+def _is_forbidden(declared: Declared, state: str | None, check: str | None) -> bool:
+    return check == max_visits.CHECK.name and state is not None and declared.forbids(state)
+
+
 def _runs_by_state(layer: Layer, *conditions: pl.Expr) -> dict[str | None, int]:
     def counted(part: Part) -> pl.LazyFrame:
         return part.steps.filter(True, *conditions).group_by("state").agg(runs=pl.col("run").n_unique())
@@ -56,7 +60,7 @@ def _runs_by_state(layer: Layer, *conditions: pl.Expr) -> dict[str | None, int]:
 
 
 def _faults(
-    layer: Layer, findings: pl.DataFrame, stopped: Counter[tuple[str | None, str | None]]
+    layer: Layer, declared: Declared, findings: pl.DataFrame, stopped: Counter[tuple[str | None, str | None]]
 ) -> defaultdict[str | None, list[Fault]]:
     faults: defaultdict[str | None, list[Fault]] = defaultdict(list)
     for name, runs in _runs_by_state(layer, pl.col("status") == "error").items():
@@ -65,7 +69,7 @@ def _faults(
         faults[name].append(Fault("ending", runs, str(outcome)))
     once = findings.select("run", "state", check=LABEL).unique()
     for (name, check), runs in _counts(once, "state", "check").items():
-        faults[name].append(Fault("finding", runs, str(check)))
+        faults[name].append(Fault("forbidden" if _is_forbidden(declared, name, check) else "finding", runs, str(check)))
     return faults
 
 

@@ -43,14 +43,13 @@ def _size(diagram: DiagramModel) -> tuple[int, int]:
 def _level(detail: Detail, diagram: DiagramModel) -> dict[str, object]:
     # The page has the heading and the notes, where they stay readable at any zoom.
     svg = dot.picture(replace(diagram, title="", notes=()), "svg").decode()
-    notes = [f"{count(len(diagram.states), 'state')} and {count(len(diagram.moves), 'move')}", *diagram.notes]
-    notes += ["dashed: declared, not taken"] if any("untaken" in move.marks for move in diagram.moves) else []
+    notes = [*(diagram.notes or ["every state and move is drawn"]), *dot.legend(diagram)]
     marks = {state.id: _state_mark(state) for state in diagram.states if state.runs}
     marks |= {move.id: _move_mark(move) for move in diagram.moves if move.runs}
     return {
         "key": detail,
         "label": _LABELS[detail],
-        "note": "; ".join(notes) + ".",
+        "note": " ".join(f"{note[0].upper()}{note[1:]}." for note in notes),
         # Graphviz has escaped the labels. Its XML prologue has no place inside HTML.
         "svg": svg[svg.index("<svg") :],
         "marks": marks,

@@ -72,7 +72,7 @@ function showLevel(level) {
   const { svg, marks } = drawLevel(level);
   for (const [group, mark] of marks) linkMark(group, mark);
   // Later parts are on top, so no line can cover a fault's label or a state.
-  for (const selector of [".move:has(.fault)", ".state"]) {
+  for (const selector of [".move:not(.rare)", ".move:has(.fault)", ".state"]) {
     for (const group of svg.querySelectorAll(selector)) group.parentNode?.append(group);
   }
   svg.setAttribute("role", "group");
@@ -112,7 +112,7 @@ onView((now) => {
 const markName = ({ state, from, to }) => state ?? `${from || "start"} → ${to || "end"}`;
 
 /**
- * The diagram with a run's path lit, at the simplest level that has all of the run's states.
+ * The diagram with a run's path lit, at the simplest level that has all of it.
  * @param {ListedRun} run
  */
 function runDiagram(run) {
@@ -135,5 +135,14 @@ function runDiagram(run) {
   const absent = lacking(level, path);
   const more = absent.length > 8 ? ` and ${number(absent.length - 8)} more` : "";
   const note = absent.length > 0 && element("p", "note", `Not drawn: ${absent.slice(0, 8).join(", ")}${more}.`);
-  return element("div", "run-diagram", zoomFrame(new Viewport(svg)), note);
+  const viewport = new Viewport(svg);
+  // The path has no size until the picture is on the page.
+  const sized = new ResizeObserver(() => {
+    if (!svg.getBoundingClientRect().width) return;
+    sized.disconnect();
+    viewport.fitTo([...svg.querySelectorAll(".lit")]);
+  });
+  const frame = zoomFrame(viewport);
+  sized.observe(frame);
+  return element("div", "run-diagram", frame, note);
 }

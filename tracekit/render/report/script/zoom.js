@@ -3,6 +3,7 @@
 const ZOOM_STEP = 1.4;
 const DRAG_PIXELS = 4;
 const PAN_PIXELS = 80;
+const FIT_MARGIN = 40;
 
 /** @typedef {{x: number, y: number}} Point */
 
@@ -31,6 +32,20 @@ class Viewport {
 
   fit() {
     this.show(this.fitted);
+  }
+
+  /** From now on `fit` shows these parts, at no more than their own size. @param {Element[]} parts */
+  fitTo(parts) {
+    if (!parts.length) return;
+    const corners = parts
+      .map((part) => part.getBoundingClientRect())
+      .flatMap((box) => [this.inPicture(box), this.inPicture({ x: box.right, y: box.bottom })]);
+    const [xs, ys] = [corners.map(({ x }) => x), corners.map(({ y }) => y)];
+    const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
+    const width = Math.max(right - left + FIT_MARGIN, this.svg.getBoundingClientRect().width);
+    const height = bottom - top + FIT_MARGIN;
+    this.fitted = new DOMRect((left + right - width) / 2, (top + bottom - height) / 2, width, height);
+    this.fit();
   }
 
   /** @param {Point} point */

@@ -46,6 +46,12 @@ def contrast_remarks(results: Results, runs: pl.DataFrame, found: pl.DataFrame) 
     return [compared, "this shows association, not cause" + doubt * sides["task"].is_duplicated().any()]
 
 
+def run_features(results: Results, runs: pl.DataFrame) -> pl.DataFrame:
+    """Each `run` that `contrast` compares, with each `feature` that it has."""
+    sides = _sides(results, runs)
+    return _features(results, sides).join(sides, on="run", how="semi")
+
+
 def _has_scores(results: Results) -> bool:
     return results.main.runs["passed"].count() > 0
 

@@ -18,7 +18,7 @@ def failure_matrix(layer: Layer) -> pl.DataFrame:
     split = split_keys(layer)
     sizes = layer.runs.select("run", all_runs=in_group(pl.len(), layer))
     return (
-        layer.each(lambda part: _bad_runs(part, layer))
+        layer.each(lambda part: bad_runs(part, layer))
         .join(sizes.unique("run"), on="run")
         .group_by(*split, pl.col("last_good").cast(pl.String).fill_null("(start)"), "first_failing")
         .agg(runs=pl.len(), share=(pl.len() / pl.col("all_runs").first()).round(9), example=EXAMPLE)
@@ -26,7 +26,7 @@ def failure_matrix(layer: Layer) -> pl.DataFrame:
     )
 
 
-def _bad_runs(part: Part, layer: Layer) -> pl.LazyFrame:
+def bad_runs(part: Part, layer: Layer) -> pl.LazyFrame:
     ending = pl.col("outcome").cast(pl.String).replace_strict(_NO_FAILING_STEP, default=None)
     bad = (
         part.runs.lazy()

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import click
 
 from tracekit.cli.options import by_option, content_option, output_option
@@ -12,7 +14,8 @@ from tracekit.saving import write_whole
 @output_option("The HTML file to write.", required=True)
 @by_option
 @content_option
-def report(request: CheckRequest, output: str | None, by: tuple[str, ...], content: bool) -> None:
+@click.option("--open", "opens", is_flag=True, help="Open the page in the browser.")
+def report(request: CheckRequest, output: str | None, by: tuple[str, ...], content: bool, opens: bool) -> None:
     """Write one HTML page that opens offline.
 
     It has the verdict, a diagram, the findings, the analyses and timelines.
@@ -21,6 +24,8 @@ def report(request: CheckRequest, output: str | None, by: tuple[str, ...], conte
     Example:
       tracekit report traces/ --rules agent-loop -o report.html
     """
+    if opens and output is None:
+        raise click.UsageError("--open needs a file to open; name one: -o report.html")
     refuse_overwrites(request, [output])
     results = request.check(cost=True, scores=True, errors=True, content=content, by=by)
     from tracekit.render.report.page import report_html
@@ -32,3 +37,12 @@ def report(request: CheckRequest, output: str | None, by: tuple[str, ...], conte
         print_bytes(page.encode(errors="backslashreplace"))
     else:
         write_whole(output, page)
+        if opens:
+            _open(Path(output))
+
+
+def _open(page: Path) -> None:
+    import webbrowser
+
+    if not webbrowser.open(page.resolve().as_uri()):
+        note([f"no browser could be started; open {page} yourself, or name a browser in the variable BROWSER"])

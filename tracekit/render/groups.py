@@ -75,7 +75,7 @@ def finding_kinds(findings: pl.DataFrame, **more: pl.Expr) -> pl.DataFrame:
     )
 
 
-def _as_faults(findings: pl.DataFrame) -> pl.DataFrame:
+def first_of_faults(findings: pl.DataFrame) -> pl.DataFrame:
     """Of the findings that one edit mends, only the first. One that fails the build never hides behind another."""
     fault, alone = pl.struct("layer", "run", "fault", "severity", "accepted"), pl.col("fault").is_null()
     told = findings.with_columns(repair=pl.when(~alone & fault.is_duplicated()).then("repair"))
@@ -86,7 +86,7 @@ def grouped(results: Results, most: int, as_faults: bool = False) -> tuple[list[
     """The most urgent kinds of finding, and the number of kinds that are left out."""
     place = pl.concat_str("file", "line", separator=":", ignore_nulls=True)
     others = pl.coalesce("run", place).unique(maintain_order=True).slice(1, _EXAMPLES - 1)
-    findings = _as_faults(results.findings) if as_faults else results.findings.with_columns(repair=None)
+    findings = first_of_faults(results.findings) if as_faults else results.findings.with_columns(repair=None)
     kinds = finding_kinds(findings, others=others, repair=pl.col("repair").first())
     shown = kinds.sort(URGENCY, maintain_order=True).head(most)
     steps = {

@@ -127,7 +127,7 @@ def _cut(frame: pl.DataFrame, style: Style, columns: Sequence[str], left: Sequen
 def state_table(
     states: pl.DataFrame, summary: Totals, style: Style, shown: pl.DataFrame, spread: bool = False
 ) -> list[str]:
-    rows = [*shown.rows(named=True), *_in_no_step(summary, states)]
+    rows = [*shown.rows(named=True), *in_no_step(summary, states)]
     times = ["total_ms", "share", "p50_ms", "p95_ms", *(["max_ms", "peak_concurrency"] if spread else [])]
     return _table(style, rows, ["state", "visits", "retries", "errors", *times, "tokens", "cost"]) if rows else []
 
@@ -137,7 +137,7 @@ def _states(states: pl.DataFrame, summary: Totals, style: Style, spread: bool) -
     return [*lines, *and_more(len(states) - _MAX_ROWS, "more state")]
 
 
-def _in_no_step(summary: Totals, states: pl.DataFrame) -> list[Totals]:
+def in_no_step(summary: Totals, states: pl.DataFrame) -> list[Totals]:
     inside = states.select(pl.col("tokens", "cost", "total_ms").sum()).row(0, named=True)
     between = summary["between_steps_ms"] or 0
     tokens = (summary["tokens"] or 0) - inside["tokens"]

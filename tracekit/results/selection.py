@@ -24,7 +24,8 @@ def run_named(results: Results, beginning: str) -> str:
     names = results.main.runs["run"].cast(pl.String)
     fitting = [beginning] if beginning in names else names.filter(names.str.starts_with(beginning)).to_list()
     cause = "begins several ids" if fitting else "is in several files"
-    fitting = fitting or names.filter(names.str.ends_with("#" + beginning)).to_list()
+    for mark in "#/":  # The report leaves out the file or the folder that all ids begin with.
+        fitting = fitting or names.filter(names.str.ends_with(mark + beginning)).to_list()
     if len(fitting) != 1:
         cause = cause if fitting else "is no run's id"
         likely = fitting or names.filter(names.str.contains(beginning, literal=True)).to_list() or names

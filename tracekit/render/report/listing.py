@@ -4,44 +4,72 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from tracekit.analyses.paths import runs_with_paths
 from tracekit.render.groups import KIND, FindingGroup
+from tracekit.render.report.filters import LONGEST_NAME as LONGEST_NAME
+from tracekit.results.layer import LABEL, Part
 from tracekit.results.results import Results
-from tracekit.results.tables import step_table
 
-LONGEST_NAME = 200
-_MAX_MOVES = 1000
 _MAX_RUNS = 5000
 _MAX_STEPS = 1_000_000
+_MAX_BYTES = 1_600_000
+_MAX_FILTER_BYTES = 1_000_000
 _EXAMPLES = 10
+_FILTER_EXAMPLES = 300
 _CLEAN_EXAMPLES = 100
+_MAX_TAGS = 12
+_LONGEST_PATH = 80
 
 
-def list_rows(results: Results, runs: pl.DataFrame) -> pl.Series:
-    """Each run as JSON: a `ListedRun` of list.js."""
-    steps = step_table(results, runs["run"]).with_columns(pl.col("state", "from").str.head(LONGEST_NAME))
-    runs = runs.join(_visits(results, steps, runs), on="run", how="left").sort("position")
-    row = pl.struct("run", "outcome", "passed", "steps", "tokens", "cost", "states", short="run", ms="duration_ms")
-    return runs.select(row.struct.json_encode().str.replace_all("<", "\\u003c", literal=True)).to_series()
+def filter_rows(filters: pl.DataFrame) -> pl.DataFrame:
+    """Adds `json`, a `RunFilter` of filters.js. Where states are countless, the rarest filters do not fit."""
+    encoded = filters.with_columns(json=_json(pl.struct("key", "value", "total")))
+    turn = pl.int_range(pl.len()).over("key")
+    return encoded.sort(turn, maintain_order=True).filter(_fits(_MAX_FILTER_BYTES))
 
 
-def _visits(results: Results, steps: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
-    """What the filters look at. It comes from all steps, also those that the timeline leaves out."""
-    joins = (
-        results.main.other_moves.select(pl.col("run", "state", "from").cast(pl.String))
-        .filter(pl.col("run").is_in(runs["run"].implode()))
-        .with_columns(pl.col("state", "from").str.head(LONGEST_NAME))
-        .sort("run", "from", "state")
-        .collect()
+def filter_examples(filters: pl.DataFrame) -> pl.Series:
+    """A run for each of the first filters, so that a number seldom leads to an empty list."""
+    first = filters.head(_FILTER_EXAMPLES)["runs"].cast(pl.List(pl.String))
+    return first.list.eval(pl.element().min()).explode()
+
+
+def list_rows(results: Results, runs: pl.DataFrame, faults: pl.DataFrame, filters: pl.DataFrame) -> pl.DataFrame:
+    """`run`, `errors`, and as `json` a `ListedRun` of list.js, for as many of the runs as fit."""
+    is_listed = pl.col("run").is_in(runs["run"].cast(results.main.runs.schema["run"]).implode())
+    paths = results.main.each(lambda part: runs_with_paths(Part(*(each.filter(is_listed) for each in part))))  # type: ignore[arg-type]
+    path = pl.col("path")
+    cut = pl.when(path.str.len_chars() > _LONGEST_PATH).then(path.str.head(_LONGEST_PATH) + "…").otherwise(path)
+    members = filters.select(run="runs").with_row_index("filters").explode("run").filter(is_listed)
+    tone = pl.when(pl.col("accepted").is_not_null()).then(pl.lit("accepted")).otherwise("severity")
+    tags = faults.join(runs, on="run", how="semi", maintain_order="left").select("run", label=LABEL, tone=tone)
+    tags = tags.unique().sort(pl.col("tone") != "error", "label", "tone")
+    for more in (
+        paths.select("run", cut.alias("path")),
+        members.group_by("run").agg("filters"),
+        tags.group_by("run").agg(tags=pl.concat_list("label", "tone").head(_MAX_TAGS)),
+    ):
+        runs = runs.join(more.cast({"run": pl.String}), on="run", how="left", maintain_order="left")
+    row = pl.struct(
+        *("run", "outcome", "passed", "task", "steps", "tokens", "path", "filters", "tags"),
+        short=pl.when(pl.col("short") != pl.col("run")).then("short"),
+        cost=pl.col("cost").round(6),
+        ms=pl.col("duration_ms").round(3),
     )
-    visits = pl.concat([steps.select("run", "state", "from"), joins]).unique(maintain_order=True)
-    return (
-        visits.with_columns(move=pl.concat_list("from", "state"))
-        .group_by("run")
-        .agg(
-            states=pl.col("state").unique(maintain_order=True).head(_MAX_MOVES),
-            moves=pl.col("move").filter(pl.col("from").is_not_null()).head(_MAX_MOVES),
-        )
-    )
+    # A null takes more room than most values, and list.js puts it back.
+    encoded = _json(row).str.replace_all(r',"[a-z]+":null', "")
+    fitting = runs.with_columns(json=encoded).filter(_fits(_MAX_BYTES))
+    return fitting.sort("position").select("run", "errors", "json")
+
+
+def _json(value: pl.Expr) -> pl.Expr:
+    # Inside a script element only `<` can begin markup.
+    return value.struct.json_encode().str.replace_all("<", "\\u003c", literal=True)
+
+
+def _fits(most: int) -> pl.Expr:
+    size = pl.col("json").str.len_bytes().cast(pl.Int64)
+    return (size <= most) & (pl.when(size <= most).then(size).otherwise(0).cum_sum() <= most)
 
 
 def with_kinds(findings: pl.DataFrame, groups: Sequence[FindingGroup]) -> pl.DataFrame:
@@ -69,10 +97,13 @@ def choose(runs: pl.DataFrame, findings: pl.DataFrame, named: pl.Series) -> pl.D
         .group_by("run")
         .agg(pl.col("nth").min())
     )
+    failing = findings.filter(pl.col("accepted").is_null(), severity="error")
     doubtful = pl.col("run").is_in(findings["run"].drop_nulls().implode()) | (pl.col("outcome") == "failed")
+    doubtful |= ~pl.col("passed").fill_null(True)
     is_open = pl.col("outcome") != "succeeded"
-    priority = pl.when(pl.col("errors") > 0).then(0).when(doubtful).then(1).when(is_open).then(2).otherwise(3)
-    clean = pl.col("priority") == 3
+    urgent = pl.when(pl.col("run").is_in(failing["run"].implode())).then(0).when(pl.col("errors") > 0).then(1)
+    priority = urgent.when(doubtful).then(2).when(is_open).then(3).otherwise(4)
+    clean = pl.col("priority") == 4
     reserved = pl.col("run").is_in(named.implode()) | (clean & (clean.cum_sum() <= _CLEAN_EXAMPLES))
     return (
         runs.with_columns(priority=priority)

@@ -22,7 +22,7 @@ function go(changes, { replace = false } = {}) {
   const address = addressOf(changes);
   if (address === addressOf({})) return;
   if (replace) history.replaceState(history.state, "", address);
-  else history.pushState(null, "", address);
+  else history.pushState({}, "", address);
   showView();
 }
 
@@ -30,6 +30,20 @@ function go(changes, { replace = false } = {}) {
 function onView(listener) {
   viewListeners.push(listener);
 }
+
+/** Like `onView`, but only when these keys change. @param {string[]} keys @param {(now: URLSearchParams) => void} listener */
+function onChange(keys, listener) {
+  let before = "";
+  onView((now) => {
+    const values = JSON.stringify(keys.map((key) => now.get(key)));
+    if (values === before) return;
+    before = values;
+    listener(now);
+  });
+}
+
+/** @param {string[]} keys @returns {Changes} */
+const without = (keys) => Object.fromEntries(keys.map((key) => [key, null]));
 
 function showView() {
   for (const listener of viewListeners) listener(view());

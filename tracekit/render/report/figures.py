@@ -25,7 +25,7 @@ _SHARES = {
         "kept": ("had no finding", "good"),
     },
     "score": {"failed": ("failed", "error"), "passed": ("passed", "good"), "none": ("had no score", "unfinished")},
-    "ended": {
+    "outcome": {
         "failed": ("ended on a failure", "error"),
         "unfinished": ("did not finish", "warning"),
         "paused": ("paused", "unfinished"),
@@ -133,7 +133,7 @@ def of_error(row: dict[str, Any]) -> dict[str, Query]:
 
 def of_path(row: dict[str, Any], paths: Sequence[str]) -> dict[str, Query]:
     query = {"path": str(paths.index(row["path"]))}
-    return {"runs": query, "failure_rate": query | {"ended": "failed"}}
+    return {"runs": query, "failure_rate": query | {"outcome": "failed"}}
 
 
 def of_feature(row: dict[str, Any], has_scores: bool) -> dict[str, Query]:

@@ -67,7 +67,8 @@ def _of_steps(part: Part, layer: Layer, paths: Sequence[str]) -> Iterator[pl.Laz
     for flag in ("failed", "illegal", "retried"):
         yield _by(moves.filter(flag), f"move {flag}", *ends)
         yield _by(moves.filter(flag), flag, _ALL)
-    yield _by(part.runs.filter(outcome="succeeded"), "move", pl.col("last_state"), _ALL)
+    yield _by(part.runs, "move", pl.col("last_state"), _ALL)
+    yield _by(part.runs, "move outcome", pl.col("last_state"), pl.col("outcome"))
     yield _by(failed_steps(part), "error", _STATE, pl.col("message"))
     last_good = pl.col("last_good").cast(pl.String).fill_null("(start)")
     yield _by(bad_runs(part, layer), "failure", last_good, pl.col("first_failing"))
@@ -97,7 +98,7 @@ def _moves(part: Part, layer: Layer) -> pl.LazyFrame:
 
 
 def _of_runs(results: Results, runs: pl.DataFrame) -> Iterator[pl.LazyFrame]:
-    yield _by(runs, "ended", pl.col("outcome"))
+    yield _by(runs, "outcome", pl.col("outcome"))
     if runs["passed"].count():
         score = pl.col("passed").cast(pl.String).replace({"true": "passed", "false": "failed"})
         yield _by(runs, "score", score.fill_null("none"))
@@ -117,6 +118,7 @@ def _of_runs(results: Results, runs: pl.DataFrame) -> Iterator[pl.LazyFrame]:
 def _of_findings(results: Results, faults: pl.DataFrame) -> Iterator[pl.LazyFrame]:
     yield _by(faults, "finding", pl.col("kind"))
     yield _by(results.findings, "rule", LABEL)
+    yield _by(results.findings, "state rule", _STATE, LABEL)
     yield _by(results.main.findings.filter(~pl.col("check").is_in(MOVE_CHECKS)), "state illegal", _STATE)
 
 

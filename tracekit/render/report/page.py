@@ -129,7 +129,7 @@ def _tables(results: Results, scored: dict[str, pl.DataFrame], by: str | None) -
     return {
         "groups": table(groups.select(_TOTALS), "runs", queries=figures.of_group),
         "trials": table(scored["trials"], most=_FEW),
-        "flaky": table(analyse(results, "flaky"), most=_FEW, queries=figures.of_task),
+        "flaky": table(analyse(results, "flaky"), most=_FEW // 2, queries=figures.of_task),
         "contrast": table(scored["contrast"], most=_FEW, queries=lambda row: figures.of_feature(row, has_scores)),
         "errors": table(analyse(results, "errors"), "count", _FEW, figures.of_error),
         "states": table(

@@ -116,9 +116,9 @@ const markName = ({ state, from, to }) => state ?? `${from || "start"} → ${to 
  * @param {ListedRun} run
  */
 function runDiagram(run) {
-  const states = run.states ?? [];
+  const states = statesOf(run);
   // Only a run that succeeded has an arrow to the end.
-  const made = (run.moves ?? []).filter(([, to]) => to || run.outcome === "succeeded");
+  const made = movesOf(run).filter(([, to]) => to || run.outcome === "succeeded");
   const moves = made.map(([from, to]) => markName({ from, to }));
   /** @param {DiagramLevel} level @param {string[]} names */
   function lacking(level, names) {

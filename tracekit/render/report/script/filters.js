@@ -37,7 +37,7 @@ const PLAIN_FILTERS = {
   finding: (value) => listFacts.finding[Number(value)] ?? `finding ${value}`,
   gate: (value) => `gate ${listFacts.gate[Number(value)] ?? value}`,
   score: (value) => `score: ${value}`,
-  ended: (value) => `ended ${ENDINGS[value] ?? value}`,
+  outcome: (value) => `ending: ${ENDINGS[value] ?? value}`,
   error: (value) => `error in ${value.replace(PAIR, ": ")}`,
   failure: (value) => `last good ${value.replace(PAIR, ", first failing ")}`,
   path: (value) => `path ${listFacts.path[Number(value)] ?? value}`,
@@ -72,6 +72,12 @@ const valuesOf = (run, ...keys) =>
   run.filters.flatMap((place) => (keys.includes(runFilters[place].key) ? runFilters[place].value : []));
 
 /** @param {ListedRun} run */
+const statesOf = (run) => valuesOf(run, "state");
+
+/** Each as from and to, where an empty name is the start or the end. @param {ListedRun} run */
+const movesOf = (run) => valuesOf(run, "move").map((move) => move.split(PAIR));
+
+/** @param {ListedRun} run */
 function searchText(run) {
   run.text ??= [run.run, run.task, run.outcome, ...valuesOf(run, "state", "rule", "error")].join(" ").toLowerCase();
   return run.text;
@@ -89,6 +95,14 @@ function stepConditions(now) {
   const flags = Object.entries(STEP_FLAGS).filter(([flag]) => now.get(flag) === "1");
   const [state, from, to] = ["state", "from", "to"].map((key) => now.get(key));
   const places = [];
+  const [rule, outcome] = [now.get("rule"), now.get("outcome")];
+  if (!flags.length && state !== null && rule !== null && from === null && to === null) {
+    return [membership("state rule", state + PAIR + rule, ["state", "rule"], `rule ${rule}, at ${state}`)];
+  }
+  if (!flags.length && state === null && from && !to && outcome !== null) {
+    const words = `ending: ${ENDINGS[outcome] ?? outcome}, at ${from}`;
+    return [membership("move outcome", from + PAIR + outcome, ["from", "to", "outcome"], words)];
+  }
   if (state !== null) places.push({ key: "state", value: state, keys: ["state"], words: `state ${state}` });
   if (from !== null || to !== null) {
     const words = `move ${from || "(start)"} → ${to || "(end)"}`;
@@ -106,6 +120,7 @@ function stepConditions(now) {
 function conditionsOf(now) {
   const conditions = stepConditions(now);
   for (const [key, value] of now) {
+    if (conditions.some(({ keys }) => keys.includes(key))) continue;
     if (Object.hasOwn(PLAIN_FILTERS, key)) conditions.push(membership(key, value, [key], PLAIN_FILTERS[key](value)));
     if (Object.hasOwn(VALUE_FILTERS, key)) conditions.push({ keys: [key], ...VALUE_FILTERS[key](value) });
   }

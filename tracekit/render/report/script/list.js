@@ -46,10 +46,17 @@ function runLink(run) {
   return link;
 }
 
+/** The rules that a run broke, and the errors of its steps. @param {ListedRun} run */
+function faultsOf(run) {
+  const errors = element("p", "muted", errorsOf(run).join("; "));
+  errors.title = errors.textContent ?? "";
+  return [...run.tags.map(([rule, tone]) => tag(rule, tone)), errors];
+}
+
 /** @type {Record<string, ListColumn>} */
 const LIST_COLUMNS = {
   run: { value: (run) => run.short, cell: (run) => [runLink(run)] },
-  findings: { value: (run) => run.tags.length || null, cell: (run) => run.tags.map(([rule, tone]) => tag(rule, tone)) },
+  faults: { value: (run) => run.tags.length + errorsOf(run).length || null, cell: faultsOf },
   score: {
     value: (run) => (run.passed === null ? null : Number(run.passed)),
     cell: (run) => [run.passed !== null && (run.passed ? tag("passed", "good") : tag("failed"))],
@@ -64,7 +71,6 @@ const LIST_COLUMNS = {
   time: { numeric: true, value: (run) => run.ms, cell: (run) => [duration(run.ms)] },
   tokens: { numeric: true, value: (run) => run.tokens, cell: (run) => [run.tokens !== null && number(run.tokens)] },
   cost: { numeric: true, value: (run) => run.cost, cell: (run) => [money(run.cost)] },
-  errors: { value: (run) => errorsOf(run).join("; ") || null },
   path: { value: (run) => run.path },
 };
 
@@ -139,7 +145,7 @@ function showList(now) {
 function fillChoices(select) {
   const own = runFilters.filter(({ key }) => key === select.name);
   const words = (/** @type {string} */ value) =>
-    visible((select.name === "ended" ? ENDINGS[value] : value.replace(PAIR, ": ")).slice(0, 100));
+    visible((select.name === "outcome" ? ENDINGS[value] : value.replace(PAIR, ": ")).slice(0, 100));
   select.append(
     new Option("any", ""),
     ...own.slice(0, 500).map(({ value, total }) => new Option(`${words(value)} (${number(total)})`, value)),
@@ -166,9 +172,9 @@ function wireControl(control) {
 }
 
 for (const [name, { numeric = false }] of listColumns) {
-  const head = byId("run-heads").appendChild(element("th", numeric ? "number" : "", name));
+  const head = byId("run-heads").appendChild(element("th", numeric ? "number" : name, name));
   head.scope = "col";
-  sortOnClick(head, "sort", name, numeric || name === "findings");
+  sortOnClick(head, "sort", name, numeric || name === "faults");
 }
 for (const control of byId("controls").querySelectorAll("input, select")) {
   wireControl(/** @type {HTMLInputElement | HTMLSelectElement} */ (control));

@@ -20,8 +20,8 @@ from tracekit.execute.pipeline import check
 from tracekit.read.inputs import Inputs
 from tracekit.render.diagram import build
 from tracekit.render.lint_text import lint_text, verdict
-from tracekit.render.notebook import Text
-from tracekit.render.show import timelines
+from tracekit.render.notebook import Text, folded_html
+from tracekit.render.show import timeline_lines, timelines
 from tracekit.render.style import Style
 from tracekit.results import tables
 from tracekit.results.baseline import Baseline
@@ -66,7 +66,8 @@ def load(
     `traces` are paths, folders, patterns, data frames, event mappings or the OpenTelemetry SDK's finished spans,
     alone or in a list. `rules` are one or several of what `Rules.load` takes; the default is the project's, as for
     the commands. The other arguments are the rule file's `trace` keys. With `content`, the steps' `data` has arguments,
-    results, the user's latest message and an event's other fields, and not only the single values that rules name.
+    results, the user's latest message and an event's other fields, and not only the single values that rules name,
+    and a run's timeline has its conversation.
     A `baseline` is a file that `tracekit lint --write-baseline` wrote. `since`, `until`, `memory`, `spill` and `engine`
     are as the commands' flags.
     """
@@ -89,7 +90,7 @@ def load(
     inputs = Inputs.of(traces)
     accepted = Baseline.load(baseline) if baseline else None
     period, resources = Period.of(since, until), Resources.of(memory, spill, engine)
-    needs = OutputNeeds(cost=True, content=content, advice=True, scores=True, errors=True)
+    needs = OutputNeeds(cost=True, content=content, advice=True, scores=True, errors=True, story=True)
     results = replace(check(inputs, machines, needs, period, resources), baseline=accepted)
 
     def read_split(by: tuple[str, ...]) -> Results:
@@ -319,7 +320,8 @@ class Run:
         return Text(timelines(self._runs._results, run, Style(), whole=True))
 
     def _repr_html_(self) -> str:
-        return Text(self.timeline())._repr_html_()
+        run = self._runs.runs.filter(pl.col("run") == self.id)
+        return folded_html(timeline_lines(self._runs._results, run, Style(), whole=True))
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.outcome}>"

@@ -27,7 +27,7 @@ def report(request: CheckRequest, output: str | None, by: tuple[str, ...], conte
     if opens and output is None:
         raise click.UsageError("--open needs a file to open; name one: -o report.html")
     refuse_overwrites(request, [output])
-    results = request.check(cost=True, scores=True, errors=True, content=content, by=by)
+    results = request.check(cost=True, scores=True, errors=True, story=True, content=content, by=by)
     from tracekit.render.report.page import report_html
     from tracekit.steps.splits import split_name
 

@@ -71,21 +71,21 @@ def show(
     for name in filters["checks"]:
         if name not in known:
             raise TracekitError(f"--check: cannot be `{name}`; {suggestion(name, known)}")
-    results = request.check(
-        machines=machines, scores=True, cost=not (oneline or board) or bool(filters["dearest"]), content=content
-    )
+    is_brief = oneline or board
+    cost, story = not is_brief or bool(filters["dearest"]), content and not is_brief
+    results = request.check(machines=machines, scores=True, cost=cost, content=content, story=story)
     from tracekit.render import show as views
     from tracekit.results.selection import pick_runs
 
     picked, style = pick_runs(results, **filters), style_for(sys.stdout)
-    plain = form == "text" and not (oneline or board or filters["slowest"] or filters["dearest"])
+    plain = form == "text" and not (is_brief or filters["slowest"] or filters["dearest"])
     runs = picked.head(limit or (_TIMELINES if plain else len(picked)))
     note(results.reading_notes)
     if board:
         note([] if results.main.rules.final else ["only rules with a final state can tell that a run is unfinished"])
         print_result(views.board(results, runs, None if form == "json" else style))
     elif form == "json":
-        print_result(views.as_json(results, runs))
+        print_result(views.as_json(results, runs, content))
     elif oneline:
         print_result(views.one_line_each(results, runs, style))
     else:

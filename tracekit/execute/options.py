@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from tracekit.conditions.names import PAYLOADS
+from tracekit.conditions.names import HEARD, PAYLOADS, SAID
 from tracekit.errors import TracekitError
 from tracekit.read.times import nanoseconds
 from tracekit.rules.paths import own_path
 from tracekit.rules.shapes import nanoseconds_in
+from tracekit.steps.activities import OWN_ERROR
 from tracekit.steps.conversation import CONVERSATION, USER_TEXT
 from tracekit.steps.splits import CALENDAR
 from tracekit.wording import suggestion
@@ -49,11 +50,14 @@ class OutputNeeds:
     """Each run's score and task."""
     errors: bool = False
     """The masked message of each failed step, as the steps' column `error`."""
+    story: bool = False
+    """What `batch.story` adds, for a view of one run. Messages are read only with `content`."""
 
     @property
     def paths(self) -> list[str]:
         by = [own_path(field) for field in self.by if field not in CALENDAR]
         content = [*PAYLOADS, USER_TEXT, *(CONVERSATION if self.details else ())]
+        content += [HEARD, SAID, OWN_ERROR] if self.story else []
         return by + content if self.content else by
 
 

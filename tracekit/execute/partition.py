@@ -10,6 +10,7 @@ from tracekit.batch.checked import Checked, Nesting, Window, check_steps
 from tracekit.batch.details import step_details, with_outside_steps
 from tracekit.batch.forks import with_copies, without_copies
 from tracekit.batch.privacy import with_kept, with_withheld
+from tracekit.batch.story import with_story
 from tracekit.checks.limits import COST
 from tracekit.checks.registry import optional_checks
 from tracekit.execute.buckets import Partition, Rows
@@ -165,6 +166,8 @@ class PartitionChecker:
             checked = replace(checked, steps=checked.steps.hstack(details), runs=runs)
         if needs.errors:
             checked = replace(checked, steps=checked.steps.with_columns(error_messages(selected.steps)))
+        if needs.story:
+            checked = with_story(checked, selected, needs.content)
         checked = replace(checked, runs=with_scores(checked.runs, activities, rules.trace))
         checked = without_copies(checked, selected, outcome.diagnostics)
         return replace(checked, runs=run_groups(activities, checked.runs, needs.by)) if needs.by else checked

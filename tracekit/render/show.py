@@ -1,6 +1,5 @@
 """The views of `show`, for the runs that were picked."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,28 +7,40 @@ from typing import Any
 import polars as pl
 
 from tracekit.analyses.paths import NO_STEP
-from tracekit.conditions.names import PAYLOADS
 from tracekit.render.formatting import cell
 from tracekit.render.json_output import document, with_iso_times
+from tracekit.render.passages import Passage, message_passage, unfolded, value_passages
 from tracekit.render.style import OUTCOME_STYLES, Style, short_id, table, width
 from tracekit.results.results import Results
+from tracekit.results.story import Call, Entry, Gap, Message, eventful_steps, stories
 from tracekit.results.tables import board_table, findings_at_steps, step_table
 from tracekit.wording import clipped, count, duration
 
 _NONE = "No run fits."
 Row = Mapping[str, Any]
 _BAR = 30
-_WIDEST_VALUES = 110  # Beyond it, each value gets a line.
-_LONGEST_READ = 2000  # Of a value, which is shortened further when it is shown.
+_ENTRY = pl.Struct(
+    {"kind": pl.String, "step": pl.UInt32, "depth": pl.UInt8}
+    | dict.fromkeys(("name", "status", "actor", "text", "args", "result", "error"), pl.String)
+)
 _ENDS = 40  # The steps shown at each end of a long run, and at most that many around its findings.
 _LONG_PAUSE = 0.2  # The share of a run from which time in no step gets a line of its own.
 
 
 def timelines(results: Results, runs: pl.DataFrame, style: Style, whole: bool) -> str:
-    frames = step_table(results, runs["run"], longest=_LONGEST_READ), findings_at_steps(results.findings, runs)
+    lines = timeline_lines(results, runs, style, whole)
+    return "\n".join(text for line in lines for text in unfolded(line, style, whole)) or _NONE
+
+
+def timeline_lines(results: Results, runs: pl.DataFrame, style: Style, whole: bool) -> Iterator[str | Passage]:
+    """Unless `whole`, the uneventful middle of a long run is left out."""
+    frames = step_table(results, runs["run"], longest=0), findings_at_steps(results.findings, runs)
     steps, findings = (defaultdict(frame.clear, frame.partition_by("run", as_dict=True)) for frame in frames)
-    blocks = (_timeline(run, steps[run["run"],], findings[run["run"],], style, whole) for run in runs.rows(named=True))
-    return "\n\n".join(blocks) or _NONE
+    kept = None if whole else eventful_steps(runs, frames[1], _ENDS, _ENDS, near=1, most_findings=_ENDS // 3)
+    told = stories(results, runs["run"], kept=kept)
+    for number, (run, (name, story)) in enumerate(zip(runs.rows(named=True), told, strict=True)):
+        yield from [""] * bool(number)
+        yield from _timeline(run, story, steps[name,], findings[name,], style)
 
 
 def one_line_each(results: Results, runs: pl.DataFrame, style: Style) -> str:
@@ -54,11 +65,22 @@ def one_line_each(results: Results, runs: pl.DataFrame, style: Style) -> str:
     )
 
 
-def as_json(results: Results, runs: pl.DataFrame) -> str:
+def as_json(results: Results, runs: pl.DataFrame, content: bool) -> str:
     steps = step_table(results, runs["run"])
     nested = with_iso_times(steps).group_by("run").agg(steps=pl.struct(pl.exclude("run", "wave")))
     runs = with_iso_times(runs).drop("steps").join(nested, on="run", how="left", maintain_order="left")
+    if content:
+        told = [list(map(_as_row, story)) for _, story in stories(results, runs["run"])]
+        runs = runs.with_columns(story=pl.Series(told, dtype=pl.List(_ENTRY)))
     return document(runs=runs.with_columns(pl.col("steps").fill_null([])))
+
+
+def _as_row(entry: Entry) -> Row:
+    """A step's arguments and result are in its `data` already."""
+    if not isinstance(entry, Call):
+        return {"kind": entry[0], **entry._asdict()}
+    values = {"error": entry.values.get("error")} if entry.step else entry.values
+    return values | entry._asdict() | {"kind": "step" if entry.step else "call"}
 
 
 def board(results: Results, runs: pl.DataFrame, style: Style | None) -> str:
@@ -74,21 +96,18 @@ def board(results: Results, runs: pl.DataFrame, style: Style | None) -> str:
     return "\n".join(table(style, heads, rows, left=(0, 1, 2, 3))) if rows else "No run is open."
 
 
-def _timeline(run: Row, steps: pl.DataFrame, findings: pl.DataFrame, style: Style, whole: bool) -> str:
-    """Unless `whole`, the uneventful middle of a long run is left out."""
+def _timeline(
+    run: Row, story: Sequence[Entry], steps: pl.DataFrame, findings: pl.DataFrame, style: Style
+) -> Iterator[str | Passage]:
     found: defaultdict[int | None, list[Row]] = defaultdict(list)
     for finding in findings.rows(named=True):
         found[finding["step"]].append(finding)
-    steps = _with_layout(steps, run)
-    if not whole and len(steps) > 3 * _ENDS:
-        marked = [step + near for step in list(filter(None, found))[: _ENDS // 3] for near in (-1, 0, 1)]
-        steps = steps.filter(
-            (pl.col("step") <= _ENDS) | (pl.col("step") > len(steps) - _ENDS) | pl.col("step").is_in(marked)
-        )
-    lines = [_head(run, style), *_lines(run, steps.rows(named=True), found, style)]
-    lines += [_finding(each, 2, style) for each in found[None]]
-    repairs = findings.filter(layer=0)["repair"].drop_nulls().head(1)
-    return "\n".join([*lines, *(style(f"  repair: {repair}") for repair in repairs)])
+    told = [entry.step for entry in story if isinstance(entry, Call) and entry.step]
+    steps = _with_layout(steps, run).filter(pl.col("step").is_in(told))
+    yield _head(run, style)
+    yield from _lines(run, story, {step["step"]: step for step in steps.rows(named=True)}, found, style)
+    yield from (_finding(each, 2, style) for each in found[None])
+    yield from (style(f"  repair: {repair}") for repair in findings.filter(layer=0)["repair"].drop_nulls().head(1))
 
 
 def _head(run: Row, style: Style) -> str:
@@ -110,36 +129,38 @@ def _with_layout(steps: pl.DataFrame, run: Row) -> pl.DataFrame:
     )  # fmt: skip
 
 
-def _lines(run: Row, steps: Sequence[Row], found: Mapping[int | None, list[Row]], style: Style) -> Iterator[str]:
-    if not steps:
-        return
-    length = max(run["duration_ms"] or 0, *((step["offset"] or 0) + (step["duration_ms"] or 0) for step in steps))
-    names = [clipped(step["state"], 48) for step in steps]
-    digits, name_width, shown = len(str(run["steps"])) + 2, max(map(width, names)), 0
-    known: dict[str, str] = {}
+def _lines(
+    run: Row, story: Sequence[Entry], steps: Mapping[int, Row], found: Mapping[int | None, list[Row]], style: Style
+) -> Iterator[str | Passage]:
+    ends = ((step["offset"] or 0) + (step["duration_ms"] or 0) for step in steps.values())
+    length = max([run["duration_ms"] or 0, *ends])
+    name_width = max((width(_name(entry)) for entry in story if isinstance(entry, Call)), default=0)
+    digits = len(str(run["steps"])) + 2
     margin = " " * (digits + 3)
-    for step, name in zip(steps, names, strict=True):
-        if step["step"] > shown + 1:
-            yield margin + style(f"... {count(step['step'] - shown - 1, 'step')}; --id shows them all", "dim")
-        elif length and (step["pause"] or 0) >= _LONG_PAUSE * length:
-            yield margin + style(f"({duration(step['pause'])} in no step)", "dim")
-        shown, failed = step["step"], step["status"] == "error"
-        bar = length and style(_bar(step, length), "error" if failed else "bar")
-        time = f"{cell('duration_ms', step['duration_ms']):>9}  {bar}" if length else ""
-        label = style(name, "error" if failed else "") + " " * (name_width - width(name))
-        yield f"{shown:>{digits}} {step['bracket']} {label} {time} {style(_remarks(step))}".rstrip()
-        yield from (_finding(each, len(margin), style) for each in found.get(shown, ()))
-        values = json.loads(step["data"] or "{}")
-        yield from (margin + style("  " + line, "dim") for line in _value_lines(values, known))
-        known = values
+    has_actors = len({entry.actor for entry in story if isinstance(entry, Message) and entry.role == "assistant"}) > 1
+    for entry in story:
+        if isinstance(entry, Message):
+            yield message_passage(entry, margin, has_actors, style)
+        elif isinstance(entry, Gap):
+            yield margin + style(f"... {count(entry.steps, 'step')}; --id shows them all", "dim")
+        elif isinstance(entry, Call):
+            role = "error" if entry.status == "error" else ""
+            label = style(_name(entry), role) + " " * (name_width - width(_name(entry)))
+            time = f"{cell('duration_ms', entry.duration_ms):>9}  " if length else ""
+            if entry.step is None:
+                yield f"{margin}{label} {time}{style(_remarks(entry))}".rstrip()
+            else:
+                step = steps[entry.step]
+                if length and (step["pause"] or 0) >= _LONG_PAUSE * length and entry.step - 1 in steps:
+                    yield margin + style(f"({duration(step['pause'])} in no step)", "dim")
+                time += style(_bar(step, length), role or "bar") if length else ""
+                yield f"{entry.step:>{digits}} {step['bracket']} {label} {time} {style(_remarks(entry))}".rstrip()
+                yield from (_finding(each, len(margin), style) for each in found.get(entry.step, ()))
+            yield from value_passages(entry.values, margin + "  " * (entry.depth + 1), style)
 
 
-def _value_lines(values: Mapping[str, str], before: Mapping[str, str]) -> list[str]:
-    """What is new in the run's data, and then the step's own input and output, even if the last step had the same."""
-    own = [key for key in values if key.partition(".")[0] in PAYLOADS]
-    changed = [key for key, value in values.items() if key not in own and before.get(key) != value]
-    words = [f"{key} = {clipped(values[key], 200)}" for key in (*changed, *own)]
-    return [line] if 0 < len(line := ", ".join(words)) <= _WIDEST_VALUES else words
+def _name(call: Call) -> str:
+    return "  " * call.depth + clipped(call.name, 48)
 
 
 def _bar(step: Row, length: float) -> str:
@@ -151,12 +172,12 @@ def _bar(step: Row, length: float) -> str:
     return (" " * left + ("░" * waiting + "█" * (size - waiting) or "▏")).ljust(_BAR)
 
 
-def _remarks(step: Row) -> str:
+def _remarks(call: Call) -> str:
     remarks = [
-        "retry" * step["retry"],
-        {"error": "failed", "interrupted": "waiting"}.get(step["status"]),
-        step["wait_ms"] and f"waited {duration(step['wait_ms'])}",
-        step["event"] and f"on {step['event']}",
+        "retry" * call.retry,
+        {"error": "failed", "interrupted": "waiting"}.get(call.status),
+        f"waited {duration(call.wait_ms)}" if call.wait_ms else None,
+        call.event and f"on {call.event}",
     ]
     return ", ".join(filter(None, remarks))
 

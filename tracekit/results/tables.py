@@ -38,6 +38,22 @@ def run_table(results: Results) -> pl.DataFrame:
     )
 
 
+def steps_of(results: Results, runs: pl.Series, layer: int = 0, longest: int | None = None) -> pl.DataFrame:
+    """The steps of some runs, in their order, with the columns that checking left."""
+    parts = results.layers[layer].parts
+    ranks = runs.cast(parts[0].runs.schema["run"]).to_frame("run").with_row_index("rank")
+    holding = [part for part in parts if part.runs["run"].is_in(ranks["run"].implode()).any()] or parts[:1]
+    cut = [] if longest is None else [pl.selectors.starts_with(DATA).str.head(longest)]
+    found = [part.steps.with_columns(cut).join(ranks.lazy(), on="run").collect() for part in holding]
+    return pl.concat(found, how="diagonal").sort("rank", "step")
+
+
+def data_fields(steps: pl.DataFrame) -> dict[str, str]:
+    """Each field of the steps' data, and its column."""
+    fields = {field_of(name.removeprefix(DATA)): name for name in sorted(data_columns(steps), key=len, reverse=True)}
+    return dict(sorted(fields.items()))
+
+
 def step_table(
     results: Results,
     runs: pl.Series | None = None,
@@ -49,15 +65,8 @@ def step_table(
 
     Each step's `data` is a copy of its values, so a caller that shows only their start says how many characters.
     """
-    chosen = results.run_names if runs is None else runs
-    parts = results.layers[layer].parts
-    ranks = chosen.cast(parts[0].runs.schema["run"]).to_frame("run").with_row_index("rank")
-    holding = [part for part in parts if part.runs["run"].is_in(ranks["run"].implode()).any()] or parts[:1]
-    cut = [] if longest is None else [pl.selectors.starts_with(DATA).str.head(longest)]
-    found = [part.steps.with_columns(cut).join(ranks.lazy(), on="run").collect() for part in holding]
-    frame = pl.concat(found, how="diagonal").sort("rank", "step")
-    fields = {field_of(name.removeprefix(DATA)): name for name in sorted(data_columns(frame), key=len, reverse=True)}
-    data = {field: pl.col(name) for field, name in sorted(fields.items())}
+    frame = steps_of(results, results.run_names if runs is None else runs, layer, longest)
+    data = {field: pl.col(name) for field, name in data_fields(frame).items()}
     return frame.select(
         pl.col("run").cast(pl.String),
         "step",

@@ -9,12 +9,12 @@ from tracekit.frames import Dtype, hashed
 from tracekit.model import MILLISECOND
 from tracekit.read.batches import Kind
 from tracekit.rules.paths import field_of
-from tracekit.steps.activities import DATA, OWN_PATHS, RUN, run_code
+from tracekit.steps.activities import DATA, NAME, OWN_PATHS, RUN, run_code
 
 USER_TEXT = "user.text"
 CONVERSATION = (HEARD, SAID, SAID_NEXT, RESULTS)
 SPEAKER = pl.Enum(["instructions", "user", "assistant", "result"])
-_MESSAGES: dict[str, Dtype] = {"run": RUN, "role": SPEAKER, "text": pl.String}
+_MESSAGES: dict[str, Dtype] = {"run": RUN, "role": SPEAKER, "text": pl.String, "actor": NAME}
 
 # Activities have these columns until `with_heard` has read them. Being data, they follow an activity that is joined.
 SENT = DATA + "?sent"  # A list of the `role` and `text` of the messages that came just before it.
@@ -57,6 +57,7 @@ def with_heard(activities: pl.DataFrame, kind: Kind) -> tuple[pl.DataFrame, pl.D
     if STORED in activities.columns:
         stored = activities.select("run", message=STORED).drop_nulls().explode("message").unnest("message")
         messages = stored.with_columns(pl.col("role").cast(SPEAKER, strict=False)).drop_nulls()
+        messages = messages.with_columns(actor=pl.lit(None, NAME))
     elif SENT in activities.columns:
         timeline = _timeline(activities.with_row_index("row"), kind)
         messages = timeline.drop_nulls(["run", "role"]).select(*_MESSAGES)
@@ -75,10 +76,10 @@ def _timeline(frame: pl.DataFrame, kind: Kind) -> pl.DataFrame:
     role, t0, t1 = pl.col("role"), pl.col("t0"), pl.col("t1")
 
     def rows(at: pl.Expr, speaker: str | None, text: pl.Expr) -> pl.DataFrame:
-        return frame.select("run", "row", at=at, role=pl.lit(speaker, SPEAKER), text=text)
+        return frame.select("run", "row", "actor", at=at, role=pl.lit(speaker, SPEAKER), text=text)
 
     # An agent's own span has the messages that it never answered.
-    sent = frame.select("run", "row", at=pl.when(role == "agent").then(t1).otherwise(t0), sent=SENT)
+    sent = frame.select("run", "row", "actor", at=pl.when(role == "agent").then(t1).otherwise(t0), sent=SENT)
     parts = [
         sent.drop_nulls("sent").explode("sent").unnest("sent").drop_nulls("role"),
         rows(t0, None, pl.lit(None, pl.String)),

@@ -31,7 +31,7 @@ class Steps:
     doubtful_matches: pl.DataFrame
     """The calls for which a `match` may have been unknown. Each has its name as `state`."""
     messages: pl.DataFrame
-    """The `run`, `role` and `text` of what was said, in order within each run. Empty unless `HEARD` was asked for."""
+    """The `run`, `role`, `text` and `actor` of what was said, in each run's order. Empty unless `HEARD` was read."""
 
 
 def select_steps(

@@ -48,9 +48,10 @@ def without_copies(checked: Checked, selected: Steps, diagnostics: ReadDiagnosti
         joined = left_join(frame.with_columns(owner=_RUN), numbers.rename({"step": column}), "owner", column)
         return joined.with_columns(pl.col("number").alias(column)).select(frame.columns)
 
+    own = renumbered(checked.steps, "within") if "within" in checked.steps.columns else checked.steps
     return replace(
         checked,
-        steps=renumbered(checked.steps).drop_nulls("step"),
+        steps=renumbered(own).drop_nulls("step"),
         other_moves=renumbered(checked.other_moves).drop_nulls("step"),
         runs=renumbered(checked.runs, "last_step"),
         findings=renumbered(findings.select(checked.findings.columns)),

@@ -19,7 +19,7 @@ _PRIVATE = {"args": DATA + "args", "result": DATA + "result", "whole_error": DAT
 
 
 def with_story(checked: Checked, selected: Steps, content: bool) -> Checked:
-    """Steps gain `depth` and `calls`. With `content` they also gain `whole_error`, `messages` and `told`.
+    """Steps gain `depth`, `within` (the step around) and `calls`; with `content` also `whole_error` and `messages`.
 
     A step's `messages` came just before it, and a run's came after its last step. `told` counts all before a step.
     """
@@ -38,9 +38,12 @@ def with_story(checked: Checked, selected: Steps, content: bool) -> Checked:
         holder = nearest(parent, is_step)
         is_call = (activities["role"] == "tool").fill_null(False) & ~is_step & holder.is_not_null()
         activities = activities.with_columns(holder=holder, depth=_depths(nearest(parent, is_step | is_call)))
-        call = pl.struct("depth", "status", "start", "duration", "actor", state="label", **private)
+        own = (value.alias(name) for name, value in private.items())
+        call = pl.struct("depth", "status", "start", "duration", "actor", *own, state="label")
         calls = activities.filter(is_call).sort("t0", maintain_order=True).group_by(row="holder").agg(calls=call)
         steps = steps.with_columns(activities["depth"].gather(rows), left_join(rows.to_frame(), calls, "row")["calls"])
+        numbers = steps["step"].clear(len(activities)).scatter(rows, steps["step"])
+        steps = steps.with_columns(within=numbers.gather(holder.gather(rows)))
     return replace(checked, steps=steps, runs=runs)
 
 

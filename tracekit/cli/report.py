@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 
 import click
@@ -32,7 +33,8 @@ def report(request: CheckRequest, output: str | None, by: tuple[str, ...], conte
     from tracekit.steps.splits import split_name
 
     note(results.reading_notes)
-    page = report_html(results, content, split_name(by))
+    rules = (shlex.join(["--rules", each]) for each in request.rules)
+    page = report_html(results, content, split_name(by), " ".join(["tracekit show", request.as_typed(), *rules]))
     if output is None:
         print_bytes(page.encode(errors="backslashreplace"))
     else:

@@ -20,7 +20,7 @@ _NONE = "No run fits."
 Row = Mapping[str, Any]
 _BAR = 30
 _ENTRY = pl.Struct(
-    {"kind": pl.String, "step": pl.UInt32, "depth": pl.UInt8}
+    {"kind": pl.String, "step": pl.UInt32, "depth": pl.UInt8, "within": pl.UInt32}
     | dict.fromkeys(("name", "status", "actor", "text", "args", "result", "error"), pl.String)
 )
 _ENDS = 40  # The steps shown at each end of a long run, and at most that many around its findings.
@@ -178,6 +178,7 @@ def _remarks(call: Call) -> str:
         {"error": "failed", "interrupted": "waiting"}.get(call.status),
         f"waited {duration(call.wait_ms)}" if call.wait_ms else None,
         call.event and f"on {call.event}",
+        f"in step {call.within}" if call.within else None,
     ]
     return ", ".join(filter(None, remarks))
 

@@ -1,6 +1,6 @@
 """A run as it happened: what each side said, and each call, in order. Every view of one run tells this story."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ class Call(NamedTuple):
     step: int | None
     name: str
     depth: int
+    within: int | None
+    """The step that this step is inside."""
     status: str
     start: int | None
     duration_ms: float | None
@@ -88,7 +90,7 @@ def stories(
     if kept is not None:
         frame = frame.join(kept, on=["run", "step"], how="semi", maintain_order="left")
     fields = data_fields(frame) if private else {}
-    optional = ("depth", "calls", "error", *(("whole_error", "told", "messages") if private else ()))
+    optional = ("depth", "within", "calls", "error", *(("whole_error", "told", "messages") if private else ()))
     frame = frame.select(*_COLUMNS, "wave", pl.selectors.by_name(*optional, *fields.values(), require_all=False))
     closing: dict[str, list[Row] | None] = {}
     if private and "messages" in results.main.runs.columns:
@@ -101,7 +103,7 @@ def stories(
         yield run, list(_entries(steps, closing.get(run) or [], fields, private))
 
 
-def _entries(steps: list[Row], closing: list[Row], fields: Mapping[str, str], private: bool) -> Iterator[Entry]:
+def _entries(steps: Sequence[Row], closing: list[Row], fields: Mapping[str, str], private: bool) -> Iterator[Entry]:
     waiting = [*(each for step in steps for each in step.get("messages") or ()), *closing][::-1]
     if any(each["role"] == "user" for each in waiting):
         fields = {field: column for field, column in fields.items() if field != USER_TEXT}
@@ -143,6 +145,7 @@ def _call(row: Row, values: dict[str, str], error: str | None) -> Call:
         step=row.get("step"),
         name=row["state"] or "",
         depth=row.get("depth") or 0,
+        within=row.get("within"),
         status=row["status"],
         start=row["start"],
         duration_ms=duration,

@@ -37,9 +37,13 @@ _SCRIPTS = (
     "links",
     "zoom",
     "diagram",
+    "story",
+    "passage",
+    "conversation",
+    "comparison",
     "run",
 )
-_STYLES = ("base", "overview", "diagram", "run")
+_STYLES = ("base", "overview", "diagram", "run", "story")
 _MAX_KINDS = 50
 _MAX_PATHS = 12
 _FEW = 15
@@ -48,8 +52,11 @@ _LONGEST_TEXT = 600
 _TOTALS = ("group", "runs", "steps", "retries", "tokens", "cost", "priced")
 
 
-def report_html(results: Results, content: bool, by: str | None = None) -> str:
-    """Steps show their data only with `content`. `by` names the field that split the runs."""
+def report_html(results: Results, content: bool, by: str | None = None, show: str | None = None) -> str:
+    """Steps show their data only with `content`. `by` names the field that split the runs.
+
+    `show` is the command that prints runs of the same input, which the page names where it leaves something out.
+    """
     runs = run_table(results)
     runs = runs.with_columns(short_ids(runs["run"]))
     groups, kinds_left_out = grouped(results, _MAX_KINDS, as_faults=True)
@@ -61,9 +68,9 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
     filters = filter_rows(all_filters)
     named = pl.Series([run for name, column in _NAMED for run in tables[name].column(column)], dtype=pl.String)
     chosen = choose(runs, faults, pl.concat([named, filter_examples(filters)]))
-    stories = timelines(results, chosen, results.findings.with_columns(kind=None), content)
-    listed = list_rows(results, chosen.join(stories, on="run", how="semi", maintain_order="left"), faults, filters)
-    stories = stories.join(listed, on="run", how="semi", maintain_order="left")
+    listed = list_rows(results, chosen, faults, filters)
+    stories = timelines(results, chosen.join(listed, on="run", how="semi", maintain_order="left"), content, show)
+    listed = listed.join(stories.runs, on="run", how="semi", maintain_order="left")
     mentioned = runs.filter(pl.col("run").is_in([*named, *(group.run for group in groups)]))
     checked = not results.main.rules.is_blank
     script = "\n".join(['"use strict";', *(_asset(f"script/{name}.js") for name in _SCRIPTS)])
@@ -109,7 +116,7 @@ def report_html(results: Results, content: bool, by: str | None = None) -> str:
             "path": [wording.clipped(" > ".join(fold_loops(path)), 120) for path in paths],
             "gate": [str(rate.name) for rate in results.gate.rates],
         },
-        timelines=Markup(f"[{','.join(stories['json'])}]"),
+        timelines=Markup(stories.json),
         style=Markup("".join(_asset(f"style/{name}.css") for name in _STYLES)),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tracekit.errors import TracekitError
 from tracekit.render.diagram.declared import Declared
 from tracekit.render.diagram.detail import COMMONEST, Detail, in_runs, is_tangle, move_in_runs, select
-from tracekit.render.diagram.model import DiagramModel, DiagramMove, DiagramState, assemble
+from tracekit.render.diagram.model import DRAWABLE, DiagramModel, DiagramMove, DiagramState, assemble
 from tracekit.rules.keys import ANYWHERE
 from tracekit.rules.machine import Machine
 from tracekit.rules.patterns import is_pattern
@@ -42,7 +42,7 @@ def readable(results: "Results", detail: Detail | None, option: str) -> DiagramM
     diagram = graph.at(detail or "main")
     if detail == "all" or not diagram.notes:
         return diagram
-    return replace(diagram, notes=[*diagram.notes, f"{option} draws everything"])
+    return replace(diagram, notes=[*diagram.notes, f"{option} draws {'everything' if graph.fits else 'more'}"])
 
 
 class RunGraph:
@@ -63,6 +63,7 @@ class RunGraph:
         self._declared = Declared(self._rules)
         self._states, self._shares = _states_and_shares(layer, self._declared, run is not None)
         self.is_tangle = is_tangle(self._shares)
+        self.fits = len(self._states) <= DRAWABLE[0] and len(self._shares) <= DRAWABLE[1]
 
     def above(self, min_share: float) -> DiagramModel:
         states = self._states

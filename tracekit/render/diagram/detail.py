@@ -27,8 +27,11 @@ def select(
     """What a level draws, and notes on the rest. Only the limit on what can be laid out ever costs a fault."""
     ranked = sorted(moves, key=lambda move: (-move.runs, -(move.count or 0)))
     chosen = _Selection(states)
-    chosen.add(move for move in ranked if move.at_fault)
+    chosen.add(move for move in ranked if "illegal" in move.marks)
     chosen.add_states(sorted((state for state in states if state.at_fault), key=lambda each: not each.marks))
+    # Under a policy the state shows the finding. The main paths have only the way that most often led to one.
+    blamed = sorted((move for move in ranked if "findings" in move.marks), key=lambda move: move.faults[0].runs)
+    chosen.add({move.target: move for move in blamed}.values() if detail == "main" else reversed(blamed))
     chosen.add(ranked[: COMMONEST[detail]])
     if detail == "all":
         chosen.add_states(states)
@@ -88,7 +91,7 @@ def _notes(states: Sequence[DiagramState], moves: Sequence[DiagramMove], chosen:
     left_moves = [move for move in moves if move not in chosen.moves]
     sizes = [(len(left_states), count(len(states), "state")), (len(left_moves), count(len(moves), "move"))]
     parts = " and ".join(f"{left:,} of {whole}" for left, whole in sizes if left)
-    if faults := sum(state.at_fault for state in left_states) + sum(move.at_fault for move in left_moves):
+    if faults := sum(state.at_fault for state in left_states) + sum("illegal" in move.marks for move in left_moves):
         return [f"left out {parts}; {faults:,} with faults did not fit, and `tracekit lint` has every finding"]
     return [f"left out the rarer {parts}; every fault is drawn"] if parts else []
 

@@ -127,11 +127,13 @@ def _draw(graph: Any, diagram: DiagramModel, prefix: str) -> None:
     for each in diagram.terminals:
         graph.node(prefix + each, id=prefix + each, **_TERMINALS[each])
     anchors = _fill(graph, diagram, None, prefix)
-    busiest = max((move.count or 0 for move in diagram.moves), default=0)
+    # An arrow is as thick as the figure on its label.
+    traffic = {move.id: (move.runs if diagram.compact else move.count) or 0 for move in diagram.moves}
+    busiest = max(traffic.values(), default=0)
     dense = _is_dense(diagram)
     lowered = _lowered(diagram) if diagram.compact else {}
     for move in diagram.moves:
-        style = _move_style(move, busiest) | _identity("move", move, prefix)
+        style = _move_style(move, traffic[move.id], busiest) | _identity("move", move, prefix)
         style |= {"minlen": str(lowered[move.id])} if move.id in lowered else {}
         style |= {"key": move.id} if "rare" in move.marks else {}  # `_render` finds them by it.
         if dense and "label" in style:
@@ -188,8 +190,8 @@ def _identity(kind: str, item: DiagramState | DiagramMove, prefix: str) -> dict[
     return {"id": prefix + item.id, "class": " ".join(["nested" if prefix else kind, *item.marks])}
 
 
-def _move_style(move: DiagramMove, busiest: int) -> dict[str, str]:
-    share = (move.count or 0) / (busiest or 1)
+def _move_style(move: DiagramMove, traffic: int, busiest: int) -> dict[str, str]:
+    share = traffic / (busiest or 1)
     # The busiest path is the thickest and the straightest.
     style = {"penwidth": f"{1 + 1.6 * math.sqrt(share) * (busiest > 1):.1f}", "weight": str(1 + round(9 * share))}
     if move.captions:

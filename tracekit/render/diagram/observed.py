@@ -65,10 +65,11 @@ def _faults(
     faults: defaultdict[str | None, list[Fault]] = defaultdict(list)
     for name, runs in _runs_by_state(layer, pl.col("status") == "error").items():
         faults[name].append(Fault("error", runs))
+    found = _counts(findings.select("run", "state", check=LABEL).unique(), "state", "check")
     for (name, outcome), runs in stopped.items():
-        faults[name].append(Fault("ending", runs, str(outcome)))
-    once = findings.select("run", "state", check=LABEL).unique()
-    for (name, check), runs in _counts(once, "state", "check").items():
+        if found[name, f"{outcome}-run"] != runs:
+            faults[name].append(Fault("ending", runs, str(outcome)))
+    for (name, check), runs in found.items():
         faults[name].append(Fault("forbidden" if _is_forbidden(declared, name, check) else "finding", runs, str(check)))
     return faults
 

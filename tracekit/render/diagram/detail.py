@@ -30,7 +30,7 @@ def select(
     chosen.add(move for move in ranked if "illegal" in move.marks)
     chosen.add_states(sorted((state for state in states if state.at_fault), key=lambda each: not each.marks))
     # Under a policy the state shows the finding. The main paths have only the way that most often led to one.
-    blamed = sorted((move for move in ranked if "findings" in move.marks), key=lambda move: move.faults[0].runs)
+    blamed = sorted((move for move in ranked[::-1] if "findings" in move.marks), key=lambda move: move.faults[0].runs)
     chosen.add({move.target: move for move in blamed}.values() if detail == "main" else reversed(blamed))
     chosen.add(ranked[: COMMONEST[detail]])
     if detail == "all":

@@ -13,10 +13,10 @@ from tracekit import load as load_files
 pytestmark = pytest.mark.external
 
 SVG = "#diagram .picture svg"
-# For each link: the last line of its label that counts runs, and what the list says after a click.
+# For each link: its words, its address, and how many runs are listed after a click.
 FOLLOW_ALL = """links => links.map(link => {
     link.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true}));
-    const words = link.matches(".fault") ? link.querySelector("text").textContent : link.getAttribute("aria-label");
+    const words = link.matches(".fault") ? link.querySelector("text").textContent : link.querySelector("title").textContent;
     return [words, link.getAttribute("href"), listedRuns().length];
 })"""
 
@@ -59,13 +59,14 @@ def test_awkward_names_stay_text_and_lead_to_their_runs(opened):
 @pytest.mark.parametrize(("folder", "rules"), [("", "recommended"), ("retail", "tau-retail")])
 def test_a_real_agent_is_readable_at_first_and_its_marks_are_exact(opened, folder, rules):
     page = opened(load_files(TAU / folder, rules))
+    # Captions are 12 units high.
     assert page.locator(SVG).evaluate("svg => svg.getScreenCTM().a") * 12 >= 9
     assert_marks_lead_to_their_runs(page)
 
 
 def test_a_click_on_a_faults_count_lists_only_its_runs(opened, tangle):
     page = opened(tangle)
-    page.get_by_role("link", name="illegal in 1 run, at b → c").click()
+    page.get_by_role("link", name="illegal in 1 run at b → c").click()
     assert page.locator("#run-rows a").all_text_contents() == [f"r{len(TRAILS) + 1}"]
 
 
@@ -109,7 +110,7 @@ def test_the_wheel_scrolls_the_page_unless_ctrl_is_held_and_a_drag_is_no_click(o
     page.mouse.wheel(0, -100)
     page.keyboard.up("Control")
     page.wait_for_selector(f"{SVG}.zoomed")
-    state = page.get_by_role("link", name=re.compile("^b: "))
+    state = page.get_by_role("link", name=re.compile("^a \\d"))
     state.focus()
     state.hover()
     before = state.bounding_box()

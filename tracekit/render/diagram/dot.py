@@ -44,6 +44,9 @@ _TERMINALS = {
 }
 _BOX = {"style": "rounded,filled", "fillcolor": "#f8fafc", "color": _PALE_GREY, "fontsize": "11", "labeljust": "l"}
 _LINE_LENGTH = 36
+_LINE = re.compile(rf".{{1,{_LINE_LENGTH}}}")
+# Long names make a picture wide, so they are broken after a word.
+_SHORT_LINE = re.compile(rf".{{1,20}}$|.{{7,19}}[_ .:/-]|{_LINE.pattern}")
 _MANY_MOVES = 130
 _WIDE_FAN_OUT = 10
 _STAGGERED_ROWS = 4
@@ -201,7 +204,7 @@ def _move_style(move: DiagramMove, traffic: int, busiest: int) -> dict[str, str]
 
 def _state_label(state: DiagramState, compact: bool) -> str:
     name = clipped(visible(state.name), 8 * _LINE_LENGTH) or " "
-    lines = [_text(name[at : at + _LINE_LENGTH]) for at in range(0, len(name), _LINE_LENGTH)]
+    lines = [_text(line) for line in (_SHORT_LINE if compact else _LINE).findall(name)]
     captions = (
         _small(each, _AMBER if each.startswith("!") else _GREY, 12 if compact else 10) for each in state.captions
     )

@@ -40,9 +40,12 @@ function markLink(about, filters, parts) {
   const link = document.createElementNS(SVG_NAMESPACE, "a");
   const tip = document.createElementNS(SVG_NAMESPACE, "title");
   tip.textContent = visible(about);
-  link.setAttribute("aria-label", visible(about));
+  // People who steer by voice say the words that they see.
+  const seen = parts.filter((part) => part.matches("text")).map((part) => part.textContent?.trim());
+  const place = filters.state !== undefined && Object.keys(filters).length === 1 ? [] : [`at ${markName(filters)}`];
+  link.setAttribute("aria-label", visible([...seen, ...place].join(" ")));
   link.setAttribute("href", `#${new URLSearchParams(filters)}`);
-  link.append(tip, ...parts);
+  link.append(tip, ...parts.flatMap((part) => [part, " "]));
   link.addEventListener("click", (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();

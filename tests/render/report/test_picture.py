@@ -16,7 +16,7 @@ SVG = "#diagram .picture svg"
 # For each link: its words, its address, and how many runs are listed after a click.
 FOLLOW_ALL = """links => links.map(link => {
     link.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true}));
-    const words = link.matches(".fault") ? link.querySelector("text").textContent : link.querySelector("title").textContent;
+    const words = link.querySelector(link.matches(".fault") ? "text" : "title").textContent;
     return [words, link.getAttribute("href"), listedRuns().length];
 })"""
 

@@ -114,6 +114,25 @@ onView((now) => {
 /** A state's name, or a move in words. @param {Record<string, string>} filters */
 const markName = ({ state, from, to }) => state ?? `${from || "start"} → ${to || "end"}`;
 
+/** The captions count all runs, so beside one run the name takes their room. @param {SVGGElement} state */
+function showNameOnly(state) {
+  const { x, y, width, height } = state.getBBox();
+  const [first, ...others] = state.querySelectorAll("text");
+  if (!first) return;
+  const isName = (/** @type {Element} */ line) => line.getAttribute("font-size") === first.getAttribute("font-size");
+  const lines = [first, ...others.filter(isName)];
+  for (const caption of others) if (!lines.includes(caption)) caption.remove();
+  const longest = Math.max(...lines.map((line) => line.getComputedTextLength()));
+  const fitting = (Number(first.getAttribute("font-size")) * width) / (longest || 1);
+  const size = Math.min(fitting * 0.95, height / lines.length / 1.2, 22);
+  lines.forEach((line, index) => {
+    line.setAttribute("x", String(x + width / 2));
+    line.setAttribute("y", String(y + height / 2 + (index - lines.length / 2 + 0.8) * size * 1.1));
+    line.setAttribute("text-anchor", "middle");
+    line.style.fontSize = `${size}px`;
+  });
+}
+
 /**
  * The diagram with a run's path lit, at the simplest level that has all of it.
  * @param {ListedRun} run
@@ -143,6 +162,7 @@ function runDiagram(run) {
   const sized = new ResizeObserver(() => {
     if (!svg.getBoundingClientRect().width) return;
     sized.disconnect();
+    for (const state of svg.querySelectorAll(".state")) showNameOnly(/** @type {SVGGElement} */ (state));
     viewport.fitTo([...svg.querySelectorAll(".lit")]);
   });
   const frame = zoomFrame(viewport);

@@ -132,3 +132,9 @@ def test_a_notebook_folds_long_text_and_keeps_it_text(folder):
     assert ("<b>" in html, "<i>" in html, "\x1b" in html, html.count("<details>")) == (False, False, False, 1)
     assert "print(run.timeline())" in html
     assert run.timeline().count("<i>") == 9000
+
+
+def test_the_state_of_a_node_is_folded_since_it_repeats_the_messages(cli):
+    trace = next(SAMPLES.glob("loan/langgraph*"))
+    lines = cli("show", str(trace), "--level", "nodes", "--content").stdout.splitlines()
+    assert [line.split()[0] for line in lines[1:5]] == ["user", "1", "args:", "..."]

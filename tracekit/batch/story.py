@@ -15,13 +15,15 @@ from tracekit.steps.select import Steps
 from tracekit.steps.tree import marked, nearest
 
 _DEEPEST = 8
+_HOLDS_CALLS = pl.col("role").is_in(["node", "agent", "workflow"])
 _PRIVATE = {"args": DATA + "args", "result": DATA + "result", "whole_error": DATA + OWN_ERROR}
 
 
 def with_story(checked: Checked, selected: Steps, content: bool) -> Checked:
-    """Steps gain `depth`, `within` (the step around) and `calls`; with `content` also `whole_error` and `messages`.
+    """Steps gain `depth`, `within` (the step around) and `calls`.
 
-    A step's `messages` came just before it, and a run's came after its last step. `told` counts all before a step.
+    With `content` they also gain `whole_error`, `holds_calls` (by their role), `messages` (those just before them) and
+    `told` (the number of all before them). A run's `messages` came after its last step.
     """
     activities, rows, steps, runs = selected.activities, selected.steps["row"], checked.steps, checked.runs
     is_step, parent = marked(rows, len(activities)), activities["parent"]
@@ -33,6 +35,7 @@ def with_story(checked: Checked, selected: Steps, content: bool) -> Checked:
         activities = activities.with_columns(told=_told(activities, messages))
         steps = steps.with_columns(told=_told_before_steps(activities[rows], messages))
         steps, runs = _with_messages(steps, runs, messages.filter(pl.col("role") != "result"))
+        steps = steps.with_columns(selected.steps.select(holds_calls=_HOLDS_CALLS))
         private["told"] = pl.col("told")
     if has_any(activities, "parent"):
         holder = nearest(parent, is_step)
@@ -68,8 +71,7 @@ def _told_before_steps(steps: pl.DataFrame, messages: pl.DataFrame) -> pl.Series
     is_answer = pl.col("role").is_in(["assistant", "result"])
     openings = messages.group_by("run").agg(opening=(~is_answer.cum_max()).sum())
     opening = pl.min_horizontal(pl.col("opening").fill_null(0), pl.col("told").shift(-1).over("run"))
-    holds_calls = starts_run & pl.col("role").is_in(["node", "agent", "workflow"])
-    told = pl.max_horizontal("told", pl.when(holds_calls).then(opening))
+    told = pl.max_horizontal("told", pl.when(starts_run, _HOLDS_CALLS).then(opening))
     steps = left_join(steps.select("run", "role", "told"), openings, "run").with_columns(told=told)
     return steps.select(pl.col("told").cum_max().over("run")).to_series()
 

@@ -1,11 +1,11 @@
 """The messages and values of a story as lines of text, of which a long passage first shows only the start."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tracekit.render.style import Style
-from tracekit.results.story import Field, Message, outline
+from tracekit.results.story import Call, Field, Message, outline
 from tracekit.wording import clipped, count
 
 _WIDTH = 100
@@ -48,16 +48,16 @@ def message_passage(message: Message, margin: str, names_actor: bool, style: Sty
     return Passage([line.rstrip() for line in lines], most, guide)
 
 
-def value_passages(values: Mapping[str, str], margin: str, style: Style) -> Iterator[Passage]:
+def value_passages(call: Call, margin: str, style: Style) -> Iterator[Passage]:
     """Short values share a line."""
-    outlines = {label: list(outline(label, value)) for label, value in values.items()}
-    if "error" not in values and (line := _one_line([field for each in outlines.values() for field in each])):
+    outlines = {label: list(outline(label, value)) for label, value in call.values.items()}
+    if "error" not in outlines and (line := _one_line([field for each in outlines.values() for field in each])):
         yield Passage([margin + style(line, "dim")], 1, margin)
         return
     for label, fields in outlines.items():
         lines = [line] if (line := _one_line(fields)) else [line for field in fields for line in _field_lines(field)]
-        role = "error" if label == "error" else "dim"
-        yield Passage([(margin + style(line, role)).rstrip() for line in lines], _VALUE_LINES, margin + "  ")
+        role, most = ("error", _VALUE_LINES) if label == "error" else ("dim", 1 if call.repeats_story else _VALUE_LINES)
+        yield Passage([(margin + style(line, role)).rstrip() for line in lines], most, margin + "  ")
 
 
 def _one_line(fields: list[Field]) -> str | None:

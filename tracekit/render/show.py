@@ -156,7 +156,7 @@ def _lines(
                 time += style(_bar(step, length), role or "bar") if length else ""
                 yield f"{entry.step:>{digits}} {step['bracket']} {label} {time} {style(_remarks(entry))}".rstrip()
                 yield from (_finding(each, len(margin), style) for each in found.get(entry.step, ()))
-            yield from value_passages(entry.values, margin + "  " * (entry.depth + 1), style)
+            yield from value_passages(entry, margin + "  " * (entry.depth + 1), style)
 
 
 def _name(call: Call) -> str:

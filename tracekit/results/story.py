@@ -44,6 +44,8 @@ class Call(NamedTuple):
     tokens: int | None
     values: dict[str, str]
     """What is new in the run's data, and then the call's own arguments, result and `error`."""
+    repeats_story: bool = False
+    """It is a node or an agent, whose input and output mostly hold the messages that the story tells anyway."""
 
 
 class Gap(NamedTuple):
@@ -90,7 +92,13 @@ def stories(
     if kept is not None:
         frame = frame.join(kept, on=["run", "step"], how="semi", maintain_order="left")
     fields = data_fields(frame) if private else {}
-    optional = ("depth", "within", "calls", "error", *(("whole_error", "told", "messages") if private else ()))
+    optional = (
+        "depth",
+        "within",
+        "calls",
+        "error",
+        *(("whole_error", "holds_calls", "told", "messages") if private else ()),
+    )
     frame = frame.select(*_COLUMNS, "wave", pl.selectors.by_name(*optional, *fields.values(), require_all=False))
     closing: dict[str, list[Row] | None] = {}
     if private and "messages" in results.main.runs.columns:
@@ -105,7 +113,7 @@ def stories(
 
 def _entries(steps: Sequence[Row], closing: list[Row], fields: Mapping[str, str], private: bool) -> Iterator[Entry]:
     waiting = [*(each for step in steps for each in step.get("messages") or ()), *closing][::-1]
-    if any(each["role"] == "user" for each in waiting):
+    if has_messages := any(each["role"] == "user" for each in waiting):
         fields = {field: column for field, column in fields.items() if field != USER_TEXT}
 
     def messages_before(told: float | None) -> Iterator[Message]:
@@ -119,7 +127,8 @@ def _entries(steps: Sequence[Row], closing: list[Row], fields: Mapping[str, str]
             yield Gap(step["step"] - shown - 1)
         yield from messages_before(step.get("told"))
         values = {field: step[column] for field, column in fields.items() if step[column] is not None}
-        yield _call(step, _new_values(values, known), step.get("whole_error") or step.get("error"))
+        own = _call(step, _new_values(values, known), step.get("whole_error") or step.get("error"))
+        yield own._replace(repeats_story=True) if has_messages and step.get("holds_calls") else own
         shown, known = step["step"], values
         for call in step.get("calls") or ():
             yield from messages_before(call.get("told"))

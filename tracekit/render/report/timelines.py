@@ -26,9 +26,9 @@ _FIRST_STEPS, _LAST_STEPS, _NEAR_FINDING = 300, 100, 2
 _FIRST_OTHERS, _LAST_OTHERS = 1000, 200  # Messages, and calls inside steps.
 _MAX_FINDINGS = 50
 _LONGEST_FINDING = 2000
-# The texts of one run are cut to one length: the greatest of these at which they fit in `_RUN_CHARACTERS`.
+# The texts of one run are cut to one length: the greatest of these at which they fit in the run's share.
 _LENGTHS = (50_000, 20_000, 8000, 3000, 1000, 400, 150)
-_RUN_CHARACTERS = 600_000
+_LEAST_SHARE, _GREATEST_SHARE = 100_000, 1_000_000
 _MAX_FIELDS = 2000
 _LINE = 10  # About what a field takes beside its label and text.
 
@@ -65,9 +65,10 @@ def timelines(results: Results, chosen: pl.DataFrame, content: bool, command: st
         began=pl.col("start").cast(pl.Int64), start=pl.col("start").dt.strftime("%Y-%m-%d %H:%M:%S UTC")
     )
     shared, fitting, size, used = _Shared(), dict[str, bytes](), 0, 0
+    share = min(max(_MAX_BYTES // (2 * len(chosen) or 1), _LEAST_SHARE), _GREATEST_SHARE)
     told = stories(results, chosen["run"], private=content, kept=kept)
     for run, (name, story) in zip(facts.iter_rows(named=True), told, strict=True):
-        encoded = _encoded(_run(run, list(_shortened(story)), found[name], shared))
+        encoded = _encoded(_run(run, list(_shortened(story)), found[name], share, shared))
         if (size := size + len(encoded) + 1) + shared.size > _MAX_BYTES and fitting:
             break
         fitting[name], used = encoded, len(shared.positions)
@@ -85,11 +86,13 @@ def _present(**members: object) -> dict[str, object]:
     return {name: value for name, value in members.items() if value is not None}
 
 
-def _run(run: Row, story: Sequence[Entry | int], findings: Sequence[Row], shared: _Shared) -> dict[str, object]:
+def _run(
+    run: Row, story: Sequence[Entry | int], findings: Sequence[Row], share: int, shared: _Shared
+) -> dict[str, object]:
     calls = [entry for entry in story if isinstance(entry, Call)]
     sizes = [len(entry.text) for entry in story if isinstance(entry, Message)]
     sizes += [len(text) for call in calls for text in call.values.values()]
-    fitting = (most for most in _LENGTHS if sum(min(size, most) for size in sizes) <= _RUN_CHARACTERS)
+    fitting = (most for most in _LENGTHS if sum(min(size, most) for size in sizes) <= share)
     longest = next(fitting, _LENGTHS[-1])
     places = _places_in_waves(calls)
 
@@ -147,6 +150,7 @@ def _call(call: Call, began: int | None, place: int | None, longest: int, shared
         event=call.event and call.event[:LONGEST_NAME],
         actor=call.actor and call.actor[:LONGEST_NAME],
         place=place,
+        folded=call.repeats_story or None,
     )
     # The keys are short because there is one set of them for every step. `unpack` in story.js spells them out.
     return _present(

@@ -100,7 +100,8 @@ class Narrator {
     );
     const values = call.values.map((value) => {
       const label = value.fields[0][1];
-      const options = { command: this.command, differing: label === "args" ? differing : undefined };
+      const most = call.folded && label !== "error" ? 1 : undefined;
+      const options = { most, command: this.command, differing: label === "args" ? differing : undefined };
       return element(
         "div",
         label === "error" ? "call-value call-error" : "call-value",

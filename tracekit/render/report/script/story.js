@@ -25,6 +25,7 @@
  * @property {number} [wave] Only steps that ran at the same time have one, and they share it.
  * @property {number} [place] Its place in the wave when runs are compared.
  * @property {string} [args] The same for calls with equal arguments.
+ * @property {boolean} [folded] Its values mostly repeat the messages.
  * @property {Outline[]} values
  */
 

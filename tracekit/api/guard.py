@@ -34,6 +34,8 @@ class Guard:
     `run` is the run's id; the default is a random one. `record` is a file to add the run to, which `tracekit lint`
     reads. It holds only the values that the rules name, unless `content` is set. With `enforce=False`, nothing is
     refused and everything is reported. A guard may be shared by threads and tasks.
+
+    `store` is a SQLite file in place of `record`. All guards with the same store and `run`, in any process, are one.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class Guard:
         *,
         run: str | None = None,
         record: str | os.PathLike[str] | None = None,
+        store: str | os.PathLike[str] | None = None,
         enforce: bool = True,
         content: bool = False,
     ) -> None:
@@ -53,7 +56,15 @@ class Guard:
                         f"{each.profile(state).place}: `match` of {state} names the result, and a guard must know a "
                         "step's state before it runs; match on `name` and `args`"
                     )
-        self._session = GuardSession(machine, name, None if record is None else Record(record, name), enforce)
+        if store is None:
+            self._session = GuardSession(machine, name, None if record is None else Record(record, name), enforce)
+        elif record is None:
+            from tracekit.live.shared import SharedSession
+            from tracekit.store import Store
+
+            self._session = SharedSession(machine, name, Store(store), enforce)
+        else:
+            raise TracekitError("a store is a record too; give `store` or `record`, not both")
         paths = data_paths(machine)
         everything: dict[str, FieldMask] = dict.fromkeys(("args", "data", "result"))
         self._mask = everything if content else mask_of(machine)
@@ -88,6 +99,15 @@ class Guard:
     def unsettled(self) -> list[str]:
         """The steps that began before `resume` and never ended, and the once-only ones that were cancelled."""
         return self._session.unsettled()
+
+    @property
+    def running(self) -> list[str]:
+        """The ids of the steps that were given to `start`, and not yet to `end`."""
+        return self._session.running()
+
+    def owed(self) -> list[Finding]:
+        """What `finish` would find if it were called now, such as a missing follow-up. The run goes on."""
+        return self._session.owed()
 
     def settle(self, name: str, *, succeeded: bool, result: object = None) -> None:
         """Say how the oldest unsettled step of this name ended, or end a paused one that will not go on."""
@@ -138,6 +158,33 @@ class Guard:
     ) -> "Step":
         """For `with` or `async with`, which raises `Refused` before the body runs. `data` holds any other values."""
         return Step(self, _call(name, actor, event), self._kept(args=args, data=data) if self._mask else {})
+
+    def start(
+        self,
+        name: str,
+        args: object = None,
+        *,
+        id: str,
+        actor: str | None = None,
+        event: str | None = None,
+        data: Mapping[str, object] | None = None,
+    ) -> None:
+        """Begin a step with an id of your own, or raise `Refused`. With a store, another process may end it."""
+        call = _call(name, actor, event)
+        call.caller_id = well_formed(str(id))
+        self._session.begin(call, self._kept(args=args, data=data))
+
+    def end(
+        self,
+        id: str,
+        result: object = None,
+        *,
+        failed: bool = False,
+        tokens: int | None = None,
+        cost: float | None = None,
+    ) -> None:
+        """End the oldest running step with this id."""
+        self._session.end_called(well_formed(str(id)), failed, self._kept(result=result), amount(tokens), amount(cost))
 
     def move(
         self,

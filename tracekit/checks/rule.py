@@ -148,7 +148,7 @@ class Rule(ABC):
         self.machine, self.scope = machine, scope
         self.asked: list[Query[Any]] = []
         self.shown: list[Query[Any]] = []
-        self.origin: Hashable = id(self)
+        self.origin: Hashable = self
         """Rules that share this also share their breaches' `once`."""
 
     def ask(self, query: _Query) -> _Query:

@@ -31,6 +31,9 @@ class History(dict["Fold[Any, Any]", Any]):
         self.latest: dict[Query[Any], tuple[RunStep, Any]] = {}
         """The last answer of each costly query."""
 
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"latest": {}}
+
     def __missing__(self, fold: "Fold[Any, Any]") -> Any:
         self[fold] = memory = fold.empty()
         return memory

@@ -17,7 +17,8 @@ class _Success(NamedTuple):
     ended: int
     newest: int
     """The latest beginning of this success and those that ended before it."""
-    step: RunStep
+    end_time: int | None
+    value: str | None
 
 
 class _Log(dict[Key, list[_Success]]):
@@ -30,8 +31,9 @@ class _Log(dict[Key, list[_Success]]):
 
 
 class _Successes(Fold[_Log, _Log]):
-    def __init__(self, states: Sequence[str], same: Sequence[str] = (), surely: bool = False) -> None:
-        self.follows, self._same, self._surely = states, same, surely
+    def __init__(self, states: Sequence[str], same: Sequence[str] = (), surely: bool = False, path: str = "") -> None:
+        """Of a step's values, only that at `path` is kept."""
+        self.follows, self._same, self._surely, self._path = states, same, surely, path
 
     def empty(self) -> _Log:
         return _Log()
@@ -41,7 +43,8 @@ class _Successes(Fold[_Log, _Log]):
         for key in {(), step.key(self._same)} if step.succeeded and not (self._surely and step.unclear) else ():
             if None not in key:
                 earlier = memory.setdefault(key, [])
-                earlier.append(_Success(step.ended, max(step.began, earlier[-1].newest if earlier else 0), step))
+                newest = max(step.began, earlier[-1].newest if earlier else 0)
+                earlier.append(_Success(step.ended, newest, step.end_time, step.value(self._path)))
 
     def answer(self, step: RunStep, history: History) -> _Log:
         return self.memory(history)
@@ -103,9 +106,9 @@ class RecentPrevious(Previous):
         if self._within is None:
             return found
         success = self._successes.memory(history).latest(step.key(self.same), step.began)
-        if step.start_time is None or success is None or success.step.end_time is None:
+        if step.start_time is None or success is None or success.end_time is None:
             return "untimed"
-        return "expired" if step.start_time - success.step.end_time > self._within else found
+        return "expired" if step.start_time - success.end_time > self._within else found
 
 
 class PreviousValue(Query[str | None]):
@@ -113,11 +116,11 @@ class PreviousValue(Query[str | None]):
 
     def __init__(self, state: str, path: str, fallback: str | None) -> None:
         self.state, self.path, self.fallback = state, path, fallback
-        self.parts = (self._successes,) = (_Successes([state]),)
+        self.parts = (self._successes,) = (_Successes([state], path=path),)
 
     def answer(self, step: RunStep, history: History) -> str | None:
         latest = self._successes.memory(history).latest((), step.began)
-        theirs = latest.step.value(self.path) if latest else None
+        theirs = latest.value if latest else None
         return step.value(self.fallback) if theirs is None and self.fallback else theirs
 
 

@@ -45,6 +45,18 @@ class _StateCache:
         self.is_monitored = any((own.folds, own.at_move, own.at_end, own.at_reply, own.at_finish))
 
 
+class _StateCaches(dict[str, _StateCache]):
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+
+    def __missing__(self, state: str) -> _StateCache:
+        self[state] = found = _StateCache(self._machine, state)
+        return found
+
+    def __reduce__(self) -> tuple[type["_StateCaches"], tuple[Machine]]:
+        return _StateCaches, (self._machine,)
+
+
 @lru_cache(maxsize=64)
 def rule_index(machine: Machine) -> RuleIndex:
     return RuleIndex(machine, [rule for rule in rules_of(machine) if not rule.of_calls])
@@ -55,7 +67,7 @@ class MachineInstance:
         self.rules = machine
         self.monitor = Monitor(rule_index(machine), History(start, conversation))
         self.previous: RunStep | None = None
-        self._states: dict[str, _StateCache] = {}
+        self._states = _StateCaches(machine)
         self._by_event = any(move.on for move in machine.all_moves)
         self._merges = machine.trace.repeats == "merge"
         self._frontier = Frontier()
@@ -70,7 +82,7 @@ class MachineInstance:
     def judge(self, step: RunStep) -> list[Verdict]:
         """Place the step, and say what speaks against it. The run stays as it was."""
         state, previous = step.state, self.previous
-        known = self._states.get(state) or self._states.setdefault(state, _StateCache(self.rules, state))
+        known = self._states[state]
         step.number = previous.number + 1 if previous else 1
         if self._merges and previous and previous.state == state and previous.ended and not previous.failed:
             _merge(previous, step)

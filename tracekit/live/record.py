@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import msgspec
 
@@ -41,6 +41,7 @@ class RecordLine(msgspec.Struct):
     node: str = ""
     tool: str | None = None
     step_id: int = 0
+    call_id: str | None = None
     actor: str | None = None
     event: str | None = None
     args: Any = None
@@ -49,6 +50,7 @@ class RecordLine(msgspec.Struct):
     tokens: float | None = None
     cost: float | None = None
     lost: bool = False
+    limit: str | None = None
     role: str = ""
     text: str = ""
 
@@ -58,6 +60,25 @@ class RecordLine(msgspec.Struct):
             raise ValueError(f"`ts` is {self.ts!r}, which is no ISO 8601 time")
         seconds, fraction, zone = parts.groups("")
         return int(datetime.fromisoformat(seconds + (zone or "Z")).timestamp()) * SECOND + int(fraction.ljust(9, "0"))
+
+
+def line_of(run: str, kind: Kind, at: int, keys: Mapping[str, object]) -> bytes:
+    stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at // SECOND)) + f".{at % SECOND:09}Z"
+    head = {RECORD_KEY: RECORD_VERSION, "run_id": run, "ts": stamp, "type": kind}
+    return encode(head | {key: value for key, value in keys.items() if value is not None})
+
+
+def parsed_line(text: bytes) -> RecordLine:
+    """Raises ValueError."""
+    return msgspec.convert(_decode(text), RecordLine, strict=False)
+
+
+class LineWriter(Protocol):
+    shown: str
+
+    def write(
+        self, kind: Kind, at: int, keys: Mapping[str, object], *, sync: bool = ..., retry: bool = ...
+    ) -> None: ...
 
 
 class Record:
@@ -70,10 +91,7 @@ class Record:
 
     def write(self, kind: Kind, at: int, keys: Mapping[str, object], *, sync: bool = False, retry: bool = True) -> None:
         """Raises OSError. With `retry`, a line that could not be written goes out with the next one."""
-        stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at // SECOND)) + f".{at % SECOND:09}Z"
-        head = {RECORD_KEY: RECORD_VERSION, "run_id": self._run, "ts": stamp, "type": kind}
-        known = {key: value for key, value in keys.items() if value is not None}
-        line = encode(head | known) + b"\n"
+        line = line_of(self._run, kind, at, keys) + b"\n"
         self._pending.append(line)
         try:
             self._flush(sync)

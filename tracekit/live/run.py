@@ -28,6 +28,9 @@ class Call(RunStep):
     holder: "Call | None" = None
     """The step that it is inside."""
     is_tool = False
+    caller_id: str | None = None
+    cancelled = False
+    """Its body was stopped from outside, and it may have taken effect."""
     inner: MachineInstance | None = None
     latest_inside: "Call | None" = None
     given: dict[str, str | None] | None = None
@@ -50,6 +53,8 @@ class LiveRun:
         self.rules, self.name = rules, name
         self.findings: list[Finding] = []
         self.running: dict[int, Call] = {}
+        self.latest_named: dict[str, Call] = {}
+        """A recorded tool call names the step that it is inside."""
         self._addresses = addresses(rules)
         self._dialogue = Dialogue(data_paths(rules))
         self.carried: dict[str, str | None] = {}
@@ -140,6 +145,8 @@ class LiveRun:
         if call.values:
             self.carried = {path: text for path, text in call.values.items() if path.startswith(LATEST)}
         self.running[call.id] = call
+        if not call.is_tool:
+            self.latest_named[call.name] = call
         if (instance := call.instance) is not None:
             previous = instance.previous
             if call.repeats and call.lasts_on:

@@ -2,15 +2,17 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from threading import Lock
 from time import time_ns
+from typing import TYPE_CHECKING
 
 from tracekit.checks.rule import Moment
 from tracekit.errors import TracekitError
 from tracekit.live.allowed import allowed_states, may_call
 from tracekit.live.finding import Finding, Refused, unsettled, unwritten
 from tracekit.live.monitor import Verdict
-from tracekit.live.record import Kind, Record
+from tracekit.live.record import Kind, LineWriter, Record
 from tracekit.live.recording import Json
 from tracekit.live.replay import replay
 from tracekit.live.run import Call, LiveRun
@@ -19,12 +21,15 @@ from tracekit.live.tools import is_pause
 from tracekit.rules.machine import Machine
 from tracekit.wording import listing
 
+if TYPE_CHECKING:
+    from tracekit.live.snapshots import Snapshots
+
 _GAP = 2  # Nanoseconds between times. The one between is kept for a move's end, and for settling a lost step.
 _UNNAMED = "\0"  # Stands for the tools that a policy says nothing of.
 
 
 class GuardSession:
-    def __init__(self, rules: Machine, name: str, record: Record | None, enforce: bool) -> None:
+    def __init__(self, rules: Machine, name: str, record: LineWriter | None, enforce: bool) -> None:
         self.rules, self.name = rules, name
         self._record, self._enforce = record, enforce
         self._lock = Lock()
@@ -36,6 +41,15 @@ class GuardSession:
         """The open steps whose bodies have stopped: they are paused, or were cancelled and may have taken effect."""
         self._unwritten: Finding | None = None
         self.spans: Spans | None = None
+
+    def _locked(self) -> contextlib.AbstractContextManager[object]:
+        return self._lock
+
+    @cached_property
+    def _snapshots(self) -> "Snapshots":
+        from tracekit.live.snapshots import Snapshots
+
+        return Snapshots(self.rules)
 
     def _now(self) -> int:
         now = time_ns()
@@ -49,7 +63,7 @@ class GuardSession:
 
     def begin(self, call: Call, data: Mapping[str, Json], around: int | None = None) -> None:
         """Raises Refused, and then the run is where it was."""
-        with self._lock:
+        with self._locked():
             self._require_unfinished()
             call.began = now = self._now()
             run = self._run or self._started(now)
@@ -86,7 +100,7 @@ class GuardSession:
             return sorted(dict.fromkeys(filter(None, findings)), key=lambda finding: finding.severity != "error")
 
     def message(self, role: str, text: str, is_recorded: bool) -> None:
-        with self._lock:
+        with self._locked():
             self._require_unfinished()
             now = self._now()
             (run := self._run or self._started(now)).message(role, text)
@@ -98,14 +112,40 @@ class GuardSession:
     def end(
         self, call_id: int, failed: bool, data: Mapping[str, Json], tokens: float | None, cost: float | None
     ) -> None:
-        with self._lock:
+        with self._locked():
             self._end(call_id, failed, data, tokens, cost)
+
+    def end_called(
+        self, caller_id: str, failed: bool, data: Mapping[str, Json], tokens: float | None, cost: float | None
+    ) -> None:
+        with self._locked():
+            if (call := next((each for each in self._running() if each.caller_id == caller_id), None)) is None:
+                cause = f"no step with the id `{caller_id}` is running in the run `{self.name}`"
+                raise TracekitError(f"{cause}; see `guard.running`")
+            self._end(call.id, failed, data, tokens, cost)
+
+    def _running(self) -> list[Call]:
+        return list(self._run.running.values()) if self._run and not self._finished else []
+
+    def running(self) -> list[str]:
+        with self._locked():
+            return [call.caller_id for call in self._running() if call.caller_id is not None]
+
+    def owed(self) -> list[Finding]:
+        with self._trial() as (run, now):
+            ended = self._snapshots.copy(run)
+            if not self._finished:
+                ended.finish(now)
+            return ended.findings[len(run.findings) :]
 
     def _end(
         self, call_id: int, failed: bool, data: Mapping[str, Json], tokens: float | None, cost: float | None
     ) -> None:
-        assert self._run
+        if not self._run or call_id not in self._run.running:
+            return  # Another process has settled it.
         run, call, now = self._run, self._run.running[call_id], self._now()
+        self._waiting.pop(call_id, None)
+        call.paused = False
         call.failed, call.tokens, call.cost = failed, tokens, cost
         if self._record:
             keys = {"node": call.name, "step_id": call_id, **data, "tokens": tokens, "cost": cost}
@@ -118,16 +158,16 @@ class GuardSession:
 
     def keeps_open(self, call_id: int, kind: type[BaseException]) -> bool:
         """Whether this exception leaves the step waiting, where any other would fail it."""
-        with self._lock:
-            assert self._run
-            call = self._run.running[call_id]
+        with self._locked():
+            if (call := self._run.running.get(call_id) if self._run else None) is None:
+                return False
             if is_pause(kind):
                 call.paused = True
                 self._write("interrupt.raised", self._now(), {"node": call.name, "step_id": call_id})
             # A cancellation comes from outside, and the request that the body sent may still go through.
             elif issubclass(kind, Exception) or not (self._enforce and _is_once_only(call)):
                 return False
-            self._waiting[call_id] = None
+            self._waiting[call_id], call.cancelled = None, not call.paused
             return True
 
     def _stopped(self) -> list[Call]:
@@ -154,7 +194,7 @@ class GuardSession:
             self.spans.begin(call)
 
     def finish(self, limit: str | None = None) -> None:
-        with self._lock:
+        with self._locked():
             if self._finished:
                 return
             self._finished, now = True, self._now()
@@ -166,7 +206,7 @@ class GuardSession:
                 self.spans.finish(self._stopped())
 
     def findings(self) -> list[Finding]:
-        with self._lock:
+        with self._locked():
             lost = [unsettled(self.name, call, "warning") for call in self._in_doubt()]
             return [*(self._run.findings if self._run else ()), *lost, *filter(None, [self._unwritten])]
 
@@ -185,7 +225,7 @@ class GuardSession:
 
     @contextlib.contextmanager
     def _trial(self) -> Iterator[tuple[LiveRun, int]]:
-        with self._lock:
+        with self._locked():
             now = self._now()
             yield self._run or LiveRun(self.rules, self.name, now), now
 
@@ -207,27 +247,28 @@ class GuardSession:
             self._replay()
 
     def unsettled(self) -> list[str]:
-        with self._lock:
+        with self._locked():
             return [call.name for call in self._in_doubt()]
 
     def settle(self, name: str, succeeded: bool, data: Mapping[str, Json]) -> None:
-        with self._lock:
-            calls = [*self._in_doubt(), *self._paused()]
+        with self._locked():
+            calls = self._to_settle()
             if (call := next((each for each in calls if name in (each.name, each.state)), None)) is None:
                 names = [each.name for each in calls]
                 fix = f"choose from {listing(names, 'or')}" if names else "see `guard.unsettled`"
                 raise TracekitError(f"no step of `{name}` was cut off in the run `{self.name}`; {fix}")
-            if call.id in self._waiting:
-                del self._waiting[call.id]
-                call.paused = False
+            if call not in self._lost:
                 self._end(call.id, not succeeded, data, None, None)
                 return
             keys = {"node": call.name, "step_id": call.id, **data}
             self._write_now("node.completed" if succeeded else "node.failed", call.ended + 1, keys)
             self._replay()
 
+    def _to_settle(self) -> list[Call]:
+        return [*self._in_doubt(), *self._paused()]
+
     def _replay(self) -> None:
-        assert self._record
+        assert isinstance(self._record, Record)
         self._run, last_time, last_id, self._lost = replay(self.rules, self._record, self.name)
         self._time, self._id, self._exported = (
             max(self._time, last_time),
@@ -254,7 +295,14 @@ class GuardSession:
     def _write_intent(self, call: Call, data: Mapping[str, Json], now: int) -> None:
         kind: Kind = "tool.called" if call.is_tool else "state.entered" if call.lasts_on else "node.started"
         names = {"node": call.holder.name, "tool": call.name} if call.is_tool and call.holder else {"node": call.name}
-        keys = {**names, "step_id": call.id, "actor": call.actor, "event": call.event, **data}
+        keys = {
+            **names,
+            "step_id": call.id,
+            "call_id": call.caller_id,
+            "actor": call.actor,
+            "event": call.event,
+            **data,
+        }
         self._write_ahead(kind, call, now, keys)
 
     def _write_ahead(self, kind: Kind, call: Call, now: int, keys: Mapping[str, object]) -> None:

@@ -23,6 +23,7 @@ from tracekit.read.projection import Projection
 from tracekit.read.tables.delimited import find_header, read_delimited
 from tracekit.read.tables.frames import read_parquet
 from tracekit.read.text import TextReader
+from tracekit.store import Store, is_store
 
 _SMALL_BYTES = 1 << 20
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
@@ -54,6 +55,12 @@ def read_file(
             if head.startswith(_PARQUET) and os.path.isfile(file.path) and file.name == file.path:
                 formats["Parquet"] = None
                 yield from read_parquet(os.path.abspath(file.path), wanted, file.name)
+                return
+            if is_store(head):
+                if not os.path.isfile(file.path):
+                    raise TracekitError(f"{file.name}: a guard's store is read only from a local file; copy it to one")
+                formats["guard store"] = None
+                yield from TextReader(wanted, {}, True).by_line(blocks(Store(file.path).all_lines()))
                 return
             content = decompress(head, pieces, damage) if head.startswith(COMPRESSED) else pieces
             for item in _read_content(content, file, wanted, formats):

@@ -1,0 +1,33 @@
+import time
+
+import click
+
+from tracekit.cli.terminal import print_result
+from tracekit.wording import count
+
+
+def _age(context: click.Context, option: click.Parameter, text: str) -> int:
+    from tracekit.rules.shapes import nanoseconds_in
+
+    try:
+        return nanoseconds_in(text)
+    except ValueError:
+        raise click.BadParameter(f"`{text}` is no age; write it with a unit, as 12h or 30d") from None
+
+
+@click.command()
+@click.argument("store", type=click.Path(exists=True, dir_okay=False))
+@click.option("--older-than", metavar="AGE", required=True, callback=_age, help="Such as 12h or 30d.")
+def prune(store: str, older_than: int) -> None:
+    """Delete old runs from a guard's store.
+
+    A run is old if nothing has happened in it for that long. If it goes on later, it starts with no past.
+
+    \b
+    Example:
+      tracekit prune runs.db --older-than 30d
+    """
+    from tracekit.store import Store
+
+    deleted, left = Store(store).prune(time.time_ns() - older_than)
+    print_result(f"Deleted {count(deleted, 'run')} from {store}, and kept {left:,}")

@@ -73,3 +73,11 @@ def test_a_baseline_with_named_rules():
     }
     findings = tracekit.load("events.jsonl", rules, baseline="baseline-2.json").findings.filter(state="ship")
     assert set(findings.select("rule_name", "accepted").rows()) == {(None, "baseline"), ("small", "baseline")}
+
+
+def test_a_store():
+    rules = {"states": {"pay": {"once_per": "args.order"}}}
+    assert trail(tracekit.load("store-1.db", rules)) == "pay pay"
+    guard = tracekit.Guard(rules, run="r", store="store-1.db")
+    assert guard.running == ["second"]
+    assert [bool(guard.check("pay", {"order": order})) for order in (1, 2, 3)] == [True, True, False]

@@ -13,6 +13,7 @@ from typing import Any, Literal, Protocol
 import msgspec
 
 from tracekit.errors import TracekitError
+from tracekit.live.claims import claim
 from tracekit.model import RECORD_KEY, RECORD_VERSION, SECOND
 from tracekit.values import encode
 
@@ -88,6 +89,16 @@ class Record:
         self.shown = os.fspath(path)
         self._path, self._run = os.path.abspath(path), run
         self._pending: list[bytes] = []
+        try:
+            self._claim = claim(self._path, run)
+        except BlockingIOError:
+            raise TracekitError(
+                f"{self.shown}: another process is guarding the run `{run}`; wait for it to end, or give both `store` "
+                "in place of `record`"
+            ) from None
+
+    def release(self) -> None:
+        self._claim = None
 
     def write(self, kind: Kind, at: int, keys: Mapping[str, object], *, sync: bool = False, retry: bool = True) -> None:
         """Raises OSError. With `retry`, a line that could not be written goes out with the next one."""

@@ -201,6 +201,8 @@ class GuardSession:
             run = self._run or self._started(now)
             run.finish(now, limit)
             self._write("workflow.completed", now, {"limit": limit})
+            if isinstance(self._record, Record):
+                self._record.release()
             if self.spans:
                 self._export_findings(run)
                 self.spans.finish(self._stopped())

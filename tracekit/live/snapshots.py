@@ -24,7 +24,7 @@ _CODE = ("checks", "conditions", "facts", "live", "rules", "shell", "")
 _PLAIN = {("builtins", "object"), ("collections", "Counter"), ("collections", "deque"), ("decimal", "Decimal")}
 _OF_A_RUN = {
     *(f"tracekit.live.{name}" for name in ("calls", "dialogue", "finding", "groups", "instance", "monitor", "run")),
-    *(f"tracekit.rules.{name}" for name in ("document", "frontier", "transitions")),
+    *(f"tracekit.rules.{name}" for name in ("document", "frontier", "shapes", "transitions")),
     *("tracekit.conditions.logs", "tracekit.model"),
 }
 

@@ -154,6 +154,7 @@ def test_what_is_not_recorded_is_no_loop_and_a_note_says_so(cli, folder):
         (REFUND, 'refund {"amount": 4, "note": null}', []),
         (REFUND, 'refund {"amount": "all"}', ["invalid-arguments refund"]),
         (REFUND, "refund {}", ["invalid-arguments refund"]),
+        ({"type": "OBJECT", "required": ["n"]}, "refund {}", ["invalid-arguments refund"]),
         (REFUND, "undo {}", ["unknown-tool undo"]),
         ({"properties": {"n": {"type": "NUMBER"}, "x": {"type": "any"}}}, 'refund {"n": 1, "x": 2}', []),
         ({"properties": {"n": {"pattern": r"^\p{L}+$"}}}, 'refund {"n": "é1"}', ["invalid-arguments refund"]),

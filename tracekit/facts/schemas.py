@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError, validators
-from jsonschema.exceptions import best_match
 from referencing import Registry
 
 from tracekit.conditions.search import regular_expression
@@ -59,7 +58,7 @@ def first_misfit(args: str, schema: str) -> str | None:
     if not isinstance(value, dict):
         return None  # Some frameworks record a tool's only argument bare.
     try:
-        error = best_match(_validator(schema).iter_errors(value))
+        error = next(_validator(schema).iter_errors(value), None)
     except Exception as cause:  # A schema comes from the trace, and a broken one can raise anything.
         raise ValueError(clipped(str(cause))) from None
     if error is None:

@@ -1,6 +1,7 @@
 """From a path, a bundled name or a mapping to a checked `Machine`."""
 
 import functools
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -93,10 +94,13 @@ class _Loader:
     def _tools(self, name: Name) -> dict[str, str]:
         shown = os.path.normpath(os.path.join(self._folders.get(name.place.file, ""), name))
         self.files.append(RuleFilePath(Path(shown), shown))
-        schemas = schemas_of(read_text(Path(shown), shown, "file of tools", 16 << 20).strip())
+        fix = "save the JSON list of `tools` that the model gets"
+        try:
+            schemas = schemas_of(json.loads(read_text(Path(shown), shown, "file of tools", 16 << 20)))
+        except json.JSONDecodeError as error:
+            raise TracekitError(f"{shown}:{error.lineno}: not valid JSON: {error.msg}; {fix}") from None
         if not schemas:
-            fix = "save the JSON list of `tools` that the model gets"
-            self.problems.add(name.place, f"{shown} is not JSON, or defines no tool; {fix}")
+            self.problems.add(name.place, f"{shown} defines no tool with a name; {fix}")
         return {tool: str(as_text(schema)) for tool, schema in schemas.items()}
 
     def _linked(self, name: Name, within: _Chain) -> RuleFilePath | None:

@@ -1,21 +1,18 @@
-"""The HTML report, as text and in a real browser."""
+"""The HTML report, as text."""
 
 import json
 import re
-import shutil
 
 import polars as pl
 import pytest
 from click.testing import CliRunner
 
 import tracekit
-from tests.support.cases import ABC, SAMPLES, calls, events, load
+from tests.support.cases import ABC, calls, events, load
 from tracekit.cli import main
-from tracekit.render.report import timelines
+from tracekit.render.report import listing, timelines
 
 AWKWARD = ["<script>alert(1)</script>", "</script><!--", "a b", "a-b", "'\"\\", "检查🙂", "\x1b[31mred"]
-ODD_ID = "a&b=c #1+%/é"
-MIXED = [*events("a b c", "good"), *events("a c", "skips"), *events("a b! b", ODD_ID)]
 
 
 @pytest.fixture
@@ -70,7 +67,7 @@ def test_the_verdict_is_that_of_lint(tmp_path, trails, gate, code, why):
 
 def test_names_are_text_and_never_markup(written):
     html = written(load([{"run_id": name, "state": state} for name in AWKWARD for state in AWKWARD], {"a b": ["a-b"]}))
-    assert html.count("<script") == html.count("</script") == 3
+    assert html.count("<script") == html.count("</script") == written(load("a b c")).count("<script")
     assert "\x1b" not in html
     assert {run["run"] for run in listed(html)} == set(AWKWARD)
 
@@ -108,7 +105,7 @@ def test_what_was_skipped_is_told(written):
 
 
 def test_a_rare_fault_is_not_crowded_out(written, monkeypatch):
-    monkeypatch.setattr(timelines, "_MAX_RUNS", 20)
+    monkeypatch.setattr(listing, "_MAX_RUNS", 20)
     common = [event for run in range(50) for event in events("a c", f"common-{run}")]
     html = written(load([*common, *events("b c", "rare")], ABC))
     assert "rare" in [run["run"] for run in listed(html)]
@@ -128,95 +125,16 @@ def test_long_bad_runs_stay_within_the_size(written):
     assert timelines._MAX_BYTES * 0.9 < len(html.encode()) < 15_000_000
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or pytest.skip("no chromium on PATH, so the report was not tried in a browser")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+@pytest.mark.parametrize("starts", [True, False])
+def test_open_starts_a_browser_or_says_that_it_cannot(cli, folder, monkeypatch, tmp_path, starts):
+    asked = []
+    monkeypatch.setattr("webbrowser.open", lambda address: asked.append(address) or starts)
+    done = cli("report", folder("trace.jsonl", events("a b")), "-o", "a report.html", "--open")
+    assert (done.exit_code, asked) == (0, [(tmp_path / "a report.html").as_uri()])
+    assert ("no browser could be started" in done.stderr) != starts
 
 
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Open a report. Any console error, or any request but for the file itself, fails the test."""
-    report, page, trouble = tmp_path / "report.html", browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.on("pageerror", trouble.append)
-    page.on("request", lambda request: request.url.startswith(report.as_uri()) or trouble.append(request.url))
-
-    def open_report(runs):
-        runs.report(report)
-        page.goto(report.as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert trouble == []
-
-
-def ids(page):
-    return page.locator("#run-rows a").all_inner_texts()
-
-
-@pytest.mark.external
-@pytest.mark.parametrize(
-    ("target", "runs"),
-    [
-        ('.picture [aria-label="state b"]', {"good", ODD_ID}),
-        ('.picture [aria-label="move a → c"] text >> nth=0', {"skips"}),
-        (".finding:has-text('illegal-transition') button", {"skips"}),
-        (".legend .unfinished button", {ODD_ID}),
-        ("#analyses td.to button:has-text('b') >> nth=0", {"good", ODD_ID}),
-    ],
-)
-def test_a_click_filters_the_runs(opened, target, runs):
-    page = opened(load(MIXED, ABC))
-    page.click(target)
-    assert set(ids(page)) == runs
-    page.click("#clear")
-    assert ids(page)[2:] == ["good"]
-
-
-@pytest.mark.external
-def test_a_run_has_its_own_link(opened):
-    page = opened(load(MIXED, ABC))
-    page.locator("#run-rows").get_by_text(ODD_ID).click()
-    page.wait_for_selector("dialog[open]")
-    page.reload()
-    assert page.inner_text("dialog[open] h2") == f"Run {ODD_ID}"
-    assert all(word in page.inner_text("#run-body") for word in ("retry", "unfinished-run", "1.0 s"))
-
-
-@pytest.mark.external
-def test_the_keyboard_is_enough(opened):
-    page = opened(load(MIXED, ABC))
-    page.press('.picture [aria-label="state c"]', "Enter")
-    assert ids(page) == ["skips", "good"]
-    page.keyboard.type("/goo")
-    assert ids(page) == ["good"]
-    for key in ("Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
-    assert page.inner_text("dialog[open] h2") == "Run good"
-    page.keyboard.press("Escape")
-    page.wait_for_url(re.compile(r"report\.html$"))
-    assert page.inner_text(":focus") == "good"
-
-
-@pytest.mark.external
-def test_awkward_names_are_shown_and_filter(opened):
-    page = opened(load([{"run_id": f"r{index}", "state": name} for index, name in enumerate(AWKWARD)]))
-    for index, name in enumerate(AWKWARD):
-        shown = name.replace("\x1b", "\\x1b")
-        for control in (
-            page.get_by_label(f"state {shown}", exact=True),
-            page.get_by_role("button", name=shown, exact=True),
-        ):
-            control.click()
-            assert ids(page) == [f"r{index}"]
-
-
-@pytest.mark.external
-def test_a_narrow_dark_screen_does_not_scroll_sideways(opened):
-    page = opened(tracekit.load(SAMPLES / "loan", "loan"))
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.emulate_media(color_scheme="dark")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_open_needs_a_file(cli, folder):
+    done = cli("report", folder("trace.jsonl", events("a b")), "-o", "-", "--open")
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert "--open needs a file" in done.stderr

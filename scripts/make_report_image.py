@@ -22,8 +22,8 @@ def main() -> None:
             tracekit.load("sample_traces/loan", "loan").report(report)
         page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1100, "height": 800})
         page.goto(report.as_uri())
-        finding = page.locator("#findings .finding").first.bounding_box()
-        top = {"x": 0, "y": 0, "width": 1100, "height": finding["y"] + finding["height"] + 7}
+        diagram = page.locator("#diagram").bounding_box()
+        top = {"x": 0, "y": 0, "width": 1100, "height": diagram["y"] + diagram["height"] + 7}
         page.screenshot(path=ROOT / "docs/images/report.png", full_page=True, clip=top)
 
 

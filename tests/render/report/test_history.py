@@ -95,11 +95,12 @@ def test_back_always_does_something_after_runs_were_closed(visit):
 
 
 @pytest.mark.parametrize(
-    ("name", "run"), [(HEX_ID, HEX_ID), ("4bf92f", HEX_ID), (HEX_ID[:12], HEX_ID), (ODD_ID, ODD_ID)]
+    ("name", "words"),
+    [(HEX_ID, "3 steps"), ("4bf92f", "3 steps"), (HEX_ID[:12], "3 steps"), (ODD_ID, "unfinished-run")],
 )
-def test_a_link_opens_its_run(visit, name, run):
+def test_a_link_opens_its_run(visit, name, words):
     tab = visit("#run=" + quote(name, safe=""))
-    expect(tab, f"[{OPEN}, findRun(view().get('run')).run]", [True, run])
+    expect(tab, f"document.querySelector('dialog[open]')?.textContent.includes('{words}')", True)
 
 
 def test_a_pasted_filter_shows_the_list(visit):

@@ -14,7 +14,7 @@ CASES = [
     (["logs/é.json#task1", "logs/é.json#task10"], ["task1", "task10"]),
     (["logs/a.json#1", "logs/ab.json#1"], ["a.json#1", "ab.json#1"]),
     (["logs/", "logs/a"], ["logs/", "a"]),
-    (["a/b", "a/a/b"], ["b", "a/a/b"]),
+    (["a/b", "a/a/b"], ["a/b", "a/a/b"]),
 ]
 
 

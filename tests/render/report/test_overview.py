@@ -37,7 +37,8 @@ def write_report(folder, records, rules, *options):
     (folder / "trace.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     (folder / "rules.json").write_text(json.dumps(rules))
     paths = [folder / "trace.jsonl", "-r", folder / "rules.json", "-o", folder / "report.html"]
-    done = CliRunner().invoke(main, ["report", *map(str, paths), *options], catch_exceptions=False)
+    options += ("--score", "score", "--task", "task") if "score" in records[-1] else ()
+    done = CliRunner().invoke(main, ["report", *map(str, paths), *options])
     assert done.exit_code == 0, done.output
     return folder / "report.html"
 
@@ -51,30 +52,32 @@ def ids(page):
     return page.locator("#run-rows a").all_inner_texts()
 
 
-@pytest.mark.parametrize(
-    ("address", "runs"),
-    [
-        ("state=c", {"good", "skips", "4bf92f"}),
-        ("state=b&failed=1", {ODD_ID, "4bf92f"}),
-        ("state=a&failed=1", set()),
-        ("state=c&rule=illegal-transition", {"skips"}),
-        ("state=a&rule=illegal-transition", set()),
-        ("from=&to=a", set(ALL)),
-        ("from=b&to=", {ODD_ID}),
-        ("from=b&to=&outcome=succeeded", set()),
-        ("from=b&to=b&failed=1", {"4bf92f"}),
-        ("illegal=1", {"skips"}),
-        ("retried=1", {ODD_ID, "4bf92f"}),
-        ("rules=kept&score=failed", {"4bf92f"}),
-        ("task=one&min-cost=2", {ODD_ID, "4bf92f"}),
-        ("min-time=3", {"4bf92f"}),
-        ("search=ILLEGAL+ski", {"skips"}),
-        ("state=nowhere", set()),
-        ("sort=constructor&rows=x&constructor=1&section=%22", set(ALL)),
-    ],
-)
-def test_the_address_filters_the_list(opened, mixed, address, runs):
-    assert set(ids(opened(mixed, "#" + address))) == runs
+ADDRESSES = [
+    ("state=c", {"good", "skips", "4bf92f"}),
+    ("state=b&failed=1", {ODD_ID, "4bf92f"}),
+    ("state=a&failed=1", set()),
+    ("state=c&rule=illegal-transition", {"skips"}),
+    ("state=a&rule=illegal-transition", set()),
+    ("from=&to=a", set(ALL)),
+    ("from=b&to=", {ODD_ID}),
+    ("from=b&to=&outcome=succeeded", set()),
+    ("from=b&to=b&failed=1", {"4bf92f"}),
+    ("illegal=1", {"skips"}),
+    ("retried=1", {ODD_ID, "4bf92f"}),
+    ("rules=kept&score=failed", {"4bf92f"}),
+    ("task=one&min-cost=2", {ODD_ID, "4bf92f"}),
+    ("min-time=3", {"4bf92f"}),
+    ("search=ILLEGAL+ski", {"skips"}),
+    ("state=nowhere", set()),
+    ("sort=constructor&rows=x&constructor=1&section=%22", set(ALL)),
+]
+
+
+def test_the_address_filters_the_list(opened, mixed):
+    page = opened(mixed)
+    for address, runs in ADDRESSES:
+        page.evaluate("(hash) => new Promise((done) => { onhashchange = () => done(); location.hash = hash })", address)
+        assert set(ids(page)) == runs, address
 
 
 def test_the_controls_filter_the_list_and_follow_the_address(opened, mixed):

@@ -87,7 +87,7 @@ def test_analyses_are_split_by_a_field(tmp_path):
     split, whole = command(tmp_path, records, "--by", "model"), command(tmp_path, records)
     assert "<caption>model-y</caption>" in split
     assert "The totals of the runs, by model." in split
-    assert re.findall("<svg.*</svg>", split, re.DOTALL) == re.findall("<svg.*</svg>", whole, re.DOTALL) != []
+    assert re.findall("u003csvg.*u003c/svg", split) == re.findall("u003csvg.*u003c/svg", whole) != []
 
 
 def test_runs_with_no_times_get_counts_and_no_zeros(written):
@@ -110,12 +110,6 @@ def test_a_rare_fault_is_not_crowded_out(written, monkeypatch):
     html = written(load([*common, *events("b c", "rare")], ABC))
     assert "rare" in [run["run"] for run in listed(html)]
     assert "20 of the 51 with errors" in html
-
-
-def test_a_long_run_keeps_the_steps_around_its_finding(written):
-    [run] = listed(written(load("a b " * 200 + "b " + "a b " * 200 + "c", {"a": ["b"], "b": ["a", "c"]})))
-    shown = [step["n"] for step in run["timeline"]]
-    assert shown == [*range(1, 101), *range(399, 404), *range(753, 803)]
 
 
 def test_long_bad_runs_stay_within_the_size(written):

@@ -13,9 +13,16 @@ def short_ids(ids: pl.Series) -> pl.Series:
     """
     first, last = str(ids.min()), str(ids.max())
     shared = [at + 1 for at, letter in enumerate(first) if letter in "/#" and last.startswith(first[: at + 1])]
-    forms = [_ID.str.slice(shared[-1])] if shared else map(_cut, _DIGITS)
+    forms = [_rest(shared[-1])] if shared else map(_cut, _DIGITS)
     usable = (pl.when(form.is_unique() & (form != "") & ~form.is_in(_ID.implode())).then(form) for form in forms)
     return ids.to_frame("id").select(short=pl.coalesce(*usable, _ID)).to_series()
+
+
+def _rest(start: int) -> pl.Expr:
+    rest = _ID.str.slice(start)
+    # `show` would find both `logs/1` and `logs/old/1` by `1`.
+    inner = rest.str.extract(r"[/#](.*)")
+    return pl.when(~rest.is_in(inner.drop_nulls().implode())).then(rest)
 
 
 def _cut(digits: int) -> pl.Expr:

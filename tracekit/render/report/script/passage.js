@@ -95,6 +95,7 @@ class Passage {
       room -= lines;
     }
     this.body.replaceChildren(...rows);
+    this.element.classList.toggle("shut", !this.opened && this.most === 1 && this.fields[0][2] === null);
     this.toggle.textContent = this.opened ? "Show less" : `Show ${count(this.lines - this.most, "more line")}`;
     this.toggle.setAttribute("aria-expanded", String(this.opened));
   }

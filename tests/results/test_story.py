@@ -6,7 +6,7 @@ import pytest
 import tracekit
 from tests.support.cases import SAMPLES, load, spans
 from tests.support.chats import ORDER, REFUND, chat, load_chats
-from tracekit.results.story import Call, Message, outline, stories
+from tracekit.results.story import StoryCall, StoryMessage, outline, stories
 
 TOLD = ["instructions", "user", "assistant", "find", "assistant", "user", "refund", "assistant"]
 
@@ -17,7 +17,7 @@ def story(runs, **options):
 
 def words(entries):
     return [
-        each.role if isinstance(each, Message) else each.name if isinstance(each, Call) else each.steps
+        each.role if isinstance(each, StoryMessage) else each.name if isinstance(each, StoryCall) else each.steps
         for each in entries
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tracekit.render.style import Style
-from tracekit.results.story import Call, Field, Message, outline
+from tracekit.results.story import Field, StoryCall, StoryMessage, outline
 from tracekit.wording import clipped, count
 
 _WIDTH = 100
@@ -36,7 +36,7 @@ def unfolded(line: str | Passage, style: Style, whole: bool) -> list[str]:
     return [*shown, line.margin + style(f"... {count(len(rest), 'more line')}; --id shows them", "dim")]
 
 
-def message_passage(message: Message, margin: str, names_actor: bool, style: Style) -> Passage:
+def message_passage(message: StoryMessage, margin: str, names_actor: bool, style: Style) -> Passage:
     speaker, role, most = _ROLES[message.role]
     text, guide = message.text.strip(), f"{margin}{style('│', role)} "
     if message.role == "instructions":
@@ -48,7 +48,7 @@ def message_passage(message: Message, margin: str, names_actor: bool, style: Sty
     return Passage([line.rstrip() for line in lines], most, guide)
 
 
-def value_passages(call: Call, margin: str, style: Style) -> Iterator[Passage]:
+def value_passages(call: StoryCall, margin: str, style: Style) -> Iterator[Passage]:
     """Short values share a line."""
     outlines = {label: list(outline(label, value)) for label, value in call.values.items()}
     if "error" not in outlines and (line := _one_line([field for each in outlines.values() for field in each])):

@@ -12,7 +12,7 @@ from tracekit.render.json_output import document, with_iso_times
 from tracekit.render.passages import Passage, message_passage, unfolded, value_passages
 from tracekit.render.style import OUTCOME_STYLES, Style, short_id, table, width
 from tracekit.results.results import Results
-from tracekit.results.story import Call, Entry, Gap, Message, eventful_steps, stories
+from tracekit.results.story import Entry, Gap, StoryCall, StoryMessage, eventful_steps, stories
 from tracekit.results.tables import board_table, findings_at_steps, step_table
 from tracekit.wording import clipped, count, duration
 
@@ -77,7 +77,7 @@ def as_json(results: Results, runs: pl.DataFrame, content: bool) -> str:
 
 def _as_row(entry: Entry) -> Row:
     """A step's arguments and result are in its `data` already."""
-    if not isinstance(entry, Call):
+    if not isinstance(entry, StoryCall):
         return {"kind": entry[0], **entry._asdict()}
     values = {"error": entry.values.get("error")} if entry.step else entry.values
     return values | entry._asdict() | {"kind": "step" if entry.step else "call"}
@@ -102,7 +102,7 @@ def _timeline(
     found: defaultdict[int | None, list[Row]] = defaultdict(list)
     for finding in findings.rows(named=True):
         found[finding["step"]].append(finding)
-    told = [entry.step for entry in story if isinstance(entry, Call) and entry.step]
+    told = [entry.step for entry in story if isinstance(entry, StoryCall) and entry.step]
     steps = _with_layout(steps, run).filter(pl.col("step").is_in(told))
     yield _head(run, style)
     yield from _lines(run, story, {step["step"]: step for step in steps.rows(named=True)}, found, style)
@@ -134,16 +134,18 @@ def _lines(
 ) -> Iterator[str | Passage]:
     ends = ((step["offset"] or 0) + (step["duration_ms"] or 0) for step in steps.values())
     length = max([run["duration_ms"] or 0, *ends])
-    name_width = max((width(_name(entry)) for entry in story if isinstance(entry, Call)), default=0)
+    name_width = max((width(_name(entry)) for entry in story if isinstance(entry, StoryCall)), default=0)
     digits = len(str(run["steps"])) + 2
     margin = " " * (digits + 3)
-    has_actors = len({entry.actor for entry in story if isinstance(entry, Message) and entry.role == "assistant"}) > 1
+    has_actors = (
+        len({entry.actor for entry in story if isinstance(entry, StoryMessage) and entry.role == "assistant"}) > 1
+    )
     for entry in story:
-        if isinstance(entry, Message):
+        if isinstance(entry, StoryMessage):
             yield message_passage(entry, margin, has_actors, style)
         elif isinstance(entry, Gap):
             yield margin + style(f"... {count(entry.steps, 'step')}; --id shows them all", "dim")
-        elif isinstance(entry, Call):
+        elif isinstance(entry, StoryCall):
             role = "error" if entry.status == "error" else ""
             label = style(_name(entry), role) + " " * (name_width - width(_name(entry)))
             time = f"{cell('duration_ms', entry.duration_ms):>9}  " if length else ""
@@ -159,7 +161,7 @@ def _lines(
             yield from value_passages(entry, margin + "  " * (entry.depth + 1), style)
 
 
-def _name(call: Call) -> str:
+def _name(call: StoryCall) -> str:
     return "  " * call.depth + clipped(call.name, 48)
 
 
@@ -172,7 +174,7 @@ def _bar(step: Row, length: float) -> str:
     return (" " * left + ("░" * waiting + "█" * (size - waiting) or "▏")).ljust(_BAR)
 
 
-def _remarks(call: Call) -> str:
+def _remarks(call: StoryCall) -> str:
     remarks = [
         "retry" * call.retry,
         {"error": "failed", "interrupted": "waiting"}.get(call.status),

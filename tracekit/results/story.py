@@ -18,14 +18,14 @@ _COLUMNS = ("run", "step", "state", "status", "start", "duration", "wait", "retr
 _DEEPEST = 12
 
 
-class Message(NamedTuple):
+class StoryMessage(NamedTuple):
     role: str
     """instructions, user or assistant."""
     text: str
     actor: str | None
 
 
-class Call(NamedTuple):
+class StoryCall(NamedTuple):
     """A step, or a tool call inside a step. That has no `step` and no `wave` of its own."""
 
     step: int | None
@@ -54,7 +54,7 @@ class Gap(NamedTuple):
     steps: int
 
 
-Entry = Message | Call | Gap
+Entry = StoryMessage | StoryCall | Gap
 
 
 class Field(NamedTuple):
@@ -116,10 +116,10 @@ def _entries(steps: Sequence[Row], closing: list[Row], fields: Mapping[str, str]
     if has_messages := any(each["role"] == "user" for each in waiting):
         fields = {field: column for field, column in fields.items() if field != USER_TEXT}
 
-    def messages_before(told: float | None) -> Iterator[Message]:
+    def messages_before(told: float | None) -> Iterator[StoryMessage]:
         while waiting and waiting[-1]["number"] < (told or 0):
             message = waiting.pop()
-            yield Message(message["role"], message["text"], message["actor"])
+            yield StoryMessage(message["role"], message["text"], message["actor"])
 
     shown, known = 0, dict[str, str]()
     for step in steps:
@@ -145,12 +145,12 @@ def _new_values(values: Mapping[str, str], before: Mapping[str, str]) -> dict[st
     return {key: values[key] for key in (*changed, *own)}
 
 
-def _call(row: Row, values: dict[str, str], error: str | None) -> Call:
+def _call(row: Row, values: dict[str, str], error: str | None) -> StoryCall:
     if row["status"] == "error" and error:
         # A failed call's result is often its error, and is then told once.
         values = {key: text for key, text in values.items() if text != error} | {"error": error}
     duration, wait = (None if row.get(name) is None else row[name] / MILLISECOND for name in ("duration", "wait"))
-    return Call(
+    return StoryCall(
         step=row.get("step"),
         name=row["state"] or "",
         depth=row.get("depth") or 0,

@@ -192,3 +192,14 @@ def test_the_view_is_accessible(opened, trials, width, scheme):
         assert page.evaluate(
             "['run', 'run-panes', 'run-body'].every(id => byId(id).scrollWidth <= byId(id).clientWidth)"
         )
+
+
+def test_the_view_works_in_firefox(opened_in_firefox, trials):
+    driver = opened_in_firefox(trials, content=True)
+    driver.find_element("css selector", "#run-rows a").click()
+    driver.find_element("css selector", ".call:focus").send_keys("/guess")
+    assert driver.find_element("css selector", "#run mark").text == "guess"
+    driver.find_element("id", "run-closest").click()
+    assert "part at step 2" in driver.find_element("css selector", ".current .difference").text
+    driver.find_element("id", "close").click()
+    assert driver.find_element("css selector", "#run-rows a:focus").text.endswith("bad")

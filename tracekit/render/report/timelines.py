@@ -16,7 +16,7 @@ from tracekit.model import MILLISECOND
 from tracekit.render.report.listing import LONGEST_NAME
 from tracekit.results.layer import LABEL
 from tracekit.results.results import Results
-from tracekit.results.story import Call, Entry, Gap, Message, Row, eventful_steps, outline, stories
+from tracekit.results.story import Entry, Gap, Row, StoryCall, StoryMessage, eventful_steps, outline, stories
 from tracekit.results.tables import findings_at_steps
 from tracekit.values import encode
 from tracekit.wording import clipped, count
@@ -89,17 +89,17 @@ def _present(**members: object) -> dict[str, object]:
 def _run(
     run: Row, story: Sequence[Entry | int], findings: Sequence[Row], share: int, shared: _Shared
 ) -> dict[str, object]:
-    calls = [entry for entry in story if isinstance(entry, Call)]
-    sizes = [len(entry.text) for entry in story if isinstance(entry, Message)]
+    calls = [entry for entry in story if isinstance(entry, StoryCall)]
+    sizes = [len(entry.text) for entry in story if isinstance(entry, StoryMessage)]
     sizes += [len(text) for call in calls for text in call.values.values()]
     fitting = (most for most in _LENGTHS if sum(min(size, most) for size in sizes) <= share)
     longest = next(fitting, _LENGTHS[-1])
     places = _places_in_waves(calls)
 
     def packed(entry: Entry | int) -> dict[str, object]:
-        if isinstance(entry, Call):
+        if isinstance(entry, StoryCall):
             return _call(entry, run["began"], places.get(entry.step), longest, shared)
-        if isinstance(entry, Message):
+        if isinstance(entry, StoryMessage):
             text = shared.add(_passage("", entry.text.strip(), longest, opens_json=entry.role == "assistant"))
             return _present(role=entry.role, text=text, actor=entry.actor and entry.actor[:LONGEST_NAME])
         return {
@@ -121,7 +121,9 @@ def _run(
 def _shortened(story: Sequence[Entry]) -> Iterator[Entry | int]:
     """With a count in the place of the messages and inner calls in the middle, if there are very many."""
     others = [
-        at for at, each in enumerate(story) if isinstance(each, Message) or (isinstance(each, Call) and not each.step)
+        at
+        for at, each in enumerate(story)
+        if isinstance(each, StoryMessage) or (isinstance(each, StoryCall) and not each.step)
     ]
     left_out = set(others[_FIRST_OTHERS:-_LAST_OTHERS])
     for is_left_out, group in groupby(range(len(story)), left_out.__contains__):
@@ -129,17 +131,17 @@ def _shortened(story: Sequence[Entry]) -> Iterator[Entry | int]:
         yield from [len(entries)] if is_left_out else entries
 
 
-def _key(call: Call) -> tuple[str, str]:
+def _key(call: StoryCall) -> tuple[str, str]:
     return ComparedStep(0, call.name, call.status, call.values.get("args")).key
 
 
-def _places_in_waves(calls: Sequence[Call]) -> dict[int | None, int]:
+def _places_in_waves(calls: Sequence[StoryCall]) -> dict[int | None, int]:
     """For steps that ran at the same time, the order in which `show --against` compares them."""
     waves = (list(wave) for _, wave in groupby((call for call in calls if call.step), lambda call: call.wave))
     return {call.step: at for wave in waves if wave[1:] for at, call in enumerate(sorted(wave, key=_key))}
 
 
-def _call(call: Call, began: int | None, place: int | None, longest: int, shared: _Shared) -> dict[str, object]:
+def _call(call: StoryCall, began: int | None, place: int | None, longest: int, shared: _Shared) -> dict[str, object]:
     arguments = _key(call)[1] if call.step and "args" in call.values else ""
     rare = _present(
         status=None if call.status == "ok" else call.status,

@@ -100,6 +100,13 @@ def test_the_rounds_of_a_path_are_folded(written):
     assert "a &gt; [b &gt; c] x3 &gt; ad &gt; d<" in written(load("a b c b c b c ad d"))
 
 
+def test_a_run_that_cannot_be_judged_is_not_said_to_break_a_rule(written):
+    records = [{"run_id": "small", "state": "a", "x": 1}, {"run_id": "blank", "state": "a"}]
+    html = written(load(records, {"states": {"a": {"when": "x > 5"}}}))
+    assert ">1 broke a rule<" in html
+    assert ">1 could not be judged<" in html
+
+
 def test_what_was_skipped_is_told(written):
     assert "Note: skipped" in written(load([*events("a b c"), {"message": "hello"}], ABC))
 

@@ -20,6 +20,7 @@ _HEADS |= {"peak_concurrency": "most at once", "outcome": "ending"}
 _SHARES = {
     "rules": {
         "broke": ("broke a rule", "error"),
+        "unjudged": ("could not be judged", "error"),
         "accepted": ("had only accepted errors", "accepted"),
         "warned": ("had only warnings", "warning"),
         "kept": ("had no finding", "good"),

@@ -12,6 +12,7 @@ from tracekit.analyses.error_groups import failed_steps
 from tracekit.analyses.failures import bad_runs
 from tracekit.analyses.metrics import IS_ILLEGAL
 from tracekit.analyses.paths import runs_with_paths
+from tracekit.checks import not_recorded
 from tracekit.render.diagram.observed import MOVE_CHECKS
 from tracekit.results.layer import LABEL, Layer, Part, is_called
 from tracekit.results.results import Results
@@ -105,10 +106,14 @@ def _of_runs(results: Results, runs: pl.DataFrame) -> Iterator[pl.LazyFrame]:
     if "group" in runs.columns:
         yield _by(runs, "group", pl.col("group"))
     if not results.main.rules.is_blank:
+        is_error = pl.col("severity") == "error"
+        fails = is_error & ~_ACCEPTED
         tones = results.findings.group_by("run").agg(
-            tone=pl.when(((pl.col("severity") == "error") & ~_ACCEPTED).any())
+            tone=pl.when((fails & (pl.col("check") != not_recorded.CHECK.name)).any())
             .then(pl.lit("broke"))
-            .when((pl.col("severity") == "error").any())
+            .when(fails.any())
+            .then(pl.lit("unjudged"))
+            .when(is_error.any())
             .then(pl.lit("accepted"))
             .otherwise(pl.lit("warned"))
         )

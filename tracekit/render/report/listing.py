@@ -6,7 +6,6 @@ import polars as pl
 
 from tracekit.analyses.paths import runs_with_paths
 from tracekit.render.groups import KIND, FindingGroup
-from tracekit.render.report.filters import LONGEST_NAME as LONGEST_NAME
 from tracekit.results.layer import LABEL, Part
 from tracekit.results.results import Results
 

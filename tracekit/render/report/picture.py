@@ -7,7 +7,7 @@ from tracekit.render.diagram import dot
 from tracekit.render.diagram.build import RunGraph
 from tracekit.render.diagram.detail import Detail, fault_words
 from tracekit.render.diagram.model import DiagramModel, DiagramMove, DiagramState, Fault
-from tracekit.render.report.listing import LONGEST_NAME
+from tracekit.render.report.filters import LONGEST_NAME
 from tracekit.results.results import Results
 from tracekit.wording import count, visible
 

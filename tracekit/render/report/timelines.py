@@ -13,7 +13,7 @@ import polars as pl
 
 from tracekit.analyses.divergence import ComparedStep
 from tracekit.model import MILLISECOND
-from tracekit.render.report.listing import LONGEST_NAME
+from tracekit.render.report.filters import LONGEST_NAME
 from tracekit.results.layer import LABEL
 from tracekit.results.results import Results
 from tracekit.results.story import Entry, Gap, Row, StoryCall, StoryMessage, eventful_steps, outline, stories

@@ -25,6 +25,7 @@ const ENDINGS = { succeeded: "normally", failed: "on a failure", unfinished: "un
 /** @type {Record<string, string>} */
 const RULE_RESULTS = {
   broke: "broke a rule",
+  unjudged: "could not be judged",
   accepted: "only accepted errors",
   warned: "only warnings",
   kept: "no finding",

@@ -137,6 +137,7 @@ function showList(now) {
   byId("count").textContent = countWords(found.length, conditions);
   byId("chips").replaceChildren(...conditions.map(({ words, keys }) => clearButton(words, keys)));
   if (conditions.length > 1) byId("chips").append(clearButton("all filters", FILTER_KEYS));
+  byId("no-runs").hidden = found.length > 0;
   byId("more").hidden = found.length <= shown;
   byId("more").textContent = `Show more (${number(found.length - shown)} left)`;
 }

@@ -31,7 +31,7 @@ from tracekit.servers.otlp.access import AccessPolicy, RequestError
 from tracekit.servers.otlp.intake import MAX_BODY_BYTES
 from tracekit.servers.otlp.linter import Linter
 from tracekit.servers.otlp.messages import from_json, from_protobuf
-from tracekit.servers.otlp.store import Store
+from tracekit.servers.otlp.store import RequestStore
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 QUIET, SETTLED = 300, 10
@@ -86,7 +86,7 @@ class Live:
 
     def __init__(self, form, rules=None, **trace):
         self.form, self.now, self.found = form, 0, []
-        self.store = Store("out", list)
+        self.store = RequestStore("out", list)
         self.linter = Linter(self.store, machines_of(rules, trace), QUIET, self.found.extend, list)
 
     def send(self, records, wait=SETTLED):
@@ -203,13 +203,13 @@ def test_a_layer_that_sees_no_state_does_not_silence_the_others(live):
 
 @pytest.mark.parametrize("tail", [b"\0\0", b"\0\0\1\0\n\5", bytes(64)])
 def test_a_torn_tail_is_set_aside_at_the_next_start(cli, tail):
-    with closing(Store("out", list)) as store:
+    with closing(RequestStore("out", list)) as store:
         store.append(from_json(body(spans(1, "abc")), "traces").data)
     older = store.path.rename("out/received-20200101T000000Z-1.otlp")
     older.write_bytes(older.read_bytes() + tail)
     assert cli("lint", "out").exit_code == 1
     notes = []
-    with closing(Store("out", notes.extend)):
+    with closing(RequestStore("out", notes.extend)):
         assert "unfinished message" in notes[0]
         assert "another receiver" in cli("serve", "--out", "out", "--port", 0).stderr
     assert cli("lint", "out").exit_code == 0

@@ -30,18 +30,18 @@ _OF_A_RUN = {
 
 
 def _shared(place: int) -> object:
-    """Only a name in the bytes. `_Loader` puts the list in its place."""
+    """Only a name in the bytes. `_Unpickler` puts the list in its place."""
     raise NotImplementedError
 
 
-class _Dumper(pickle.Pickler):
+class _Pickler(pickle.Pickler):
     places: Mapping[int, int]
 
     def reducer_override(self, value: Any) -> Any:
         return NotImplemented if (place := self.places.get(id(value))) is None else (_shared, (place,))
 
 
-class _Loader(pickle.Unpickler):
+class _Unpickler(pickle.Unpickler):
     """A store may come from anywhere, so it can make only the classes that hold a run's state."""
 
     shared: list[object]
@@ -84,13 +84,13 @@ class Snapshots:
         return hashlib.sha256(ascii((code, rules)).encode()).hexdigest()
 
     def dumps(self, state: object) -> bytes:
-        dumper = _Dumper(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+        dumper = _Pickler(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
         dumper.places = {id(each): place for place, each in enumerate(self._shared)}
         dumper.dump(state)
         return file.getvalue()
 
     def loads(self, data: bytes) -> Any:
-        loader = _Loader(io.BytesIO(data))
+        loader = _Unpickler(io.BytesIO(data))
         loader.shared = self._shared
         return loader.load()
 

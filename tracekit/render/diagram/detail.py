@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from tracekit.render.diagram.model import DRAWABLE, DiagramMove, DiagramState, Fault
+from tracekit.render.diagram.model import DRAWABLE, DiagramMove, DiagramState, FaultCount
 from tracekit.wording import count
 
 Detail = Literal["main", "more", "all"]
@@ -114,7 +114,7 @@ def move_in_runs(move: DiagramMove) -> DiagramMove:
     return replace(move, captions=(count(move.runs, "run"), *map(fault_words, move.faults)))
 
 
-def fault_words(fault: Fault) -> str:
+def fault_words(fault: FaultCount) -> str:
     runs = count(fault.runs, "run")
     return {
         "illegal": f"illegal in {runs}",

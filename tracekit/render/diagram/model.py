@@ -18,7 +18,7 @@ DRAWABLE = (200, 400)
 _READABLE = (60, 120)
 
 
-class Fault(NamedTuple):
+class FaultCount(NamedTuple):
     """What went wrong at a state or on a move, and in how many runs."""
 
     kind: Literal["illegal", "at fault", "error", "ending", "finding", "forbidden"]
@@ -38,7 +38,7 @@ class DiagramState:
     runs: int = 0
     visits: int = 0
     time: str = ""
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[FaultCount, ...] = ()
 
     @property
     def at_fault(self) -> bool:
@@ -60,7 +60,7 @@ class DiagramMove:
     """The id of the node or box that it leaves, and `head` of the one that it reaches."""
     head: str = ""
     runs: int = 0
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[FaultCount, ...] = ()
 
     @property
     def at_fault(self) -> bool:

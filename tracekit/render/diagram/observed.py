@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.analyses.metrics import IS_ILLEGAL, state_figures
 from tracekit.checks import ignored_failure, illegal_start, illegal_transition, max_visits, unknown_state
 from tracekit.render.diagram.declared import Declared
-from tracekit.render.diagram.model import DiagramMove, DiagramState, Fault, Mark
+from tracekit.render.diagram.model import DiagramMove, DiagramState, FaultCount, Mark
 from tracekit.results.layer import LABEL, Layer, Part
 from tracekit.wording import count, duration, listing
 
@@ -61,16 +61,18 @@ def _runs_by_state(layer: Layer, *conditions: pl.Expr) -> dict[str | None, int]:
 
 def _faults(
     layer: Layer, declared: Declared, findings: pl.DataFrame, stopped: Counter[tuple[str | None, str | None]]
-) -> defaultdict[str | None, list[Fault]]:
-    faults: defaultdict[str | None, list[Fault]] = defaultdict(list)
+) -> defaultdict[str | None, list[FaultCount]]:
+    faults: defaultdict[str | None, list[FaultCount]] = defaultdict(list)
     for name, runs in _runs_by_state(layer, pl.col("status") == "error").items():
-        faults[name].append(Fault("error", runs))
+        faults[name].append(FaultCount("error", runs))
     found = _counts(findings.select("run", "state", check=LABEL).unique(), "state", "check")
     for (name, outcome), runs in stopped.items():
         if found[name, f"{outcome}-run"] != runs:
-            faults[name].append(Fault("ending", runs, str(outcome)))
+            faults[name].append(FaultCount("ending", runs, str(outcome)))
     for (name, check), runs in found.items():
-        faults[name].append(Fault("forbidden" if _is_forbidden(declared, name, check) else "finding", runs, str(check)))
+        faults[name].append(
+            FaultCount("forbidden" if _is_forbidden(declared, name, check) else "finding", runs, str(check))
+        )
     return faults
 
 
@@ -119,13 +121,13 @@ def moves_of(layer: Layer, one_run: bool) -> dict[DiagramMove, float]:
             more = f" and {number - len(numbers):,} more" if number > len(numbers) else ""
             words = f"{'step' if number == 1 else 'steps'} {listing(map(str, numbers))}{more}"
         marks: tuple[Mark, ...] = ("unknown",) if unknown else ()
-        faults: tuple[Fault, ...] = ()
+        faults: tuple[FaultCount, ...] = ()
         if illegal := min(not_allowed, found[source, target]):
             words += " illegal" if illegal == number else f" ({illegal:,} illegal)"
-            marks, faults = ("illegal",), (Fault("illegal", illegal_runs[source, target]),)
+            marks, faults = ("illegal",), (FaultCount("illegal", illegal_runs[source, target]),)
         elif faulty := min(number, blamed[source, target]):
             words += " at fault" if faulty == number else f" ({faulty:,} at fault)"
-            marks, faults = ("findings",), (Fault("at fault", blamed_runs[source, target]),)
+            marks, faults = ("findings",), (FaultCount("at fault", blamed_runs[source, target]),)
         moves[DiagramMove(source, target, (words,), marks, number, runs=runs, faults=faults)] = runs / len(layer.runs)
     ended = layer.runs.filter(pl.col("outcome") == "succeeded").drop_nulls("last_state")
     for (name, _), number in _counts(ended, "last_state", "outcome").items():

@@ -6,7 +6,7 @@ from typing import TypedDict
 from tracekit.render.diagram import dot
 from tracekit.render.diagram.build import RunGraph
 from tracekit.render.diagram.detail import Detail, fault_words
-from tracekit.render.diagram.model import DiagramModel, DiagramMove, DiagramState, Fault
+from tracekit.render.diagram.model import DiagramModel, DiagramMove, DiagramState, FaultCount
 from tracekit.render.report.filters import LONGEST_NAME
 from tracekit.results.results import Results
 from tracekit.wording import count, visible
@@ -59,7 +59,7 @@ def _level(detail: Detail, diagram: DiagramModel) -> dict[str, object]:
 def _state_mark(state: DiagramState) -> _Mark:
     name = state.name[:LONGEST_NAME]
 
-    def filters(fault: Fault) -> _Filters:
+    def filters(fault: FaultCount) -> _Filters:
         if fault.kind == "ending":
             return {"from": name, "to": "", "outcome": fault.name}
         return {"state": name} | ({"failed": "1"} if fault.kind == "error" else {"rule": fault.name})

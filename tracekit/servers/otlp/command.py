@@ -14,7 +14,7 @@ from tracekit.results.gate import Alarm
 from tracekit.servers.otlp.access import AccessPolicy
 from tracekit.servers.otlp.intake import Intake
 from tracekit.servers.otlp.server import Receiver, handling_stop_signals
-from tracekit.servers.otlp.store import Note, Store
+from tracekit.servers.otlp.store import Note, RequestStore
 
 _STDERR = 2
 # An SDK drops what does not fit in its queue, 2,048 by default. Some allocate the whole queue at the start.
@@ -32,7 +32,7 @@ def recorded(command: Sequence[str], folder: str | None, note: Note) -> Iterator
     with (
         tempfile.TemporaryDirectory(prefix="tracekit-") as scratch,
         access.open() as listener,
-        closing(Store(folder or scratch, note)) as store,
+        closing(RequestStore(folder or scratch, note)) as store,
     ):
         intake = Intake(store, note)
         receiver = Receiver(intake, access)

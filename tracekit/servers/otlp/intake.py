@@ -6,7 +6,7 @@ from collections import Counter
 from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
 from tracekit.servers.otlp.access import RequestError
 from tracekit.servers.otlp.messages import SIGNALS, ExportRequest
-from tracekit.servers.otlp.store import Note, Store
+from tracekit.servers.otlp.store import Note, RequestStore
 from tracekit.wording import count, listing
 
 MAX_BODY_BYTES = 64 << 20
@@ -15,7 +15,7 @@ _MAX_CAUSES = 50
 
 
 class Intake:
-    def __init__(self, store: Store, note: Note) -> None:
+    def __init__(self, store: RequestStore, note: Note) -> None:
         self._store, self._note, self._lock = store, note, threading.Lock()
         self._received = Counter[str]()
         self._refused = Counter[str]()

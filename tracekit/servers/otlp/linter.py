@@ -17,7 +17,7 @@ from tracekit.rules.machine import Machine
 from tracekit.servers.otlp.correlation import Correlator
 from tracekit.servers.otlp.index import RunIndex
 from tracekit.servers.otlp.messages import only_traces, outline
-from tracekit.servers.otlp.store import Address, Extent, Note, Store, framed
+from tracekit.servers.otlp.store import Address, Extent, Note, RequestStore, framed
 from tracekit.wording import count, percent
 
 # Exporters send every 5 seconds, so another process's spans can come that long after the root.
@@ -68,7 +68,7 @@ class _KeyGroup:
 class Linter:
     def __init__(
         self,
-        store: Store,
+        store: RequestStore,
         machines: Sequence[Machine],
         quiet: float,
         report: Callable[[list[ReceivedFinding]], None],

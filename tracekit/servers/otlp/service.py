@@ -18,7 +18,7 @@ from tracekit.servers.otlp.access import AccessPolicy
 from tracekit.servers.otlp.intake import Intake
 from tracekit.servers.otlp.linter import LintCounts, Linter, ReceivedFinding
 from tracekit.servers.otlp.server import Receiver, handling_stop_signals
-from tracekit.servers.otlp.store import Note, Store
+from tracekit.servers.otlp.store import Note, RequestStore
 from tracekit.wording import count
 
 _TICK_SECONDS = 0.5
@@ -54,7 +54,7 @@ def serve_until_stopped(
 
     with (
         access.open() as listener,
-        closing(Store(folder, note)) as store,
+        closing(RequestStore(folder, note)) as store,
         closing(Linter(store, machines, quiet, report, note)) as linter,
         ExitStack() as ports,
     ):
@@ -86,7 +86,7 @@ def _grpc_listeners(access: AccessPolicy, port: int | None, note: Note) -> list[
         return []
 
 
-def _advance(linter: Linter, store: Store, last: bool = False) -> str | None:
+def _advance(linter: Linter, store: RequestStore, last: bool = False) -> str | None:
     """A full disk stops the linting, which later resumes where it stopped. The receiver goes on."""
     try:
         linter.advance(time.monotonic(), store.durable, last)
@@ -97,7 +97,7 @@ def _advance(linter: Linter, store: Store, last: bool = False) -> str | None:
     return None
 
 
-def _report_page(store: Store, machines: Sequence[Machine], whole: int) -> str:
+def _report_page(store: RequestStore, machines: Sequence[Machine], whole: int) -> str:
     """`whole` counts the messages of the newest file that are on disk."""
     from tracekit.render.report.page import report_html
 

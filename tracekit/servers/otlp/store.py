@@ -36,7 +36,7 @@ def framed(messages: Iterable[bytes]) -> Iterator[bytes]:
     return (len(message).to_bytes(_LENGTH_BYTES, "big") + message for message in messages)
 
 
-class Store:
+class RequestStore:
     def __init__(self, folder: str, note: Note) -> None:
         self.folder = Path(folder)
         self.durable = Extent(0, 0)

@@ -23,6 +23,8 @@ _TABLES = [
     f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}",
     f"PRAGMA user_version = {STORE_VERSION}",
 ]
+# Made on first use: what a hook remembers of a run, besides its lines.
+NOTES_TABLE = "CREATE TABLE IF NOT EXISTS notes (run TEXT PRIMARY KEY, notes BLOB NOT NULL)"
 _FIXES = {
     "SQLITE_BUSY": "another process holds it; try again, or end that process",
     "SQLITE_FULL": "make room on its disk",
@@ -110,6 +112,8 @@ class Store:
                     f"DELETE FROM {table} WHERE run IN (SELECT id FROM runs WHERE last_time < ?)", [before]
                 )
             deleted = database.execute("DELETE FROM runs WHERE last_time < ?", [before]).rowcount
+            database.execute(NOTES_TABLE)
+            database.execute("DELETE FROM notes WHERE run NOT IN (SELECT name FROM runs)")
             [(left,)] = database.execute("SELECT count(*) FROM runs")
         if deleted:
             with self._connection(creates=False) as database:

@@ -9,16 +9,16 @@ from contextvars import ContextVar
 from typing import Any, Self, TypeVar, cast, overload
 
 from tracekit.api.rules import Rules, machine_of
-from tracekit.checks.registry import data_paths
-from tracekit.conditions.names import HEARD, LATEST, SAID, SAID_NEXT, is_of
+from tracekit.conditions.names import is_of
 from tracekit.errors import TracekitError
 from tracekit.live.finding import Finding
 from tracekit.live.record import Record
-from tracekit.live.recording import FieldMask, Json, amount, mask_of, nested, recorded
+from tracekit.live.recording import FieldMask, Json, amount, mask_of, nested, reads_messages, recorded
 from tracekit.live.run import Call
 from tracekit.live.session import GuardSession
 from tracekit.live.tools import named_arguments, tool_name
 from tracekit.rulefiles.load import RulesSource
+from tracekit.rules.machine import Machine
 from tracekit.values import well_formed
 from tracekit.wording import suggestion
 
@@ -49,13 +49,7 @@ class Guard:
         content: bool = False,
     ) -> None:
         machine, name = machine_of(rules), os.urandom(8).hex() if run is None else well_formed(str(run))
-        for each in machine.family:
-            for state, condition in each.matches.items():
-                if is_of("result", condition.names):
-                    raise TracekitError(
-                        f"{each.profile(state).place}: `match` of {state} names the result, and a guard must know a "
-                        "step's state before it runs; match on `name` and `args`"
-                    )
+        require_guardable(machine)
         if store is None:
             self._session = GuardSession(machine, name, None if record is None else Record(record, name), enforce)
         elif record is None:
@@ -65,10 +59,9 @@ class Guard:
             self._session = SharedSession(machine, name, Store(store), enforce)
         else:
             raise TracekitError("a store is a record too; give `store` or `record`, not both")
-        paths = data_paths(machine)
         everything: dict[str, FieldMask] = dict.fromkeys(("args", "data", "result"))
         self._mask = everything if content else mask_of(machine)
-        self._records_messages = content or not {HEARD, SAID, SAID_NEXT, LATEST + "user.text"}.isdisjoint(paths)
+        self._records_messages = content or reads_messages(machine)
         self._tools: dict[str, str] = {}
 
     @classmethod
@@ -258,6 +251,16 @@ class Guard:
 
     def __repr__(self) -> str:
         return f"<Guard {self.run}: {self._session.rules.name}>"
+
+
+def require_guardable(machine: Machine) -> None:
+    for each in machine.family:
+        for state, condition in each.matches.items():
+            if is_of("result", condition.names):
+                raise TracekitError(
+                    f"{each.profile(state).place}: `match` of {state} names the result, and a guard must know a "
+                    "step's state before it runs; match on `name` and `args`"
+                )
 
 
 def _call(name: str, actor: str | None, event: str | None) -> Call:

@@ -36,6 +36,7 @@ _COMMANDS = (
     "convert",
     "serve",
     "run",
+    "hook",
     "prune",
 )
 

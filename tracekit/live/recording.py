@@ -12,7 +12,7 @@ from typing import SupportsFloat
 import msgspec
 
 from tracekit.checks.registry import data_paths
-from tracekit.conditions.names import PAYLOADS, RESULTS
+from tracekit.conditions.names import HEARD, LATEST, PAYLOADS, RESULTS, SAID, SAID_NEXT
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import field_of
 from tracekit.values import parsed, well_formed
@@ -40,6 +40,10 @@ def mask_of(machine: Machine) -> dict[str, FieldMask]:
     """What to keep of a call."""
     mask = {part: _mask_for([keys for _, keys in paths]) for part, paths in addresses(machine).items()}
     return mask | {"result": None} if RESULTS in data_paths(machine) else mask
+
+
+def reads_messages(machine: Machine) -> bool:
+    return not {HEARD, SAID, SAID_NEXT, LATEST + "user.text"}.isdisjoint(data_paths(machine))
 
 
 def _mask_for(paths: list[list[str]]) -> FieldMask:

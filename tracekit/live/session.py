@@ -165,7 +165,7 @@ class GuardSession:
                 call.paused = True
                 self._write("interrupt.raised", self._now(), {"node": call.name, "step_id": call_id})
             # A cancellation comes from outside, and the request that the body sent may still go through.
-            elif issubclass(kind, Exception) or not (self._enforce and _is_once_only(call)):
+            elif issubclass(kind, Exception) or not (self._enforce and is_once_only(call)):
                 return False
             self._waiting[call_id], call.cancelled = None, not call.paused
             return True
@@ -280,7 +280,7 @@ class GuardSession:
 
     def _blocked(self) -> dict[str, Call]:
         """The once-only states that a lost step may have done."""
-        return {call.state: call for call in self._in_doubt() if _is_once_only(call)}
+        return {call.state: call for call in self._in_doubt() if is_once_only(call)}
 
     def _reason_to_refuse(self, run: LiveRun, call: Call, verdicts: list[Verdict]) -> Finding | None:
         lost = self._blocked().get(call.state) if call.instance else None
@@ -310,7 +310,7 @@ class GuardSession:
     def _write_ahead(self, kind: Kind, call: Call, now: int, keys: Mapping[str, object]) -> None:
         assert self._record
         try:
-            self._record.write(kind, now, keys, sync=_is_once_only(call), retry=not self._enforce)
+            self._record.write(kind, now, keys, sync=is_once_only(call), retry=not self._enforce)
             self._unwritten = None
         except OSError as error:
             self._unwritten = unwritten(self.name, self._record.shown, error)
@@ -341,5 +341,5 @@ class GuardSession:
         self._exported = len(run.findings)
 
 
-def _is_once_only(call: Call) -> bool:
+def is_once_only(call: Call) -> bool:
     return any(rule.irreversible for rule in call.rules_at(Moment.END))

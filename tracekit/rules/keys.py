@@ -17,6 +17,7 @@ from tracekit.rules.shapes import (
     NUMBER,
     SHARE,
     STATES,
+    SWITCH,
     TEMPLATE,
     Keys,
     Many,
@@ -88,6 +89,7 @@ class State(StateRuleKeys):
     match: Condition | None = key(CONDITION, "A step for which this holds is in this state, whatever its name.")
     machine: Name | None = key(NAME, "A rule file for the steps inside it.")
     checks: Mapping[Name, Severity] = key(Table(SEVERITY), "The severity of a recommended check in this state.", {})
+    ask: bool = key(SWITCH, "A hook asks the person about a step that breaks its rules, where it would refuse.", False)
 
     @property
     def members(self) -> tuple[Name, ...]:
@@ -102,6 +104,7 @@ class NamedRule(StateRuleKeys):
     message: Template | None = key(TEMPLATE, "What a finding says, with each {expression} filled in.")
     help: Template | None = key(TEMPLATE, "What a finding advises, with each {expression} filled in.")
     severity: Severity | None = key(SEVERITY, "The severity of its findings. Default: error.")
+    ask: bool = key(SWITCH, "A hook asks the person about a step that breaks it, where it would refuse.", False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,0 +1,1 @@
+"""The guard as a hook of a coding agent: one event in, one reply out."""

@@ -64,10 +64,10 @@ rules:
     if: coalesce(args like '%commit%', false) and not is_script
     must: runs('git commit') is not null
     message: Cannot tell whether this shell line commits
-    help: read the line with `tracekit show --content`; it has a syntax error, or its program is a variable
+    help: make the agent write the line with no syntax error, and no variable as its program; `tracekit show --content` shows it
   readable-command:
     if: coalesce(args not like '%commit%', false) and not is_script
     must: runs('git commit') is not null
     severity: warning
     message: Cannot tell what this shell line runs
-    help: read the line with `tracekit show --content`; it has a syntax error, or its program is a variable
+    help: make the agent write the line with no syntax error, and no variable as its program; `tracekit show --content` shows it

@@ -118,10 +118,12 @@ def _edit_settings(name: str, wanted: "Hook | None") -> None:
     from tracekit.servers.hooks.agents import AGENTS
     from tracekit.servers.hooks.settings import edit_settings
 
-    agent, store = AGENTS[name], wanted and wanted.store_path()
+    agent = AGENTS[name]
+    if wanted:
+        wanted.try_store()
     diff = edit_settings(agent, wanted.command() if wanted else None)
     unchanged = f"{agent.settings.file} {'has this hook already' if wanted else 'has no hook of tracekit'}"
     print_result("\n".join(diff) or unchanged)
     if wanted:
-        lint = shlex.join(["tracekit", "lint", str(store), "--rules", wanted.rules.source])
+        lint = shlex.join(["tracekit", "lint", wanted.store_path(), "--rules", wanted.rules.source])
         note([*wanted.rules.machine.notes, agent.settings.next_step, f"To check the sessions afterwards: {lint}"])

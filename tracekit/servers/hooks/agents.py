@@ -33,7 +33,11 @@ _CLAUDE_CODE = AgentProtocol(
     deny=_permission("deny"),
     ask=_permission("ask"),
     refuse_stop=_decision("block"),
-    is_from_person=lambda payload: payload.get("source") in (None, "user", "sdk"),
+    is_from_person=lambda payload: (
+        payload.get("source") in (None, "user", "sdk")
+        and not str(payload.get("prompt")).startswith("<task-notification>")
+    ),
+    also_run_by=("cursor",),
     settings=SettingsLayout(
         file=".claude/settings.json",
         options={"type": "command", "timeout": 60},
@@ -114,6 +118,7 @@ _PI = AgentProtocol(
         "agent_before_settle": EventKind.STOP,
     },
     outcome=outcomes.of_pi,
+    script_tools=("codemode",),
     deny=_decision("deny"),
     ask=_decision("ask"),
     refuse_stop=_decision("deny"),

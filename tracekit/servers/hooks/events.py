@@ -6,8 +6,10 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from tracekit.errors import TracekitError
+from tracekit.servers.hooks.agents import AGENTS
 from tracekit.servers.hooks.protocol import AgentProtocol, EventKind, Payload
 from tracekit.values import well_formed
+from tracekit.wording import listing
 
 MOST_BYTES = 32 << 20
 _NAME = re.compile(rb'"hook_event_name"\s*:\s*"(\w+)"')
@@ -56,7 +58,10 @@ def event_in(data: bytes, agent: AgentProtocol) -> HookEvent | None:
         raise _not_an_event(f"it is not JSON ({error})" if data.strip() else "it is empty") from None
     if not isinstance(payload, dict):
         raise _not_an_event("it is no JSON object")
-    kind = agent.events.get(_required(payload, "hook_event_name"))
+    kind = agent.events.get(name := _required(payload, "hook_event_name"))
+    senders = [each.name for each in AGENTS.values() if each.events.get(name) is EventKind.CALL]
+    if not kind and senders and set(senders).isdisjoint(agent.also_run_by):
+        raise _not_an_event(f"`{name}` is an event of {listing(senders, 'or')}, not of {agent.name}")
     return kind and HookEvent(kind, _required(payload, agent.session_key), payload)
 
 
@@ -78,4 +83,4 @@ def _required(payload: Payload, key: str) -> str:
 
 def _not_an_event(cause: str) -> TracekitError:
     fix = "check that the hook's command names the agent that runs it, or install it again with --install"
-    return TracekitError(f"stdin: not an event of a hook: {cause}; {fix}")
+    return TracekitError(f"stdin: cannot read the event: {cause}; {fix}")

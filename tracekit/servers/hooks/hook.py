@@ -67,7 +67,11 @@ class Hook:
 
     def _decide(self, event: HookEvent, session: HookSession, notes: Notes) -> _Decision:
         match event.kind:
+            case _ if event.text("tool_name") in self.agent.script_tools:
+                pass
             case EventKind.CALL:
+                # From here on, a late end would be recorded after steps that really began later.
+                notes.ended, notes.abandoned = [*notes.ended, *notes.abandoned], []
                 return self._call(event, session)
             case EventKind.RESULT | EventKind.FAILURE | EventKind.DENIAL:
                 self._end(event, session, notes)
@@ -76,7 +80,7 @@ class Hook:
             case EventKind.ANSWER:
                 self._answer(event, session)
             case EventKind.LEAVE if event.actor:
-                session.abandon(event.actor)
+                notes.abandoned += session.abandon(event.actor)
             case EventKind.STOP:
                 return self._stop(event, session, notes)
         return None
@@ -88,14 +92,18 @@ class Hook:
         if self.observes:
             session.record(_step(event), data)
             return None
-        if self.agent.ask and self.rules.ever_asks:
-            errors = _errors(session.check(_step(event), data, None))
-            if errors and all(map(self.rules.asks, errors)):
-                return self.agent.ask(advice.question(errors))  # If it then runs, its end records it.
+        errors = _errors(session.check(_step(event), data, None)) if self.rules.ever_asks else []
+        needs_a_person = errors and all(map(self.rules.asks, errors))
+        if needs_a_person and self.agent.ask:
+            return self.agent.ask(advice.question(errors))  # If it then runs, its end records it.
         try:
             session.begin(step := _step(event), data)
         except Refused as refused:
-            return self.agent.deny(advice.refusal(refused, rules, self._way_to_settle(refused.finding, step, session)))
+            if errors and not needs_a_person:  # Name a rule that nobody can waive.
+                refused.finding = next(error for error in errors if not self.rules.asks(error))
+            instead = advice.NEEDS_A_PERSON if needs_a_person else self._way_to_settle(refused.finding, step, session)
+            running = [call.name for call in session.open_calls()]
+            return self.agent.deny(advice.refusal(refused, rules, instead, running))
         return None
 
     def _way_to_settle(self, finding: Finding, step: Call, session: HookSession) -> str | None:
@@ -104,10 +112,11 @@ class Hook:
             return None
         call = next((call for call in calls if call.given == step.given), calls[0])
         command = shlex.join([*self.command(), "--settle", session.name, str(call.caller_id)])
-        return (
-            f"An earlier call of {finding.state} has not ended, and may have taken effect. Do not try again. "
-            f"Ask the user to find out, and to run `{command} failed` (or `succeeded`) themselves"
-        )
+        return advice.in_doubt(call.state, command)
+
+    def try_store(self) -> None:
+        with Store(self.store_path()).transaction(creates=True):
+            pass
 
     def store_path(self) -> str:
         return os.path.abspath(os.path.expanduser(self.store)) if self.store else self.rules.default_store()
@@ -122,7 +131,7 @@ class Hook:
         calls, outcome = session.open_calls(event.call_id), self.agent.outcome(event.payload)
         was_denied = outcome.was_denied or event.kind is EventKind.DENIAL
         if not calls:  # The person allowed it, or it began before the hook was installed.
-            if was_denied or event.call_id in notes.ended:
+            if was_denied or (event.has_id and event.call_id in notes.ended):
                 return
             session.record(call := _step(event), self.rules.kept(args=event.args))
             calls = [call]
@@ -130,13 +139,14 @@ class Hook:
         if failed or outcome.task is None:
             # Of equal calls with no id, the earlier ones were most likely denied.
             session.end(calls[-1].id, failed, self.rules.kept(result=outcome.result), None, None)
-            notes.ended = [*notes.ended, *[event.call_id] * event.has_id][-_ENDED_IDS:]
+            notes.ended = [*notes.ended, event.call_id][-_ENDED_IDS:]
 
     def _prompt(self, event: HookEvent, session: HookSession, notes: Notes) -> None:
         text = event.text("prompt")
-        if self.agent.is_from_person(event.payload) and not (notes.last_reason and notes.last_reason in text):
-            notes.refused_stops, notes.last_reason = 0, ""
-            session.abandon(event.actor)
+        # Some agents send our refusal of a stop back as the user's next message.
+        if self.agent.is_from_person(event.payload) and advice.NOT_YET not in text:
+            notes.refused_stops = 0
+            notes.abandoned += session.abandon(event.actor)
             session.message("user", text, self.rules.reads_messages)
 
     def _answer(self, event: HookEvent, session: HookSession) -> None:
@@ -144,18 +154,20 @@ class Hook:
             session.message("assistant", text, self.rules.reads_messages)
 
     def _stop(self, event: HookEvent, session: HookSession, notes: Notes) -> _Decision:
-        session.abandon(event.actor)
+        notes.abandoned += session.abandon(event.actor)
         self._answer(event, session)
         if self.observes or not self.agent.may_go_on(event.payload):
             return None
         if not (owed := [each for each in _errors(session.owed()) if each.check == "missing-follow-up"]):
+            notes.refused_stops = 0
             return None
         if notes.refused_stops >= MOST_REFUSED_STOPS:
             tell = self.agent.tell_person
-            return tell and tell(f"tracekit let the agent stop, though it was not done. {owed[0].message}.")
+            return tell and tell(
+                f"tracekit let the agent stop, after {MOST_REFUSED_STOPS} refusals. {owed[0].message}."
+            )
         notes.refused_stops += 1
-        notes.last_reason = advice.unfinished(owed, self.rules.machine)
-        return self.agent.refuse_stop(notes.last_reason)
+        return self.agent.refuse_stop(advice.unfinished(owed, self.rules.machine))
 
 
 def _step(event: HookEvent) -> Call:

@@ -30,7 +30,8 @@ export default function (pi) {
 
   pi.on("input", async (event, ctx) => {
     refusedStop = false;
-    await send("input", ctx, { prompt: event.text, source: event.source });
+    const { failed } = await send("input", ctx, { prompt: event.text, source: event.source });
+    if (failed && ctx.hasUI) return { action: "handled" }; // The person has been told why it was not sent.
   });
 
   pi.on("message_end", async ({ message }, ctx) => {

@@ -65,4 +65,8 @@ class AgentProtocol:
     is_from_person: Callable[[Payload], bool] = lambda payload: True
     may_go_on: Callable[[Payload], bool] = lambda payload: True
     """Whether a stop is the model's own choice."""
+    script_tools: tuple[str, ...] = ()
+    """They only call other tools, and each of those calls gets events of its own."""
+    also_run_by: tuple[str, ...] = ()
+    """Other agents that read its settings too, and send their own events."""
     settings: SettingsLayout

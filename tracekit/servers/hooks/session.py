@@ -19,8 +19,8 @@ class Notes(msgspec.Struct):
     rules: str = ""
     """The rule file whose hook keeps this run."""
     refused_stops: int = 0
-    last_reason: str = ""
-    """Why it last refused a stop. Some agents send that back as the user's next message."""
+    abandoned: list[str] = []
+    """The ids of the calls that were given up since the latest call began. Their ends may still come."""
     ended: list[str] = []
     """The ids of the latest calls that ended."""
 
@@ -66,8 +66,9 @@ class HookSession(SharedSession):
         finally:
             self._enforce = True
 
-    def abandon(self, actor: str | None) -> None:
+    def abandon(self, actor: str | None) -> list[str]:
         """Fail the actor's calls whose end never came. A once-only one may have taken effect, so it stays open."""
-        for call in self._running():
-            if call.actor == actor and not is_once_only(call):
-                self.end(call.id, True, {}, None, None)
+        calls = [call for call in self._running() if call.actor == actor and not is_once_only(call)]
+        for call in calls:
+            self.end(call.id, True, {}, None, None)
+        return [str(call.caller_id) for call in calls]

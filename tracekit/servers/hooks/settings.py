@@ -80,7 +80,9 @@ def _settings(agent: AgentProtocol, before: str, command: list[str] | None) -> s
 def _entry(agent: AgentProtocol, event: str, command: list[str]) -> dict[str, object]:
     layout = agent.settings
     fails_closed = agent.events[event] is EventKind.CALL and "--observe" not in command
-    hook = {"command": shlex.join(command), **layout.options, **(layout.fail_closed if fails_closed else {})}
+    # Python itself exits with 1 if tracekit is gone, and that would let the tool run.
+    line = shlex.join(command) + " || exit 2" * fails_closed
+    hook = {"command": line, **layout.options, **(layout.fail_closed if fails_closed else {})}
     return {"hooks": [hook]} if layout.is_grouped else hook
 
 

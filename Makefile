@@ -4,7 +4,7 @@ BIN := .venv/bin
 TOOLS := micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint geckodriver seaweedfs
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/build/tools/bin:$(PATH)
 
-.PHONY: images demo test test-lowest lint lint-script bench docs browser-tools actionlint cluster-tools
+.PHONY: images demo test test-lowest lint lint-script bench docs browser-tools actionlint cluster-tools agent-tools
 
 demo: .venv/installed
 	@echo '$$ tracekit scan sample_traces/recommended'
@@ -61,6 +61,11 @@ actionlint:
 cluster-tools: .venv/installed-dev
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group cluster
 	command -v weed || $(TOOLS)
+
+# For tests/agents: four coding agents, and the Node that Pi needs. No install script runs, so no agent starts here.
+agent-tools:
+	test -x build/node/bin/node || micromamba create -y -q -p "$(CURDIR)/build/node" -c conda-forge nodejs=22
+	cd tests/agents && npm install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel error
 
 # For some rows only: make bench BENCH="otlp small-file --repeats 3"
 bench: .venv/installed-bench

@@ -1,5 +1,7 @@
 """How a call ended, from each agent's own shape. A shell's result is its output as text, as in the agent's log."""
 
+import json
+import mmap
 import re
 
 from tracekit.servers.hooks.protocol import Payload, ToolOutcome
@@ -42,8 +44,26 @@ def of_claude_code(payload: Payload) -> ToolOutcome:
     return ToolOutcome(_content(response), _says_failed(response))
 
 
+def _logged_exit_code(payload: Payload) -> object:
+    """Codex logs a command's end just before it runs the hook, so the search starts from the end of the log."""
+    try:
+        with (
+            open(str(payload["transcript_path"]), "rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log,
+        ):
+            found = log.rfind(b'"id":' + json.dumps(payload["tool_use_id"]).encode())
+            log.seek(log.rfind(b"\n", 0, found) + 1)
+            return json.loads(log.readline())["payload"]["item"]["exit_code"] if found >= 0 else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
 def of_codex(payload: Payload) -> ToolOutcome:
     response = payload.get("tool_response")
+    if payload["tool_name"] == "Bash" and isinstance(response, str):
+        # The event has only the output. With no exit code, the call is not known to have ended well.
+        code = _logged_exit_code(payload)
+        return ToolOutcome(response, task="") if code is None else ToolOutcome(response, code != 0)
     if isinstance(response, str) and (head := _CODEX_HEAD.match(response)):
         return ToolOutcome(response, head[1] not in (None, "0"), head[2])
     return ToolOutcome(_content(response), _says_failed(response))

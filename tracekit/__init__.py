@@ -1,7 +1,6 @@
 """tracekit, the linter for AI-agent runs. The names in `__all__` are public; every module is private."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+TYPE_CHECKING = False  # To import `typing` would double the time that a hook takes to start.
 
 if TYPE_CHECKING:
     from tracekit.api.diagram import Diagram
@@ -33,6 +32,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'tracekit' has no attribute '{name}'")
+        from importlib import import_module
+
         return getattr(import_module(f"tracekit.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:

@@ -28,7 +28,7 @@ NOTES_TABLE = "CREATE TABLE IF NOT EXISTS notes (run TEXT PRIMARY KEY, notes BLO
 _FIXES = {
     "SQLITE_BUSY": "another process holds it; try again, or end that process",
     "SQLITE_FULL": "make room on its disk",
-    "SQLITE_CANTOPEN": "check that its folder exists, and that you may write there",
+    "SQLITE_CANTOPEN": "check its path, and that you may write to its folder",
     "SQLITE_READONLY": "check that you may write to it and to its folder",
 }
 _LINES_AT_ONCE = 2000

@@ -16,7 +16,7 @@ def _age(context: click.Context, option: click.Parameter, text: str) -> int:
 
 
 @click.command()
-@click.argument("store", type=click.Path(exists=True, dir_okay=False))
+@click.argument("store", type=click.Path(readable=False))
 @click.option("--older-than", metavar="AGE", required=True, callback=_age, help="Such as 12h or 30d.")
 def prune(store: str, older_than: int) -> None:
     """Delete old runs from a guard's store.

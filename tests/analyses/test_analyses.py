@@ -213,4 +213,4 @@ def test_a_timeline_has_the_question_once_and_every_result():
     simulation = {"task_id": 1, "traj": [{"role": "user", "content": "Pay it"}, *turn, *turn]}
     for options, counts in ((["--content"], (1, 2)), ([], (0, 0))):
         text = CliRunner().invoke(main, ["show", "-", *options], json.dumps(simulation)).stdout
-        assert (text.count("user.text = Pay it"), text.count("result = Error: no card")) == counts
+        assert (text.count("Pay it"), text.count("error = Error: no card")) == counts

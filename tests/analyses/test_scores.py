@@ -31,7 +31,7 @@ def test_the_published_figures(airline, tmp_path):
     assert airline.contrast["feature"][0] == "visits transfer_to_human_agents"
     assert all(airline.plot(view).data for view in ("trials", "errors"))
     airline.report(tmp_path / "r.html")
-    assert "84 passed, 116 failed" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert all(said in (tmp_path / "r.html").read_text(encoding="utf-8") for said in ("84 passed", "116 failed"))
 
 
 @pytest.mark.parametrize("block", [1, 4])

@@ -109,7 +109,9 @@ def uploaded(storage, folder, name):
 def moved(tables, folder, address):
     """What was found in a folder, as it would read at an address."""
     there = pl.col(pl.String).str.replace_all(str(folder), address, literal=True)
-    return {name: each.with_columns(there) if isinstance(each, pl.DataFrame) else each for name, each in tables.items()}
+    frames = {name: each.with_columns(there) for name, each in tables.items() if isinstance(each, pl.DataFrame)}
+    words = json.dumps({name: each for name, each in tables.items() if name not in frames})
+    return frames | json.loads(words.replace(str(folder), address))
 
 
 def inputs_on_s3(storage, tmp_path):

@@ -43,8 +43,8 @@ def linted(path, rules):
 
 
 def respelled(message):
-    """A message shows a value as it was recorded, and writers differ in their spaces and in `7.0`."""
-    return re.sub(r"(?<=[:,]) |(?<=\d)\.0\b", "", message)
+    """A message shows a value as it was recorded, and writers differ in their spaces, their escapes and `7.0`."""
+    return re.sub(r"(?<=[:,]) |(?<=\d)\.0\b", "", message).replace("\\u00e9", "é")
 
 
 def differences(seed, folder):

@@ -89,7 +89,7 @@ class CheckRequest:
     def as_typed(self) -> str:
         """The traces and the flags that say how to read them, for another command line."""
         words = list(self.traces) if len(self.traces) <= _MOST_TYPED else ["TRACES"]
-        for name, given in {**self.trace, **self.execution}.items():
+        for name, given in {**self.trace, **{key: self.execution[key] for key in ("since", "until")}}.items():
             pairs = [f"{key}={value}" for key, value in given.items()] if isinstance(given, dict) else None
             values = pairs if pairs is not None else given if isinstance(given, tuple) else [given] * bool(given)
             words += [word for value in values for word in ("--" + name.replace("_", "-"), str(value))]

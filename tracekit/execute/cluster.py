@@ -16,21 +16,23 @@ from urllib.parse import urlsplit
 import polars as pl
 
 from tracekit.errors import TracekitError
+from tracekit.steps.spans.calls import MessagesNeededError
 
 _Result = TypeVar("_Result")
+_PASSED_ON = (TracekitError, MessagesNeededError)
 _RETRIES = 5
 _SHUTDOWN_SECONDS = 60
 _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 
-def _task(work: Callable[[Any], _Result], item: object, folder: str, version: str) -> _Result | TracekitError:
+def _task(work: Callable[[Any], _Result], item: object, folder: str, version: str) -> _Result | Exception:
     if pl.__version__ != version:  # Buckets depend on Polars' hash, which is stable only within a version.
         return TracekitError(f"a Ray worker has Polars {pl.__version__}, and this machine {version}; install the same")
     with contextlib.suppress(OSError):
         os.chdir(folder)
     try:
         return work(item)
-    except TracekitError as error:
+    except _PASSED_ON as error:
         return error
 
 
@@ -50,7 +52,7 @@ class Cluster:
                     waiting.append(sent)
                 _, running = ray.wait(running, fetch_local=False)
                 while waiting and waiting[0] not in running:
-                    if isinstance(result := ray.get(waiting.popleft()), TracekitError):
+                    if isinstance(result := ray.get(waiting.popleft()), _PASSED_ON):
                         raise result
                     yield result
         except ray.exceptions.RayError as error:

@@ -99,6 +99,8 @@ def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, forma
 
         formats["Excel"] = None
         yield from read_workbook(joined(pieces), wanted, file.name)
+    elif not file.named and file.path.lower().endswith(".html"):  # A report's script has lines that look like records.
+        yield Skipped("file", "with no trace")
     elif collector.OPENING.match(head):
         formats["Collector file"] = None
         yield from collector.read_messages(pieces, wanted)

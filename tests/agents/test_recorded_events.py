@@ -3,6 +3,7 @@
 The model wrote a file, ran a command that passed and two that failed, had a tool fail, and ran two commands together.
 """
 
+import json
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,8 @@ def trail(cli, folder, tmp_path, monkeypatch):
     def replay(agent):
         for event in (RECORDINGS / f"{agent}.jsonl").read_text().splitlines():
             done = cli("hook", agent, "--rules", "coding-agent", "--store", "runs.db", stdin=event)
-            assert (done.exit_code, done.output) == (0, "")
+            assert (done.exit_code, done.stderr) == (0, "")
+            assert json.loads(done.stdout or "{}").keys() <= {"systemMessage"}
         return cli("show", "runs.db", "--oneline").stdout.split(maxsplit=2)[2].strip()
 
     return replay

@@ -96,7 +96,6 @@ def test_a_denial_has_the_agents_shape(session, agent, path, decision):
         ("claude-code", {"run_in_background": True}, {"tool_response": {"stdout": ""}}),
         ("claude-code", {}, {"tool_response": {"stdout": "", "interrupted": True}}),
         ("claude-code", {}, {"hook_event_name": "PermissionDenied"}),
-        ("codex", {}, {"tool_response": "Wall time: 1\nProcess running with session ID 4\nOutput:\n"}),
         ("codex", {}, {"tool_response": "3 passed"}),
         ("gemini", {"is_background": True}, {"tool_response": {"llmContent": ""}}),
         ("gemini", {}, {"tool_response": {"llmContent": "<untrusted_context>\nCommand moved to background (PID: 4)."}}),
@@ -199,7 +198,8 @@ def test_sub_agents_are_actors(session):
 def test_hooks_with_different_rules_keep_apart(cli, folder, options, runs):
     one, other = (Session(cli, "pi", folder(name, ONCE), *options) for name in ("a/r.yaml", "b/r.yaml"))
     assert one.call("pay", {"order": 1}) == other.call("pay", {"order": 1}) == {}
-    assert one.call("pay", {"order": 1}) and other.call("pay", {"order": 1})
+    assert one.call("pay", {"order": 1})
+    assert other.call("pay", {"order": 1})
     assert [len({line["run_id"] for line in lines(path)}) for path in Path().rglob("*.db")] == [runs] * (2 // runs)
 
 
@@ -267,8 +267,8 @@ def test_a_rule_may_ask_the_person(session, agent, args, expected):
 
 def test_a_step_that_was_asked_about_is_recorded_if_it_runs(session):
     run = session("claude-code", "states: {ship: {requires: check, ask: true}}")
-    assert "'ask'" in str(run.begin(run.keys("ship")))
-    assert "'ask'" in str(run.begin(allowed := run.keys("ship")))
+    denied, allowed = run.keys("ship"), run.keys("ship")
+    assert all("'ask'" in str(run.begin(keys)) for keys in (denied, allowed))
     run.end(allowed)
     assert linted(run.rules) == ["missing-prerequisite"]
     with pytest.raises(tracekit.Refused):
@@ -279,6 +279,21 @@ def test_observing_records_and_refuses_nothing(session):
     run = session("gemini", "states: {ship: {requires: check, followed_by: tell}}", "--observe")
     assert run.call("ship") == run.stop() == {}
     assert sorted(linted(run.rules)) == ["missing-follow-up", "missing-prerequisite"]
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_lint_too_takes_a_call_with_no_end_for_no_success(session, stops):
+    run = session("pi", "states: {ship: {requires: check}}", "--observe")
+    run.begin(run.keys("check"))
+    run.call("ship")
+    assert not (stops and run.stop())
+    assert linted(run.rules) == ["missing-prerequisite"]
+
+
+def test_the_person_is_told_if_codex_keeps_no_log(session):
+    run = session("codex")
+    reply = run.send("PostToolUse", **run.keys("Bash", {"command": "ls"}), tool_response="", transcript_path=None)
+    assert "--ephemeral" in reply["systemMessage"]
 
 
 def test_prune_deletes_all_of_a_session(session, cli):
@@ -321,7 +336,8 @@ def test_a_failure_denies_with_its_cause(cli, folder, monkeypatch, options, payl
         holder.execute("BEGIN EXCLUSIVE")
         done, observed = (cli("hook", "codex", *more, *options, stdin=stdin) for more in ([], ["--observe"]))
     assert (done.exit_code, done.stdout, observed.exit_code) == (2, "", 0)
-    assert cause in done.stderr and cause in observed.stderr
+    assert cause in done.stderr
+    assert cause in observed.stderr
 
 
 @pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: signal.raise_signal(signal.SIGTERM)])

@@ -28,7 +28,9 @@ def install(cli, folder, tmp_path, monkeypatch):
 )
 def test_installing_shows_its_change_once_and_can_be_undone(install, cli, agent, written, told):
     path, first = Path(AGENTS[agent].settings.file), install(agent)
-    assert written in path.read_text() and written in first.stdout and told in first.stderr
+    assert written in path.read_text()
+    assert written in first.stdout
+    assert told in first.stderr
     assert "has this hook already" in install(agent).stdout
     assert written in cli("hook", agent, "--uninstall").stdout
     assert not path.exists()

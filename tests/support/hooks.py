@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -12,31 +13,34 @@ class Shapes(NamedTuple):
     stop: str
     shell: str
     edit: tuple[str, dict]
-    ending: Callable[[str, int], dict]
-    """The keys of the event after a command, from its output and its exit code."""
+    ending: Callable[[str, int, str], dict]
+    """The keys of the event after a command, from its output, exit code and id."""
 
 
-def _claude_code(output, code):
+def _claude_code(output, code, call_id):
     if code:
         return {"hook_event_name": "PostToolUseFailure", "error": f"Exit code {code}\n{output}"}
     return {"tool_response": {"stdout": output, "stderr": "", "interrupted": False}}
 
 
-def _codex(output, code):
-    return {"tool_response": f"Exit code: {code}\nWall time: 1 seconds\nOutput:\n{output}"}
+def _codex(output, code, call_id):
+    item = {"type": "CommandExecution", "id": call_id, "exit_code": code}
+    log = Path.home() / "rollout.jsonl"
+    log.write_text(json.dumps({"type": "event_msg", "payload": {"item": item}}, separators=(",", ":")) + "\n")
+    return {"tool_response": output, "transcript_path": str(log)}
 
 
-def _gemini(output, code):
+def _gemini(output, code, call_id):
     status = f"Exit Code: {code}\n" if code else ""
     text = f"<untrusted_context>\nOutput: {output}\n{status}Process Group PGID: 45\n</untrusted_context>"
     return {"tool_response": {"llmContent": text, "returnDisplay": output}}
 
 
-def _cursor(output, code):
+def _cursor(output, code, call_id):
     return {"tool_output": json.dumps({"exitCode": code, "stdout": output})}
 
 
-def _pi(output, code):
+def _pi(output, code, call_id):
     return {"tool_response": {"content": [{"type": "text", "text": output}], "isError": bool(code)}}
 
 
@@ -54,7 +58,7 @@ SHAPES = {
 
 
 class Session:
-    """A session of one agent. Each method sends an event, and returns the hook's reply, which is empty for no decision."""
+    """A session of one agent. Each method sends an event and returns the reply, which is empty for no decision."""
 
     def __init__(self, cli, agent, rules="coding-agent", *options):
         self.cli, self.agent, self.shapes, self.rules, self.options = cli, agent, SHAPES[agent], rules, options
@@ -79,7 +83,7 @@ class Session:
         return self.send(self.shapes.call, **keys)
 
     def end(self, keys, output="", code=0):
-        return self.send(self.shapes.result, **keys, **self.shapes.ending(output, code))
+        return self.send(self.shapes.result, **keys, **self.shapes.ending(output, code, keys.get("tool_use_id")))
 
     def call(self, tool, args=None, output="", code=0):
         keys = self.keys(tool, args)

@@ -61,13 +61,14 @@ def hook(
 ) -> None:
     """Enforce rules in a coding agent, as its hook.
 
-    AGENT is claude-code, codex, gemini, cursor or pi. It runs this command with each event on stdin. Each session is
-    a run in the store, which every command reads. If tracekit fails, the call is denied with exit 2.
+    AGENT is claude-code, codex, gemini, cursor or pi. It runs this command with each event on stdin. If tracekit fails,
+    the call is denied with exit 2. Each session is a run in a store, which every command reads, as in
+    `tracekit lint ~/.tracekit/coding-agent.db --rules coding-agent`.
 
     \b
     Examples:
       tracekit hook claude-code --rules coding-agent --install
-      tracekit lint ~/.tracekit/coding-agent.db --rules coding-agent
+      tracekit hook claude-code --uninstall
     """
 
     def made() -> "Hook":

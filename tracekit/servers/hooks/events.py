@@ -22,8 +22,8 @@ class HookEvent(NamedTuple):
     payload: Payload
 
     @property
-    def actor(self) -> str | None:
-        return self.text("agent_id") or None
+    def actor(self) -> str:
+        return self.text("agent_id") or "assistant"
 
     @property
     def tool(self) -> str:

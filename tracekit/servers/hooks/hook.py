@@ -74,12 +74,12 @@ class Hook:
                 notes.ended, notes.abandoned = [*notes.ended, *notes.abandoned], []
                 return self._call(event, session)
             case EventKind.RESULT | EventKind.FAILURE | EventKind.DENIAL:
-                self._end(event, session, notes)
+                return self._end(event, session, notes)
             case EventKind.PROMPT:
                 self._prompt(event, session, notes)
             case EventKind.ANSWER:
                 self._answer(event, session)
-            case EventKind.LEAVE if event.actor:
+            case EventKind.LEAVE if event.text("agent_id"):
                 notes.abandoned += session.abandon(event.actor)
             case EventKind.STOP:
                 return self._stop(event, session, notes)
@@ -127,19 +127,23 @@ class Hook:
         options = ["--rules", self.rules.source, *store, *["--observe"] * self.observes]
         return [sys.executable, "-P", "-m", "tracekit", "hook", self.agent.name, *options]
 
-    def _end(self, event: HookEvent, session: HookSession, notes: Notes) -> None:
+    def _end(self, event: HookEvent, session: HookSession, notes: Notes) -> _Decision:
         calls, outcome = session.open_calls(event.call_id), self.agent.outcome(event.payload)
         was_denied = outcome.was_denied or event.kind is EventKind.DENIAL
         if not calls:  # The person allowed it, or it began before the hook was installed.
             if was_denied or (event.has_id and event.call_id in notes.ended):
-                return
+                return None
             session.record(call := _step(event), self.rules.kept(args=event.args))
             calls = [call]
         failed = outcome.failed or event.kind is not EventKind.RESULT
-        if failed or outcome.task is None:
+        if was_denied or not outcome.is_open:
             # Of equal calls with no id, the earlier ones were most likely denied.
             session.end(calls[-1].id, failed, self.rules.kept(result=outcome.result), None, None)
             notes.ended = [*notes.ended, event.call_id][-_ENDED_IDS:]
+        return self._told(outcome.warning) if outcome.warning else None
+
+    def _told(self, text: str) -> _Decision:
+        return self.agent.tell_person(text) if self.agent.tell_person else None
 
     def _prompt(self, event: HookEvent, session: HookSession, notes: Notes) -> None:
         text = event.text("prompt")
@@ -162,10 +166,7 @@ class Hook:
             notes.refused_stops = 0
             return None
         if notes.refused_stops >= MOST_REFUSED_STOPS:
-            tell = self.agent.tell_person
-            return tell and tell(
-                f"tracekit let the agent stop, after {MOST_REFUSED_STOPS} refusals. {owed[0].message}."
-            )
+            return self._told(f"tracekit let the agent stop with work undone. {owed[0].message}.")
         notes.refused_stops += 1
         return self.agent.refuse_stop(advice.unfinished(owed, self.rules.machine))
 

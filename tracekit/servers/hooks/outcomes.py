@@ -7,13 +7,15 @@ import re
 from tracekit.servers.hooks.protocol import Payload, ToolOutcome
 from tracekit.values import parsed
 
-# Only the head of an output is read, so that nothing that a command printed can match.
-_CODEX_HEAD = re.compile(
-    r"(?:(?:Chunk ID|Wall time): .*\n)*(?:(?:Process exited with code|Exit code:) (-?\d+)|Process running \D*(\d+))"
+_CODEX_FAILED = re.compile(r"Exit code: -?[1-9]")
+_GEMINI_WRAPPER = re.compile(r"\A<untrusted_context>\n|\n</untrusted_context>\Z")
+# Gemini puts its own lines after the output, and a line that the command printed must not match.
+_GEMINI_FAILED = re.compile(
+    r"^(?:Exit Code: -?[1-9]\d*|Signal: \w+)\s*(?:\Z|^(?:Signal:|Background PIDs:|Process Group PGID:|</untrusted))",
+    re.MULTILINE,
 )
-# Gemini puts these lines after the output.
-_GEMINI_FAILED = re.compile(r"^(?:Exit Code: -?[1-9]\d*|Signal: (?!\(none\))\w+)$|\ACommand was .*cancelled", re.M)
-_GEMINI_BACKGROUND = re.compile(r"Command (?:moved to|is running in) background\D*(\d*)")
+_GEMINI_OPEN = re.compile(r"Command (?:moved to background|is running in background|was (?:automatically )?cancelled)")
+_NO_LOG = "tracekit cannot tell how this command ended, since Codex did not log it; run Codex without --ephemeral"
 
 
 def _mapping(value: object) -> Payload:
@@ -33,15 +35,15 @@ def _content(value: object) -> object:
 def _says_failed(value: object) -> bool:
     fields = _mapping(value)
     codes = fields.get("exit_code"), fields.get("exitCode"), _mapping(fields.get("metadata")).get("exit_code")
-    return any(code not in (None, 0) for code in codes) or True in (fields.get("isError"), fields.get("interrupted"))
+    return any(code not in (None, 0) for code in codes) or fields.get("isError") is True
 
 
 def of_claude_code(payload: Payload) -> ToolOutcome:
     response = payload.get("tool_response", payload.get("error"))
-    task = _mapping(response).get("backgroundTaskId")
-    if task or _mapping(payload.get("tool_input")).get("run_in_background") is True:
-        return ToolOutcome(_content(response), task=str(task or ""))
-    return ToolOutcome(_content(response), _says_failed(response))
+    fields, args = _mapping(response), _mapping(payload.get("tool_input"))
+    in_background = fields.get("backgroundTaskId") or (args.get("run_in_background") is True and "error" not in payload)
+    is_open = in_background or fields.get("interrupted") is True or payload.get("is_interrupt") is True
+    return ToolOutcome(_content(response), _says_failed(response), is_open=bool(is_open))
 
 
 def _logged_exit_code(payload: Payload) -> object:
@@ -63,27 +65,30 @@ def of_codex(payload: Payload) -> ToolOutcome:
     if payload["tool_name"] == "Bash" and isinstance(response, str):
         # The event has only the output. With no exit code, the call is not known to have ended well.
         code = _logged_exit_code(payload)
-        return ToolOutcome(response, task="") if code is None else ToolOutcome(response, code != 0)
-    if isinstance(response, str) and (head := _CODEX_HEAD.match(response)):
-        return ToolOutcome(response, head[1] not in (None, "0"), head[2])
+        return ToolOutcome(is_open=True, warning=_NO_LOG) if code is None else ToolOutcome(response, code != 0)
+    if isinstance(response, str):
+        return ToolOutcome(response, bool(_CODEX_FAILED.match(response)))
     return ToolOutcome(_content(response), _says_failed(response))
 
 
 def of_gemini(payload: Payload) -> ToolOutcome:
     response = _mapping(payload.get("tool_response"))
     result, failed = _content(response.get("llmContent")), bool(response.get("error"))
-    if payload["tool_name"] != "run_shell_command" or failed:
+    if isinstance(result, str):
+        result = _GEMINI_WRAPPER.sub("", result)
+    if payload["tool_name"] != "run_shell_command":
         return ToolOutcome(result, failed)
-    moved = _GEMINI_BACKGROUND.match(str(result))
-    if moved or _mapping(payload.get("tool_input")).get("is_background") is True:
-        return ToolOutcome(result, task=moved[1] if moved else "")
-    return ToolOutcome(result, bool(_GEMINI_FAILED.search(str(result))))
+    in_background = _mapping(payload.get("tool_input")).get("is_background") is True and not failed
+    is_open = in_background or bool(_GEMINI_OPEN.match(str(result)))
+    return ToolOutcome(result, failed or bool(_GEMINI_FAILED.search(str(result))), is_open=is_open)
 
 
 def of_cursor(payload: Payload) -> ToolOutcome:
     response = parsed(payload.get("tool_output", payload.get("error_message")))
     result = _mapping(response).get("output", _content(response))
-    return ToolOutcome(result, _says_failed(response), was_denied=payload.get("failure_type") == "permission_denied")
+    cause = payload.get("failure_type")
+    is_open = cause == "timeout" or payload.get("is_interrupt") is True
+    return ToolOutcome(result, _says_failed(response), is_open=is_open, was_denied=cause == "permission_denied")
 
 
 def of_pi(payload: Payload) -> ToolOutcome:

@@ -19,15 +19,17 @@ class EventKind(Enum):
     ANSWER = auto()
     STOP = auto()
     LEAVE = auto()
-    """A sub-agent or the session has ended, which cannot be refused."""
+    """A sub-agent has ended."""
 
 
 class ToolOutcome(NamedTuple):
     result: object = None
     failed: bool = False
-    task: str | None = None
-    """It goes on in the background, under this id."""
+    is_open: bool = False
+    """Its end is not known: it goes on in the background, or was cut off and may have taken effect."""
     was_denied: bool = False
+    warning: str | None = None
+    """For the person."""
 
 
 class HookReply(NamedTuple):

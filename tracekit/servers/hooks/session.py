@@ -66,7 +66,7 @@ class HookSession(SharedSession):
         finally:
             self._enforce = True
 
-    def abandon(self, actor: str | None) -> list[str]:
+    def abandon(self, actor: str) -> list[str]:
         """Fail the actor's calls whose end never came. A once-only one may have taken effect, so it stays open."""
         calls = [call for call in self._running() if call.actor == actor and not is_once_only(call)]
         for call in calls:

@@ -105,7 +105,7 @@ def _parsed(text: str, file: str) -> dict[str, Any]:
 
     def exact(number: str) -> float:
         if not Decimal(number).is_finite() or Decimal(repr(float(number))) != Decimal(number):
-            raise _left(file, f"the number {number} would change", "write it with fewer digits")
+            raise _left(file, f"the number {number} would change", "write it with fewer digits, or in quotes")
         return float(number)
 
     try:

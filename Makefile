@@ -26,7 +26,7 @@ test: .venv/installed-dev
 # The tests, with the oldest release of each dependency that pyproject.toml allows.
 test-lowest: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
-	$(BIN)/uv pip compile --quiet pyproject.toml --extra serve --no-deps --resolution lowest-direct -o build/lowest/pins.txt
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra mcp --extra serve --no-deps --resolution lowest-direct -o build/lowest/pins.txt
 	$(BIN)/uv pip install --quiet --python build/lowest/bin/python --editable . --group dev -c build/lowest/pins.txt
 	PATH="$(CURDIR)/build/lowest/bin:$$PATH" build/lowest/bin/pytest -q -n auto
 
@@ -52,6 +52,7 @@ browser-tools:
 	npm install --no-package-lock --no-audit --no-fund
 	command -v geckodriver || $(TOOLS)
 	cd tests/mermaid && npm install --no-package-lock --no-audit --no-fund
+	cd tests/mcp_client && npm install --no-package-lock --no-audit --no-fund
 	cd tests/node_exporter && npm install --no-package-lock --no-audit --no-fund
 
 actionlint:

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from corpora import HERE, Corpus, milliseconds_in
@@ -75,6 +76,13 @@ def guard_call(verdict: str, calls: int) -> Command:
         return printed["refused"] - printed["planted"]
 
     return Command(f"after {calls:,}", (HERE / "guard_call.py", verdict, calls), 0, 0, answer, times_itself=True)
+
+
+def mcp_call(way: str) -> Command:
+    arguments = HERE / "mcp_call.py", way
+    return Command(
+        "the direct call" if way == "direct" else way, arguments, 0, 0, itemgetter("wrong"), times_itself=True
+    )
 
 
 def read_bytes(corpus: Corpus) -> Command:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from commands import Command, baseline, guard_call, lint, read_bytes, scan, stats
+from commands import Command, baseline, guard_call, lint, mcp_call, read_bytes, scan, stats
 from corpora import HERE, RUNS, Corpora
 
 
@@ -105,6 +105,11 @@ def _guard_call(verdict: str, _: Corpora) -> list[Row]:
     return [Row(f"one {verdict} retail call, {late.label} calls", late, early, 2, must_seconds=0.0002)]
 
 
+def _mcp(_: Corpora) -> list[Row]:
+    ways = {"proxy": "an MCP call through the proxy", "store": "the same, with a store"}
+    return [Row(work, mcp_call(way), mcp_call("direct"), 2) for way, work in ways.items()]
+
+
 ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "events": partial(_against_sql, "events", 2, 1),
     "otlp": partial(_against_sql, "otlp", 1, 0.5),
@@ -129,4 +134,5 @@ ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "long-message": _long_message,
     "guard-allows": partial(_guard_call, "allowed"),
     "guard-refuses": partial(_guard_call, "refused"),
+    "mcp": _mcp,
 }

@@ -26,8 +26,8 @@ import tracekit
 from tracekit.api.rules import machines_of
 from tracekit.errors import TracekitError
 from tracekit.render.style import Style
+from tracekit.servers.access import AccessPolicy, RequestError
 from tracekit.servers.otlp import service
-from tracekit.servers.otlp.access import AccessPolicy, RequestError
 from tracekit.servers.otlp.intake import MAX_BODY_BYTES
 from tracekit.servers.otlp.linter import Linter
 from tracekit.servers.otlp.messages import from_json, from_protobuf

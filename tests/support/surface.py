@@ -20,6 +20,7 @@ from tracekit.pytest_plugin.recorded import Traces
 from tracekit.render.lint import FORMATS
 from tracekit.rulefiles.locate import bundled
 from tracekit.rulefiles.schema import schema_text
+from tracekit.servers.mcp.tasks import TOOLS, input_schema
 
 PINNED = Path(__file__).parents[1] / "surface.txt"
 STORED = Path(__file__).parents[1] / "stored"
@@ -159,9 +160,17 @@ def _names():
     yield from (f"hook {hook['id']}" for hook in YAML(typ="safe").load(ROOT / ".pre-commit-hooks.yaml"))
 
 
+def _mcp():
+    for tool, (arguments, _) in TOOLS.items():
+        yield f"mcp {tool}"
+        schema = input_schema(arguments)
+        for name, each in schema["properties"].items():
+            yield f"mcp {tool} {name} {each['type']}{' (required)' * (name in schema['required'])}"
+
+
 def offered():
     with tempfile.TemporaryDirectory() as folder:
-        found = {*_python(), *_commands(), *_outputs(Path(folder)), *_frames(), *_names()}
+        found = {*_python(), *_commands(), *_outputs(Path(folder)), *_frames(), *_names(), *_mcp()}
     # An option that can now be repeated can still be given once.
     return found | ({line.removesuffix("...") for line in found} & pinned())
 

@@ -37,6 +37,7 @@ _COMMANDS = (
     "serve",
     "run",
     "hook",
+    "mcp",
     "prune",
 )
 

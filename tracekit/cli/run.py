@@ -29,7 +29,7 @@ def run(
       tracekit run --rules loan.yaml -- python agent.py
       tracekit run --format junit=junit.xml --out traces/ -- npm test
     """
-    from tracekit.servers.otlp.access import require_server
+    from tracekit.servers.access import require_server
 
     require_server()
     refuse_overwrites(request, outputs, baseline)

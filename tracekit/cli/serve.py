@@ -50,7 +50,7 @@ def serve(request: CheckRequest, out: str, host: str, port: int, grpc_port: int 
     Example:
       tracekit serve --rules loan.yaml --out traces/
     """
-    from tracekit.servers.otlp.access import TOKEN, AccessPolicy, require_server
+    from tracekit.servers.access import TOKEN, AccessPolicy, require_server
 
     require_server()
     machines, style = request.machines(required=True), style_for(sys.stdout)

@@ -82,7 +82,8 @@ def show(
     runs = picked.head(limit or (_TIMELINES if plain else len(picked)))
     note(results.reading_notes)
     if board:
-        note([] if results.main.rules.final else ["only rules with a final state can tell that a run is unfinished"])
+        no_end = "only rules with a final state can tell that a run is unfinished; name one in `final`"
+        note([] if results.main.rules.final else [no_end])
         print_result(views.board(results, runs, None if form == "json" else style))
     elif form == "json":
         print_result(views.as_json(results, runs, content))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from tracekit.checks.rule import Moment
 from tracekit.errors import TracekitError
+from tracekit.facts.step import RunStep
 from tracekit.live.allowed import allowed_states, may_call
 from tracekit.live.finding import Finding, Refused, unsettled, unwritten
 from tracekit.live.monitor import Verdict
@@ -123,6 +124,19 @@ class GuardSession:
                 cause = f"no step with the id `{caller_id}` is running in the run `{self.name}`"
                 raise TracekitError(f"{cause}; see `guard.running`")
             self._end(call.id, failed, data, tokens, cost)
+
+    def abandon(self, caller_id: str) -> bool:
+        """Fail a step whose end nobody will learn. A once-only one stays running, and then this returns True."""
+        with self._locked():
+            call = next((each for each in self._running() if each.caller_id == caller_id), None)
+            if call and not is_once_only(call):
+                self._end(call.id, True, {}, None, None)
+            return bool(call and is_once_only(call))
+
+    def position(self, actor: str | None) -> tuple[RunStep | None, list[str]]:
+        """The run's latest step, and what this actor may do next."""
+        with self._trial() as (run, now):
+            return next(run.instances())[1].previous, self._allowed(run, now, actor)
 
     def _running(self) -> list[Call]:
         return list(self._run.running.values()) if self._run and not self._finished else []

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.results.gate import Alarm
-from tracekit.servers.otlp.access import AccessPolicy
+from tracekit.servers.access import AccessPolicy
 from tracekit.servers.otlp.intake import Intake
 from tracekit.servers.otlp.server import Receiver, handling_stop_signals
 from tracekit.servers.otlp.store import Note, RequestStore

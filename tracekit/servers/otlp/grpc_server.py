@@ -9,7 +9,7 @@ from functools import partial
 import grpc
 
 from tracekit.read.io.limits import megabytes
-from tracekit.servers.otlp.access import AccessPolicy, RequestError
+from tracekit.servers.access import AccessPolicy, RequestError
 from tracekit.servers.otlp.intake import MAX_BODY_BYTES, Intake
 from tracekit.servers.otlp.messages import from_protobuf
 

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 
 from tracekit.read.io.limits import MAX_RECORD_BYTES, megabytes
-from tracekit.servers.otlp.access import RequestError
+from tracekit.servers.access import RequestError
 from tracekit.servers.otlp.messages import SIGNALS, ExportRequest
 from tracekit.servers.otlp.store import Note, RequestStore
 from tracekit.wording import count, listing

@@ -16,7 +16,7 @@ from tracekit.read.formats import otlp
 from tracekit.read.formats.format import SHAPE_ERRORS
 from tracekit.read.items import Fault
 from tracekit.read.projection import Projection
-from tracekit.servers.otlp.access import RequestError
+from tracekit.servers.access import RequestError
 
 SIGNALS = {"traces": "span", "logs": "log record", "metrics": "metric"}
 _KEYS = {

@@ -17,7 +17,7 @@ from aiohttp.http import HttpProcessingError
 from google.protobuf.wrappers_pb2 import StringValue
 
 from tracekit.errors import TracekitError
-from tracekit.servers.otlp.access import AccessPolicy, RequestError
+from tracekit.servers.access import AccessPolicy, RequestError
 from tracekit.servers.otlp.grpc_server import grpc_protocol
 from tracekit.servers.otlp.intake import MAX_BODY_BYTES, TOO_LARGE, Intake
 from tracekit.servers.otlp.messages import SIGNALS, from_json, from_protobuf

@@ -14,7 +14,7 @@ from tracekit.execute.options import OutputNeeds
 from tracekit.execute.pipeline import check
 from tracekit.read.inputs import Inputs
 from tracekit.rules.machine import Machine
-from tracekit.servers.otlp.access import AccessPolicy
+from tracekit.servers.access import AccessPolicy
 from tracekit.servers.otlp.intake import Intake
 from tracekit.servers.otlp.linter import LintCounts, Linter, ReceivedFinding
 from tracekit.servers.otlp.server import Receiver, handling_stop_signals

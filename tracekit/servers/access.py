@@ -1,13 +1,14 @@
-"""Where a receiver listens, and who may talk to it."""
+"""Where a server listens, and who may talk to it."""
 
 import base64
 import hmac
 import importlib.util
 import ipaddress
 import os
+import re
 import socket
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from tracekit.errors import TracekitError
@@ -24,10 +25,27 @@ class RequestError(Exception):
 
 
 def require_server() -> None:
-    for module, package in (("aiohttp", "aiohttp"), ("grpc", "grpcio")):
+    require_extra("the receiver", "serve", {"aiohttp": "aiohttp", "grpc": "grpcio"})
+
+
+def require_extra(server: str, extra: str, packages_by_module: Mapping[str, str]) -> None:
+    for module, package in packages_by_module.items():
         if importlib.util.find_spec(module) is None:
-            fix = "install it from tracekit's source folder: pip install '.[serve]'"
-            raise TracekitError(f"the receiver needs {package}, which comes with the `serve` extra; {fix}")
+            fix = f"install it from tracekit's source folder: pip install '.[{extra}]'"
+            raise TracekitError(f"{server} needs {package}, which comes with the `{extra}` extra; {fix}")
+
+
+def actor_tokens(actors: Iterable[str]) -> dict[str, str]:
+    """Each actor's token, from the environment. That of `senior-engineer` is in TRACEKIT_TOKEN_SENIOR_ENGINEER."""
+    tokens, taken = {}, {os.environ.get(TOKEN)}
+    for actor in dict.fromkeys(actors):
+        variable = f"{TOKEN}_{re.sub(r'[^A-Z0-9]', '_', actor.upper())}"
+        if not (token := os.environ.get(variable)) or token in taken:
+            cause = f"--actor {actor} has no token of its own, and over HTTP a token says who is calling"
+            raise TracekitError(f"{cause}; set {variable} to a secret that only this agent sends")
+        tokens[actor] = token
+        taken.add(token)
+    return tokens
 
 
 def is_loopback(host: str) -> bool:
@@ -42,9 +60,11 @@ class AccessPolicy:
     host: str = "127.0.0.1"
     port: int = 0
     token: str | None = None
+    actors: Mapping[str, str] = field(default_factory=dict)
+    """The actors that have a token of their own, each with it."""
 
     def open(self, flag: str = "--port") -> socket.socket:
-        if not self.token and not is_loopback(self.host):
+        if not (self.token or self.actors) and not is_loopback(self.host):
             raise TracekitError(f"--host {self.host} lets other machines in; set {TOKEN} to a secret that they send")
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
@@ -70,8 +90,16 @@ class AccessPolicy:
         host = headers.get("Host", "")
         if headers.get("Origin") not in (None, f"http://{host}", f"https://{host}"):
             raise RequestError(403, "the request comes from a page of another origin; send it from a program")
-        if self.token and not hmac.compare_digest(_secret(headers.get("Authorization", "")), os.fsencode(self.token)):
-            raise RequestError(401, f"the token is missing or wrong; send `Authorization: Bearer` with {TOKEN}")
+        if (self.token or self.actors) and not _sends(headers, self.token) and self.actor_of(headers) is None:
+            expected = "your actor's token" if self.actors else TOKEN
+            raise RequestError(401, f"the token is missing or wrong; send `Authorization: Bearer` with {expected}")
+
+    def actor_of(self, headers: Mapping[str, str]) -> str | None:
+        return next((actor for actor, token in self.actors.items() if _sends(headers, token)), None)
+
+
+def _sends(headers: Mapping[str, str], token: str | None) -> bool:
+    return hmac.compare_digest(_secret(headers.get("Authorization", "")), os.fsencode(token)) if token else False
 
 
 def _name_in(host: str) -> str:

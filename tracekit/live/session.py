@@ -125,7 +125,7 @@ class GuardSession:
                 raise TracekitError(f"{cause}; see `guard.running`")
             self._end(call.id, failed, data, tokens, cost)
 
-    def abandon(self, caller_id: str) -> bool:
+    def abandon_called(self, caller_id: str) -> bool:
         """Fail a step whose end nobody will learn. A once-only one stays running, and then this returns True."""
         with self._locked():
             call = next((each for each in self._running() if each.caller_id == caller_id), None)

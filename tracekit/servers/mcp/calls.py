@@ -49,7 +49,7 @@ class GuardedCalls:
         """The call was sent, and how it ended is not known."""
 
         def write() -> None:
-            if self._guard._session.abandon(step):
+            if self._guard._session.abandon_called(step):
                 on_doubt()
                 self._log([f"{name} may have taken effect, so it stays running in the run `{self._guard.run}`"])
 

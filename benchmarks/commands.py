@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -30,6 +30,8 @@ class Command(NamedTuple):
     python: tuple[str, ...] = (sys.executable,)
     times_itself: bool = False
     """Its time is the `seconds` that it prints, and not that of the process."""
+    stdin: bytes = b""
+    environment: Mapping[str, str] = {}
 
 
 class Figures(NamedTuple):
@@ -106,9 +108,12 @@ def _verify(command: Command) -> None:
 
 def _run(command: Command, *more: str) -> tuple[Figures, bytes]:
     arguments = [*command.python, *map(str, command.arguments), *more]
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+        given.write(command.stdin), given.seek(0)
         began = time.perf_counter()
-        process = subprocess.Popen(arguments, stdout=out, stderr=errors)
+        process = subprocess.Popen(
+            arguments, stdin=given, stdout=out, stderr=errors, env={**os.environ, **command.environment}
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(status)

@@ -1,6 +1,7 @@
 """The rows of the benchmark: what is timed, beside what, and the ratio that it must reach."""
 
 import math
+import shutil
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -110,6 +111,16 @@ def _mcp(_: Corpora) -> list[Row]:
     return [Row(work, mcp_call(way), mcp_call("direct"), 2) for way, work in ways.items()]
 
 
+def _hook(corpora: Corpora) -> list[Row]:
+    from hook_sessions import hook_call
+
+    home, python = corpora.folder / "home", Command("python -c pass", ("-c", "pass"))
+    shutil.rmtree(home, ignore_errors=True)
+    rows = [Row(f"a hook call {each.label}", each, python, 6, 3) for each in (hook_call(home, n) for n in (0, 4999))]
+    alone = hook_call(home, 4999, worker=False)
+    return [*rows, Row(f"the same with no worker {alone.label}", alone, python)]
+
+
 ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "events": partial(_against_sql, "events", 2, 1),
     "otlp": partial(_against_sql, "otlp", 1, 0.5),
@@ -132,6 +143,7 @@ ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "policy": _policy,
     "looking-back": _looking_back,
     "long-message": _long_message,
+    "hook": _hook,
     "guard-allows": partial(_guard_call, "allowed"),
     "guard-refuses": partial(_guard_call, "refused"),
     "mcp": _mcp,

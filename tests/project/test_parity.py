@@ -75,6 +75,10 @@ def differences(seed, folder):
         found = {
             source: [row[:2] if row[0] == "over-budget" else row for row in rows] for source, rows in found.items()
         }
+    # Of steps that overlap and lack a result, a guard names the first to end, and `lint` the first to begin.
+    found = {
+        source: [row[:2] if "no usable result" in row[-1] else row for row in rows] for source, rows in found.items()
+    }
     different = []
     for source, findings in found.items():
         expected = [each for each in found["events"] if each[1] in held.get(source, held["events"])]

@@ -151,8 +151,6 @@ class LiveRun:
             previous = instance.previous
             if call.repeats and call.lasts_on:
                 self._withdraw(call, None)
-            elif call.repeats:  # What the record before it lacked can no longer come.
-                self._open.pop((instance, call.number, None), None)
             verdicts = instance.begin(call, now) + verdicts
             if not self._is_plain:
                 self._note_holder(call, previous)

@@ -23,17 +23,17 @@ class Corpus(NamedTuple):
 
 class Corpora:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def traffic(self, kind: str, runs: int | None = None, files: int | None = None) -> Corpus:
         runs = runs or RUNS[kind]
-        path = self._folder / (f"{kind}-{runs}-in-{files}" if files else f"{kind}-{runs}.jsonl")
+        path = self.folder / (f"{kind}-{runs}-in-{files}" if files else f"{kind}-{runs}.jsonl")
         truth = _made(path, "make_corpus.py", kind, path, "--runs", runs, *(("--files", files) if files else ()))
         findings = {"illegal-transition": truth.get("illegal_transitions", 0)}
         return Corpus(path, RULES[kind], runs, findings, milliseconds_in(truth))
 
     def shape(self, name: str, size: int, rules: str | Path = HERE / "shapes.yaml") -> Corpus:
-        path = self._folder / f"{name}-{size}.jsonl"
+        path = self.folder / f"{name}-{size}.jsonl"
         truth = _made(path, "make_shape.py", name, path, size)
         return Corpus(path, str(rules), truth.pop("runs"), truth, {})
 

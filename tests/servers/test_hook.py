@@ -323,7 +323,7 @@ RULES = ["--rules", "coding-agent"]
         (["--rules", "gone.yaml"], CALL, "no such rule file"),
         (["--rules", "bad.yaml"], CALL, "bad.yaml:1"),
         ([*RULES, "--store", "bad.yaml"], CALL, "move it away"),
-        ([*RULES, "--store", "gone/runs.db"], CALL, "folder exists"),
+        ([*RULES, "--store", "gone/runs.db"], CALL, "check its path"),
         ([*RULES, "--store", "locked.db"], CALL, "another process"),
     ],
 )

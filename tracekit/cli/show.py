@@ -82,7 +82,7 @@ def show(
     runs = picked.head(limit or (_TIMELINES if plain else len(picked)))
     note(results.reading_notes)
     if board:
-        no_end = "only rules with a final state can tell that a run is unfinished; name one in `final`"
+        no_end = "the rules have no `final` state, so a run counts as open until its end is recorded"
         note([] if results.main.rules.final else [no_end])
         print_result(views.board(results, runs, None if form == "json" else style))
     elif form == "json":

@@ -85,11 +85,13 @@ def _as_row(entry: Entry) -> Row:
 
 def board(results: Results, runs: pl.DataFrame, style: Style | None) -> str:
     """As JSON if there is no style."""
-    open_runs = board_table(results).join(runs, on="run", how="semi", maintain_order="left")
+    open_runs = board_table(results, unended=not results.main.rules.final).join(
+        runs, on="run", how="semi", maintain_order="left"
+    )
     if style is None:
         return document(board=open_runs)
     rows = [
-        [short_id(run), outcome, state or NO_STEP, owner or "", cell("silent_ms", silent_ms)]
+        [short_id(run), outcome or "not ended", state or NO_STEP, owner or "", cell("silent_ms", silent_ms)]
         for run, outcome, state, owner, silent_ms in open_runs.rows()
     ]
     heads = ["run", "outcome", "state", "owner", "silent for"]

@@ -90,13 +90,18 @@ def findings_at_steps(findings: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFram
     return own.with_columns(step=pl.when(pl.col("layer") == 0).then("step"))
 
 
-def board_table(results: Results) -> pl.DataFrame:
-    """The open runs, the longest silent first. Silence lasts until the input's last time, not until now."""
+def board_table(results: Results, unended: bool = False) -> pl.DataFrame:
+    """The open runs, the longest silent first. Silence lasts until the input's last time, not until now.
+
+    `unended` adds, with no outcome, the runs that seem to have succeeded although no end is recorded.
+    """
     layer = results.main
     runs = layer.runs.with_columns(
         silent_ms=(pl.coalesce(layer.input_end, pl.col("end").max()) - pl.col("end")) / MILLISECOND
     )
-    runs = runs.filter(pl.col("outcome").is_in(["unfinished", "paused"]))
+    is_unended = pl.lit(unended) & (pl.col("outcome") == "succeeded") & pl.col("run_status").is_null()
+    runs = runs.filter(is_unended | pl.col("outcome").is_in(["unfinished", "paused"]))
+    runs = runs.with_columns(outcome=pl.when(~is_unended).then("outcome"))
     acts = layer.steps.drop_nulls("actor").join(runs.lazy().select("run"), on="run", how="semi")
     owners = acts.group_by("run").agg(owner=pl.col("actor").sort_by("step").last()).collect()
     runs = runs.join(owners, on="run", how="left").rename({"last_state": "state"})

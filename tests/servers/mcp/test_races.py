@@ -1,5 +1,6 @@
 """Eight server processes on one store."""
 
+import json
 import time
 
 import pytest
@@ -29,23 +30,23 @@ def greeted(racers):
 
 
 def test_exactly_one_claims_a_task(serve, cli, folder):
-    rules = folder("queue.yaml", "{extends: task-queue, final: [complete_task]}")
-    options = "--rules", rules, "--store", "team.db", "--actor"
+    options = "--rules", "task-queue", "--store", "team.db", "--actor"
     racers = greeted({name: serve(*options, name) for name in "abcdefgh"})
 
-    def board():
-        rows = cli("show", "team.db", "--rules", rules, "--board").stdout.splitlines()[1:]
-        return {row.split()[0]: row.split()[3] for row in rows}
+    def board(rules="task-queue"):
+        rows = json.loads(cli("show", "team.db", "--rules", rules, "--board", "--format", "json").stdout)["board"]
+        return {row["run"]: (row["state"], row["owner"]) for row in rows}
 
     for number, delay in enumerate(KILLED_AFTER):
         winners, killed = race(racers, "claim_task", {"task_id": f"t{number}"}, delay)
-        assert (winners or [killed]) == [board()[f"t{number}"]]
+        assert [("claim_task", name) for name in winners or [killed]] == [board()[f"t{number}"]]
     assert b"".join(Store("team.db").all_lines()).count(b"state.entered") == len(KILLED_AFTER)
     assert racers["g"].call("claim_task", task_id="last") is None
     assert "Missing prerequisite" in racers["h"].call("complete_task", task_id="last")
     assert racers["g"].call("complete_task", task_id="last") is None
     assert "Done twice" in racers["h"].call("claim_task", task_id="last")
-    assert "last" not in board()
+    assert board()["last"] == ("complete_task", "g")
+    assert "last" not in board(folder("queue.yaml", "{extends: task-queue, final: [complete_task]}"))
     assert cli("lint", "team.db", "--rules", "task-queue").exit_code == 0
 
 

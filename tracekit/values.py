@@ -58,7 +58,7 @@ def as_text(value: object) -> str | None:
     """A string as it is, a number as a plain decimal, and anything else as JSON."""
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, float | Decimal):
+    if isinstance(value, (float, Decimal)):
         exact = Decimal(str(value))
         if not exact.is_finite():
             return None

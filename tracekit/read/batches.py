@@ -10,7 +10,7 @@ from tracekit.frames import Dtype, places_of
 from tracekit.model import MILLISECOND
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.event_lines import text_table, with_exact_values
-from tracekit.read.items import LINK, SPAN_COLUMNS, Event, EventTable, Span, SpanTable
+from tracekit.read.items import LINK, SPAN_COLUMNS, Event, EventTable, Span, SpanRows, SpanTable
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import unpacked
 from tracekit.values import encode, well_formed
@@ -39,7 +39,7 @@ class Batcher:
         self._event_keys: dict[str, None] = {}
         self._bytes = 0
 
-    def add(self, item: Span | SpanTable | Event | EventTable, file: int) -> Iterable[Batch]:
+    def add(self, item: Span | SpanRows | SpanTable | Event | EventTable, file: int) -> Iterable[Batch]:
         if isinstance(item, Span) and item.events:
             return [batch for each in unpacked(item, self._projection) for batch in self.add(each, file)]
         if isinstance(item, EventTable):
@@ -98,9 +98,11 @@ class _SpanFrame:
     def __len__(self) -> int:
         return self._flushed + len(self._pending_files)
 
-    def add(self, spans: Span | SpanTable, file: int) -> None:
+    def add(self, spans: Span | SpanRows | SpanTable, file: int) -> None:
         if isinstance(spans, Span):
             self._pending.add(spans, self._projection)
+        elif isinstance(spans, SpanRows):
+            self._pending.add_rows(spans, self._projection)
         else:
             self._pending.extend(spans)
         self._pending_files += [file] * (len(self._pending) - len(self._pending_files))

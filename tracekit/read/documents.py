@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Context, Decimal
 from functools import cached_property
 from typing import Any
@@ -35,6 +35,11 @@ def exact_float(text: str) -> float:
     return long
 
 
+def object_decoder(shape: type) -> Callable[[bytes], Any]:
+    """With a struct as the shape, the keys that it does not name are checked but never decoded."""
+    return msgspec.json.Decoder(shape, float_hook=exact_float).decode
+
+
 decode_json = msgspec.json.Decoder(float_hook=exact_float).decode
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -53,12 +58,11 @@ _HEAD_BYTES = 1 << 16
 _GAP = re.compile(r"[\s,]*")
 
 
-class Json:
+class Json(msgspec.Struct, eq=False, dict=True):
     """One JSON value, which may yet prove broken when it is decoded."""
 
-    def __init__(self, data: bytes, line: int) -> None:
-        self.data = data
-        self.line = line
+    data: bytes
+    line: int
 
     @cached_property
     def value(self) -> Any:

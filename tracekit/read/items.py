@@ -105,6 +105,13 @@ SPAN_COLUMNS = {
 }
 
 
+class SpanRows(NamedTuple):
+    """Spans with the same attributes. A row has the `SPAN_COLUMNS`, then a value or None for each of the keys."""
+
+    keys: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+
+
 @dataclass
 class SpanTable:
     """Many spans at once, by column. An attribute has the rows that hold it, and their values."""
@@ -127,6 +134,16 @@ class SpanTable:
                 self.rows[key].append(row)
                 self.values[key].append(as_text(value))
 
+    def add_rows(self, spans: SpanRows, projection: Projection) -> None:
+        size, keys = len(spans.rows), projection.span_keys
+        rows, given = list(range(len(self), len(self) + size)), zip(*spans.rows, strict=True)
+        for column in self.columns.values():
+            column += next(given)
+        for key, values in zip(spans.keys, given, strict=True):
+            if key in keys and values.count(None) < size:
+                self.rows[key] += rows
+                self.values[key] += [each if each is None or type(each) is str else as_text(each) for each in values]
+
     def extend(self, other: "SpanTable") -> None:
         offset = len(self)
         for name, column in self.columns.items():
@@ -148,4 +165,4 @@ class SpanTable:
                 self.rows[prefix + "*"], self.values[prefix + "*"] = list(joined), list(map(as_text, joined.values()))
 
 
-Item = Span | SpanTable | Event | EventTable | Fault | Skipped | ExportPage
+Item = Span | SpanRows | SpanTable | Event | EventTable | Fault | Skipped | ExportPage

@@ -1,6 +1,7 @@
 """The records of a text file: JSON lines, perhaps among other log lines, or JSON that runs over several lines."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -199,20 +200,22 @@ def _read_log(log: Log, blocks: Iterator[Block]) -> Iterator[Item]:
     def records() -> Iterator[Json]:
         nonlocal last_line
         for block in blocks:
-            for last_line, line in enumerate(map(bytes.strip, block.data.split(b"\n")), block.line):
+            for last_line, line in enumerate(map(bytes.strip, io.BytesIO(block.data)), block.line):
                 value = Json(line, last_line)
                 try:
-                    if line and isinstance(value.value, dict):
-                        yield value
-                        continue
+                    value.value = log.decode(line)
                 except BROKEN:
                     pass
+                else:
+                    yield value
+                    continue
                 for each in salvage(relaxed(line).decode(), last_line):
                     if not isinstance(each, Json):
                         others.append(each)
                     elif each.is_list or not is_json(each.data):
                         others.append(Fault("this line is no record of the log", last_line))
                     else:
+                        each.value = log.decode(each.data)
                         yield each
 
     try:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -40,8 +40,9 @@ def nanoseconds(moment: object) -> int:
     """One time, as ISO 8601 or a count of nanoseconds. Without a zone it is UTC."""
     if isinstance(moment, str) and not moment.isdigit():
         parsed = datetime.fromisoformat(moment)
-        moment = (parsed.replace(tzinfo=parsed.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
-    if not isinstance(moment, str | int | float) or not 0 <= int(moment) < _LATEST:
+        since = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)) - _EPOCH
+        moment = (since.days * 86_400 + since.seconds) * 10**9 + since.microseconds * 1000
+    if not isinstance(moment, (int, str, float)) or not 0 <= int(moment) < _LATEST:
         raise ValueError(f"{moment!r} is not a time")
     return int(moment)
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, Record
 from tracekit.read.formats.transcripts.messages import read_instructions, read_user, result_of, text_of, usage_of
+from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import (
     Agent,
     ToolCall,
     Transcript,
     needs_offers,
     plain_values,
-    spans_of,
 )
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection

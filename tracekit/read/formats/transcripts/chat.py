@@ -8,7 +8,8 @@ from tracekit.read.documents import Json
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Log, Record, any_of
 from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, text_of, usage_of
-from tracekit.read.formats.transcripts.transcript import Agent, needs_offers, plain_values, spans_of, start_run
+from tracekit.read.formats.transcripts.spans import spans_of
+from tracekit.read.formats.transcripts.transcript import Agent, needs_offers, plain_values, start_run
 from tracekit.read.items import Event, Item
 from tracekit.read.projection import Projection
 

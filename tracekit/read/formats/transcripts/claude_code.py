@@ -2,20 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from tracekit.read.documents import Json
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from tracekit.read.documents import Json, object_decoder
 from tracekit.read.fields import STATE_KEYS
-from tracekit.read.formats.format import Log, Record, any_of
+from tracekit.read.formats.format import SHAPE_ERRORS, Log, Record, any_of, shape_fault
 from tracekit.read.formats.transcripts.messages import read_reply, read_user, text_of
-from tracekit.read.formats.transcripts.transcript import Agent, Limit, ToolCall, Transcript, spans_of
+from tracekit.read.formats.transcripts.spans import spans_of
+from tracekit.read.formats.transcripts.transcript import Agent, Limit, ToolCall, Transcript
 from tracekit.read.items import Item
-from tracekit.values import as_text, value_at
+from tracekit.values import as_text, encode, value_at
 
-_FACTS = {"cwd": "cwd", "gitBranch": "git_branch", "version": "version"}
+_FACTS = ("cwd", "git_branch", "version")
 _DELEGATES = ("Task", "Agent")
 _SHELLS = ("Bash", "PowerShell")
 _POLLS = ("TaskOutput", "BashOutput")
 _STOPS = ("TaskStop", "KillShell", "KillBash")
+_FOLLOWED = frozenset({*_SHELLS, *_POLLS, *_STOPS})
 _LIMITS: dict[str, Limit] = {
     "error_max_turns": "steps",
     "error_max_budget_usd": "cost",
@@ -25,6 +31,52 @@ _IN_BACKGROUND = re.compile(r"Command [^\n]*?background[^\n]*?ID: ([\w-]+)")
 _NOTIFICATION = re.compile(r"<task-notification>(.*?)</task-notification>", re.DOTALL)
 _TAG = re.compile(r"<(task-id|status|exit_code|summary)>(.*?)</\1>", re.DOTALL)
 _BAD_EXIT = re.compile(r"exit code -?[1-9]\d*\)?\Z")
+
+
+class _Details(msgspec.Struct, rename="camel", gc=False):
+    """The harness's own account of a result. Most of it repeats the result, or the whole file that was edited."""
+
+    agent_id: Any = None
+    background_task_id: Any = None
+
+
+_AnyDetails = _Details | list[msgspec.Raw] | str | int | float | bool | None
+
+
+class _Entry(msgspec.Struct, rename="camel", gc=False):
+    """What is read of a line. Every field takes any value, so that a wrong one matters only where it is used."""
+
+    parent_uuid: Any = None
+    is_sidechain: Any = None
+    cwd: Any = None
+    session_id: Any = None
+    version: Any = None
+    git_branch: Any = None
+    type: Any = None
+    message: Any = msgspec.UNSET
+    uuid: Any = None
+    timestamp: Any = None
+    tool_use_result: _AnyDetails = None
+    agent_id: Any = None
+    logical_parent_uuid: Any = None
+    forked_from: Any = None
+    is_meta: Any = None
+    is_compact_summary: Any = None
+    is_api_error_message: Any = None
+    subtype: Any = None
+    content: Any = None
+    attachment: Any = None
+    data: _AnyDetails = None
+    progress_of: Any = msgspec.field(name="parentToolUseID", default=None)
+    status: Any = None
+    summary: Any = None
+    # `stream-json` spells its keys in another way.
+    streamed_session_id: Any = msgspec.field(name="session_id", default=None)
+    streamed_result: _AnyDetails = msgspec.field(name="tool_use_result", default=None)
+    parent_tool_use_id: Any = msgspec.field(name="parent_tool_use_id", default=None)
+    is_error: Any = msgspec.field(name="is_error", default=None)
+    task_id: Any = msgspec.field(name="task_id", default=None)
+    exit_code: Any = msgspec.field(name="exit_code", default="0")
 
 
 def _claims(value: Json) -> bool:
@@ -40,10 +92,15 @@ def _read(lines: Iterator[Json]) -> Iterator[Item]:
     sessions: dict[str, _ClaudeSession] = {}
     run = ""
     for line in lines:
-        run = str(line.value.get("sessionId") or line.value.get("session_id") or run)
-        if run not in sessions:
-            sessions[run] = _ClaudeSession(run)
-        sessions[run].transcript.read_record("record", line, sessions[run].read)
+        record: _Entry = line.value
+        run = str(record.session_id or record.streamed_session_id or run)
+        if (session := sessions.get(run)) is None:
+            session = sessions[run] = _ClaudeSession(run)
+        try:
+            session.transcript.move_to(line, record.timestamp)
+            session.read(record)
+        except SHAPE_ERRORS as error:
+            session.transcript.faults.append(shape_fault("record", error, line.line))
     for session in sessions.values():
         yield from spans_of(session.transcript)
 
@@ -56,40 +113,44 @@ class _ClaudeSession:
         self._linked: set[str] = set()
         self._background: dict[str, tuple[Agent, ToolCall]] = {}
 
-    def read(self, record: Record) -> None:
-        if record.get("uuid") in self._chains:
+    def read(self, record: _Entry) -> None:
+        if record.uuid in self._chains:
             self.transcript.skip("record", "written again")
             return
         chain = self._chain(record)
-        if record.get("uuid"):
-            self._chains[record["uuid"]] = chain
-        if record.get("type") not in ("user", "assistant"):
+        if record.uuid:
+            self._chains[record.uuid] = chain
+        if record.type not in ("user", "assistant"):
             self._notice(record)
             return
-        message = record["message"]
-        if chain not in self._agents:
-            self._agents[chain] = self._subagent(record) if chain else Agent(self.transcript)
-        facts = {name: record[key] for key, name in _FACTS.items() if record.get(key)}
-        self.transcript.facts = facts | self.transcript.facts
-        if record["type"] == "assistant":
-            self._reply(self._agents[chain], record, message)
+        if (message := record.message) is msgspec.UNSET:
+            raise KeyError("message")
+        if (agent := self._agents.get(chain)) is None:
+            agent = self._agents[chain] = self._subagent(record) if chain else Agent(self.transcript)
+        if len(facts := self.transcript.facts) < len(_FACTS):
+            for name in _FACTS:
+                if name not in facts and (value := getattr(record, name)):
+                    facts[name] = value
+        if record.type == "assistant":
+            self._reply(agent, record, message)
         else:
-            self._user(self._agents[chain], record, message)
+            self._user(agent, record, message)
 
-    def _notice(self, record: Record) -> None:
+    def _notice(self, record: _Entry) -> None:
         """A record that is no message."""
-        kind, subtype = record.get("type"), str(record.get("subtype"))
+        kind, subtype = record.type, str(record.subtype)
         if kind == "result":
             self.transcript.limit, self.transcript.ended = _LIMITS.get(subtype), True
-            self.transcript.failed = subtype.startswith("error") or bool(record.get("is_error"))
-        elif kind == "progress" and isinstance(record.get("data"), dict):
-            self._link(self._pending(record.get("parentToolUseID")), record["data"].get("agentId"))
-        elif kind == "attachment" and value_at(record.get("attachment"), ["type"]) == "max_turns_reached":
-            self.transcript.limit = self.transcript.limit if record.get("isSidechain") else "steps"
+            self.transcript.failed = subtype.startswith("error") or bool(record.is_error)
+        elif kind == "progress" and isinstance(record.data, _Details):
+            self._link(self._pending(record.progress_of), record.data.agent_id)
+        elif kind == "attachment" and value_at(record.attachment, ["type"]) == "max_turns_reached":
+            self.transcript.limit = self.transcript.limit if record.is_sidechain else "steps"
         elif subtype == "task_notification":
-            self._task_ended(record.get("task_id"), record)
+            report = {"status": record.status, "exit_code": record.exit_code, "summary": record.summary}
+            self._task_ended(record.task_id, report)
         elif self._background and kind in ("attachment", "queue-operation"):
-            self._notified(text_of(record.get("content") or value_at(record.get("attachment"), ["prompt"])))
+            self._notified(text_of(record.content or value_at(record.attachment, ["prompt"])))
         self.transcript.skip_record()
 
     def _notified(self, text: str) -> None:
@@ -103,13 +164,13 @@ class _ClaudeSession:
             bad_exit = report.get("exit_code", "0") != "0" or _BAD_EXIT.search(report.get("summary") or "")
             started[0].finish(started[1], status != "completed" or bool(bad_exit), output)
 
-    def _follow(self, agent: Agent, call: ToolCall, details: object) -> None:
+    def _follow(self, agent: Agent, call: ToolCall, details: _AnyDetails) -> None:
         """A command in the background has the status that a later poll or notification gives."""
-        if call.failed or call.name not in (*_SHELLS, *_POLLS, *_STOPS) or not isinstance(call.args, dict):
+        if call.failed or not isinstance(call.args, dict):
             return
         text = as_text(call.result) or ""
         if call.name in _SHELLS:
-            task = details.get("backgroundTaskId") if isinstance(details, dict) else None
+            task = details.background_task_id if isinstance(details, _Details) else None
             task = task or ((found := _IN_BACKGROUND.match(text)) and found[1])
             if task or call.args.get("run_in_background") is True:
                 call.running, self._background[str(task)] = True, (agent, call)
@@ -119,20 +180,20 @@ class _ClaudeSession:
         task = any_of(call.args, "task_id", "bash_id", "shell_id")
         self._task_ended(task, {"status": "killed"} if call.name in _STOPS else report, text)
 
-    def _chain(self, record: Record) -> str:
+    def _chain(self, record: _Entry) -> str:
         """Which agent wrote this. The main one is the empty name."""
-        if not record.get("isSidechain"):
-            return record.get("parent_tool_use_id") or ""
-        inherited = self._chains.get(record.get("parentUuid") or record.get("logicalParentUuid") or "")
-        return record.get("agentId") or inherited or record.get("uuid") or "sidechain"
+        if not record.is_sidechain:
+            return record.parent_tool_use_id or ""
+        inherited = self._chains.get(record.parent_uuid or record.logical_parent_uuid or "")
+        return record.agent_id or inherited or record.uuid or "sidechain"
 
     def _pending(self, call_id: object) -> ToolCall | None:
         return next((call for agent in self._agents.values() for call in agent.pending if call.id == call_id), None)
 
-    def _subagent(self, record: Record) -> Agent:
-        call = self._pending(record.get("parent_tool_use_id")) or self._delegation(record["message"].get("content"))
+    def _subagent(self, record: _Entry) -> Agent:
+        call = self._pending(record.parent_tool_use_id) or self._delegation(record.message.get("content"))
         if call is None:
-            return Agent(self.transcript, "subagent", _parent_span_id(record.get("agentId")))
+            return Agent(self.transcript, "subagent", _parent_span_id(record.agent_id))
         kind = call.args.get("subagent_type") if isinstance(call.args, dict) else None
         return Agent(self.transcript, str(kind or "subagent"), call)
 
@@ -150,15 +211,15 @@ class _ClaudeSession:
             self._linked.add(agent_id)
             call.span_id = _parent_span_id(agent_id)
 
-    def _reply(self, agent: Agent, record: Record, message: Record) -> None:
-        failed = bool(record.get("isApiErrorMessage"))
+    def _reply(self, agent: Agent, record: _Entry, message: Record) -> None:
+        failed = bool(record.is_api_error_message)
         if message.get("model") == "<synthetic>" and not failed:
             self.transcript.skip("message", "that no model wrote")
             return
         # Every line of a message repeats its usage, and the last has the final count.
         origin = message.get("id")
         reply = agent.reply(origin)
-        reply.failed, reply.origin, reply.copied = failed, origin, True if record.get("forkedFrom") else None
+        reply.failed, reply.origin, reply.copied = failed, origin, True if record.forked_from else None
         if agent.parent is None:  # The session went on.
             self.transcript.limit, self.transcript.failed, self.transcript.ended = None, False, False
         if not failed:
@@ -167,10 +228,10 @@ class _ClaudeSession:
             if most:
                 reply.usage["output_tokens"] = max(most, reply.usage["output_tokens"])
 
-    def _user(self, agent: Agent, record: Record, message: Record) -> None:
+    def _user(self, agent: Agent, record: _Entry, message: Record) -> None:
         if self._background:
             self._notified(text_of(message.get("content")))
-        if record.get("isMeta") or record.get("isCompactSummary"):
+        if record.is_meta or record.is_compact_summary:
             for reply in agent.replies[-1:]:
                 reply.unread_answer = True
             agent.receive(None)
@@ -179,16 +240,17 @@ class _ClaudeSession:
         waiting = list(agent.pending)
         read_user(agent, message["content"])
         answered = [call for call in waiting if call.answered]
-        details = any_of(record, "toolUseResult", "tool_use_result")
+        details = record.tool_use_result or record.streamed_result
         for call in answered:
-            self._follow(agent, call, details if len(answered) == 1 else None)
-        if answered and isinstance(details, dict):
-            self._link(answered[0], details.get("agentId"))
+            if call.name in _FOLLOWED:
+                self._follow(agent, call, details if len(answered) == 1 else None)
+        if answered and isinstance(details, _Details) and details.agent_id:
+            self._link(answered[0], details.agent_id)
 
 
 def _parent_span_id(agent_id: object) -> str:
     """The span id of the call that started a sub-agent, which both its file and the session's can compute."""
-    return f"started:{agent_id}"
+    return xxh3_64_hexdigest(encode(f"started:{agent_id}"))
 
 
-LOG = Log("Claude Code", _claims, _read)
+LOG = Log("Claude Code", _claims, _read, object_decoder(_Entry))

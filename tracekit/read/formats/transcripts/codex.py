@@ -7,7 +7,8 @@ from tracekit.read.documents import Json
 from tracekit.read.formats.format import Log, Record
 from tracekit.read.formats.transcripts.codex_scripts import Scripts
 from tracekit.read.formats.transcripts.messages import read_message, read_user, usage_of
-from tracekit.read.formats.transcripts.transcript import Limit, ToolCall, spans_of, start_run
+from tracekit.read.formats.transcripts.spans import spans_of
+from tracekit.read.formats.transcripts.transcript import Limit, ToolCall, start_run
 from tracekit.read.items import Item
 from tracekit.values import as_text, value_at
 

@@ -40,7 +40,7 @@ class Scripts:
             return False
         inner = self._agent.add_inner(script, *call, failed)
         if script.answered and not script.running:
-            inner.asked = inner.asked._replace(position=script.answered.position)
+            inner.start = script.answered
         self._seen[id(script)][str(kind)] += 1
         return True
 

@@ -7,13 +7,13 @@ from typing import Any
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Record, shape_fault
 from tracekit.read.formats.transcripts.messages import read_message, result_of, text_of, usage_of
+from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import (
     Agent,
     Limit,
     Reply,
     needs_offers,
     plain_values,
-    spans_of,
     start_run,
 )
 from tracekit.read.items import Fault, Item

@@ -7,8 +7,11 @@ from tracekit.read.formats.transcripts.transcript import Agent, Reply
 from tracekit.values import value_at
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "toolCall")
+_HOSTED_BLOCKS = ("server_tool_use", "mcp_tool_use")
+_CALL_BLOCKS = ("tool_use", "toolCall", *_HOSTED_BLOCKS)
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
+_SAID_BLOCKS = (*_TEXT_BLOCKS, "refusal")
+_NUMBERS = (int, float)
 # The provider runs these itself, so no output item follows.
 _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
 # What a harness writes in the user's name.
@@ -46,13 +49,19 @@ def read_instructions(agent: Agent, content: object) -> None:
 
 
 def read_user(agent: Agent, content: object) -> None:
-    results = [block for block in _blocks(content) if block.get("type") == "tool_result"]
-    for block in results:
-        _read_result(agent, block)
-    written = text_of(content)
-    injected, own = split_injected(written)
-    agent.instruct(injected)
-    agent.receive(own if own or not (written or results) else None)
+    has_results, has_more = False, isinstance(content, str)
+    for block in _blocks(content):
+        if block.get("type") == "tool_result":
+            _read_result(agent, block)
+            has_results = True
+        else:
+            has_more = True
+    if written := text_of(content) if has_more else "":
+        injected, own = split_injected(written)
+        agent.instruct(injected)
+        agent.receive(own or None)
+    else:
+        agent.receive(None if has_results else "")
 
 
 def split_injected(written: str) -> tuple[str, str]:
@@ -72,13 +81,15 @@ def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
     reply.model = message.get("model") or reply.model
     reply.usage |= usage_of(message.get("usage") or {}, message.get("cost"))
     reply.stop_reason = message.get("stop_reason") or message.get("stopReason")
-    has_server_result = False
-    reply.texts += [text for text in (message.get("content"), message.get("refusal")) if isinstance(text, str)]
-    for block in _blocks(message.get("content")):
+    content, has_server_result = message.get("content"), False
+    if isinstance(content, str):
+        reply.texts.append(content)
+    if isinstance(refusal := message.get("refusal"), str):
+        reply.texts.append(refusal)
+    for block in _blocks(content):
         kind = block.get("type") or ""
         if kind.endswith("_tool_result"):
-            content = block.get("content")
-            outcome = content if isinstance(content, dict) else {}
+            outcome = block["content"] if isinstance(block.get("content"), dict) else {}
             failed = str(outcome.get("type")).endswith("_error") or bool(outcome.get("return_code"))
             _read_result(agent, block, failed)
             has_server_result = True
@@ -87,11 +98,11 @@ def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
             # The provider ran a tool in the middle of this message, and the model has seen its result.
             reply, has_server_result = agent.reply(), False
         if kind in _CALL_BLOCKS:
-            args = block.get("input", block.get("arguments"))
-            agent.ask(reply, block.get("id"), block["name"], args, hosted=kind.endswith("_tool_use"))
-        elif kind in (*_TEXT_BLOCKS, "refusal") and isinstance(text := block.get("text", block.get("refusal")), str):
+            args = block["input"] if "input" in block else block.get("arguments")
+            agent.ask(reply, block.get("id"), block["name"], args, kind in _HOSTED_BLOCKS)
+        elif kind in _SAID_BLOCKS and isinstance(text := block.get("text", block.get("refusal")), str):
             reply.texts.append(text)
-    for call in message.get("tool_calls") or filter(None, [message.get("function_call")]):
+    for call in message.get("tool_calls") or ([only] if (only := message.get("function_call")) else ()):
         inner = call.get("function") or call.get("custom") or call
         agent.ask(reply, call.get("id"), inner["name"], inner.get("arguments", inner.get("input", inner.get("args"))))
 
@@ -129,25 +140,34 @@ def usage_of(usage: Record, cost: object = None) -> dict[str, float]:
     # Anthropic counts these beside `input_tokens`. A `prompt_tokens` has them in it already.
     read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
     given = usage.get("input_tokens")
-    amounts = {
-        "input_tokens": usage.get("prompt_tokens", None if given is None else given + (read or 0) + (written or 0)),
-        "output_tokens": usage.get("completion_tokens", usage.get("output_tokens")),
-        "cache_read.input_tokens": (
-            details.get("cached_tokens") or usage.get("cached_tokens") or usage.get("cached_input_tokens") or read
-        ),
-        "cache_write.input_tokens": usage.get("cache_write_input_tokens", written),
-        "cache_write.1h.input_tokens": (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or None,
-        "cost": usage.get("cost") if cost is None else cost,
-    }
-    known = {name: amount for name, amount in amounts.items() if isinstance(amount, int | float)}
+    known = {}
+    sent = usage.get("prompt_tokens", None if given is None else given + (read or 0) + (written or 0))
+    if isinstance(sent, _NUMBERS):
+        known["input_tokens"] = sent
+    if isinstance(said := usage.get("completion_tokens", usage.get("output_tokens")), _NUMBERS):
+        known["output_tokens"] = said
+    cached = details.get("cached_tokens") or usage.get("cached_tokens") or usage.get("cached_input_tokens") or read
+    if isinstance(cached, _NUMBERS):
+        known["cache_read.input_tokens"] = cached
+    if isinstance(written := usage.get("cache_write_input_tokens", written), _NUMBERS):
+        known["cache_write.input_tokens"] = written
+    if (hour := (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")) and isinstance(hour, _NUMBERS):
+        known["cache_write.1h.input_tokens"] = hour
+    if isinstance(cost := usage.get("cost") if cost is None else cost, _NUMBERS):
+        known["cost"] = cost
     # Gemini and Grok have thinking tokens in the total, but not in the output.
-    if known.get("input_tokens") and "output_tokens" in known and isinstance(total := usage.get("total_tokens"), int):
+    if isinstance(total := usage.get("total_tokens"), int) and known.get("input_tokens") and "output_tokens" in known:
         known["output_tokens"] = max(known["output_tokens"], total - known["input_tokens"])
     return known
 
 
 def _blocks(content: object) -> list[Record]:
-    return [block for block in (content if isinstance(content, list) else [content]) if isinstance(block, dict)]
+    if not isinstance(content, list):
+        return [content] if isinstance(content, dict) else []
+    for block in content:
+        if not isinstance(block, dict):
+            return [block for block in content if isinstance(block, dict)]
+    return content
 
 
 def text_of(content: object) -> str:
@@ -157,4 +177,4 @@ def text_of(content: object) -> str:
 
 
 def result_of(content: object) -> object:
-    return text_of(content) or content
+    return content if isinstance(content, str) else text_of(content) or content

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Log, Record
 from tracekit.read.formats.transcripts.messages import read_reply, read_user, result_of, usage_of
-from tracekit.read.formats.transcripts.transcript import Agent, Reply, ToolCall, spans_of, start_run
+from tracekit.read.formats.transcripts.spans import spans_of
+from tracekit.read.formats.transcripts.transcript import Agent, Reply, ToolCall, start_run
 from tracekit.read.items import Item
 
 _USAGE = {

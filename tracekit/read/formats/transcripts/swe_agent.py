@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from tracekit.read.documents import Json, decode_json
 from tracekit.read.formats.format import Format, Record, any_of
 from tracekit.read.formats.transcripts.messages import read_message, read_user, text_of, usage_of
-from tracekit.read.formats.transcripts.transcript import Agent, Limit, plain_values, spans_of, start_run
+from tracekit.read.formats.transcripts.spans import spans_of
+from tracekit.read.formats.transcripts.transcript import Agent, Limit, plain_values, start_run
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection
 from tracekit.values import as_text, value_at

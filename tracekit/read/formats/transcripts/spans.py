@@ -1,0 +1,192 @@
+"""A transcript as spans: one for each agent, model call and tool call that ran."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Literal
+
+from xxhash import xxh3_64_hexdigest
+
+from tracekit.read.formats.transcripts.transcript import STRAY_RESULT, Agent, Mark, Reply, ToolCall, Transcript
+from tracekit.read.items import Item, Skipped, Span, SpanRows
+from tracekit.values import encode, value_at
+
+_TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
+# An id is a record's key, one of these, and a count. It is all hex, since other ids take time to normalise.
+_AGENT, _MODEL, _TOOL = "abc"
+_USAGE = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read.input_tokens",
+    "cache_write.input_tokens",
+    "cache_write.1h.input_tokens",
+    "cost",
+)
+_SHARED_KEYS = ("tracekit.role", "tracekit.history", "tracekit.copied", "tracekit.prompt")
+_MODEL_KEYS = (
+    *_SHARED_KEYS,
+    *("user.text", "tracekit.said", "tracekit.stop_reason", "tracekit.lost"),
+    *("tracekit.asked", "tracekit.messages", "gen_ai.response.model"),
+    *(f"gen_ai.usage.{name}" for name in _USAGE),
+)
+_TOOL_KEYS = (
+    *_SHARED_KEYS,
+    *("tracekit.args", "tracekit.without_args", "tracekit.result"),
+    *("tracekit.schema", "tracekit.reply", "tracekit.batch"),
+)
+
+
+def spans_of(transcript: Transcript) -> Iterator[Item]:
+    """The transcript is used up."""
+    spans = _Spans(transcript)
+    yield from map(spans.add_agent, transcript.agents)
+    yield from (rows for rows in (spans.models, spans.tools) if rows.rows)
+    yield from transcript.faults
+    yield from (Skipped(noun, why, number) for (noun, why), number in transcript.skipped.items() if number)
+    # An agent refers to its transcript, and such a cycle would hold all the texts until the next garbage collection.
+    transcript.agents.clear()
+
+
+class _Spans:
+    def __init__(self, transcript: Transcript) -> None:
+        self.models, self.tools = SpanRows(_MODEL_KEYS, []), SpanRows(_TOOL_KEYS, [])
+        self._transcript, self._marks = transcript, transcript.marks
+        # One time on every message is the time of the export, or a placeholder.
+        self._timed = len({mark.time for mark in self._marks} - {None}) > 1
+        self._times = _times(self._marks, self._timed)
+        self._shows_results = _shows_results(transcript)
+        self._uses: dict[str, int] = {}
+        self._call_ids: dict[ToolCall, str] = {}
+
+    def add_agent(self, agent: Agent) -> Span:
+        """Adds the rows of what it did, and returns its own span."""
+        transcript, mark = self._transcript, self._marks[agent.start]
+        root = self._numbered(mark.key + _AGENT)
+        for reply in agent.side_calls:
+            self._add_model(reply, root, self._history(reply, reply.usage), None, None, None, None, None)
+        user_text = holder = None
+        for reply, following in zip_longest(agent.replies, agent.replies[1:]):
+            # A text may be long, so one span holds it and the others name that span.
+            prompt, text = (holder, None) if reply.user_text is user_text else (None, reply.user_text)
+            asked = [(call.id, call.args) for call in reply.calls]
+            model = self._add_model(
+                reply,
+                root,
+                self._history(reply, reply.running_total or reply.usage, reply.texts, asked),
+                prompt,
+                text,
+                "\n".join(filter(str.strip, reply.texts)),
+                None if agent.unanswered else reply.stop_reason,
+                _lost(reply, following, self._shows_results) if agent.pending else [],
+            )
+            if reply.user_text is not user_text:
+                user_text, holder = reply.user_text, model
+            for call in reply.calls:
+                if call.replaced:
+                    transcript.skip("script", "whose calls are the steps")
+                elif call.answered:
+                    self._add_tool(call, reply, root, model, holder, model if len(reply.calls) > 1 else None)
+                for inner in call.inner:
+                    self._add_tool(inner, reply, root, model, holder, None)
+        if agent.pending:
+            transcript.skip("tool call", "with no result, so not known to have run", len(agent.pending))
+        is_main, last_failed = agent.parent is None, bool(agent.replies) and agent.replies[-1].failed
+        facts = transcript.facts | _ending(agent) if is_main else {}
+        facts |= {"tracekit.messages": agent.unanswered or None, "tracekit.role": "agent"}
+        facts |= {"tracekit.score": facts.get("reward"), "tracekit.task": facts.get("task_id")}
+        return Span(
+            trace=transcript.run,
+            id=root,
+            parent=self._call_ids.get(agent.parent) if isinstance(agent.parent, ToolCall) else agent.parent,
+            name=agent.name,
+            start=self._times[agent.start],
+            end=self._times[agent.end],
+            timed=self._timed,
+            failed=is_main and (transcript.failed or transcript.limit is not None or last_failed),
+            attributes={key: value for key, value in facts.items() if value is not None},
+            line=mark.line,
+        )
+
+    def _add_model(
+        self,
+        reply: Reply,
+        root: str,
+        history: str | None,
+        prompt: str | None,
+        text: str | None,
+        said: str | None,
+        stop_reason: object,
+        lost: object,
+    ) -> str:
+        mark, times = self._marks[reply.first], self._times
+        own = self._numbered(mark.key + _MODEL)
+        asked = reply.calls[0].name if reply.calls and not reply.cancelled else None
+        self.models.rows.append((
+            self._transcript.run, own, root, "chat", times[reply.start], times[reply.end], self._timed,
+            reply.failed, mark.line,
+            "model", history, history and reply.copied, prompt,
+            text, said, stop_reason, lost,
+            asked, reply.heard or None, reply.model,
+            *map(reply.usage.get, _USAGE),
+        ))  # fmt: skip
+        return own
+
+    def _add_tool(
+        self, call: ToolCall, reply: Reply, root: str, model: str, prompt: str | None, batch: str | None
+    ) -> None:
+        mark, times = self._marks[call.asked], self._times
+        numbered = self._numbered(mark.key + _TOOL)
+        own = self._call_ids[call] = call.span_id or numbered
+        history = self._history(reply, call.id, call.name, call.args)
+        start = times[call.start if call.start > reply.end else reply.end]
+        end = times[call.answered] if call.answered and not call.running else None
+        self.tools.rows.append((
+            self._transcript.run, own, root, call.name, start, end, self._timed, call.failed, mark.line,
+            "tool", history, history and reply.copied, prompt,
+            call.args, (call.args is None and not call.args_lost) or None, call.result,
+            call.schema, model, batch,
+        ))  # fmt: skip
+
+    def _numbered(self, key: str) -> str:
+        number = self._uses[key] = self._uses.get(key, 0) + 1
+        return f"{key}{number}"
+
+    def _history(self, reply: Reply, *content: object) -> str | None:
+        """What tells a copy in another session, whose records have other ids and times."""
+        return None if reply.origin is None else self._numbered(xxh3_64_hexdigest(encode((reply.origin, content))))
+
+
+def _times(marks: list[Mark], timed: bool) -> list[int]:
+    """Each point comes after the one before it, even if the clock is coarse or goes backwards."""
+    if not timed:
+        return list(range(_UNTIMED_GAP, _UNTIMED_GAP * (len(marks) + 1), _UNTIMED_GAP))
+    times, earliest = [], next(mark.time for mark in marks if mark.time)
+    for mark in marks:
+        time = mark.time if mark.time and mark.time > earliest else earliest
+        times.append(time)
+        earliest = time + _TIMED_GAP
+    return times
+
+
+def _ending(agent: Agent) -> dict[str, object]:
+    """A log that stops after a call or a question may have been cut off, and one that stops after an answer was not."""
+    has_answered = not agent.unanswered and any(not (last.calls or last.failed) for last in agent.replies[-1:])
+    return {"tracekit.limit": agent.transcript.limit, "tracekit.ended": agent.transcript.ended or has_answered}
+
+
+def _shows_results(transcript: Transcript) -> bool:
+    """Whether a call with no result had none. A record that was not understood may be that result."""
+    if transcript.faults or transcript.skipped[STRAY_RESULT]:
+        return False
+    return any(call.answered for agent in transcript.agents for reply in agent.replies for call in reply.calls)
+
+
+def _lost(reply: Reply, following: Reply | None, shows_results: bool) -> list[str] | Literal["unknown"]:
+    """The tools without whose results the model went on."""
+    pending = [call for call in reply.calls if not call.answered]
+    if not pending or following is None or reply.cancelled or reply.failed:
+        return []
+    # A message in place of the result is an interruption, a refusal, or the result in other words.
+    if following.heard or reply.unread_answer or following.failed or not shows_results:
+        return "unknown"
+    awaited = (call for call in pending if not (call.hosted or call.inner))
+    return [call.name for call in awaited if value_at(call.args, ["run_in_background"]) is not True]

@@ -1,6 +1,5 @@
 """Numbers, lists and users' text, as they read in a message."""
 
-import difflib
 import re
 from collections.abc import Iterable
 
@@ -59,6 +58,8 @@ def money(dollars: float) -> str:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
+    import difflib
+
     by_folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(word.casefold()[:200], by_folded, n=1, cutoff=0.7)
     return by_folded[close[0]] if close else None

@@ -1,9 +1,9 @@
 """Any analysis, split by the `group` of each run if the runs have one."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import polars as pl
+from msgspec.structs import replace
 
 from tracekit.results.layer import Layer, Part
 from tracekit.results.results import Results

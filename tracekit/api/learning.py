@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from tracekit.analyses.learning.drafting import draft_of, overlaps
 from tracekit.execute.learnable import require_real_steps
 from tracekit.read.inputs import Inputs
@@ -52,4 +54,4 @@ def _read_without_rules(check: Check, trace: Trace, policy: bool) -> Results:
         return seen
     # What overlaps may be nested, and a table sees only the outer steps. So read as a table that allows everything.
     anything = load_machine({"transitions": {"**": ["**"]}}).keys
-    return check(Machine(replace(anything, trace=replace(trace, level=seen.main.level))))
+    return check(Machine(structs.replace(anything, trace=structs.replace(trace, level=seen.main.level))))

@@ -5,8 +5,9 @@ import stat
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from tracekit.errors import TracekitError
 
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
     from tracekit.rules.machine import Machine
 
 
-@dataclass(frozen=True)
-class FilesRead:
+class FilesRead(Struct, frozen=True):
     machines: Sequence["Machine"] = ()
     traces: Sequence["File"] = ()
     baseline: str | os.PathLike[str] | None = None

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tracekit.batch.columns import Columns
 from tracekit.batch.endings import last_steps
@@ -46,8 +47,7 @@ class Nest(NamedTuple):
     states: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Nesting:
+class Nesting(Struct, frozen=True):
     """The level of each nested machine. One that the whole input has not settled is chosen by this part."""
 
     settled: Mapping[Nest, str]
@@ -61,8 +61,7 @@ class Nesting:
         return self.used.setdefault(nest, self.settled.get(nest) or choose_level(seen, kind, rules))
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(Struct, frozen=True):
     steps: pl.DataFrame
     """Each run's steps stand together, in order."""
     other_moves: pl.DataFrame

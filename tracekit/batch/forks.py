@@ -1,8 +1,7 @@
 """A forked or resumed session repeats its parent's history. Its rules see that history, and only one run counts it."""
 
-from dataclasses import replace
-
 import polars as pl
+from msgspec.structs import replace
 
 from tracekit.batch.checked import Checked
 from tracekit.frames import has_any, left_join

@@ -3,9 +3,8 @@
 These become columns of the steps, so they are spilled, filtered and renumbered with them.
 """
 
-from dataclasses import replace
-
 import polars as pl
+from msgspec.structs import replace
 
 from tracekit.batch.checked import Checked
 from tracekit.conditions.names import HEARD, SAID

@@ -9,7 +9,6 @@ Example:
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tracekit.checks import ignored_failure, illegal_start, illegal_transition
@@ -27,8 +26,7 @@ from tracekit.rules.transitions import TransitionKind
 from tracekit.wording import duration, listing
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Prerequisite(Related):
+class Prerequisite(Related, frozen=True):
     since: tuple[Name, ...] = key(STATES, "It must have begun after the latest success of this state ended.", ())
     within: int | None = key(DURATION, "It must have ended no longer ago than this.")
     latest: bool = key(SWITCH, "Its latest try must be the success.", False)

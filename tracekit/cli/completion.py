@@ -2,9 +2,12 @@
 
 import glob
 import os
+from typing import TYPE_CHECKING
 
 import click
-from click.shell_completion import CompletionItem
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 def bundled_names(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
@@ -13,8 +16,10 @@ def bundled_names(context: click.Context, parameter: click.Parameter, prefix: st
     return [name for name in bundled() if name.startswith(prefix)]
 
 
-def rule_sources(context: click.Context, parameter: click.Parameter, prefix: str) -> list[CompletionItem]:
+def rule_sources(context: click.Context, parameter: click.Parameter, prefix: str) -> list["CompletionItem"]:
     """Bundled names and files."""
+    from click.shell_completion import CompletionItem
+
     names = bundled_names(context, parameter, prefix)
     if not names:
         return [CompletionItem(prefix, type="file")]

@@ -1,9 +1,9 @@
 import sys
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from tracekit.cli.options import format_option
 from tracekit.cli.overwrites import refuse_overwrites

@@ -3,11 +3,11 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from tracekit.cli.options import min_share_option, output_option
 from tracekit.cli.request import CheckRequest, reads_traces

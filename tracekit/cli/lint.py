@@ -1,8 +1,8 @@
 import sys
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from tracekit.cli.options import baseline_option
 from tracekit.cli.overwrites import refuse_overwrites

@@ -3,10 +3,10 @@
 import functools
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec import Struct
 
 from tracekit.cli.completion import rule_sources
 from tracekit.cli.options import Command
@@ -78,8 +78,7 @@ def _option(name: str, metavar: str, about: str) -> click.Option:
     return click.Option([flag], metavar=metavar, help=about, multiple=name in _REPEATED, callback=_REPEATED.get(name))
 
 
-@dataclass(frozen=True)
-class CheckRequest:
+class CheckRequest(Struct, frozen=True):
     traces: tuple[str, ...]
     rules: tuple[str, ...]
     trace: Mapping[str, object]

@@ -1,8 +1,8 @@
 import functools
 import sys
-from dataclasses import replace
 
 import click
+from msgspec.structs import replace
 
 from tracekit.cli.lint import Outputs, outputs_option, write_outputs
 from tracekit.cli.options import baseline_option

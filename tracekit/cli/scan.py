@@ -1,8 +1,8 @@
 import sys
-from dataclasses import replace
 from functools import partial
 
 import click
+from msgspec.structs import replace
 
 from tracekit.cli.options import format_option
 from tracekit.cli.request import CheckRequest, reads_traces

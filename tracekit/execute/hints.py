@@ -3,10 +3,10 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import replace
 from itertools import islice
 
 import polars as pl
+from msgspec.structs import replace
 
 from tracekit.frames import left_join
 from tracekit.read.diagnostics import ReadDiagnostics

@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 
 import polars as pl
+from msgspec import Struct, field
 
 from tracekit.execute.buckets import Chunk, concatenated, memory_needed, run_hashes, write_chunk
 from tracekit.execute.decode import Decoder, ShareDiagnostics
@@ -20,8 +20,7 @@ from tracekit.steps.spans.correlation import may_be_correlated
 _IN_MEMORY_FRACTION, _CHUNK_FRACTION, PARTITION_FRACTION = 0.45, 0.16, 0.06
 
 
-@dataclass
-class LoadedRows:
+class LoadedRows(Struct):
     """The rows that were read for one set of rules."""
 
     diagnostics: ReadDiagnostics
@@ -46,8 +45,7 @@ class LoadedRows:
         self.may_be_correlated |= other.may_be_correlated
 
 
-@dataclass(frozen=True)
-class RowLoader:
+class RowLoader(Struct, frozen=True):
     decoder: Decoder
     memory: int
     store: Callable[[], SpillStore]

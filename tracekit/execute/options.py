@@ -4,9 +4,10 @@ import os
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from tracekit.conditions.names import HEARD, PAYLOADS, SAID
 from tracekit.errors import TracekitError
@@ -27,8 +28,7 @@ OUTSIDE, TIMELESS = "that began outside the period", "with no time to pick it by
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])i?b?|b)\s*", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class OutputNeeds:
+class OutputNeeds(Struct, frozen=True):
     """What an output needs beyond what the rules do."""
 
     cost: bool = False
@@ -91,8 +91,7 @@ def _parse_time(name: str, given: str | date | None) -> int | None:
     )
 
 
-@dataclass(frozen=True)
-class Resources:
+class Resources(Struct, frozen=True):
     memory: int = USUAL_MEMORY
     """The bytes that one process aims to stay within."""
     spill: str | None = None

@@ -1,10 +1,11 @@
 """The second pass: check the runs of one partition. This is the same function in memory, spilled and on Ray."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tracekit.batch.checked import Checked, Nesting, Window, check_steps
 from tracekit.batch.details import step_details, with_outside_steps
@@ -50,8 +51,7 @@ class CheckedRuns(NamedTuple):
     states: list[str]
 
 
-@dataclass
-class PartitionResult:
+class PartitionResult(Struct):
     diagnostics: ReadDiagnostics
     seen: InputSummary = field(default_factory=lambda: InputSummary({}, Window(None, None), {}))
     plan: Plan | None = None
@@ -70,8 +70,7 @@ class PartitionResult:
     other_entities: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
-@dataclass(frozen=True)
-class PartitionChecker:
+class PartitionChecker(Struct, frozen=True):
     rules: Machine
     needs: OutputNeeds
     period: Period

@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
+from msgspec.structs import replace
 
 from tracekit.execute.buckets import Chunk, Partition, Rows, concatenated, partitions
 from tracekit.execute.correlation import correlated_chunks

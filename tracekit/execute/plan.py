@@ -1,9 +1,10 @@
 """Choices that depend on the whole input: the level, which duplicate source counts, and the first and last time."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from tracekit.batch.checked import Nest, Window
 from tracekit.checks.registry import asks

@@ -1,8 +1,9 @@
 """The paths that the start of an input has, to suggest a spelling for one that no step had."""
 
 from contextlib import closing
-from dataclasses import replace
 from itertools import islice
+
+from msgspec.structs import replace
 
 from tracekit.errors import TracekitError
 from tracekit.execute.decode import DecodedRows, Decoder, projection_for

@@ -1,8 +1,9 @@
 """Counts of what was read, skipped and unreadable."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from tracekit.read.items import INCOMPLETE, ExportPage
 from tracekit.wording import count
@@ -14,8 +15,7 @@ class Unreadable(NamedTuple):
     cause: str
 
 
-@dataclass
-class ReadDiagnostics:
+class ReadDiagnostics(Struct):
     files: list[str] = field(default_factory=list)
     """Rows name their file by its position here."""
     formats: Counter[str] = field(default_factory=Counter)

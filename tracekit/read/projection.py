@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from tracekit.read.fields import CONVERTED, LIFECYCLE, RECORDED, STATE_KEYS, SYNONYMS, spellings
 
@@ -21,8 +22,7 @@ class _WithPrefixes:
         return key in self._keys or (isinstance(key, str) and key.startswith(self._prefixes))
 
 
-@dataclass(frozen=True)
-class Projection:
+class Projection(Struct, frozen=True, dict=True):
     attributes: frozenset[str]
     """The attributes that dialects read. `a.*` is one JSON object of all those that begin with `a.`."""
     named: frozenset[str]

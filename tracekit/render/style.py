@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracekit.model import Place
 from tracekit.wording import count, visible
@@ -11,8 +12,7 @@ _CODES = {"bold": "1", "dim": "2", "error": "1;31", "good": "32", "warning": "1;
 OUTCOME_STYLES = {"succeeded": "good", "failed": "error", "unfinished": "warning", "paused": "guide"}
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(Struct, frozen=True):
     colour: bool = False
 
     def __call__(self, text: str, role: str = "") -> str:

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import polars as pl
+from msgspec import Struct
 
 from tracekit.checks.registry import RUN_CHECKS
 from tracekit.model import Place
@@ -19,8 +19,7 @@ from tracekit.wording import count, listing, percent
 USUAL_CONFIDENCE = 0.95
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Coverage(Struct, frozen=True):
     rules: Machine
     states: Sequence[str]
     """Those that no run visited."""
@@ -87,8 +86,7 @@ def interval(hits: int, runs: int, confidence: float) -> tuple[float, float]:
     return (middle - reach) / (runs + z * z) if hits else 0.0, (middle + reach) / (runs + z * z) if hits < runs else 1.0
 
 
-@dataclass(frozen=True)
-class GateResult:
+class GateResult(Struct, frozen=True, dict=True):
     layers: Sequence[Layer]
     with_coverage: bool = False
     """Measure the coverage of every table, and not only where the gate asks for it."""

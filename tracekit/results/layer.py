@@ -1,11 +1,12 @@
 """A whole input, as one set of rules sees it."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.model import Place
 from tracekit.read.batches import Kind
@@ -31,8 +32,7 @@ class Part(NamedTuple):
     runs: pl.DataFrame
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Struct, frozen=True, dict=True):
     """All its steps may not fit in memory, but those of one part do."""
 
     rules: Machine

@@ -1,10 +1,10 @@
 """What checking a whole input gives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
+from msgspec import Struct
 
 from tracekit.batch.findings import breach_rows, finding_rows
 from tracekit.checks import incomplete_input, unreadable_record
@@ -30,8 +30,7 @@ RUN_ORDER = [
 ]
 
 
-@dataclass(frozen=True)
-class Results:
+class Results(Struct, frozen=True, dict=True):
     layers: Sequence[Layer]
     diagnostics: ReadDiagnostics
     baseline: Baseline | None = None

@@ -1,10 +1,10 @@
 """Choosing runs: by id, by what happened in them, or by rank."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
+from msgspec.structs import replace
 
 from tracekit.errors import TracekitError
 from tracekit.frames import has_any

@@ -1,7 +1,8 @@
 """Rules that are made from others, or from nothing."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracekit.model import Place
 from tracekit.rulefiles.validate import find_mistakes

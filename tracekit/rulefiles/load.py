@@ -4,8 +4,9 @@ import functools
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tracekit.errors import TracekitError
 from tracekit.model import Place

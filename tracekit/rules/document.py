@@ -3,10 +3,10 @@
 import codecs
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from msgspec import Struct
 from ruamel.yaml import YAML, MappingNode, ScalarNode
 from ruamel.yaml import Node as YamlNode
 from ruamel.yaml.error import YAMLError
@@ -35,8 +35,7 @@ class Name(str):
         return type(self), (str(self), self.place)
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Struct, frozen=True):
     value: "str | list[Node] | dict[Name, Node] | None"
     place: Place
 

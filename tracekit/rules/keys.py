@@ -1,7 +1,6 @@
 """The keys that give a rule file its structure. Each module of `checks` adds the keys of its own rule."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 from tracekit.conditions.condition import Condition, Template
 from tracekit.model import EVENT_FIELDS, LEVELS, Severity
@@ -52,8 +51,7 @@ def _version(text: Name) -> int:
     return FORMAT_VERSION
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Move(Keys):
+class Move(Keys, frozen=True):
     to: Name = key(NAME, "The state that the move leads to.")
     on: tuple[str, ...] = key(NAMES, "The event that the step must carry.", ())
     by: tuple[str, ...] = key(NAMES, "Who may make the move.", ())
@@ -61,8 +59,7 @@ class Move(Keys):
     max: int | None = key(COUNT, "How often the move may be made in one run.")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Related(Keys):
+class Related(Keys, frozen=True):
     """Other steps that a rule compares a step with."""
 
     state: tuple[Name, ...] = key(STATES, "Any one of these states.", ())
@@ -77,12 +74,11 @@ class Related(Keys):
         return f"{states} with {values_of(self.same, values)}"
 
 
-class StateRuleKeys(Keys):
+class StateRuleKeys(Keys, frozen=True):
     """Where a rule about steps may be written: in an entry of `states`, or in a named rule."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class State(StateRuleKeys):
+class State(StateRuleKeys, frozen=True):
     on_error: tuple[Name, ...] = key(NAMES, "Where the run may go when this state fails, and only then.", ())
     any_of: tuple[Name, ...] = key(NAMES, "Makes it a group whose members come in any order, any number of times.", ())
     all_of: tuple[Name, ...] = key(NAMES, "Makes it a group whose members must each succeed, in any order.", ())
@@ -96,8 +92,7 @@ class State(StateRuleKeys):
         return self.any_of + self.all_of
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class NamedRule(StateRuleKeys):
+class NamedRule(StateRuleKeys, frozen=True):
     states: tuple[Name, ...] = key(STATES, "The states that it judges. Default: every step.", (), written="for")
     condition: Condition | None = key(CONDITION, "It judges only the steps for which this holds.", written="if")
     must: Condition | None = key(CONDITION, "What must hold at each step that it judges.")
@@ -107,20 +102,18 @@ class NamedRule(StateRuleKeys):
     ask: bool = key(SWITCH, "A hook asks the person about a step that breaks it, where it would refuse.", False)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Remember(Keys):
+class Remember(Keys, frozen=True):
     states: tuple[Name, ...] = key(STATES, "The states whose successful steps it learns from.", (), written="from")
     value: Condition = key(CONDITION, "What to keep of such a step. Default: result.", Condition("result"))
     by: tuple[Condition, ...] = key(Many(CONDITION), "Makes it a map with the latest value for each key.", ())
     within: int | None = key(DURATION, "Older values are forgotten.")
 
 
-class Limits(Keys):
+class Limits(Keys, frozen=True):
     """Budgets for one run."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Trace(Keys):
+class Trace(Keys, frozen=True):
     level: str | None = key(Scalar("a level", _level), "What a step is: " + ", ".join(LEVELS) + " or attribute:KEY.")
     run: str | None = key(NAME, "What makes a run: trace, conversation, or any field.")
     ignore: tuple[str, ...] = key(NAMES, "Steps that are not part of the process.", ())
@@ -143,8 +136,7 @@ class Trace(Keys):
     """An attribute in which the declared states were found. It is tried beside the usual levels."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Gate(Keys):
+class Gate(Keys, frozen=True):
     min_runs: int | None = key(COUNT, "With fewer runs there is no verdict.")
     max_rate: Mapping[Name, float] = key(
         Table(SHARE), "The share of runs that may have a check's finding, or visit a state.", {}
@@ -153,8 +145,7 @@ class Gate(Keys):
     confidence: float | None = key(SHARE, "A rate fails only if it is over its allowance with this confidence.")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class RuleFile(Keys):
+class RuleFile(Keys, frozen=True):
     version: int = key(Scalar("a format version", _version), "The format of this file.", FORMAT_VERSION)
     name: str | None = key(NAME, "What to call these rules.")
     extends: Name | None = key(NAME, "A rule file, diagram or bundled name that this file adds to.")

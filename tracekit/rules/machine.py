@@ -3,10 +3,11 @@
 import copy
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import PurePath
+
+from msgspec import Struct
 
 from tracekit.conditions.condition import Condition
 from tracekit.conditions.functions import DERIVED
@@ -21,8 +22,7 @@ from tracekit.rules.shapes import Keys, RuleKey, StateName, T
 FAILURE_NAMES = ("failed", "failure", "error")
 
 
-@dataclass(frozen=True)
-class StateProfile:
+class StateProfile(Struct, frozen=True):
     """All that the rules say of one state."""
 
     names: frozenset[str]

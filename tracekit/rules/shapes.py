@@ -1,11 +1,13 @@
 """The kinds of value that a rule key can take. Each parses a node, and reports a misfit with its line."""
 
-import dataclasses
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cache
 from typing import Any, Generic, Protocol, TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import fields
 
 from tracekit.conditions.condition import Condition, Template
 from tracekit.model import Place
@@ -37,13 +39,12 @@ def _misfit(node: Node, key: str, expected: str, problems: Problems) -> None:
     problems.add(node.place, f"`{key}` takes {expected}, not {found}")
 
 
-@dataclass(frozen=True)
-class Scalar:
+class Scalar(Struct, frozen=True, eq=False):
     """One word. `convert` raises ValueError on a misfit, and may give advice in it."""
 
     expected: str
     convert: Callable[[Name], object]
-    schema: Schema = field(default_factory=lambda: _WORD, compare=False)
+    schema: Schema = field(default_factory=lambda: _WORD)
     """The same words, as JSON Schema."""
 
     def parse(self, node: Node, key: str, problems: Problems) -> Any:
@@ -57,7 +58,7 @@ class Scalar:
             return problems.add(node.place, f"`{key}` cannot be `{clipped(node.value)}`: {error}")
 
 
-class ExpressionOrTexts(Scalar):
+class ExpressionOrTexts(Scalar, frozen=True):
     """A YAML list stands for the list of its texts."""
 
     def parse(self, node: Node, key: str, problems: Problems) -> Any:
@@ -67,8 +68,7 @@ class ExpressionOrTexts(Scalar):
         return super().parse(node, key, problems)
 
 
-@dataclass(frozen=True)
-class Many:
+class Many(Struct, frozen=True):
     """A list, for which one bare value will do."""
 
     item: Shape
@@ -78,8 +78,7 @@ class Many:
         return tuple(value for item in nodes if (value := self.item.parse(item, key, problems)) is not None)
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     """A mapping whose keys are the user's own names, or any of `keys`."""
 
     value: Shape
@@ -98,11 +97,10 @@ class Table:
         return table
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Keys:
+class Keys(Struct, frozen=True, eq=False):
     """A mapping with fixed keys. A subclass declares its own with `key`, and a rule adds one with `RuleKey`."""
 
-    place: Place = field(default=Place("rules"))
+    place: Place = Place("rules")
     places: Mapping[str, Place] = field(default_factory=dict)
     """Where each key was written. One that was not written is not here."""
     values: Mapping[str, Any] = field(default_factory=dict)
@@ -120,9 +118,30 @@ class Keys:
                 waiting += value.values.values() if isinstance(value, Keys) else value
 
 
+class _Declared(Struct, frozen=True):
+    """What `key` was told. It is the field's default factory, since a field has no other place for it."""
+
+    shape: Shape
+    about: str
+    default: object
+    written: str | None
+
+    def __call__(self) -> object:
+        return self.default
+
+
 def key(shape: Shape, about: str, default: object = None, written: str | None = None) -> Any:
     """`written` is the key in the file, if Python does not allow that as a name."""
-    return field(default_factory=lambda: default, metadata={"shape": shape, "about": about, "written": written})
+    return field(default_factory=_Declared(shape, about, default, written))
+
+
+@cache
+def _own_keys(keys: type[Keys]) -> dict[str, Mapping[str, Any]]:
+    return {
+        declared.written or each.name: {"shape": declared.shape, "about": declared.about, "field": each.name}
+        for each in fields(keys)
+        if isinstance(declared := each.default_factory, _Declared)
+    }
 
 
 _RULE_KEYS: dict[type[Keys], dict[str, Mapping[str, Any]]] = {}
@@ -136,8 +155,7 @@ class RuleKey(Generic[T]):
         _RULE_KEYS.setdefault(section, {})[name] = {"shape": shape, "about": about}
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     """The keys of a `Keys` class. With `short`, a bare value stands for that key, which is then required."""
 
     keys: type[Keys]
@@ -145,8 +163,7 @@ class Section:
 
     @property
     def fields(self) -> dict[str, Mapping[str, Any]]:
-        fields = (each for each in dataclasses.fields(self.keys) if each.metadata)
-        own = {each.metadata["written"] or each.name: {**each.metadata, "field": each.name} for each in fields}
+        own = _own_keys(self.keys)
         added = (keys for section in self.keys.__mro__ for keys in _RULE_KEYS.get(section, {}).items())
         return {**own, **dict(sorted(added))}
 

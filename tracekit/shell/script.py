@@ -3,8 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tracekit.shell import bash, powershell
 from tracekit.shell.programs import BASH_LIKE, CHANGES_FOLDER, POWERSHELL_LIKE, WRAPPERS, operand_places, program_name
@@ -24,8 +26,7 @@ class Command(NamedTuple):
     """The commands that have succeeded if this one runs. Bit N stands for the script's command N."""
 
 
-@dataclass
-class Script:
+class Script(Struct):
     commands: list[Command] = field(default_factory=list)
     succeeded: int = 0
     """The commands that have succeeded if the whole line has, as bits."""
@@ -73,8 +74,7 @@ def _exits(tokens: Sequence[Token]) -> bool:
     return last is not None and last.words[:1] == ["exit"] and last.words[1:] != ["0"]
 
 
-@dataclass
-class _Shell:
+class _Shell(Struct):
     """Each method takes the commands known to have succeeded, and returns those known if its own part succeeds too."""
 
     script: Script

@@ -1,7 +1,8 @@
 """The parts of a shell line, whichever shell it was written for."""
 
-from dataclasses import dataclass, field
 from enum import Enum
+
+from msgspec import Struct, field
 
 VARIABLE = "\0"  # Marks a part of a word that is filled in only when the line runs. No real word can hold it.
 
@@ -16,8 +17,7 @@ class Operator(Enum):
     UNREADABLE = "?"
 
 
-@dataclass
-class Simple:
+class Simple(Struct):
     """One command as it was written, with its quotes taken off."""
 
     words: list[str] = field(default_factory=list)
@@ -28,8 +28,7 @@ class Simple:
     substitutions: list["Token"] = field(default_factory=list)
 
 
-@dataclass
-class Compound:
+class Compound(Struct):
     tokens: list["Token"]
     is_subshell: bool = False
     may_be_skipped: bool = False

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 
 import polars as pl
+from msgspec import Struct, field
 
 from tracekit.model import LEVELS, LOOP_STATES
 from tracekit.read.batches import Kind
@@ -19,8 +19,7 @@ _MOST_NAMES = 2000
 NAME_PARTS = "parts of span names"  # The level `spans`, with `Flow.pull_credit` taken for a declared `pull_credit`.
 
 
-@dataclass
-class Survey:
+class Survey(Struct):
     """The states that each level would show. It is made for each part of the input, and added up."""
 
     states: dict[str, dict[str, int]] = field(default_factory=dict)

@@ -1,8 +1,7 @@
 """Activities to steps: pick those of a level, give them their tokens, and put them in order."""
 
-from dataclasses import dataclass
-
 import polars as pl
+from msgspec import Struct
 
 from tracekit.conditions.names import ARGS_GAP
 from tracekit.frames import has_any, left_join, total
@@ -18,8 +17,7 @@ from tracekit.steps.order import in_order
 from tracekit.steps.tree import holding, marked, nearest, nearest_or_self
 
 
-@dataclass(frozen=True)
-class Steps:
+class Steps(Struct, frozen=True):
     steps: pl.DataFrame
     """The columns of activities, with `state`, `step`, `declared`, and the activity's position as `row`."""
     runs: pl.DataFrame

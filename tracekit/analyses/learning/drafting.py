@@ -1,9 +1,9 @@
 """A draft of rules, from runs that were read with every move allowed."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import polars as pl
+from msgspec.structs import replace
 
 from tracekit.analyses.learning.draft import Draft, LearntRetries, is_common
 from tracekit.analyses.learning.order import OVERLAPS_PREVIOUS, numbered

@@ -1,12 +1,12 @@
 """What a dialect is: data that says which attributes mean what."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct, field
 
-@dataclass(frozen=True)
-class At:
+
+class At(Struct, frozen=True):
     """A part of an attribute: at a path, or the first group of a regular expression."""
 
     key: str
@@ -19,8 +19,7 @@ class At:
     """It is read only where this regular expression is found in the whole attribute."""
 
 
-@dataclass(frozen=True)
-class Like:
+class Like(Struct, frozen=True):
     """A value in which this regular expression is found."""
 
     pattern: str
@@ -43,8 +42,7 @@ def raised(*names: str) -> list[Marks]:
     return by_type + [{key: in_text} for key in texts]
 
 
-@dataclass(frozen=True)
-class Role:
+class Role(Struct, frozen=True):
     """`handoff` and `plumbing` look like tools, and are steps only for rules that name them.
 
     With no kind, the span only looks like what a later dialect would make of it.
@@ -58,8 +56,7 @@ class Role:
     """A node that frameworks also make for their own ends, so it is no sign of a graph."""
 
 
-@dataclass(frozen=True)
-class Journal:
+class Journal(Struct, frozen=True):
     """Steps that are span events. Attempts with one parent share a journal, so a step may end in a later one."""
 
     attempt: Marks
@@ -69,8 +66,7 @@ class Journal:
     """A number on each end, which rises in the order in which the steps began."""
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     """Each list of sources is tried in order."""
 
     name: str

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct, field
 
 from tracekit.frames import has_any, hashed, left_join
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
@@ -36,8 +36,7 @@ class MessagesNeededError(Exception):
     """Messages are most of an input's bytes, so they are read only after this says that calls may be in them."""
 
 
-@dataclass(eq=False)
-class _ModelCall:
+class _ModelCall(Struct, eq=False):
     row: int
     trace: str
     conversation: str | None

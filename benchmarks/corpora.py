@@ -37,6 +37,13 @@ class Corpora:
         truth = _made(path, "make_shape.py", name, path, size)
         return Corpus(path, str(rules), truth.pop("runs"), truth, {})
 
+    def export(self, case: str, megabytes: int) -> tuple[Corpus, int]:
+        """With its size in bytes."""
+        path = self.folder / f"{case}-{megabytes}"
+        truth = _made(path, "make_export.py", case, path, megabytes)
+        runs, size = truth.pop("runs"), truth.pop("bytes")
+        return Corpus(path, str(HERE / "readers.yaml"), runs, truth, {}), size
+
 
 def milliseconds_in(answer: dict[str, int]) -> dict[str, int]:
     return {key.removeprefix("ms_in_"): total for key, total in answer.items() if key.startswith("ms_in_") and total}

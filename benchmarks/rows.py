@@ -19,6 +19,8 @@ class Row(NamedTuple):
     must_megabytes: int | None = None
     aim_megabytes: int | None = None
     must_seconds: float | None = None
+    sizes: tuple[int, int] | None = None
+    """The bytes that each command reads, if the ratio is of CPU time for a byte."""
 
 
 def _against_sql(kind: str, must: float, aim: float, corpora: Corpora) -> list[Row]:
@@ -84,6 +86,15 @@ def _shape(name: str, work: str, sizes: tuple[int, int], corpora: Corpora) -> li
     return [Row(work.format(f"{large:,}"), lint(corpora.shape(name, large)), smaller, bound)]
 
 
+def _readers(corpora: Corpora) -> list[Row]:
+    from make_export import CASES
+
+    otlp = corpora.traffic("otlp")
+    beside, its_size = lint(otlp, "OTLP lines"), otlp.path.stat().st_size
+    made = {case: corpora.export(case, 100) for case in CASES}
+    return [Row(f"lint, {case}", lint(own), beside, 3, sizes=(size, its_size)) for case, (own, size) in made.items()]
+
+
 def _policy(corpora: Corpora) -> list[Row]:
     full = corpora.shape("retail", 5000, "tau-retail")
     unmet = {"missing-prerequisite": full.findings["missing-prerequisite"]}
@@ -140,6 +151,7 @@ ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "fan-out": partial(_shape, "fan-out", "a fan-out of {}", (10_000, 100_000)),
     "nested": partial(_shape, "nested", "spans nested {} deep", (10_000, 100_000)),
     "prompts": partial(_shape, "prompts", "{} spans with 100 KB prompts", (400, 4_000)),
+    "readers": _readers,
     "policy": _policy,
     "looking-back": _looking_back,
     "long-message": _long_message,

@@ -1,7 +1,7 @@
 """Time tracekit beside the alternatives, on corpora with planted faults, and print a Markdown table.
 
 Each command's answer is first held against the planted truth. Times are of the whole process, but for the guard's.
-The exit status is 1 if an answer is wrong or a row misses what it must reach. All the corpora together take 7 GB.
+The exit status is 1 if an answer is wrong or a row misses what it must reach. All the corpora together take 8 GB.
 """
 
 import argparse
@@ -44,13 +44,16 @@ def verdict(row: Row, ratio: float, ours: Figures) -> str:
 
 
 def cells(row: Row, ours: Figures, theirs: Figures) -> list[str]:
-    ratio = ours.seconds / theirs.seconds
+    ratio, work, beside = ours.seconds / theirs.seconds, row.work, row.beside.label
+    if row.sizes:
+        speed, its_speed = (size / 1e6 / each.cpu_seconds for size, each in zip(row.sizes, (ours, theirs), strict=True))
+        ratio, work, beside = its_speed / speed, f"{work}: {speed:.0f} MB/CPU s", f"{beside}: {its_speed:.0f} MB/CPU s"
     return [
-        row.work,
+        work,
         duration(ours.seconds),
         f"{ours.cpu_seconds:.2f} s",
         f"{ours.megabytes:.0f} MB",
-        row.beside.label,
+        beside,
         duration(theirs.seconds),
         f"{theirs.megabytes:.0f} MB",
         f"{ratio:.2f}",

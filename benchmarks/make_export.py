@@ -83,7 +83,7 @@ def otlp_group() -> Record:
 def jaeger() -> Export:
     own = spans(lambda row, start, length: {
         "traceID": TRACE, "spanID": row["SpanId"], "operationName": row["SpanName"],
-        "references": [{"refType": "CHILD_OF", "traceID": TRACE, "spanID": row["ParentSpanId"]}][: len(row["ParentSpanId"])],
+        "references": [{"refType": "CHILD_OF", "traceID": TRACE, "spanID": up}] if (up := row["ParentSpanId"]) else [],
         "startTime": start, "duration": length,
         "tags": [{"key": key, "type": "string", "value": value} for key, value in row["SpanAttributes"].items()],
         "logs": [], "processID": "p1", "warnings": None,

@@ -55,6 +55,7 @@ _ESCAPE = re.compile(rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)
 _CONTINUATION = re.compile(rb"[ \t]+\S|[,\]}]")
 _LONE_BRACE = re.compile(rb'\n\{\r?\n\s+"')
 _HEAD_BYTES = 1 << 16
+_SEARCH_BYTES = 64  # A search takes time for each byte of what it looks for.
 _GAP = re.compile(r"[\s,]*")
 
 
@@ -78,7 +79,10 @@ class Json(msgspec.Struct, eq=False, dict=True):
 
     def member(self, key: str) -> "Json":
         data = bytes(self.members[key])
-        return Json(data, self.line + self.data.count(b"\n", 0, self.data.find(data)))
+        start = self.data.find(data[:_SEARCH_BYTES])
+        if not self.data.startswith(data, start):
+            start = self.data.find(data, start)
+        return Json(data, self.line + self.data.count(b"\n", 0, start))
 
     def each(self, *keys: str) -> Iterator["Json"]:
         """The elements of this list, or of the lists under these keys."""
@@ -86,21 +90,27 @@ class Json(msgspec.Struct, eq=False, dict=True):
             if key in self.members:
                 yield from self.member(key).each()
         if self.is_list and not keys:
-            line, position, one_line = self.line, 1, b"\n" not in self.data
+            line, counted, position, one_line = self.line, 0, 1, b"\n" not in self.data
             for data in map(bytes, _elements(self.data)):
-                start = position if one_line else self.data.find(data, position)
-                line += self.data.count(b"\n", position, start)
+                if not one_line:
+                    # Only spaces and a comma lie between two elements.
+                    start = self.data.find(data[0], position)
+                    line += self.data.count(b"\n", counted, start)
+                    counted, position = start, start + len(data)
                 yield Json(data, line)
-                line, position = line + data.count(b"\n"), start + len(data)
 
 
 def opens_record(line: bytes) -> bool:
     return _OPENING.match(line) is not None
 
 
+def _as_utf8(data: bytes) -> bytes:
+    return data if data.isascii() else decode_text(data).encode()
+
+
 def relaxed(data: bytes) -> bytes:
     """Strict JSON for what programs really write: NaN, half an emoji, or text that is not UTF-8."""
-    data = decode_text(data).encode()
+    data = _as_utf8(data)
     if b"NaN" in data or b"Infinity" in data:
         data = _NOT_A_NUMBER.sub(lambda found: found[1] or b"null", data)
     if b"\\ud" in data or b"\\uD" in data:
@@ -139,8 +149,9 @@ def split_lines(data: bytes) -> Iterator[bytes]:
 
 def spread_values(data: bytes) -> Iterator[Json | Fault | Skipped]:
     """The values of a file in which they run over several lines, perhaps with other text between them."""
-    data = relaxed(data)
-    if is_json(body := data.lstrip()):
+    data = _as_utf8(data)
+    if is_json(data) or is_json(data := relaxed(data)):
+        body = data.lstrip()
         yield Json(body, 1 + data.count(b"\n", 0, len(data) - len(body)))
     else:
         yield from salvage(data.decode().replace("\ufeff", ""), 1)

@@ -41,7 +41,7 @@ def _at(value: Json, path: str) -> Any:
     for key in path.split("."):
         if key not in value.members:
             return None
-        value = value.member(key)
+        value = Json(bytes(value.members[key]), value.line)  # Its own line is not needed, and is slow to find.
     return value.value
 
 

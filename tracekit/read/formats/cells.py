@@ -2,7 +2,6 @@
 
 import ast
 import re
-from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -21,11 +20,26 @@ _BEYOND_MICROSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
 def structure(cell: Any) -> Any:
     """The list or object that a cell spells, as JSON or as Python and ClickHouse print one. Other cells stay."""
     if isinstance(cell, str) and cell.startswith(("{", "[")):
-        with suppress(*BROKEN):
-            return decode_json(relaxed(cell.encode(errors="replace")))
-        with suppress(*BROKEN, SyntaxError, TypeError, MemoryError):
-            return ast.literal_eval(cell)
+        for read in (decode_json, _plain_literal, _relaxed_json, ast.literal_eval):
+            try:
+                return read(cell)
+            except (*BROKEN, SyntaxError, TypeError, MemoryError):
+                pass
     return cell
+
+
+def _plain_literal(cell: str) -> Any:
+    """With no escape and no double quote, Python's spelling is nearly JSON, which is read many times as fast."""
+    if '"' in cell or "\\" in cell:
+        raise ValueError
+    parts = cell.split("'")
+    outside = "'".join(parts[::2]).replace("None", "null").replace("True", "true").replace("False", "false")
+    parts[::2] = outside.split("'")
+    return decode_json('"'.join(parts))
+
+
+def _relaxed_json(cell: str) -> Any:
+    return decode_json(relaxed(cell.encode(errors="replace")))
 
 
 def list_in(cell: Any) -> list[Any]:
@@ -53,6 +67,8 @@ def _unwrapped(value: Any) -> Any:
 
 def time_in(cell: Any) -> int:
     """A date with a time, JavaScript's pair of seconds and nanoseconds, or a count whose unit follows from its size."""
+    if type(cell) is int and cell >= 10**18:
+        return nanoseconds(cell)
     if isinstance(cell, list):
         return nanoseconds(int(cell[0]) * 10**9 + sum(map(int, cell[1:2])))
     text = cell.isoformat() if isinstance(cell, datetime) else str(cell).removesuffix(" UTC")
@@ -62,9 +78,10 @@ def time_in(cell: Any) -> int:
         if unit > 1 or number == int(number):
             return nanoseconds(int(number * unit))
     else:
-        with suppress(ValueError):
+        try:
             rest = _BEYOND_MICROSECONDS.search(text)
             return nanoseconds(text) + (int(rest[1].ljust(3, "0")) if rest else 0)
-        if (time := parse_times(pl.Series([text])).item()) is not None:
-            return int(time)
+        except ValueError:
+            if (time := parse_times(pl.Series([text])).item()) is not None:
+                return int(time)
     raise ValueError(f"`{clipped(text, 30)}` is no clear time; write it as ISO 8601")

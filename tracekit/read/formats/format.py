@@ -11,6 +11,7 @@ from tracekit.read.projection import Projection
 Record = Mapping[str, Any]
 # What reading a record of the wrong shape raises.
 SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+_NOTHING = Json(b"null", 0)
 
 
 class Format(NamedTuple):
@@ -63,8 +64,7 @@ def has_no_state(keys: Collection[str]) -> bool:
 
 def first_in(value: Json, key: str, word: bytes = b"") -> Json:
     """The first element of the list under the key. The list is not decoded unless the word occurs in the value."""
-    nothing = Json(b"null", value.line)
-    return next(value.each(key), nothing) if key in value.members and word in value.data else nothing
+    return next(value.each(key), _NOTHING) if key in value.members and word in value.data else _NOTHING
 
 
 def any_of(record: Record, *keys: str) -> Any:

@@ -1,7 +1,6 @@
 """Langfuse: a trace downloaded from its UI, a trace from its API, or observations in a list or one to a line."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from typing import Any
 
 from tracekit.read.documents import BROKEN, Json, decode_json
@@ -107,15 +106,18 @@ def _usage(record: Record) -> dict[str, Any]:
 
 def _decoded(value: Any) -> Any:
     """Exports hold JSON as text, and sometimes that text as JSON again."""
-    with suppress(*BROKEN):
-        for _ in range(2):
-            if isinstance(value, str) and value.startswith(("{", "[", '"')):
-                value = decode_json(value)
+    for _ in range(2):
+        if not isinstance(value, str) or not value.startswith(("{", "[", '"')):
+            break
+        try:
+            value = decode_json(value)
+        except BROKEN:
+            break
     return value
 
 
 def _mapping(value: Any) -> dict[str, Any]:
-    value = structure(_decoded(value))
+    value = structure(_decoded(value)) if isinstance(value, str) else value
     return dict(value) if isinstance(value, dict) else {}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from tracekit.read.documents import Json
+from tracekit.read.documents import Json, decode_json
 from tracekit.read.formats.cells import list_in, mapping_in, structure
 from tracekit.read.formats.format import Format, Record, RowFormat, any_of, item_or_fault
 from tracekit.read.formats.span_rows import row_span
@@ -30,7 +30,7 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
     if "info" not in value.members:
         return _read_row(value.value, value.line, projection)
     spans = [(each.value, each.line) for each in value.member("data").each("spans")]
-    return _trace(value.value["info"], spans, value.line, projection)
+    return _trace(decode_json(value.members["info"]), spans, value.line, projection)
 
 
 def _read_row(row: Record, line: int, projection: Projection) -> Iterator[Item]:

@@ -1,7 +1,7 @@
 """The columns of a table with one span in each row, as tracing stores and warehouses name them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -90,6 +90,8 @@ _UNIT_OF = {plain_name(name + word): unit for name in _LENGTHS for word, unit in
 class Layout(NamedTuple):
     columns: Mapping[str, list[str]]
     """The columns that may hold each field."""
+    fields: Sequence[tuple[str, str]]
+    """Each of those columns with its field, the preferred ones last."""
     attributes: Mapping[str, str]
     """Each other column, with the attribute that it holds."""
     resource: Mapping[str, str]
@@ -125,4 +127,5 @@ def layout_of(names: tuple[str, ...]) -> Layout:
             attributes[name] = name
     usual = next((unit for name, unit in _UNIT_BESIDE.items() if name in names), None)
     units = {name: _UNIT_OF.get(plain_name(name), usual) for name in columns.get("duration", ())}
-    return Layout(columns, attributes, resource, units)
+    fields = [(name, field) for field, held_in in columns.items() for name in reversed(held_in)]
+    return Layout(columns, fields, attributes, resource, units)

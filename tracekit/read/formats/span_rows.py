@@ -1,7 +1,7 @@
 """Any table with one span in each row, such as Phoenix's data frame or the Collector's table in ClickHouse."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 from functools import lru_cache
 from typing import Any
@@ -17,7 +17,9 @@ from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 
 _NOT_SPANS = ("span_event", "link", "pending_span")
-_FAILED = ("failure", "failed", "errored")
+_FAILED = ("failure", "failed", "errored", "2.0")
+_EMPTY = (None, "")
+_NO_LIST: tuple[object, ...] = (None, [], "[]")
 _NO = ("false", "0", "0.0", "none", "null", "{}", "[]")
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")  # Before three digits it may separate thousands.
 _SUFFIXES = {"ns": 1, "us": 1000, "µs": 1000, "ms": MILLISECOND, "s": SECOND}
@@ -46,7 +48,9 @@ def _read_row(row: Record, line: int, projection: Projection) -> Iterator[Item]:
     yield item_or_fault("span", line, row_span, row, line, projection)
 
 
-def _ungrouped(row: Record, prefix: str = "") -> dict[str, Any]:
+def _ungrouped(row: Record, prefix: str = "") -> Record:
+    if not prefix and GROUPS.isdisjoint(row):
+        return row
     cells: dict[str, Any] = {}
     for key, cell in row.items():
         if (name := prefix + key) in GROUPS and isinstance(held := structure(cell), dict):
@@ -58,39 +62,65 @@ def _ungrouped(row: Record, prefix: str = "") -> dict[str, Any]:
 
 class _Row:
     def __init__(self, row: Record) -> None:
-        self.cells = _ungrouped(row)
-        self.layout: Layout = layout_of(tuple(self.cells))
+        self.cells = cells = _ungrouped(row)
+        self.layout: Layout = layout_of(tuple(cells))
+        self.first = {field: cell for name, field in self.layout.fields if (cell := cells[name]) not in _EMPTY}
+        """The value of each field that has one."""
 
-    def filled(self, field: str) -> list[str]:
-        return [name for name in self.layout.columns.get(field, ()) if self.cells[name] not in (None, "")]
+    def filled(self, field: str) -> Sequence[str]:
+        if field not in self.first:
+            return ()
+        return [name for name in self.layout.columns[field] if self.cells[name] not in _EMPTY]
 
-    def all(self, field: str) -> list[Any]:
-        return [self.cells[name] for name in self.filled(field)]
+    def all(self, field: str) -> Iterator[Any]:
+        return map(self.cells.__getitem__, self.filled(field))
 
-    def get(self, field: str) -> Any:
-        return next(iter(self.all(field)), None)
+
+class _WantedKeys:
+    """Which attributes to look at. Some stores allow no dot in a name, or change its letter case."""
+
+    def __init__(self, keys: Collection[str], prefixes: Collection[str], dotted: Collection[str]) -> None:
+        self.respelled = {plain_name(key): key for key in sorted(dotted) if "." in key and not key.endswith("*")}
+        names, starts = list(map(plain_name, (*keys, *prefixes))), tuple(map(plain_name, prefixes))
+
+        @lru_cache(maxsize=4096)
+        def may_hold(key: object) -> bool:
+            """Whether it, or something that it holds, may be wanted."""
+            plain = plain_name(str(key))
+            return plain.startswith(starts) or any(name.startswith(plain) for name in names)
+
+        self.may_hold = may_hold
+
+
+@lru_cache(maxsize=8)
+def _wanted_keys(projection: Projection) -> tuple[_WantedKeys, _WantedKeys]:
+    """Those of a span, and those of its resource."""
+    prefixes = ("",) if projection.every_attribute else projection.prefixes
+    known, named = projection.attributes, projection.named
+    return _WantedKeys(known | named, prefixes, known), _WantedKeys(named, (), known)
 
 
 def row_span(record: Record, line: int, projection: Projection) -> Span | Skipped | Fault:
     row = _Row(record)
-    if row.get("kind") in _NOT_SPANS:
-        return Skipped("row", f"of the kind {row.get('kind')}")
+    first, (own, inherited) = row.first, _wanted_keys(projection)
+    if first.get("kind") in _NOT_SPANS:
+        return Skipped("row", f"of the kind {first['kind']}")
     for field, noun in (("trace", "trace id"), ("id", "id"), ("start", "start time")):
-        if row.get(field) is None:
+        if field not in first:
             return Fault(f"this span has no {noun}", line)
-    start, events = time_in(row.get("start")), _events(row)
+    start, events, links = time_in(first["start"]), _events(first), _linked_traces(first)
     message = any_of(row.cells, "status_message", "StatusMessage", "status.message", "status.description")
-    status = as_attributes(events, row.get("status"), message, _linked_traces(row))
+    status = as_attributes(events, first.get("status"), message, links) if events or message or links else {}
     return Span(
-        trace=span_id(row.get("trace"), 32),
-        id=span_id(row.get("id"), 16),
-        parent=span_id(row.get("parent"), 16),
-        name=str(row.get("name") or ""),
+        trace=span_id(first["trace"], 32),
+        id=span_id(first["id"], 16),
+        parent=span_id(first.get("parent"), 16),
+        name=str(first.get("name") or ""),
         start=start,
         end=_end(row, start),
         failed=_has_failed(row),
-        attributes=_attributes(row, "attributes", row.layout.attributes, projection) | status,
-        resource=_attributes(row, "resource", row.layout.resource, projection),
+        attributes=_attributes(row, "attributes", row.layout.attributes, own) | status,
+        resource=_attributes(row, "resource", row.layout.resource, inherited),
         events=events,
         line=line,
     )
@@ -106,8 +136,8 @@ def span_id(value: object, digits: int) -> str:
 
 
 def _end(row: _Row, start: int) -> int | None:
-    if row.filled("end"):
-        return time_in(row.get("end"))
+    if "end" in row.first:
+        return time_in(row.first["end"])
     if not (names := row.filled("duration")):
         return None
     length, unit = row.cells[names[0]], row.layout.units[names[0]]
@@ -122,44 +152,41 @@ def _end(row: _Row, start: int) -> int | None:
 
 
 def _has_failed(row: _Row) -> bool:
-    return (
-        any(is_error(status) or str(status).lower() in (*_FAILED, "2.0") for status in row.all("status"))
-        or any(str(error).lower() not in _NO for error in row.all("error"))
-        or any(str(success).lower() in _NO for success in row.all("success"))
-    )
+    for status in row.all("status"):
+        if is_error(status) or str(status).lower() in _FAILED:
+            return True
+    if "error" in row.first and any(str(error).lower() not in _NO for error in row.all("error")):
+        return True
+    return "success" in row.first and any(str(success).lower() in _NO for success in row.all("success"))
 
 
-def _attributes(row: _Row, field: str, columns: Record, projection: Projection) -> dict[str, Any]:
+def _attributes(row: _Row, field: str, columns: Record, wanted: _WantedKeys) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for column, key in columns.items():
-        cell = row.cells[column]
-        if isinstance(cell, str) and cell.startswith(("{'", "[{")):
-            cell = structure(cell)
-        if cell != "":
-            _flatten(key, cell, found)
+        if (cell := row.cells[column]) is not None and wanted.may_hold(key) and cell != "":
+            _flatten(key, structure(cell) if isinstance(cell, str) and cell.startswith(("{'", "[{")) else cell, found)
     for column in row.filled(field):
         held = structure(row.cells[column])
         if column.lower() in ("tags", "labels") and not _is_map(held):
             found[column] = held
             continue
-        for key, value in mapping_in(held).items():
-            _flatten(key, value, found)
-    known = _by_plain_name(projection.attributes)
-    return {known[plain]: found[key] for key in found if (plain := plain_name(key)) in known} | found
+        for key in filter(wanted.may_hold, held := mapping_in(held)):
+            _flatten(key, held[key], found)
+    known = wanted.respelled
+    return (
+        {known[plain]: found[key] for key in found if (plain := plain_name(key)) in known} | found if found else found
+    )
 
 
 def _is_map(held: object) -> bool:
     return isinstance(held, dict) or (isinstance(held, list) and not any(isinstance(each, str) for each in held))
 
 
-@lru_cache(maxsize=8)
-def _by_plain_name(keys: frozenset[str]) -> dict[str, str]:
-    """Some stores allow no dot in a name, or change its letter case."""
-    return {plain_name(key): key for key in sorted(keys) if "." in key and not key.endswith("*")}
-
-
 def _flatten(key: str, value: Any, found: dict[str, Any], in_list: bool = False) -> None:
     """Stores nest dotted keys, so each part gets its dotted key again. An object may be one value too, and stays."""
+    if type(value) is str:
+        found[key] = value
+        return
     if isinstance(value, dict):
         for inner, each in value.items():
             _flatten(f"{key}.{inner}", each, found, in_list)
@@ -173,8 +200,10 @@ def _flatten(key: str, value: Any, found: dict[str, Any], in_list: bool = False)
         found[key] = value
 
 
-def _events(row: _Row) -> list[SpanEvent]:
+def _events(row: Record) -> list[SpanEvent]:
     """A list of objects, or one list for each of their fields."""
+    if _are_empty(row, ("events", "event_names", "event_times", "event_attributes")):
+        return []
     events = [camel_keys(structure(each)) for each in list_in(row.get("events"))]
     names = list_in(row.get("event_names"))
     times, attributes = (
@@ -184,10 +213,16 @@ def _events(row: _Row) -> list[SpanEvent]:
     return list(map(span_event, events))
 
 
-def _linked_traces(row: _Row) -> list[str]:
+def _linked_traces(row: Record) -> list[str]:
+    if _are_empty(row, ("links", "link_traces")):
+        return []
     links = [each for each in map(structure, list_in(row.get("links"))) if isinstance(each, dict)]
     traces = [any_of(each.get("context") or each, "trace_id", "traceId", "TraceId") for each in links]
     return [span_id(each, 32) for each in (*traces, *list_in(row.get("link_traces")))]
+
+
+def _are_empty(row: Record, fields: tuple[str, ...]) -> bool:
+    return all(map(_NO_LIST.__contains__, map(row.get, fields)))
 
 
 def span_event(event: Record) -> SpanEvent:

@@ -41,16 +41,17 @@ def _read(value: Json, _projection: Projection) -> Iterator[Item]:
         if "observations" not in entry.members:
             yield item_or_fault("observation", entry.line, _span, entry.value, {}, entry.line)
             continue
-        trace = decode_json(entry.members["trace"]) if "trace" in entry.members else entry.value
+        trace = camel_keys((decode_json(entry.members["trace"]) if "trace" in entry.members else entry.value) or {})
+        trace["metadata"] = _mapping(trace.get("metadata"))
         observations = list(entry.each("observations"))
         if not observations:
             yield Skipped("trace", "with no observations")
         for each in observations:
-            yield item_or_fault("observation", each.line, _span, each.value, trace or {}, each.line)
+            yield item_or_fault("observation", each.line, _span, each.value, trace, each.line)
 
 
 def _span(observation: Record, trace: Record, line: int) -> Span:
-    record, trace = camel_keys(observation), camel_keys(trace)
+    record = camel_keys(observation)
     metadata = _mapping(record.get("metadata"))
     recorded, resource = (_mapping(metadata.pop(key, None)) for key in ("attributes", "resourceAttributes"))
     role = _ROLES.get(record["type"])
@@ -75,7 +76,7 @@ def _span(observation: Record, trace: Record, line: int) -> Span:
         end=start if record["type"] == "EVENT" else time_in(record.get("endTime") or 0),
         failed=record.get("level") == "ERROR",
         attributes={key: value for key, value in attributes.items() if value is not None} | recorded,
-        resource=_mapping(trace.get("metadata")) | resource,
+        resource=trace.get("metadata", {}) | resource,
         line=line,
     )
 

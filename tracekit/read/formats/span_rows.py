@@ -77,19 +77,32 @@ class _Row:
 
 
 class _WantedKeys:
-    """Which attributes to look at. Some stores allow no dot in a name, or change its letter case."""
+    """The attributes to keep. Some stores allow no dot in a name, or change its letter case."""
 
-    def __init__(self, keys: Collection[str], prefixes: Collection[str], dotted: Collection[str]) -> None:
-        self.respelled = {plain_name(key): key for key in sorted(dotted) if "." in key and not key.endswith("*")}
-        names, starts = list(map(plain_name, (*keys, *prefixes))), tuple(map(plain_name, prefixes))
+    def __init__(self, keys: Collection[str], prefixes: Collection[str], known: Collection[str]) -> None:
+        self._known = {plain_name(key): key for key in sorted(known) if "." in key and not key.endswith("*")}
+        self._names, self._prefixes = list(map(plain_name, (*keys, *prefixes))), tuple(map(plain_name, prefixes))
+        self.may_hold = lru_cache(maxsize=4096)(self._may_hold)
 
-        @lru_cache(maxsize=4096)
-        def may_hold(key: object) -> bool:
-            """Whether it, or something that it holds, may be wanted."""
-            plain = plain_name(str(key))
-            return plain.startswith(starts) or any(name.startswith(plain) for name in names)
+    def _may_hold(self, key: str) -> bool:
+        """Whether the attribute, or one inside it, may be wanted."""
+        plain = plain_name(key)
+        return plain.startswith(self._prefixes) or any(name.startswith(plain) for name in self._names)
 
-        self.may_hold = may_hold
+    def flatten(self, key: str, value: Any, found: dict[str, Any], in_list: bool = False) -> None:
+        """Stores nest dotted keys, so each part gets its dotted key again. An object may be one value too, and stays."""
+        if isinstance(value, dict) or (isinstance(value, list) and value and isinstance(value[0], dict)):
+            is_list = isinstance(value, list)
+            for inner, each in enumerate(value) if is_list else value.items():
+                if self.may_hold(path := f"{key}.{inner}"):
+                    self.flatten(path, each, found, in_list or is_list)
+            if not in_list:
+                found[key] = value
+        elif value is not None:
+            found[key] = int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
+
+    def respelled(self, found: dict[str, Any]) -> dict[str, Any]:
+        return {known: found[key] for key in found if (known := self._known.get(plain_name(key)))} | found
 
 
 @lru_cache(maxsize=8)
@@ -164,40 +177,20 @@ def _attributes(row: _Row, field: str, columns: Record, wanted: _WantedKeys) -> 
     found: dict[str, Any] = {}
     for column, key in columns.items():
         if (cell := row.cells[column]) is not None and wanted.may_hold(key) and cell != "":
-            _flatten(key, structure(cell) if isinstance(cell, str) and cell.startswith(("{'", "[{")) else cell, found)
+            is_spelled = isinstance(cell, str) and cell.startswith(("{'", "[{"))
+            wanted.flatten(key, structure(cell) if is_spelled else cell, found)
     for column in row.filled(field):
         held = structure(row.cells[column])
         if column.lower() in ("tags", "labels") and not _is_map(held):
             found[column] = held
             continue
         for key in filter(wanted.may_hold, held := mapping_in(held)):
-            _flatten(key, held[key], found)
-    known = wanted.respelled
-    return (
-        {known[plain]: found[key] for key in found if (plain := plain_name(key)) in known} | found if found else found
-    )
+            wanted.flatten(key, held[key], found)
+    return found and wanted.respelled(found)
 
 
 def _is_map(held: object) -> bool:
     return isinstance(held, dict) or (isinstance(held, list) and not any(isinstance(each, str) for each in held))
-
-
-def _flatten(key: str, value: Any, found: dict[str, Any], in_list: bool = False) -> None:
-    """Stores nest dotted keys, so each part gets its dotted key again. An object may be one value too, and stays."""
-    if type(value) is str:
-        found[key] = value
-        return
-    if isinstance(value, dict):
-        for inner, each in value.items():
-            _flatten(f"{key}.{inner}", each, found, in_list)
-    elif isinstance(value, list) and value and isinstance(value[0], dict):
-        for position, each in enumerate(value):
-            _flatten(f"{key}.{position}", each, found, in_list=True)
-    elif value is not None:
-        found[key] = int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
-        return
-    if value is not None and not in_list:
-        found[key] = value
 
 
 def _events(row: Record) -> list[SpanEvent]:

@@ -8,6 +8,8 @@ import pytest
 
 import tracekit
 from tests.support.cases import EPOCH, RECORDINGS, figures, found, trail
+from tracekit.read.documents import Json
+from tracekit.read.formats.cells import structure
 
 SKIPPED = "verify_identity pull_credit run_risk_rules issue_decision"
 # Each span's id, parent, name, first second, and whether it failed. All last 250 ms.
@@ -160,3 +162,23 @@ def test_a_row_that_cannot_be_read_is_a_finding(damage, words, tmp_path):
     findings = tracekit.load(held_in("csv", rows, tmp_path)).findings
     assert findings.select("check", "line").rows() == [("unreadable-record", 3)]
     assert words in findings["message"][0]
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        {"None": None, "True or False": [True, False, 1.5, ""]},
+        [{"it's": 'a "word"'}],
+        {"path": "a\\b\n"},
+        {1: ("a", "b")},
+    ],
+)
+def test_a_cell_may_be_spelled_as_python_prints_it(held):
+    assert structure(repr(held)) == held
+
+
+def test_members_and_elements_that_begin_alike_keep_their_own_lines():
+    first, second = (json.dumps(["x" * 100, end]) for end in "ab")
+    document = Json(f'{{"a": {first},\n"b": {second},\n"c": [\n1,\n[\n1],\n\n1]}}'.encode(), 1)
+    assert document.member("b").line == 2
+    assert [each.line for each in document.each("c")] == [4, 5, 8]

@@ -90,7 +90,7 @@ class _WantedKeys:
         return plain.startswith(self._prefixes) or any(name.startswith(plain) for name in self._names)
 
     def flatten(self, key: str, value: Any, found: dict[str, Any], in_list: bool = False) -> None:
-        """Stores nest dotted keys, so each part gets its dotted key again. An object may be one value too, and stays."""
+        """Stores nest dotted keys, so each part gets its dotted key again. An object also stays whole."""
         if isinstance(value, dict) or (isinstance(value, list) and value and isinstance(value[0], dict)):
             is_list = isinstance(value, list)
             for inner, each in enumerate(value) if is_list else value.items():

@@ -92,10 +92,9 @@ class _WantedKeys:
     def flatten(self, key: str, value: Any, found: dict[str, Any], in_list: bool = False) -> None:
         """Stores nest dotted keys, so each part gets its dotted key again. An object also stays whole."""
         if isinstance(value, dict) or (isinstance(value, list) and value and isinstance(value[0], dict)):
-            is_list = isinstance(value, list)
-            for inner, each in enumerate(value) if is_list else value.items():
+            for inner, each in enumerate(value) if isinstance(value, list) else value.items():
                 if self.may_hold(path := f"{key}.{inner}"):
-                    self.flatten(path, each, found, in_list or is_list)
+                    self.flatten(path, each, found, in_list or isinstance(value, list))
             if not in_list:
                 found[key] = value
         elif value is not None:

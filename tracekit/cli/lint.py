@@ -81,7 +81,7 @@ def lint(
     from tracekit.results.baseline import Baseline
 
     accepted = Baseline.load(baseline) if baseline else None
-    results = request.check(machines=machines, advice=True)
+    results = request.check(machines=machines, advice=True, tokens=False)
     if write_baseline:
         results.require_enough_runs()
         accepted = Baseline.of(results.findings)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tracekit.checks.limits import COST, TOKENS
 from tracekit.checks.registry import data_paths
-from tracekit.conditions.names import HEARD
+from tracekit.conditions.names import ARGS_GAP, HEARD, PAYLOADS, is_of
 from tracekit.execute.options import OutputNeeds
 from tracekit.execute.spill import all_columns, without_empty_columns
 from tracekit.execute.threads import prefetch
@@ -16,6 +17,7 @@ from tracekit.frames import has_any
 from tracekit.read.batches import Batch, Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import CONVERTED, RECORDED
+from tracekit.read.formats.transcripts.spans import MODEL_CALL
 from tracekit.read.inputs import Inputs
 from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
@@ -116,6 +118,25 @@ def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projectio
         named=roots([*source_fields(data), *optional_line_keys(data), *(path for _, path in fields)]),
         state_keys=roots(states),
         message_events=message_events(data, needs.calls),
+        model_calls=needs.tokens
+        or needs.calls
+        or any(path.partition(".")[0] not in (*PAYLOADS, ARGS_GAP) for path in data)
+        or any(_may_judge_model_calls(each) for rules in machines for each in rules.family),
+    )
+
+
+def _may_judge_model_calls(rules: Machine) -> bool:
+    """Whether a transcript's model calls can be steps, or their tokens matter."""
+    level = rules.trace.level or rules.trace.hinted_level
+    if may_be_loop(rules) or (rules.keys.limits.get(TOKENS), rules.keys.limits.get(COST)) != (None, None):
+        return True
+    if level or not rules.states:
+        return level != "tools"
+    state = rules.state_named(MODEL_CALL)
+    return (state is not None and rules.profile(state).declared) or any(
+        condition.holds(*(MODEL_CALL if name == "name" else None for name in condition.names))
+        or not all(name == "name" or is_of("args", [name]) for name in condition.names)
+        for condition in rules.matches.values()
     )
 
 

@@ -31,6 +31,7 @@ _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])i?b?|b)\s*", re.IGNORECASE)
 class OutputNeeds(Struct, frozen=True):
     """What an output needs beyond what the rules do."""
 
+    tokens: bool = True
     cost: bool = False
     by: tuple[str, ...] = ()
     """The fields that split the runs into groups."""

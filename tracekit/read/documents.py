@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from decimal import Context, Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import msgspec
@@ -35,6 +35,7 @@ def exact_float(text: str) -> float:
     return long
 
 
+@cache
 def object_decoder(shape: type) -> Callable[[bytes], Any]:
     """With a struct as the shape, the keys that it does not name are checked but never decoded."""
     return msgspec.json.Decoder(shape, float_hook=exact_float).decode

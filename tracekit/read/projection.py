@@ -38,6 +38,8 @@ class Projection(Struct, frozen=True, dict=True):
     message_events: frozenset[str] = frozenset()
     """The names of the span events and log records that hold messages, if those are wanted."""
     every_attribute: bool = False
+    model_calls: bool = True
+    """If not, a transcript with tool calls gives only those and its agents: no words, and no tokens."""
 
     @cached_property
     def prefixes(self) -> tuple[str, ...]:

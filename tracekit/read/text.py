@@ -14,6 +14,7 @@ from tracekit.read.documents import (
     Json,
     is_json,
     is_spread,
+    object_decoder,
     opens_record,
     relaxed,
     salvage,
@@ -54,7 +55,7 @@ class TextReader:
             return self._values(spread_values(joined(block.data for block in blocks)))
         if log := _log_format(first):
             self._formats[log.name] = None
-            return _read_log(log, blocks)
+            return _read_log(log, blocks, self._projection)
         return self.by_line(blocks)
 
     def by_line(self, blocks: Iterator[Block]) -> Iterator[Item]:
@@ -193,9 +194,9 @@ def _log_format(block: Block) -> Log | None:
     return None
 
 
-def _read_log(log: Log, blocks: Iterator[Block]) -> Iterator[Item]:
+def _read_log(log: Log, blocks: Iterator[Block], projection: Projection) -> Iterator[Item]:
     others: list[Item] = []
-    last_line = 0
+    last_line, decode = 0, object_decoder(log.shape(projection))
 
     def records() -> Iterator[Json]:
         nonlocal last_line
@@ -203,7 +204,7 @@ def _read_log(log: Log, blocks: Iterator[Block]) -> Iterator[Item]:
             for last_line, line in enumerate(map(bytes.strip, io.BytesIO(block.data)), block.line):
                 value = Json(line, last_line)
                 try:
-                    value.value = log.decode(line)
+                    value.value = decode(line)
                 except BROKEN:
                     pass
                 else:
@@ -215,11 +216,11 @@ def _read_log(log: Log, blocks: Iterator[Block]) -> Iterator[Item]:
                     elif each.is_list or not is_json(each.data):
                         others.append(Fault("this line is no record of the log", last_line))
                     else:
-                        each.value = log.decode(each.data)
+                        each.value = decode(each.data)
                         yield each
 
     try:
-        yield from log.read(records())
+        yield from log.read(records(), projection)
     except SHAPE_ERRORS as error:
         yield Fault(shape_fault("record", error, last_line).cause + ", and the log was not read beyond it", last_line)
     yield from others

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tracekit.read.documents import Json, object_decoder
+from tracekit.read.documents import Json
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.items import Fault, Item
 from tracekit.read.projection import Projection
@@ -38,10 +38,10 @@ class Log(NamedTuple):
     name: str
     claims: Callable[[Json], bool]
     """Asked of the file's first lines; one is enough."""
-    read: Callable[[Iterator[Json]], Iterator[Item]]
+    read: Callable[[Iterator[Json], Projection], Iterator[Item]]
     """Gets every line that is a JSON object."""
-    decode: Callable[[bytes], Any] = object_decoder(dict)
-    """Gives each line's `value`. It must take any object."""
+    shape: Callable[[Projection], type] = lambda _: dict
+    """The type that each line's `value` is decoded as. It must take any object."""
 
 
 def item_or_fault(noun: str, line: int | None, read: Callable[..., Item], *arguments: Any) -> Item:

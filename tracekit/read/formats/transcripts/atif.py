@@ -11,7 +11,6 @@ from tracekit.read.formats.transcripts.transcript import (
     Agent,
     ToolCall,
     Transcript,
-    needs_offers,
     plain_values,
 )
 from tracekit.read.items import Item
@@ -26,8 +25,9 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
     record = value.value
     # The trajectories of one session share its id.
     run = "/".join(str(record[key]) for key in ("session_id", "trajectory_id") if record.get(key))
-    transcript = Transcript(run or f"#{value.line}", plain_values(record.get("extra")) | plain_values(record))
-    transcript.reads_offers = needs_offers(projection)
+    transcript = Transcript(
+        run or f"#{value.line}", projection, plain_values(record.get("extra")) | plain_values(record)
+    )
     # Harbor numbers the session's id in each continuation.
     session = re.sub(r"-cont-\d+$", "", str(record.get("session_id")))
     transcript.facts |= {

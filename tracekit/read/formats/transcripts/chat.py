@@ -9,7 +9,7 @@ from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Log, Record, any_of
 from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, text_of, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, needs_offers, plain_values, start_run
+from tracekit.read.formats.transcripts.transcript import Agent, plain_values, start_run
 from tracekit.read.items import Event, Item
 from tracekit.read.projection import Projection
 
@@ -69,9 +69,10 @@ def _conversation(value: Json, place: int | str, projection: Projection) -> Iter
         return
     name = any_of(record, *_IDS, "id")
     facts = {key: each for key, each in record.items() if key not in (*_LISTS, "tools", "system", "usage", "choices")}
-    agent = start_run(f"#{place}-{name}" if name else f"#{place}", value, plain_values(record.get("metadata")) | facts)
+    agent = start_run(
+        f"#{place}-{name}" if name else f"#{place}", value, projection, plain_values(record.get("metadata")) | facts
+    )
     transcript = agent.transcript
-    transcript.reads_offers = needs_offers(projection)
     agent.offer(any_of(record, "tools", "functions"))
     agent.model = record.get("model")
     with suppress(*SHAPE_ERRORS):
@@ -98,12 +99,12 @@ def _claims_line(value: Json) -> bool:
     return value.members.keys() <= _OF_MESSAGES and _is_message(value)
 
 
-def _read_lines(lines: Iterator[Json]) -> Iterator[Item]:
+def _read_lines(lines: Iterator[Json], projection: Projection) -> Iterator[Item]:
     agents: dict[str, Agent] = {}
     for line in lines:
         run = str(any_of(line.value, *_IDS) or "")
         if run not in agents:
-            agents[run] = start_run(run and f"#{run}", line)
+            agents[run] = start_run(run and f"#{run}", line, projection)
         agents[run].transcript.read_record("message", line, read_message, agents[run])
     for agent in agents.values():
         yield from spans_of(agent.transcript)

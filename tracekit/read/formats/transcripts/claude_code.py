@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from tracekit.read.documents import Json, object_decoder
+from tracekit.read.documents import Json
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import SHAPE_ERRORS, Log, Record, any_of, shape_fault
-from tracekit.read.formats.transcripts.messages import read_reply, read_user, text_of
+from tracekit.read.formats.transcripts.messages import MessageOfCalls, read_reply, read_user, text_of
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Limit, ToolCall, Transcript
 from tracekit.read.items import Item
+from tracekit.read.projection import Projection
 from tracekit.values import as_text, encode, value_at
 
 _FACTS = ("cwd", "git_branch", "version")
@@ -79,6 +80,10 @@ class _Entry(msgspec.Struct, rename="camel", gc=False):
     exit_code: Any = msgspec.field(name="exit_code", default="0")
 
 
+class _EntryOfCalls(_Entry):
+    message: MessageOfCalls = msgspec.UNSET
+
+
 def _claims(value: Json) -> bool:
     keys = value.members.keys()
     if {"type", "sessionId", "parentUuid"} <= keys or {"type", "message", "parent_tool_use_id"} <= keys:
@@ -88,14 +93,14 @@ def _claims(value: Json) -> bool:
     return STATE_KEYS.isdisjoint(keys) and {"role", "content"} <= value.member("message").members.keys()
 
 
-def _read(lines: Iterator[Json]) -> Iterator[Item]:
+def _read(lines: Iterator[Json], projection: Projection) -> Iterator[Item]:
     sessions: dict[str, _ClaudeSession] = {}
     run = ""
     for line in lines:
         record: _Entry = line.value
         run = str(record.session_id or record.streamed_session_id or run)
         if (session := sessions.get(run)) is None:
-            session = sessions[run] = _ClaudeSession(run)
+            session = sessions[run] = _ClaudeSession(run, projection)
         try:
             session.transcript.move_to(line, record.timestamp)
             session.read(record)
@@ -106,8 +111,8 @@ def _read(lines: Iterator[Json]) -> Iterator[Item]:
 
 
 class _ClaudeSession:
-    def __init__(self, run: str) -> None:
-        self.transcript = Transcript(run)
+    def __init__(self, run: str, projection: Projection) -> None:
+        self.transcript = Transcript(run, projection)
         self._agents: dict[str, Agent] = {}
         self._chains: dict[str, str] = {}
         self._linked: set[str] = set()
@@ -253,4 +258,4 @@ def _parent_span_id(agent_id: object) -> str:
     return xxh3_64_hexdigest(encode(f"started:{agent_id}"))
 
 
-LOG = Log("Claude Code", _claims, _read, object_decoder(_Entry))
+LOG = Log("Claude Code", _claims, _read, lambda projection: _Entry if projection.model_calls else _EntryOfCalls)

@@ -10,6 +10,7 @@ from tracekit.read.formats.transcripts.messages import read_message, read_user, 
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Limit, ToolCall, start_run
 from tracekit.read.items import Item
+from tracekit.read.projection import Projection
 from tracekit.values import as_text, value_at
 
 _TYPES = (b'"session_meta"', b'"response_item"', b'"turn_context"')
@@ -36,7 +37,7 @@ def _claims(value: Json) -> bool:
     return "payload" in value.members and bytes(value.members.get("type", b"")) in _TYPES
 
 
-def _read(lines: Iterator[Json]) -> Iterator[Item]:
+def _read(lines: Iterator[Json], projection: Projection) -> Iterator[Item]:
     session = None
     for line in lines:
         payload = line.value.get("payload")
@@ -44,14 +45,14 @@ def _read(lines: Iterator[Json]) -> Iterator[Item]:
         # A forked session repeats its parent's header right after its own.
         if session is None or (run and str(run) != session.transcript.run and session.agent.replies):
             yield from session.spans() if session else ()
-            session = _CodexSession(str(run or ""), line)
+            session = _CodexSession(str(run or ""), line, projection)
         session.transcript.read_record("record", line, session.read)
     yield from session.spans() if session else ()
 
 
 class _CodexSession:
-    def __init__(self, run: str, first: Json) -> None:
-        self.agent = start_run(run, first, time=first.value.get("timestamp"))
+    def __init__(self, run: str, first: Json, projection: Projection) -> None:
+        self.agent = start_run(run, first, projection, time=first.value.get("timestamp"))
         self.transcript = self.agent.transcript
         self._total: Record | None = None
         self._scripts = Scripts(self.agent)

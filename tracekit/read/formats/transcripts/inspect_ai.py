@@ -12,7 +12,6 @@ from tracekit.read.formats.transcripts.transcript import (
     Agent,
     Limit,
     Reply,
-    needs_offers,
     plain_values,
     start_run,
 )
@@ -68,8 +67,9 @@ class _Sample:
         record = self._record
         self._group(self._value)
         began = next((each.value.get("timestamp") for each in self._inside[None]), None)
-        agent = start_run(f"#task{record['id']}-trial{record.get('epoch', 1)}", self._value, self._facts(), began)
-        agent.transcript.reads_offers = needs_offers(projection)
+        agent = start_run(
+            f"#task{record['id']}-trial{record.get('epoch', 1)}", self._value, projection, self._facts(), began
+        )
         agent.model = self._about.get("model")
         if any(each.value["event"] == "model" for each in self._inside[None]):
             self._events(agent, self._inside[None])

@@ -1,6 +1,9 @@
 """One message in OpenAI's or Anthropic's spelling, or one item of the Responses API."""
 
 import re
+from typing import Any, TypedDict
+
+import msgspec
 
 from tracekit.read.formats.format import Record
 from tracekit.read.formats.transcripts.transcript import Agent, Reply
@@ -21,6 +24,33 @@ _INJECTED = re.compile(
     r"|\A# Context from my IDE setup:.*## My request for Codex:",
     re.DOTALL,
 )
+
+
+class _Block(TypedDict, total=False):
+    type: Any
+    text: Any
+    id: Any
+    name: Any
+    input: Any
+    arguments: Any
+    tool_use_id: Any
+    content: Any
+    is_error: Any
+
+
+_Plain = str | int | float | bool | None
+
+
+class _Message(TypedDict, total=False):
+    id: Any
+    model: Any
+    content: _Block | list[_Block | list[Any] | _Plain] | _Plain
+    tool_calls: Any
+    function_call: Any
+
+
+MessageOfCalls = _Message | list[Any] | _Plain | msgspec.UnsetType
+"""A message decoded for its calls and results alone, without its thinking and its usage. Any JSON value fits."""
 
 
 def read_message(agent: Agent, message: Record) -> None:
@@ -78,14 +108,12 @@ def _read_result(agent: Agent, block: Record, failed: bool = False) -> None:
 
 
 def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
-    reply.model = message.get("model") or reply.model
-    reply.usage |= usage_of(message.get("usage") or {}, message.get("cost"))
-    reply.stop_reason = message.get("stop_reason") or message.get("stopReason")
     content, has_server_result = message.get("content"), False
-    if isinstance(content, str):
-        reply.texts.append(content)
-    if isinstance(refusal := message.get("refusal"), str):
-        reply.texts.append(refusal)
+    if agent.transcript.reads_replies:
+        reply.model = message.get("model") or reply.model
+        reply.usage |= usage_of(message.get("usage") or {}, message.get("cost"))
+        reply.stop_reason = message.get("stop_reason") or message.get("stopReason")
+        reply.texts += [text for text in (content, message.get("refusal")) if isinstance(text, str)]
     for block in _blocks(content):
         kind = block.get("type") or ""
         if kind.endswith("_tool_result"):

@@ -8,6 +8,7 @@ from tracekit.read.formats.transcripts.messages import read_reply, read_user, re
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Reply, ToolCall, start_run
 from tracekit.read.items import Item
+from tracekit.read.projection import Projection
 
 _USAGE = {
     "input": "input_tokens",
@@ -25,14 +26,14 @@ def _claims(value: Json) -> bool:
     return kind == b'"message"' and "stopReason" in Json(bytes(value.members.get("message", b"")), 0).members
 
 
-def _read(lines: Iterator[Json]) -> Iterator[Item]:
+def _read(lines: Iterator[Json], projection: Projection) -> Iterator[Item]:
     agent, is_fork = None, False
     for line in lines:
         header = line.value if line.value.get("type") == "session" else {}
         if agent is None or header:
             yield from spans_of(agent.transcript) if agent else ()
             # The header's time can be later than the first messages'.
-            agent = start_run(str(header.get("id") or ""), line, {"cwd": header.get("cwd")})
+            agent = start_run(str(header.get("id") or ""), line, projection, {"cwd": header.get("cwd")})
             is_fork = bool(header.get("parentSession") or header.get("branchedFrom"))
         if not header:
             agent.transcript.read_record("record", line, _entry, agent, is_fork)

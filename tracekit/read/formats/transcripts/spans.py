@@ -10,6 +10,7 @@ from tracekit.read.formats.transcripts.transcript import STRAY_RESULT, Agent, Ma
 from tracekit.read.items import Item, Skipped, Span, SpanRows
 from tracekit.values import encode, value_at
 
+MODEL_CALL = "chat"
 _TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
 # An id is a record's key, one of these, and a count. It is all hex, since other ids take time to normalise.
 _AGENT, _MODEL, _TOOL = "abc"
@@ -54,6 +55,7 @@ class _Spans:
         self._timed = len({mark.time for mark in self._marks} - {None}) > 1
         self._times = _times(self._marks, self._timed)
         self._shows_results = _shows_results(transcript)
+        self._with_models = transcript.reads_replies or not self._shows_results
         self._uses: dict[str, int] = {}
         self._call_ids: dict[ToolCall, str] = {}
 
@@ -61,32 +63,12 @@ class _Spans:
         """Adds the rows of what it did, and returns its own span."""
         transcript, mark = self._transcript, self._marks[agent.start]
         root = self._numbered(mark.key + _AGENT)
-        for reply in agent.side_calls:
-            self._add_model(reply, root, self._history(reply, reply.usage), None, None, None, None, None)
-        user_text = holder = None
-        for reply, following in zip_longest(agent.replies, agent.replies[1:]):
-            # A text may be long, so one span holds it and the others name that span.
-            prompt, text = (holder, None) if reply.user_text is user_text else (None, reply.user_text)
-            asked = [(call.id, call.args) for call in reply.calls]
-            model = self._add_model(
-                reply,
-                root,
-                self._history(reply, reply.running_total or reply.usage, reply.texts, asked),
-                prompt,
-                text,
-                "\n".join(filter(str.strip, reply.texts)),
-                None if agent.unanswered else reply.stop_reason,
-                _lost(reply, following, self._shows_results) if agent.pending else [],
-            )
-            if reply.user_text is not user_text:
-                user_text, holder = reply.user_text, model
-            for call in reply.calls:
-                if call.replaced:
-                    transcript.skip("script", "whose calls are the steps")
-                elif call.answered:
-                    self._add_tool(call, reply, root, model, holder, model if len(reply.calls) > 1 else None)
-                for inner in call.inner:
-                    self._add_tool(inner, reply, root, model, holder, None)
+        if self._with_models:
+            self._add_replies(agent, root)
+        else:
+            for reply in agent.replies:
+                if reply.calls:
+                    self._add_calls(reply, root, self._numbered(self._marks[reply.first].key + _MODEL), None)
         if agent.pending:
             transcript.skip("tool call", "with no result, so not known to have run", len(agent.pending))
         is_main, last_failed = agent.parent is None, bool(agent.replies) and agent.replies[-1].failed
@@ -106,6 +88,37 @@ class _Spans:
             line=mark.line,
         )
 
+    def _add_replies(self, agent: Agent, root: str) -> None:
+        for reply in agent.side_calls:
+            self._add_model(reply, root, self._history(reply, reply.usage), None, None, None, None, None)
+        user_text = holder = None
+        for reply, following in zip_longest(agent.replies, agent.replies[1:]):
+            # A text may be long, so one span holds it and the others name that span.
+            prompt, text = (holder, None) if reply.user_text is user_text else (None, reply.user_text)
+            asked = [(call.id, call.args) for call in reply.calls]
+            model = self._add_model(
+                reply,
+                root,
+                self._history(reply, reply.running_total or reply.usage, reply.texts, asked),
+                prompt,
+                text,
+                "\n".join(filter(str.strip, reply.texts)),
+                None if agent.unanswered else reply.stop_reason,
+                _lost(reply, following, self._shows_results) if agent.pending else [],
+            )
+            if reply.user_text is not user_text:
+                user_text, holder = reply.user_text, model
+            self._add_calls(reply, root, model, holder)
+
+    def _add_calls(self, reply: Reply, root: str, model: str, holder: str | None) -> None:
+        for call in reply.calls:
+            if call.replaced:
+                self._transcript.skip("script", "whose calls are the steps")
+            elif call.answered:
+                self._add_tool(call, reply, root, model, holder, model if len(reply.calls) > 1 else None)
+            for inner in call.inner:
+                self._add_tool(inner, reply, root, model, holder, None)
+
     def _add_model(
         self,
         reply: Reply,
@@ -121,7 +134,7 @@ class _Spans:
         own = self._numbered(mark.key + _MODEL)
         asked = reply.calls[0].name if reply.calls and not reply.cancelled else None
         self.models.rows.append((
-            self._transcript.run, own, root, "chat", times[reply.start], times[reply.end], self._timed,
+            self._transcript.run, own, root, MODEL_CALL, times[reply.start], times[reply.end], self._timed,
             reply.failed, mark.line,
             "model", history, history and reply.copied, prompt,
             text, said, stop_reason, lost,

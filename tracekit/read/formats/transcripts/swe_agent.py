@@ -38,13 +38,13 @@ _TIMED_OUT = re.compile(r"The last command <command>.*</command> timed out", re.
 _SUBMITS = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT")
 
 
-def _start(value: Json, task: object) -> Agent:
+def _start(value: Json, projection: Projection, task: object) -> Agent:
     record = value.value if value.members else {}
     info = record.get("info") or {}
     facts = plain_values(info) | plain_values(record) | {"task_id": task}
     if isinstance(resolved := facts.get("resolved"), bool):
         facts.setdefault("reward", float(resolved))
-    agent = start_run(f"#{value.line}-{task}" if task else f"#{value.line}", value, facts)
+    agent = start_run(f"#{value.line}-{task}" if task else f"#{value.line}", value, projection, facts)
     status = str(info.get("exit_status") or "submitted")
     agent.transcript.limit = next((limit for word, limit in _LIMITS.items() if word in status), None)
     agent.transcript.ended = bool(info.get("exit_status"))
@@ -62,7 +62,7 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
         raise TypeError("its trajectory is not a list")
     config, environment = record.get("replay_config"), record.get("environment")
     task = record.get("instance_id") or value_at(config, ["problem_statement", "id"])
-    agent = _start(value, task or (None if environment in ("main", "swe_main") else environment))
+    agent = _start(value, projection, task or (None if environment in ("main", "swe_main") else environment))
     agent.model = as_text(value_at(config, ["agent", "model", "name"]))
     # Only the totals are recorded.
     stats = (record.get("info") or {}).get("model_stats") or {}
@@ -111,7 +111,7 @@ def _read_mini(value: Json, projection: Projection) -> Iterator[Item]:
     record = value.value if value.members else {}
     if record and not isinstance(record["messages"], list):
         raise TypeError("its messages are not a list")
-    agent, info = _start(value, record.get("instance_id")), record.get("info") or {}
+    agent, info = _start(value, projection, record.get("instance_id")), record.get("info") or {}
     agent.model = as_text(value_at(info, ["config", "model", "model_name"]))
     for each in value.each(*(["messages"] if record else [])):
         agent.transcript.read_record("message", each, _mini_message, agent, each)

@@ -34,21 +34,23 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
     names: Counter[str] = Counter()
     for each in value.each("simulations") if is_set else [value]:
         try:
-            transcript = _simulation(each, as_text(model), policy, names)
+            transcript = _simulation(each, as_text(model), policy, names, projection)
         except SHAPE_ERRORS as error:
             yield shape_fault("simulation", error, each.line)
         else:
             yield from spans_of(transcript)
 
 
-def _simulation(value: Json, model: str | None, policy: object, names: Counter[str]) -> Transcript:
+def _simulation(
+    value: Json, model: str | None, policy: object, names: Counter[str], projection: Projection
+) -> Transcript:
     record = value.value
     if not isinstance(record["traj" if "traj" in record else "messages"], list):
         raise TypeError("its messages are not a list")
     name = f"#task{record['task_id']}" + (f"-trial{record['trial']}" if record.get("trial") is not None else "")
     names[name] += 1
     facts = plain_values(record) | plain_values(record.get("reward_info"))
-    agent = start_run(name if names[name] == 1 else f"{name}-{names[name]}", value, facts)
+    agent = start_run(name if names[name] == 1 else f"{name}-{names[name]}", value, projection, facts)
     agent.model = model
     ending = str(record.get("termination_reason")).lower()
     agent.transcript.limit, agent.transcript.failed = _LIMITS.get(ending), ending.endswith("_error")

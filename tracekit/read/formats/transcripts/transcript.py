@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -14,7 +15,8 @@ from tracekit.read.projection import Projection
 from tracekit.read.times import nanoseconds
 from tracekit.tool_definitions import Offer, offer_of
 
-_EARLIEST = 10**18  # 2001. What lies before it is a placeholder.
+_EARLIEST, _LATEST = 10**18, 4 * 10**18  # 2001 and 2096. What lies outside is a placeholder.
+_from_iso = datetime.fromisoformat
 STRAY_RESULT = ("tool result", "with no call before it")
 
 Limit = Literal["steps", "tokens", "cost", "errors", "time", "other"]
@@ -88,7 +90,7 @@ class Reply(msgspec.Struct, eq=False):
 class Transcript:
     """One run, as far as one file holds it."""
 
-    def __init__(self, run: str, facts: Record | None = None) -> None:
+    def __init__(self, run: str, projection: Projection, facts: Record | None = None) -> None:
         self.run = run
         self.facts = dict(facts or {})
         self.agents: list[Agent] = []
@@ -98,7 +100,9 @@ class Transcript:
         self.failed = False
         self.limit: Limit | None = None
         """The limit that ended it."""
-        self.reads_offers = False
+        self.reads_offers = "tracekit.schema" in projection.attributes
+        self.reads_replies = projection.model_calls
+        """If not, a reader may leave out all of a reply but its calls."""
         self.ended = False
         """The log says how it ended."""
         self.now = Mark(None, 0, "")
@@ -249,13 +253,9 @@ class Agent:
         return reply
 
 
-def needs_offers(projection: Projection) -> bool:
-    return "tracekit.schema" in projection.attributes
-
-
-def start_run(run: str, first: Json, facts: Record | None = None, time: object = None) -> Agent:
+def start_run(run: str, first: Json, projection: Projection, facts: Record | None = None, time: object = None) -> Agent:
     """The main agent of a new transcript."""
-    transcript = Transcript(run, facts)
+    transcript = Transcript(run, projection, facts)
     transcript.move_to(first, time)
     return Agent(transcript)
 
@@ -263,12 +263,15 @@ def start_run(run: str, first: Json, facts: Record | None = None, time: object =
 def _time(written: object) -> int | None:
     """None for a time that cannot be read: the transcript's order does not depend on it."""
     try:
-        if not isinstance(written, str) and isinstance(written, int | float):
-            written *= next((unit for unit in (10**9, 10**6, 10**3) if written * unit < 10**19), 1)
-        time = nanoseconds(written)
+        if isinstance(written, str) and written[-1] == "Z":  # A float holds the microseconds, and is much faster.
+            time = round(_from_iso(written).timestamp() * 1e6) * 1000
+        elif isinstance(written, int | float):
+            time = nanoseconds(written * next((unit for unit in (10**9, 10**6, 10**3) if written * unit < 10**19), 1))
+        else:
+            time = nanoseconds(written)
     except SHAPE_ERRORS:
         return None
-    return time if time >= _EARLIEST else None
+    return time if _EARLIEST <= time < _LATEST else None
 
 
 def plain_values(record: object) -> dict[str, object]:

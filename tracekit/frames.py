@@ -59,7 +59,8 @@ def shared_rows(frame: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
 
 
 def text_codes(texts: pl.Series) -> pl.Series:
-    return texts.cast(pl.Categorical(pl.Categories.random())).to_physical()
+    """A number for each distinct text. As with ids, a 64-bit hash stands for it, which spares a copy of long texts."""
+    return texts.hash()
 
 
 def has_any(frame: pl.DataFrame, column: str) -> bool:

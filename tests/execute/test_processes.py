@@ -21,8 +21,8 @@ from tracekit.read.io.blocks import newlines
 def in_shares(monkeypatch):
     def told_in_shares(*given, share=2000, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(decode, "_SHARE_BYTES", share)
-            patch.setattr(decode, "_MIN_BYTES_PER_PROCESS", 1)
+            patch.setattr(decode, "SHARE_BYTES", share)
+            patch.setattr(decode, "MIN_BYTES_PER_PROCESS", 1)
             patch.setattr(pl, "thread_pool_size", lambda: 2)
             return told(*given, **options)
 

@@ -3,6 +3,7 @@
 import functools
 import shlex
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,7 @@ from tracekit.cli.terminal import note, progress_bar, restore_interrupt_handler
 from tracekit.errors import NO_RULES, TracekitError
 
 if TYPE_CHECKING:
+    from tracekit.read.io.sources import File
     from tracekit.results.results import Results
     from tracekit.rules.machine import Machine
 
@@ -85,6 +87,24 @@ class CheckRequest(Struct, frozen=True):
     execution: Mapping[str, str | None]
     """The period to check, and the resources to do it with."""
 
+    @functools.cached_property
+    def files(self) -> list["File"]:
+        from tracekit.read.io.sources import find_files
+
+        return find_files(self.traces)
+
+    def processes(self) -> AbstractContextManager[None]:
+        """Starts those that will decode a large input, so that they are ready when it is read."""
+        from tracekit.execute.sizes import usual_workers
+
+        is_usual = not (self.execution["memory"] or self.execution["engine"])
+        with suppress(TracekitError):  # It is reported when the traces are read.
+            if is_usual and (workers := usual_workers(self.files)) > 1:
+                from tracekit.execute.processes import started_early
+
+                return started_early(workers)
+        return nullcontext()
+
     def as_typed(self) -> str:
         """The traces and the flags that say how to read them, for another command line."""
         words = list(self.traces) if len(self.traces) <= _MOST_TYPED else ["TRACES"]
@@ -111,7 +131,7 @@ class CheckRequest(Struct, frozen=True):
 
         period = Period.of(self.execution["since"], self.execution["until"])
         resources = Resources.of(self.execution["memory"], self.execution["spill"], self.execution["engine"])
-        inputs = Inputs.of(self.traces)
+        inputs = Inputs(self.files)
         restore_interrupt_handler()
         with progress_bar(inputs.size) as progress:
             return check(inputs, machines, OutputNeeds(**needs), period, resources, progress)
@@ -127,7 +147,9 @@ def reads_traces(command: Command, *, required: bool = True, stored: bool = True
     def with_request(rules: tuple[str, ...] = (), traces: tuple[str, ...] = (), **options: Any) -> Any:
         trace = {name: options.pop(name) for name in _TRACE_OPTIONS}
         execution = {name: options.pop(name, None) for name in _EXECUTION_OPTIONS}
-        return command(CheckRequest(traces, rules, trace, execution), **options)
+        request = CheckRequest(traces, rules, trace, execution)
+        with request.processes():
+            return command(request, **options)
 
     paths = click.Argument(["traces"], nargs=-1, required=required, type=click.Path(allow_dash=True, readable=False))
     shared = [

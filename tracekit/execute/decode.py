@@ -11,6 +11,7 @@ from tracekit.checks.limits import COST, TOKENS
 from tracekit.checks.registry import data_paths
 from tracekit.conditions.names import ARGS_GAP, HEARD, PAYLOADS, is_of
 from tracekit.execute.options import OutputNeeds
+from tracekit.execute.sizes import MIN_BYTES_PER_PROCESS, SHARE_BYTES
 from tracekit.execute.spill import all_columns, without_empty_columns
 from tracekit.execute.threads import prefetch
 from tracekit.frames import has_any
@@ -34,8 +35,6 @@ from tracekit.steps.spans.describe import SPAN_EVENTS, attribute_keys, describe_
 from tracekit.steps.spans.messages import message_events
 
 _CONVERTED_COLUMN, _RECORD_COLUMN = "@" + CONVERTED[0], "@" + RECORDED[0]
-_SHARE_BYTES = 32 << 20
-_MIN_BYTES_PER_PROCESS = 24 << 20  # As many bytes as are decoded while one starts.
 
 
 class DecodedRows(NamedTuple):
@@ -70,12 +69,12 @@ class Decoder(NamedTuple):
     def decode(self, inputs: Inputs, workers: int, progress: _OnProgress) -> Generator[Decoded, None, None]:
         """In the order of the input, however many processes decode it."""
         size = inputs.size or 0
-        if (workers := min(workers, size // _MIN_BYTES_PER_PROCESS)) < 2:
+        if (workers := min(workers, size // MIN_BYTES_PER_PROCESS)) < 2:
             yield from self._decode_share(inputs, progress)
             return
         from tracekit.execute.processes import map_in_processes
 
-        shares = inputs.shares(size // (1 + workers * math.ceil(size / workers / _SHARE_BYTES)))
+        shares = inputs.shares(size // (1 + workers * math.ceil(size / workers / SHARE_BYTES)))
         results = map_in_processes(lambda share: list(self._decode_share(share, None)), shares, _is_small, workers)
         with closing(results):
             for share, pieces in results:
@@ -93,7 +92,7 @@ class Decoder(NamedTuple):
 
 def _is_small(share: Inputs) -> bool:
     """A file that cannot be cut may not fit in memory, and only the first process can spill."""
-    return (share.size or 0) < 3 * _SHARE_BYTES
+    return (share.size or 0) < 3 * SHARE_BYTES
 
 
 def paths_for(rules: Machine, needs: OutputNeeds) -> list[str]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from tracekit.conditions.names import HEARD, PAYLOADS, SAID
 from tracekit.errors import TracekitError
+from tracekit.execute.sizes import USUAL_MEMORY
 from tracekit.read.times import nanoseconds
 from tracekit.rules.paths import own_path
 from tracekit.rules.shapes import nanoseconds_in
@@ -22,7 +23,6 @@ from tracekit.wording import suggestion
 Progress = Callable[[str, int, int | None], None]
 """Called with a stage's name, the amount done since the last call, and the total."""
 ENGINES = ("local", "ray")
-USUAL_MEMORY = 1 << 30
 OUTSIDE, TIMELESS = "that began outside the period", "with no time to pick it by"
 """The reasons for which a period leaves a run out."""
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])i?b?|b)\s*", re.IGNORECASE)

@@ -18,6 +18,7 @@ from tracekit.execute.merge import merged
 from tracekit.execute.options import OutputNeeds, Period, Progress, Resources
 from tracekit.execute.partition import PartitionChecker, PartitionResult
 from tracekit.execute.plan import InputSummary, Plan, combined, needs_window, plan_for
+from tracekit.execute.sizes import MEMORY_PER_PROCESS
 from tracekit.execute.spelling import require_score_fields, sampled_paths
 from tracekit.execute.spill import SpillStore, TempSpillDir
 from tracekit.execute.threads import Threads
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _MAX_SHARE_BYTES = 512 << 20
-_MEMORY_PER_PROCESS = 250 << 20
 _MIN_ROWS_PER_THREAD = 200_000
 
 
@@ -129,7 +129,7 @@ class _Pipeline:
         if not self._is_local:
             loader = replace(loader, store=partial(SpillStore, self._store().folder), spills_all=True)
         if self._is_local or size is None:
-            loader = replace(loader, workers=min(pl.thread_pool_size(), loader.memory // _MEMORY_PER_PROCESS))
+            loader = replace(loader, workers=min(pl.thread_pool_size(), loader.memory // MEMORY_PER_PROCESS))
             return loader(inputs, lambda more: self._progress("reading", more, size))
         shares = list(inputs.shares(min(_MAX_SHARE_BYTES, size // (self._engine.workers * 2))))
         diagnostics = ReadDiagnostics(loader.decoder.files)

@@ -1,5 +1,6 @@
 """Decoding on every core, with loky. Python's own pools would import the main module again, or fork Polars' threads."""
 
+import gc
 import importlib
 import os
 import pickle
@@ -7,14 +8,14 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing import resource_tracker
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import loky
 
@@ -25,6 +26,36 @@ _WORKER_ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "
 _NO_PROCESS = (OSError, RuntimeError, AssertionError)  # No other process can be started, or one was killed.
 
 
+class _Pool(NamedTuple):
+    executor: loky.ProcessPoolExecutor
+    size: int
+    stack: ExitStack
+    """Closing it ends the processes."""
+
+
+_early: list[_Pool] = []
+
+
+@contextmanager
+def started_early(workers: int) -> Iterator[None]:
+    """For the next `map_in_processes`. The processes then load their modules while the caller loads its own."""
+    with ExitStack() as stack:
+        stack.callback(_early.clear)
+        with suppress(*_NO_PROCESS):
+            _early.append(_start_pool(min(workers, loky.cpu_count()) - 1, stack))
+        yield
+
+
+def _pool_of(size: int, stack: ExitStack) -> loky.ProcessPoolExecutor:
+    if _early:
+        early = _early.pop()
+        if early.size == size:
+            stack.push(early.stack)
+            return early.executor
+        early.stack.close()
+    return _start_pool(size, stack).executor
+
+
 def map_in_processes(
     work: Callable[[_Item], _Result], items: Iterable[_Item], may_send: Callable[[_Item], bool], workers: int
 ) -> Generator[tuple[_Item, _Result | None], None, None]:
@@ -32,12 +63,14 @@ def map_in_processes(
 
     The caller is one of the workers. It also gets each item that may not be sent, or that failed in another process.
     """
-    pool, futures = None, dict[int, Future[Path]]()
+    pool, futures, listed = None, dict[int, Future[Path]](), list[_Item]()
     with ExitStack() as stack:
-        with suppress(*_NO_PROCESS):
-            folder = stack.enter_context(TemporaryDirectory(prefix="tracekit-"))
-            pool = None if hasattr(sys, "frozen") else _start_pool(workers - 1, stack)
-        listed = list(items)  # The others start meanwhile.
+        for item in items:  # The others start while the rest is listed.
+            listed.append(item)
+            with suppress(*_NO_PROCESS):
+                if pool is None and len(listed) > 1 and may_send(item):
+                    folder = stack.enter_context(TemporaryDirectory(prefix="tracekit-"))
+                    pool = _pool_of(workers - 1, stack)
         offered = [position for position, item in enumerate(listed) if may_send(item)]
         del offered[: len(offered) > workers]  # The caller does one more, since it is ready first.
         unsent = [position for turn, position in enumerate(offered) if turn % workers]
@@ -62,8 +95,10 @@ def _load_result(path: Path) -> Any:
     return pickle.loads(data)
 
 
-def _start_pool(size: int, stack: ExitStack) -> loky.ProcessPoolExecutor:
+def _start_pool(size: int, stack: ExitStack) -> _Pool:
     """New processes inherit what is set here: they import nothing from the current folder, and ignore Ctrl-C."""
+    if size < 1 or hasattr(sys, "frozen"):
+        raise RuntimeError("there is no core or no interpreter for another process")
     imports = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     with ExitStack() as undo:
         for name, value in imports.items():
@@ -78,11 +113,12 @@ def _start_pool(size: int, stack: ExitStack) -> loky.ProcessPoolExecutor:
         pool = loky.ProcessPoolExecutor(size, initializer=set_up, env=_WORKER_ENVIRONMENT | imports)
         stack.callback(pool.shutdown, kill_workers=True)
         pool.submit(_load_libraries)  # The first task starts the workers.
-        return pool
+        return _Pool(pool, size, stack)
 
 
 def _load_libraries() -> None:
-    importlib.import_module("polars")
+    gc.set_threshold(200_000)  # Decoding makes many objects, and few cycles.
+    importlib.import_module("tracekit.execute.decode")
 
 
 def _set_up_worker(parent: int) -> None:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from tracekit.frames import places_of
 from tracekit.values import as_text, value_at, well_formed
 
 _INDEX = re.compile("-?[0-9]{1,9}")
@@ -57,12 +58,21 @@ def _values_at(texts: pl.Series, keys: Sequence[str]) -> pl.Series:
         found, rows = texts.clear(len(texts)), texts.is_not_null().arg_true()
     else:
         path = "".join(f"[{int(key)}]" if _INDEX.fullmatch(key) else f"['{key}']" for key in keys)
-        found = texts.str.json_path_match("$" + path)
+        found = _that_may_hold(texts, keys).str.json_path_match("$" + path)
         rows = pl.DataFrame({"text": texts, "found": found}).select(_is_doubtful(keys)).to_series().arg_true()
     if rows.is_empty():
         return found
     exact = [well_formed(as_text(value_at(text, keys))) for text in texts.gather(rows)]
     return found.scatter(rows, pl.Series(exact, dtype=pl.String))
+
+
+def _that_may_hold(texts: pl.Series, keys: Sequence[str]) -> pl.Series:
+    """Null in place of the texts that lack a key, since a search is many times faster than parsing."""
+    name = next((key for key in reversed(keys) if key.isidentifier() and key.isascii()), None)
+    if name is None:
+        return texts
+    rows = texts.str.contains(rf'"{name}"|\\u00[3-7]').arg_true()  # A letter may be written as an escape.
+    return texts.gather(rows).gather(places_of(rows, len(texts)))
 
 
 def _is_doubtful(keys: Sequence[str]) -> pl.Expr:

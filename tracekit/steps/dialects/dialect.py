@@ -149,8 +149,8 @@ class Dialect(Struct, frozen=True):
     conversation: Sequence[Source] = ()
     actor: Sequence[Source] = ()
     args: Sequence[Source] = ()
-    without_args: Sequence[Marks] = ()
-    """Calls that are known to have had no arguments."""
+    whole_args: Sequence[Marks] = ()
+    """Calls whose arguments are known to be whole, also if there were none."""
     redacted: Sequence[str] = ()
     """What is written in place of arguments that are not recorded."""
     result: Sequence[Source] = ()

@@ -69,7 +69,7 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
     fields += ["asked"] if loop else []
     fields += ["last_message"] if USER_TEXT in map(field_of, data) else []
     fields += [field for path in data for field in _DERIVED.get(path, ())]
-    marks = ["failed", "interrupted", "not_failed", "sequential", "failed_attempts", "remarks", "without_args"]
+    marks = ["failed", "interrupted", "not_failed", "sequential", "failed_attempts", "remarks", "whole_args"]
     marks += ["gave_up", "later_part", "remote", "failed_tool"]
     marks += ["asked_unnamed"] if loop or calls or LOST in data or LIMIT in data else []
     marks += ["final"] if LOST in data or LIMIT in data else []
@@ -230,8 +230,9 @@ def _usage(rows: pl.DataFrame, attributes: Attributes) -> dict[str, pl.Series]:
 
 def _data(columns: Sequence[str], path: str, attributes: Attributes) -> pl.Expr:
     if path == ARGS_GAP:
-        recorded = pl.when(pl.col("role") == "tool", ~column("args").is_in(declared("redacted"))).then(column("args"))
-        return pl.when(attributes.marked("without_args")).then(pl.lit("whole")).otherwise(completeness(recorded))
+        is_whole, is_redacted = attributes.marked("whole_args"), column("args").is_in(declared("redacted"))
+        recorded = pl.when(pl.col("role") == "tool", ~is_whole, ~is_redacted).then(column("args"))
+        return pl.when(is_whole).then(pl.lit("whole")).otherwise(completeness(recorded))
     if path == OWN_ERROR:
         result = pl.when(pl.col("role") == "tool").then(column("result"))  # A model's or a node's output is no error.
         return pl.when(pl.col("status") == "error").then(pl.coalesce(attributes.of("error_message"), result))

@@ -31,7 +31,7 @@ _MODEL_KEYS = (
 )
 _TOOL_KEYS = (
     *_SHARED_KEYS,
-    *("tracekit.args", "tracekit.without_args", "tracekit.result"),
+    *("tracekit.args", "tracekit.whole_args", "tracekit.result"),
     *("tracekit.schema", "tracekit.reply", "tracekit.batch"),
 )
 
@@ -152,10 +152,11 @@ class _Spans:
         history = self._history(reply, call.id, call.name, call.args)
         start = times[call.start if call.start > reply.end else reply.end]
         end = times[call.answered] if call.answered and not call.running else None
+        is_whole = isinstance(call.args, dict) or (call.args is None and not call.args_lost)
         self.tools.rows.append((
             self._transcript.run, own, root, call.name, start, end, self._timed, call.failed, mark.line,
             "tool", history, history and reply.copied, prompt,
-            call.args, (call.args is None and not call.args_lost) or None, call.result,
+            call.args, "true" if is_whole else None, call.result,
             call.schema, model, batch,
         ))  # fmt: skip
 

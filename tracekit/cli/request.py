@@ -80,7 +80,7 @@ def _option(name: str, metavar: str, about: str) -> click.Option:
     return click.Option([flag], metavar=metavar, help=about, multiple=name in _REPEATED, callback=_REPEATED.get(name))
 
 
-class CheckRequest(Struct, frozen=True):
+class CheckRequest(Struct, frozen=True, dict=True):
     traces: tuple[str, ...]
     rules: tuple[str, ...]
     trace: Mapping[str, object]

@@ -78,6 +78,13 @@ class Json(msgspec.Struct, eq=False, dict=True):
     def is_list(self) -> bool:
         return self.data.startswith(b"[")
 
+    def without(self, *keys: str) -> dict[str, Any]:
+        """This object, decoded but for the large members that are read one by one, or not at all."""
+        return {key: decode_json(data) for key, data in self.members.items() if key not in keys}
+
+    def has_list(self, key: str) -> bool:
+        return memoryview(self.members[key])[0] == ord("[")
+
     def member(self, key: str) -> "Json":
         data = bytes(self.members[key])
         start = self.data.find(data[:_SEARCH_BYTES])
@@ -99,6 +106,14 @@ class Json(msgspec.Struct, eq=False, dict=True):
                     line += self.data.count(b"\n", counted, start)
                     counted, position = start, start + len(data)
                 yield Json(data, line)
+
+
+class Line(msgspec.Struct, gc=False):
+    """A line of a log, decoded already. It is made much faster than a `Json`."""
+
+    data: bytes
+    line: int
+    value: Any
 
 
 def opens_record(line: bytes) -> bool:

@@ -28,6 +28,7 @@ from tracekit.store import Store, is_store
 _SMALL_BYTES = 1 << 20
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 _DATA_NAME = re.compile(r"[^.]*|.*\.(?:[ctp]sv|tab|txt|dat|log|logfmt|out|err|\d+)")
+_COMPRESSED_NAME = re.compile(r"\.(?:gz|zstd?)$")
 _NOTATIONS = (".yaml", ".yml", ".xml", ".xes", ".textproto", ".pbtxt")
 _JSON = re.compile(rb'[\[\s]*\{\s*"')
 _BINARY = re.compile(rb"[\x00-\x06\x10-\x19]")
@@ -135,7 +136,7 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Projection, formats: 
 
 
 def _uncompressed_name(file: File) -> str:
-    return re.sub(r"\.(?:gz|zstd?)$", "", os.path.basename(file.path).lower())
+    return _COMPRESSED_NAME.sub("", os.path.basename(file.path).lower())
 
 
 def _is_data(file: File) -> bool:

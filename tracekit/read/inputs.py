@@ -54,7 +54,7 @@ class Inputs:
     def size(self) -> int | None:
         """The bytes to read, unless some come through a pipe or are in memory."""
         sizes = [file.size for file in self.files if file.size is not None]
-        return sum(sizes) if len(sizes) == len(self.names) else None
+        return sum(sizes) if len(sizes) == len(self.files) and not self.objects else None
 
     def shares(self, size: int) -> Iterator["Inputs"]:
         """Files, or stretches of a large one, in their order, with about this many bytes to a share."""

@@ -12,6 +12,7 @@ import polars as pl
 from tracekit.read.documents import (
     BROKEN,
     Json,
+    Line,
     is_json,
     is_spread,
     object_decoder,
@@ -51,9 +52,10 @@ class TextReader:
 
     def read(self, first: Block, blocks: Iterator[Block]) -> Iterator[Item]:
         """`blocks` begins with `first`."""
-        if is_spread(first.data):
+        log = _log_format(first, 1)  # This spares a search of the whole file.
+        if log is None and is_spread(first.data):
             return self._values(spread_values(joined(block.data for block in blocks)))
-        if log := _log_format(first):
+        if log := log or _log_format(first):
             self._formats[log.name] = None
             return _read_log(log, blocks, self._projection)
         return self.by_line(blocks)
@@ -183,8 +185,8 @@ def format_of_lines(head: Block) -> str | None:
     return next((known.name for known in FORMATS if known.claims(first)), None)
 
 
-def _log_format(block: Block) -> Log | None:
-    for line in islice(split_lines(block.data[:_LOG_HEAD_BYTES]), _LOG_HEAD_LINES):
+def _log_format(block: Block, lines: int = _LOG_HEAD_LINES) -> Log | None:
+    for line in islice(split_lines(block.data[:_LOG_HEAD_BYTES]), lines):
         if otlp.is_plain_request(line):  # Asking each log about it would decode it a second time.
             continue
         value = Json(line.strip(), 0)
@@ -198,26 +200,25 @@ def _read_log(log: Log, blocks: Iterator[Block], projection: Projection) -> Iter
     others: list[Item] = []
     last_line, decode = 0, object_decoder(log.shape(projection))
 
-    def records() -> Iterator[Json]:
+    def records() -> Iterator[Line]:
         nonlocal last_line
         for block in blocks:
             for last_line, line in enumerate(map(bytes.strip, io.BytesIO(block.data)), block.line):
-                value = Json(line, last_line)
                 try:
-                    value.value = decode(line)
+                    value = decode(line)
                 except BROKEN:
-                    pass
+                    yield from salvaged(line)
                 else:
-                    yield value
-                    continue
-                for each in salvage(relaxed(line).decode(), last_line):
-                    if not isinstance(each, Json):
-                        others.append(each)
-                    elif each.is_list or not is_json(each.data):
-                        others.append(Fault("this line is no record of the log", last_line))
-                    else:
-                        each.value = decode(each.data)
-                        yield each
+                    yield Line(line, last_line, value)
+
+    def salvaged(line: bytes) -> Iterator[Line]:
+        for each in salvage(relaxed(line).decode(), last_line):
+            if not isinstance(each, Json):
+                others.append(each)
+            elif each.is_list or not is_json(each.data):
+                others.append(Fault("this line is no record of the log", last_line))
+            else:
+                yield Line(each.data, each.line, decode(each.data))
 
     try:
         yield from log.read(records(), projection)

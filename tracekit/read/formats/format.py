@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tracekit.read.documents import Json
+from tracekit.read.documents import Json, Line
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.items import Fault, Item
 from tracekit.read.projection import Projection
@@ -38,7 +38,7 @@ class Log(NamedTuple):
     name: str
     claims: Callable[[Json], bool]
     """Asked of the file's first lines; one is enough."""
-    read: Callable[[Iterator[Json], Projection], Iterator[Item]]
+    read: Callable[[Iterator[Line], Projection], Iterator[Item]]
     """Gets every line that is a JSON object."""
     shape: Callable[[Projection], type] = lambda _: dict
     """The type that each line's `value` is decoded as. It must take any object."""

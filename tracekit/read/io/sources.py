@@ -40,7 +40,7 @@ class File(NamedTuple):
     @property
     def name(self) -> str:
         """The path as text, with an escape for each byte that is not UTF-8."""
-        return os.fsencode(self.path).decode(errors="backslashreplace")
+        return self.path if self.path.isascii() else os.fsencode(self.path).decode(errors="backslashreplace")
 
     def open(self) -> AbstractContextManager[BinaryIO]:
         if remote.is_remote(self.path):
@@ -54,7 +54,7 @@ def find_files(arguments: Iterable[str]) -> list[File]:
     for argument in arguments:
         for file in _expand(argument):
             identity, size = (file.path, file.size) if remote.is_remote(file.path) else _identity(file.path)
-            found.setdefault(identity, file._replace(size=size))
+            found.setdefault(identity, File(file.path, file.named, size))
     return list(found.values())
 
 
@@ -103,7 +103,8 @@ def _walk(top: str) -> Iterator[str]:
         seen.add(identity)
         ignored = _IGNORED_FOLDERS + _LOG_ATTACHMENT_FOLDERS * os.path.isfile(os.path.abspath(folder) + ".jsonl")
         inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in ignored)
-        paths = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names) if not name.startswith("."))
+        prefix = os.path.normpath(os.path.join(folder, "_"))[:-1]
+        paths = (prefix + name for name in sorted(names) if not name.startswith("."))
         yield from (path for path in paths if os.path.isfile(path) or is_dangling(path))
 
 

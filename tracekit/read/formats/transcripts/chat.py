@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tracekit.read.documents import Json
+from tracekit.read.documents import Json, Line
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Log, Record, any_of
 from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, text_of, usage_of
@@ -99,7 +99,7 @@ def _claims_line(value: Json) -> bool:
     return value.members.keys() <= _OF_MESSAGES and _is_message(value)
 
 
-def _read_lines(lines: Iterator[Json], projection: Projection) -> Iterator[Item]:
+def _read_lines(lines: Iterator[Line], projection: Projection) -> Iterator[Item]:
     agents: dict[str, Agent] = {}
     for line in lines:
         run = str(any_of(line.value, *_IDS) or "")

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from tracekit.read.documents import Json
+from tracekit.read.documents import Json, Line
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import SHAPE_ERRORS, Log, Record, any_of, shape_fault
 from tracekit.read.formats.transcripts.messages import MessageOfCalls, read_reply, read_user, text_of
@@ -93,7 +93,7 @@ def _claims(value: Json) -> bool:
     return STATE_KEYS.isdisjoint(keys) and {"role", "content"} <= value.member("message").members.keys()
 
 
-def _read(lines: Iterator[Json], projection: Projection) -> Iterator[Item]:
+def _read(lines: Iterator[Line], projection: Projection) -> Iterator[Item]:
     sessions: dict[str, _ClaudeSession] = {}
     run = ""
     for line in lines:

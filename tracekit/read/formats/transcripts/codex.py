@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tracekit.read.documents import Json
+from tracekit.read.documents import Json, Line
 from tracekit.read.formats.format import Log, Record
 from tracekit.read.formats.transcripts.codex_scripts import Scripts
 from tracekit.read.formats.transcripts.messages import read_message, read_user, usage_of
@@ -37,7 +37,7 @@ def _claims(value: Json) -> bool:
     return "payload" in value.members and bytes(value.members.get("type", b"")) in _TYPES
 
 
-def _read(lines: Iterator[Json], projection: Projection) -> Iterator[Item]:
+def _read(lines: Iterator[Line], projection: Projection) -> Iterator[Item]:
     session = None
     for line in lines:
         payload = line.value.get("payload")
@@ -51,7 +51,7 @@ def _read(lines: Iterator[Json], projection: Projection) -> Iterator[Item]:
 
 
 class _CodexSession:
-    def __init__(self, run: str, first: Json, projection: Projection) -> None:
+    def __init__(self, run: str, first: Line, projection: Projection) -> None:
         self.agent = start_run(run, first, projection, time=first.value.get("timestamp"))
         self.transcript = self.agent.transcript
         self._total: Record | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracekit.read.documents import Json
+from tracekit.read.documents import Json, Line
 from tracekit.read.formats.format import Log, Record
 from tracekit.read.formats.transcripts.messages import read_reply, read_user, result_of, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
@@ -26,7 +26,7 @@ def _claims(value: Json) -> bool:
     return kind == b'"message"' and "stopReason" in Json(bytes(value.members.get("message", b"")), 0).members
 
 
-def _read(lines: Iterator[Json], projection: Projection) -> Iterator[Item]:
+def _read(lines: Iterator[Line], projection: Projection) -> Iterator[Item]:
     agent, is_fork = None, False
     for line in lines:
         header = line.value if line.value.get("type") == "session" else {}

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_hexdigest
 
 from tracekit.read.formats.transcripts.transcript import STRAY_RESULT, Agent, Mark, Reply, ToolCall, Transcript
 from tracekit.read.items import Item, Skipped, Span, SpanRows
-from tracekit.values import encode, value_at
+from tracekit.values import as_text, encode, value_at
 
 MODEL_CALL = "chat"
 _TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
@@ -149,14 +149,15 @@ class _Spans:
         mark, times = self._marks[call.asked], self._times
         numbered = self._numbered(mark.key + _TOOL)
         own = self._call_ids[call] = call.span_id or numbered
-        history = self._history(reply, call.id, call.name, call.args)
+        args = as_text(call.args)
+        history = self._history(reply, call.id, call.name, args)
         start = times[call.start if call.start > reply.end else reply.end]
         end = times[call.answered] if call.answered and not call.running else None
         is_whole = isinstance(call.args, dict) or (call.args is None and not call.args_lost)
         self.tools.rows.append((
             self._transcript.run, own, root, call.name, start, end, self._timed, call.failed, mark.line,
             "tool", history, history and reply.copied, prompt,
-            call.args, "true" if is_whole else None, call.result,
+            args, "true" if is_whole else None, call.result,
             call.schema, model, batch,
         ))  # fmt: skip
 

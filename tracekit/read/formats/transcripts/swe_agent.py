@@ -39,7 +39,7 @@ _SUBMITS = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINA
 
 
 def _start(value: Json, projection: Projection, task: object) -> Agent:
-    record = value.value if value.members else {}
+    record = value.without("trajectory", "history", "messages")
     info = record.get("info") or {}
     facts = plain_values(info) | plain_values(record) | {"task_id": task}
     if isinstance(resolved := facts.get("resolved"), bool):
@@ -57,8 +57,8 @@ def _claims(value: Json) -> bool:
 
 
 def _read(value: Json, projection: Projection) -> Iterator[Item]:
-    record = value.value
-    if not isinstance(record["trajectory"], list):
+    record = value.without("trajectory")
+    if not value.has_list("trajectory"):
         raise TypeError("its trajectory is not a list")
     config, environment = record.get("replay_config"), record.get("environment")
     task = record.get("instance_id") or value_at(config, ["problem_statement", "id"])
@@ -108,12 +108,12 @@ def _claims_mini(value: Json) -> bool:
 
 
 def _read_mini(value: Json, projection: Projection) -> Iterator[Item]:
-    record = value.value if value.members else {}
-    if record and not isinstance(record["messages"], list):
+    record = value.without("messages")
+    if value.members and not value.has_list("messages"):
         raise TypeError("its messages are not a list")
     agent, info = _start(value, projection, record.get("instance_id")), record.get("info") or {}
     agent.model = as_text(value_at(info, ["config", "model", "model_name"]))
-    for each in value.each(*(["messages"] if record else [])):
+    for each in value.each(*(["messages"] if value.members else [])):
         agent.transcript.read_record("message", each, _mini_message, agent, each)
     cost = (info.get("model_stats") or {}).get("instance_cost") or 0
     if agent.replies and (rest := cost - sum(reply.usage.get("cost", 0) for reply in agent.replies)) > 1e-9:

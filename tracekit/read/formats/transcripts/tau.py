@@ -44,8 +44,8 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
 def _simulation(
     value: Json, model: str | None, policy: object, names: Counter[str], projection: Projection
 ) -> Transcript:
-    record = value.value
-    if not isinstance(record["traj" if "traj" in record else "messages"], list):
+    record = value.without("traj", "messages", "info")
+    if not value.has_list("traj" if "traj" in value.members else "messages"):
         raise TypeError("its messages are not a list")
     name = f"#task{record['task_id']}" + (f"-trial{record['trial']}" if record.get("trial") is not None else "")
     names[name] += 1

@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from tracekit.read.documents import Json
+from tracekit.read.documents import Json, Line
 from tracekit.read.formats.format import SHAPE_ERRORS, Record, shape_fault
 from tracekit.read.items import Fault
 from tracekit.read.projection import Projection
@@ -107,7 +107,7 @@ class Transcript:
         """The log says how it ended."""
         self.now = Mark(None, 0, "")
 
-    def read_record(self, noun: str, value: Json, read: Callable[..., object], *arguments: object) -> None:
+    def read_record(self, noun: str, value: Json | Line, read: Callable[..., object], *arguments: object) -> None:
         """Calls `read(*arguments, record)`. If the record has the wrong shape, the rest of the run is kept."""
         try:
             self.move_to(value, value.value.get("timestamp"))
@@ -115,7 +115,7 @@ class Transcript:
         except SHAPE_ERRORS as error:
             self.faults.append(shape_fault(noun, error, value.line))
 
-    def move_to(self, value: Json, time: object = None) -> None:
+    def move_to(self, value: Json | Line, time: object = None) -> None:
         self.now = Mark(_time(time) if time else None, value.line, xxh3_64_hexdigest(value.data))
 
     def skip(self, noun: str, why: str, number: int = 1) -> None:
@@ -162,7 +162,9 @@ class Agent:
         """A message to the agent. `text` is None if no person wrote it."""
         self._mark()
         self._open = None
-        if text is not None and self.parent is None:
+        if text is None:
+            return
+        if self.parent is None:
             self._user_text = text
         if text and self.parent is None:
             self.unanswered.append(Message("user", text))
@@ -253,7 +255,9 @@ class Agent:
         return reply
 
 
-def start_run(run: str, first: Json, projection: Projection, facts: Record | None = None, time: object = None) -> Agent:
+def start_run(
+    run: str, first: Json | Line, projection: Projection, facts: Record | None = None, time: object = None
+) -> Agent:
     """The main agent of a new transcript."""
     transcript = Transcript(run, projection, facts)
     transcript.move_to(first, time)

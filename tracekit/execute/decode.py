@@ -31,7 +31,7 @@ from tracekit.steps.events.fields import describe_events, other_keys
 from tracekit.steps.events.record import describe_record, optional_line_keys
 from tracekit.steps.levels import may_be_loop
 from tracekit.steps.scores import score_paths
-from tracekit.steps.spans.describe import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in
+from tracekit.steps.spans.describe import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in, keys_by_span_name
 from tracekit.steps.spans.messages import message_events
 
 _CONVERTED_COLUMN, _RECORD_COLUMN = "@" + CONVERTED[0], "@" + RECORDED[0]
@@ -107,10 +107,10 @@ def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projectio
     levels = [rules.trace.level or "" for rules in machines]
     states = [path for field, path in fields if field in ("state", "to")]
     states += [level.removeprefix(ATTRIBUTE) for level in levels if level.startswith(ATTRIBUTE)]
+    loop = any(may_be_loop(each) for rules in machines for each in rules.family)
     return Projection(
-        attributes=attribute_keys(
-            data, loop=any(may_be_loop(each) for rules in machines for each in rules.family), calls=needs.calls
-        ),
+        attributes=attribute_keys(data, loop, needs.calls),
+        by_span_name=keys_by_span_name(data, loop, needs.calls),
         everything=needs.content,
         span_events=SPAN_EVENTS,
         time_keys=frozenset(path for field, path in fields if field in ("time", "end")),

@@ -50,7 +50,7 @@ def _sampled_fields(inputs: Inputs, rules: Machine) -> set[str]:
     """The keys and attributes in the input's first batch. A pipe gives none."""
     if any(file.size is None for file in inputs.files):
         return set()
-    projection = replace(projection_for([rules], OutputNeeds(content=True)), every_attribute=True)
+    projection = replace(projection_for([rules], OutputNeeds(content=True)), every_attribute=True, by_span_name=())
     return {
         path
         for batch in islice(inputs.read(projection, ReadDiagnostics(inputs.names)), 1)

@@ -40,6 +40,8 @@ class Projection(Struct, frozen=True, dict=True):
     every_attribute: bool = False
     model_calls: bool = True
     """If not, a transcript with tool calls gives only those and its agents: no words, and no tokens."""
+    by_span_name: tuple[tuple[str, str], ...] = ()
+    """An attribute that matters only on spans in whose name this regular expression is found. A reader may use it."""
 
     @cached_property
     def prefixes(self) -> tuple[str, ...]:

@@ -1,7 +1,9 @@
 """OTLP as JSON. Requests that keep to the specification are decoded by type; the rest are walked span by span."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -140,7 +142,8 @@ def span_table(
     """Decoded JSON or protobuf by column, unless a span needs a closer look. `texts` spells an attribute's values."""
     spans: list[Any] = []
     table, keys = SpanTable(), projection.span_keys
-    rows, values = table.rows, table.values
+    found: defaultdict[str, list[Any]] = defaultdict(list)  # Rows and values take turns, which saves a look-up.
+    with_more: list[int] = []
     for group in groups:
         own = [span for scope in group.scope_spans for span in scope.spans]
         inherited = (
@@ -148,29 +151,35 @@ def span_table(
         )
         for row, span in enumerate(own, len(spans)):
             # Where a key comes twice, the later value wins. A slice is the fastest way out of protobuf's lists.
-            pairs = inherited + span.attributes[:]
-            for event in span.events[:]:
-                if may_be_step(event.name, [pair.key for pair in event.attributes], projection):
-                    return None
-                pairs += (pair for pair in event.attributes if pair.key in EXCEPTION_KEYS)
+            pairs = inherited + span.attributes[:] if inherited else span.attributes[:]
+            if span.events or span.links or span.status.message:
+                with_more.append(row)
+                for event in span.events[:]:
+                    if may_be_step(event.name, [pair.key for pair in event.attributes], projection):
+                        return None
+                    pairs += (pair for pair in event.attributes if pair.key in EXCEPTION_KEYS)
             for pair in pairs:
                 if (key := pair.key) in keys:
-                    rows[key].append(row)
-                    values[key].append(pair.value)
+                    found[key].extend((row, pair.value))
         spans += own
-    values |= {key: texts(each) for key, each in values.items()}
-    for row, span in enumerate(spans):
-        if span.events or span.links or span.status.message:
-            links = (each.trace_id for each in span.links)
-            for key, text in as_attributes(span.events, span.status.code, span.status.message, links).items():
-                if key in keys:
-                    rows[key].append(row)
-                    values[key].append(text)
+    names = [span.name for span in spans]
+    for key, pattern in projection.by_span_name:
+        if key in found and key not in projection.named and not any(map(partial(_fits, pattern), set(names))):
+            del found[key]
+    for key, each in found.items():
+        table.rows[key], table.values[key] = each[::2], texts(each[1::2])
+    for row in with_more:
+        span = spans[row]
+        links = (each.trace_id for each in span.links)
+        for key, text in as_attributes(span.events, span.status.code, span.status.message, links).items():
+            if key in keys:
+                table.rows[key].append(row)
+                table.values[key].append(text)
     table.columns = {
         "trace": [span.trace_id for span in spans],
         "id": [span.span_id for span in spans],
         "parent": [span.parent_span_id for span in spans],
-        "name": [span.name for span in spans],
+        "name": names,
         "start": [span.start_time_unix_nano for span in spans],
         "end": [span.end_time_unix_nano for span in spans],
         "timed": [True] * len(spans),
@@ -179,6 +188,11 @@ def span_table(
     }
     times = [0, *table.columns["start"], *table.columns["end"]]
     return table if min(times) >= 0 and max(times) < TIME_LIMIT else None
+
+
+@lru_cache(1024)
+def _fits(pattern: str, name: str) -> bool:
+    return re.search(pattern, name) is not None
 
 
 def _texts(values: list[msgspec.Raw]) -> list[str | None]:

@@ -1,12 +1,23 @@
 """A dialect's sources and marks as expressions over a batch of spans."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from operator import attrgetter
+from typing import Any
 
+import msgspec
 import polars as pl
 
+from tracekit.frames import places_of
 from tracekit.steps.columns import column, first_text, inside
-from tracekit.steps.dialects import declared
+from tracekit.steps.dialects import DIALECTS, declared
 from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
+from tracekit.values import as_text
+
+ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
+_PLAIN = frozenset({str, int})
 
 
 class Attributes:
@@ -19,6 +30,8 @@ class Attributes:
         at = source if isinstance(source, At) else At(source)
         if any(key not in ("", SPAN_NAME) and "@" + key not in self._columns for key in (at.key, at.beside)):
             return None
+        if at == At(at.key, at.path) and at.key + at.path in self._columns:
+            return pl.col(at.key + at.path)
         text = pl.col("name") if at.key == SPAN_NAME else column(at.key)
         if at.beside:
             text = pl.when(column(at.beside).is_not_null()).then(text)
@@ -58,7 +71,7 @@ class Attributes:
 
 
 def decoded(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows with plain text in place of the texts that were written as JSON."""
+    """The rows with plain text in place of texts that were written as JSON, and with the members of small objects."""
     for prefix, marks in declared("encoded"):
         names = [name for name in rows.columns if name.startswith("@" + prefix)]
         if names and (is_encoded := Attributes(rows).holds(marks)) is not None:
@@ -71,4 +84,43 @@ def decoded(rows: pl.DataFrame) -> pl.DataFrame:
                 .alias(name)
                 for name, text in texts.items()
             )
-    return rows
+    return rows.hstack([each for key in _member_paths() if "@" + key in rows.columns for each in _members(rows, key)])
+
+
+@cache
+def _member_paths() -> dict[str, list[str]]:
+    """The attributes of which several members are read on every span, such as `$.thread_id`."""
+    amounts = [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
+    paths: defaultdict[str, set[str]] = defaultdict(set)
+    for at in [*declared(*ALWAYS_READ), *amounts]:
+        if isinstance(at, At) and at == At(at.key, at.path) and re.fullmatch(r"\$\.\w+", at.path):
+            paths[at.key].add(at.path)
+    return {key: sorted(own) for key, own in paths.items() if len(own) > 1}
+
+
+def _members(rows: pl.DataFrame, key: str) -> list[pl.Series]:
+    """Polars would parse each object again for each member."""
+    decode = _decoder(key)
+    absent = decode("{}")
+
+    def parsed(text: str) -> msgspec.Struct:
+        try:
+            return decode(text)
+        except (ValueError, RecursionError):
+            return absent
+
+    texts = rows["@" + key]
+    places = places_of(texts.is_not_null().arg_true(), len(texts))
+    objects = list(map(parsed, texts.drop_nulls().to_list()))
+    columns = []
+    for path in _member_paths()[key]:
+        values = map(attrgetter(path.removeprefix("$.")), objects)
+        plain = [each if each is None else str(each) if type(each) in _PLAIN else as_text(each) for each in values]
+        columns.append(pl.Series(key + path, plain, pl.String).gather(places))
+    return columns
+
+
+@cache
+def _decoder(key: str) -> Callable[[str], msgspec.Struct]:
+    members = [(path.removeprefix("$."), Any, None) for path in _member_paths()[key]]
+    return msgspec.json.Decoder(msgspec.defstruct("Members", members, gc=False)).decode

@@ -1,6 +1,6 @@
 """Rows of spans: what the dialects make of each span by itself."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
@@ -25,10 +25,10 @@ from tracekit.steps.activities import (
 from tracekit.steps.columns import column, first_text, inside, lookup
 from tracekit.steps.conversation import CONVERSATION, USER_TEXT, source_fields, source_paths
 from tracekit.steps.dialects import DIALECTS, declared
-from tracekit.steps.dialects.dialect import SPAN_NAME, At, Source
+from tracekit.steps.dialects.dialect import SPAN_NAME, At, Marks, Source
 from tracekit.steps.dialects.own import OWN
 from tracekit.steps.spans.arguments import argument_paths, completeness, requests_of
-from tracekit.steps.spans.attributes import Attributes, decoded
+from tracekit.steps.spans.attributes import ALWAYS_READ, Attributes, decoded
 from tracekit.steps.spans.exchanges import EXCHANGE_KEYS, exchange_columns
 from tracekit.steps.spans.journals import ENTRY
 from tracekit.steps.spans.lost import after_request
@@ -36,7 +36,6 @@ from tracekit.steps.spans.messages import LAST_USER_TEXT, has_messages, last_use
 from tracekit.steps.spans.offers import offers
 from tracekit.steps.spans.sparing import looks_doubtful
 
-_ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
 # The fields of the dialects behind each of these paths. The first has its value, where a format says it outright.
 _DERIVED = {
     LOST: ("lost", "asked", "last_message", "inputs"),
@@ -63,7 +62,31 @@ def _payloads(data: Collection[str]) -> list[str]:
 
 def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> frozenset[str]:
     """The attributes to read. Arguments, results and a model's answer are large, and left out where they can be."""
-    fields = [*_ALWAYS_READ, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
+    marks = [source for role in declared("roles") for source in role.marked_by]
+    return _keys_beyond_marks(data, loop, calls) | _keys_of(marks)
+
+
+def keys_by_span_name(data: Collection[str], loop: bool, calls: bool) -> tuple[tuple[str, str], ...]:
+    """The arguments' attributes that only mark roles, each with a pattern for the names of spans in those roles."""
+    found = []
+    for key in sorted(_keys_of(declared("args")) - _keys_beyond_marks(data, loop, calls)):
+        names = [_name_pattern(role.marked_by) for role in declared("roles") if key in _keys_of(role.marked_by)]
+        found += [(key, "|".join(dict.fromkeys(names)))] if names and all(names) else []
+    return tuple(found)
+
+
+def _name_pattern(marks: Marks) -> str:
+    parts = (source for source, expected in marks.items() if isinstance(source, At) and expected is True)
+    return next((part.pattern for part in parts if part.key == SPAN_NAME), "")
+
+
+def _keys_of(sources: Iterable[Source]) -> frozenset[str]:
+    keys = (key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source]))
+    return frozenset(keys) - {"", SPAN_NAME}
+
+
+def _keys_beyond_marks(data: Collection[str], loop: bool, calls: bool) -> frozenset[str]:
+    fields = [*ALWAYS_READ, "attempt", "retry_wait", "replayed_in", "refused", "refused_by", *_payloads(data)]
     fields += ["history", "copied", "continued_in"]
     fields += ["also_node", "response_id", "link", "follows_link"]
     fields += ["asked"] if loop else []
@@ -78,23 +101,22 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
     for journal in declared("journals"):
         sources += [*journal.attempt, *journal.begins, *journal.ends, journal.position]
     sources += [source for each in declared(*marks) for source in each]
-    sources += [source for role in declared("roles") for source in (*role.marked_by, *role.named_by)]
+    sources += [source for role in declared("roles") for source in role.named_by]
     sources += [source for dialect in DIALECTS for listed in dialect.usage.values() for source in listed]
     sources += [source for call in declared("requests") for source in call if argument_paths(data)]
     sources += [bag + path if bag.endswith(".") else bag for bag in _BAGS for path in source_fields(data)]
     sources += [source for _, marks in declared("encoded") for source in marks]
     sources += message_keys(data)
     sources += EXCHANGE_KEYS if calls else [source for each in declared("final") for source in each]
-    keys = {key for source in sources for key in ((source.key, source.beside) if isinstance(source, At) else [source])}
-    return frozenset({*keys, "actor", "event", IS_SPAN_EVENT} - {"", SPAN_NAME})
+    return _keys_of([*sources, "actor", "event", IS_SPAN_EVENT])
 
 
 def describe_spans(
     rows: pl.DataFrame, data: Collection[str], exchanges: bool = False, spared: ReadDiagnostics | None = None
 ) -> pl.DataFrame:
     """With `spared`, the messages may be left unparsed, and it is told so."""
-    attributes = Attributes(rows)
-    rows = _with_roles(decoded(rows), attributes)
+    attributes = Attributes(rows := decoded(rows))
+    rows = _with_roles(rows, attributes)
     if USER_TEXT in map(field_of, data):
         has_no_role = inside(attributes.of("last_message"), ["role"]).is_null()
         rows = rows.with_columns(last_user_texts(rows, has_no_role).alias("@" + LAST_USER_TEXT))
@@ -103,7 +125,7 @@ def describe_spans(
     asked, link = attributes.of("asked"), attributes.of("link")
     counter = attributes.of("attempt").cast(pl.Float64, strict=False)
     rows = rows.with_columns(
-        **{field: attributes.of(field) for field in _ALWAYS_READ if field not in ("actor", "call_id")},
+        **{field: attributes.of(field) for field in ALWAYS_READ if field not in ("actor", "call_id")},
         call_id=attributes.of("call_id").replace("", None),
         **{"@" + field: attributes.of(field) for field in _payloads(data)},
         **_usage(rows, attributes),
@@ -180,18 +202,23 @@ def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
     roles = [(role, test) for role in declared("roles") if (test := attributes.holds(role.marked_by)) is not None]
     which = pl.coalesce(pl.when(test).then(pl.lit(index, pl.UInt32)) for index, (_, test) in enumerate(roles))
     chosen = rows.select(which).to_series()
-    present = chosen.unique().drop_nulls()
-    names = [pl.when(chosen == index).then(attributes.first(roles[index][0].named_by)) for index in present]
+    label = rows["name"].clear(len(rows))
+    for index in chosen.unique().drop_nulls():
+        # A pattern is costly, so each source is read only for the spans that still have no label.
+        for value in map(attributes.value, roles[index][0].named_by):
+            if value is not None and len(unnamed := ((chosen == index) & label.is_null()).arg_true()):
+                own = rows[sorted({*value.meta.root_names()})][unnamed].select(value).to_series()
+                label = label.scatter(unnamed, own)
     rows = rows.with_columns(
         role=pl.Series([role.kind for role, _ in roles], dtype=ROLE).gather(chosen),
         stock=pl.Series([role.stock for role, _ in roles]).gather(chosen),
         convention=pl.Series([_CONVENTIONS[id(role)] for role, _ in roles], dtype=pl.UInt8).gather(chosen),
-        label=pl.coalesce(*names, "name"),
+        label=pl.coalesce(label, "name"),
     )
-    is_tool, label = pl.col("role") == "tool", pl.col("label")
+    is_tool = pl.col("role") == "tool"
     return rows.with_columns(
-        role=pl.when(is_tool & label.is_in(_PLUMBING)).then(pl.lit("plumbing", ROLE))
-        .when(is_tool & label.is_in(_HANDOFFS)).then(pl.lit("handoff", ROLE))
+        role=pl.when(is_tool & pl.col("label").is_in(_PLUMBING)).then(pl.lit("plumbing", ROLE))
+        .when(is_tool & pl.col("label").is_in(_HANDOFFS)).then(pl.lit("handoff", ROLE))
         .otherwise("role")
     )  # fmt: skip
 
@@ -271,7 +298,7 @@ def _user_text(message: pl.Expr) -> pl.Expr:
 
 
 def dialects_in(rows: pl.DataFrame) -> set[str]:
-    attributes = Attributes(rows)
+    attributes = Attributes(rows := decoded(rows))
     is_present = {
         dialect.name: attributes.any(
             [*(role.marked_by for role in dialect.roles), *({source: True} for source in dialect.node)]
@@ -279,4 +306,4 @@ def dialects_in(rows: pl.DataFrame) -> set[str]:
         for dialect in DIALECTS
         if dialect is not OWN
     }
-    return {name for name, seen in decoded(rows).select(**is_present).row(0, named=True).items() if seen}
+    return {name for name, seen in rows.select(**is_present).row(0, named=True).items() if seen}

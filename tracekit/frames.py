@@ -14,9 +14,14 @@ def positions(size: int) -> pl.Series:
     return pl.int_range(size, dtype=pl.UInt32, eager=True)
 
 
+def repeated(value: object, size: int, dtype: Dtype) -> pl.Series:
+    """Like indexing in place of `gather`, this runs no query, which is most of the cost for a small input."""
+    return pl.Series([value], dtype=dtype).new_from_index(0, size)
+
+
 def places_of(rows: pl.Series, size: int) -> pl.Series:
     """For each of `size` rows, its place in `rows`, or null. Gathering by it spreads a short column over a long one."""
-    return pl.Series(dtype=pl.UInt32).extend_constant(None, size).rechunk().scatter(rows, positions(len(rows)))
+    return repeated(None, size, pl.UInt32).scatter(rows, positions(len(rows)))
 
 
 def total(column: str) -> pl.Expr:
@@ -73,7 +78,7 @@ def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype,
     if len(keys) > _MAX_COMBINATIONS and (combination := _combination_codes(keys)) is not None:
         rows = combination.arg_unique()
         known = pl.Series("fact", [fact(*row) for row in keys[rows].rows()], dtype)
-        return known.gather(places_of(combination[rows], _MAX_COMBINATIONS)).gather(combination)
+        return known[places_of(combination[rows], _MAX_COMBINATIONS)][combination]
     # A join would copy a long text for each row that shares it.
     codes = keys.with_columns(text_codes(column) for column in keys if column.dtype == pl.String)
     distinct = codes.with_row_index("first row").unique(columns)

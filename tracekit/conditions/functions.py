@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from tracekit.conditions.arithmetic import calculate
 from tracekit.conditions.logs import ListView, MapView, plain
 from tracekit.conditions.names import SEEN
 from tracekit.errors import ConditionLimitError
-from tracekit.shell.commands import hides_status, runs, runs_after
-from tracekit.shell.paths import changed_paths, read_paths
 from tracekit.values import Value, as_text, canonical, equal, number, order, parsed, truth, value_at
 
 _LONGEST_TEXT = 50_000_000
@@ -187,21 +186,29 @@ OPERATORS = {
     "[key]": Function(_at, takes_views=True),
     "[*]": Function(_every, takes_views=True),
 }
+
+
+def _of_the_shell(module: str, name: str) -> Callable[..., Any]:
+    """Most rules ask nothing about commands, so their parsers are imported at the first call."""
+    imported = cache(lambda: getattr(import_module(f"tracekit.shell.{module}"), name))
+    return lambda *values: imported()(*values)
+
+
 FUNCTIONS = {
     **{
         name: Function(partial(_reduced, name), 1, None if name in ("min", "max") else 1, (), True) for name in REDUCERS
     },
     "abs": Function(lambda value: None if (amount := number(value)) is None else amount.copy_abs()),
     "coalesce": Function(lambda *values: next((each for each in values if each is not None), None), 1, None, (), True),
-    "hides_status": Function(hides_status, 1, None, _CALL),
+    "hides_status": Function(_of_the_shell("commands", "hides_status"), 1, None, _CALL),
     "length": Function(_length, takes_views=True),
     "lower": Function(_of_texts(str.lower)),
     "replace": Function(_of_texts(_replace), 3, 3),
     "round": Function(lambda value, digits=0: calculate("round", value, digits), 1, 2),
-    "runs": Function(runs, 1, None, _CALL),
-    "runs_after": Function(runs_after, 2, 2, _CALL),
+    "runs": Function(_of_the_shell("commands", "runs"), 1, None, _CALL),
+    "runs_after": Function(_of_the_shell("commands", "runs_after"), 2, 2, _CALL),
     "seen": Function(_seen, implicit=(SEEN,), takes_views=True),
     "zip": Function(_zip, 2, None),
 }
 # Names that stand for a function of the step's own values.
-DERIVED = {"changed_paths": Function(changed_paths, 0, 0, _CALL), "read_paths": Function(read_paths, 0, 0, _CALL)}
+DERIVED = {name: Function(_of_the_shell("paths", name), 0, 0, _CALL) for name in ("changed_paths", "read_paths")}

@@ -124,7 +124,7 @@ class _SpanFrame:
         self._flush()
         frame = pl.DataFrame([pl.concat(parts, rechunk=True) for parts in self._columns.values()])
         attributes = [
-            pl.concat(self._values[key], rechunk=True).gather(places_of(pl.concat(rows, rechunk=True), len(frame)))
+            pl.concat(self._values[key], rechunk=True)[places_of(pl.concat(rows, rechunk=True), len(frame))]
             for key, rows in self._rows.items()
         ]
         frame = frame.with_columns(attributes)

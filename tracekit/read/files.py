@@ -20,7 +20,6 @@ from tracekit.read.io.sources import File
 from tracekit.read.items import Fault, Item, Skipped
 from tracekit.read.likeness import prints_trace
 from tracekit.read.projection import Projection
-from tracekit.read.tables.delimited import find_header, read_delimited
 from tracekit.read.tables.frames import read_parquet
 from tracekit.read.text import TextReader
 from tracekit.store import Store, is_store
@@ -125,14 +124,16 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Projection, formats: 
         return
     lines = chain([first], lines)
     name, is_data = _uncompressed_name(file), _is_data(file)
-    may_be_table = is_data and not first.data.startswith(b"{")
-    if may_be_table and (header := find_header(first, wanted, is_table=name.endswith((".csv", ".tsv")))):
-        formats["TSV" if header.separator == "\t" else "CSV"] = None
-        yield from read_delimited(header, lines, wanted, file.name)
-    else:
-        if (is_data or name.endswith(_NOTATIONS)) and not _JSON.match(first.data) and prints_trace(first.data):
-            yield Skipped("line", "of plain text", 0, like_trace=True)
-        yield from TextReader(wanted, formats, is_data).read(first, lines)
+    if is_data and not first.data.startswith(b"{"):
+        from tracekit.read.tables.delimited import find_header, read_delimited
+
+        if header := find_header(first, wanted, is_table=name.endswith((".csv", ".tsv"))):
+            formats["TSV" if header.separator == "\t" else "CSV"] = None
+            yield from read_delimited(header, lines, wanted, file.name)
+            return
+    if (is_data or name.endswith(_NOTATIONS)) and not _JSON.match(first.data) and prints_trace(first.data):
+        yield Skipped("line", "of plain text", 0, like_trace=True)
+    yield from TextReader(wanted, formats, is_data).read(first, lines)
 
 
 def _uncompressed_name(file: File) -> str:

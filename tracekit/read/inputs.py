@@ -13,7 +13,6 @@ from tracekit.errors import TracekitError
 from tracekit.read.batches import Batch, Batcher
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.files import read_file
-from tracekit.read.formats.sdk import finished_span
 from tracekit.read.io import remote
 from tracekit.read.io.blocks import BLOCK_BYTES, Block, newlines
 from tracekit.read.io.sources import ByteRange, File, find_files, is_dangling
@@ -118,6 +117,8 @@ def _in_memory(objects: Sequence[Any], wanted: Projection) -> Iterator[Item]:
         elif isinstance(each, Mapping):
             yield from _mapping(each, number, wanted)
         elif hasattr(each, "get_span_context"):
+            from tracekit.read.formats.sdk import finished_span
+
             yield finished_span(each)
         else:
             raise TracekitError(

@@ -23,7 +23,7 @@ from tracekit.read.documents import (
     spread_values,
 )
 from tracekit.read.event_lines import block_table
-from tracekit.read.formats import FORMATS, LOGS, otlp
+from tracekit.read.formats import log_formats, otlp, value_formats
 from tracekit.read.formats.format import SHAPE_ERRORS, Log, shape_fault
 from tracekit.read.io.blocks import Block
 from tracekit.read.io.limits import joined
@@ -92,7 +92,7 @@ class TextReader:
         lines = block.data[:_BULK_BYTES].split(b"\n", 20)[:-1]
         try:
             first = [Json(line, 0) for line in lines]
-            claimed = any(each.claims(value) for value in first for each in FORMATS)
+            claimed = any(each.claims(value) for value in first for each in value_formats())
             self._keys |= {key for value in first for key in value.members if key in self._projection.event_keys}
             return not claimed and any(not self._projection.event_marks.isdisjoint(value.members) for value in first)
         except BROKEN:
@@ -128,7 +128,7 @@ class TextReader:
 
     def _value(self, value: Json) -> Iterator[Item]:
         """Raises one of `BROKEN` if the value is not JSON."""
-        for known in FORMATS:
+        for known in value_formats():
             if known.claims(value):
                 self._formats[known.name] = None
                 try:
@@ -152,7 +152,9 @@ class TextReader:
     def _unclaimed(self, value: Json) -> Iterator[Item]:
         """It may be a reply that wraps records of a known format."""
         records = records_in(value) if is_reply(value) else None
-        name = next((known.name for first in (records or [])[:1] for known in FORMATS if known.claims(first)), None)
+        name = next(
+            (known.name for first in (records or [])[:1] for known in value_formats() if known.claims(first)), None
+        )
         if records and name:
             yield from self._values(iter(records))
             yield from omissions(value, name)
@@ -182,7 +184,7 @@ def format_of_lines(head: Block) -> str | None:
     first = Json(next(split_lines(head.data)).strip(), 1)
     if not opens_record(head.data) or not is_json(first.data) or is_spread(head.data) or _log_format(head):
         return None
-    return next((known.name for known in FORMATS if known.claims(first)), None)
+    return next((known.name for known in value_formats() if known.claims(first)), None)
 
 
 def _log_format(block: Block, lines: int = _LOG_HEAD_LINES) -> Log | None:
@@ -191,7 +193,7 @@ def _log_format(block: Block, lines: int = _LOG_HEAD_LINES) -> Log | None:
             continue
         value = Json(line.strip(), 0)
         with suppress(*SHAPE_ERRORS):
-            if log := next((log for log in LOGS if value.members and log.claims(value)), None):
+            if log := next((log for log in log_formats() if value.members and log.claims(value)), None):
                 return log
     return None
 

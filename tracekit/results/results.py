@@ -59,8 +59,9 @@ class Results(Struct, frozen=True, dict=True):
             layer.findings.with_columns(file=self.file_names(layer.findings["file"]), layer=pl.lit(index, pl.UInt32))
             for index, layer in enumerate(self.repairs)
         ]
-        found.append(self._of_the_input(unreadable_record.CHECK, unreadable_record.breach, self._unreadable))
-        found.append(self._of_the_input(incomplete_input.CHECK, incomplete_input.breach, self._missing))
+        if len(self.faults):
+            found.append(self._of_the_input(unreadable_record.CHECK, unreadable_record.breach, self._unreadable))
+            found.append(self._of_the_input(incomplete_input.CHECK, incomplete_input.breach, self._missing))
         findings = pl.concat(found, how="diagonal")
         if not findings.is_empty():
             ranks = self.run_names.to_frame().with_row_index("rank")

@@ -90,9 +90,8 @@ def per_name(names: pl.Series, fact: Callable[[str], object], dtype: Dtype) -> p
     """A fact about each row's name, worked out once for each distinct name."""
     distinct = names.unique().drop_nulls()
     codes = distinct.to_physical()
-    facts = pl.Series([fact(name) for name in distinct.to_list()], dtype=dtype)
-    by_code = facts.gather(places_of(codes, max(codes.to_list(), default=0) + 1))
-    return by_code.gather(names.to_physical()).alias(names.name)
+    facts = pl.Series(names.name, [fact(name) for name in distinct.to_list()], dtype=dtype)
+    return facts[places_of(codes, max(codes.to_list(), default=0) + 1)][names.to_physical()]
 
 
 def number(text: pl.Expr) -> pl.Expr:

@@ -10,6 +10,7 @@ import polars as pl
 from tracekit.frames import places_of
 from tracekit.values import as_text, value_at, well_formed
 
+_NO_TEXT = pl.lit(None, pl.String)
 _INDEX = re.compile("-?[0-9]{1,9}")
 # Polars' JSONPath has no escapes, and takes the first element for an index before the start of a list.
 _BEYOND_JSON_PATH = re.compile(r"""^$|['"\\\x00-\x1f]|^-(?!1$)[0-9]+$""")
@@ -27,7 +28,7 @@ def first(options: Iterable[pl.Expr | None]) -> pl.Expr | None:
 
 
 def first_text(options: Iterable[pl.Expr | None]) -> pl.Expr:
-    return pl.lit(None, pl.String) if (found := first(options)) is None else found
+    return _NO_TEXT if (found := first(options)) is None else found
 
 
 def with_keys(rows: pl.DataFrame, keys: Iterable[str]) -> pl.DataFrame:

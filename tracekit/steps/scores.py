@@ -7,6 +7,13 @@ from tracekit.rules.keys import Trace
 from tracekit.rules.paths import own_path
 from tracekit.steps.activities import DATA, OWN_SCORE, OWN_TASK
 
+_UNGRADED = {
+    "score": pl.lit(None, pl.Float64),
+    "task": pl.lit(None, pl.String),
+    "passed": pl.lit(None, pl.Boolean),
+    "bad_score": pl.lit(False),
+}
+
 
 def score_paths(trace: Trace) -> list[str]:
     """Where the score and the task are: in the fields that the user named, else where the format has its own."""
@@ -24,6 +31,8 @@ def with_scores(runs: pl.DataFrame, activities: pl.DataFrame, trace: Trace) -> p
 
     `bad_score` marks a score that was recorded and is no number.
     """
+    if not any(has_any(activities, DATA + path) for path in (OWN_SCORE, OWN_TASK, *score_paths(trace))):
+        return runs.with_columns(**_UNGRADED)
     for name, *paths in zip(("score", "task"), (OWN_SCORE, OWN_TASK), score_paths(trace), strict=True):
         if path := next((path for path in paths if has_any(activities, DATA + path)), None):
             values = activities.select("run", "t1", value=pl.col(DATA + path).replace("", None)).drop_nulls()

@@ -5,11 +5,11 @@ Each doubles its reach in every round, so a depth of 10,000 takes 14 rounds.
 
 import polars as pl
 
-from tracekit.frames import positions
+from tracekit.frames import positions, repeated
 
 
 def marked(rows: pl.Series, size: int) -> pl.Series:
-    return pl.repeat(False, size, eager=True).scatter(rows.drop_nulls(), True)
+    return repeated(False, size, pl.Boolean).scatter(rows.drop_nulls() if rows.has_nulls() else rows, True)
 
 
 def without_cycles(parent: pl.Series) -> pl.Series:
@@ -18,23 +18,22 @@ def without_cycles(parent: pl.Series) -> pl.Series:
     for _ in range(len(parent).bit_length()):
         if far.null_count() == len(far):
             return parent
-        far = far.gather(far)
+        far = far[far]
     return parent.clone().scatter(far.drop_nulls(), None)
 
 
 def nearest(parent: pl.Series, among: pl.Series) -> pl.Series:
     """For each row, the position of its closest ancestor among some rows."""
-    among = among.fill_null(False)
     if not among.any():
-        return parent.clear(len(parent))
-    up = parent
-    while not (settled := among.gather(up).fill_null(True)).all():
-        up = up.zip_with(settled, up.gather(up))
+        return repeated(None, len(parent), parent.dtype).alias(parent.name)
+    up, passed_over = parent, ~among.fill_null(False) if among.has_nulls() else ~among
+    while (goes_on := passed_over[up]).any():
+        up = up[up].zip_with(goes_on, up)  # A null takes the second.
     return up
 
 
 def nearest_or_self(parent: pl.Series, among: pl.Series) -> pl.Series:
-    return positions(len(parent)).zip_with(among.fill_null(False), nearest(parent, among))
+    return positions(len(parent)).zip_with(among, nearest(parent, among))
 
 
 def holding(parent: pl.Series, held: pl.Series) -> pl.Series:
@@ -42,5 +41,5 @@ def holding(parent: pl.Series, held: pl.Series) -> pl.Series:
     holds, far = marked(parent.filter(held), len(parent)), parent
     while far.null_count() < len(far):
         holds |= marked(far.filter(holds), len(parent))
-        far = far.gather(far)
+        far = far[far]
     return holds

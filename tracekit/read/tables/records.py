@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from tracekit.read.formats import ROW_FORMATS
+from tracekit.read.formats import row_formats
 from tracekit.read.formats.format import SHAPE_ERRORS, RowFormat, shape_fault
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection
@@ -14,7 +14,7 @@ def row_format(header: Sequence[str], wanted: Projection) -> RowFormat | None:
     names = [name.strip() for name in header]
     if not wanted.state_keys.isdisjoint(names):
         return None
-    return next((known for known in ROW_FORMATS if known.claims(names)), None)
+    return next((known for known in row_formats() if known.claims(names)), None)
 
 
 def read_records(

@@ -1,5 +1,6 @@
 """What each framework's attributes mean. All dialects apply to every span; of two that answer, the first wins."""
 
+from functools import cache
 from typing import Any
 
 from tracekit.steps.dialects.dialect import Dialect
@@ -57,4 +58,9 @@ CLOSING_TOOLS = ("finish", "mark_task_complete", "transfer_to_human_agents")
 
 def declared(*fields: str) -> list[Any]:
     """The entries of all dialects in these fields."""
-    return [each for field in fields for dialect in DIALECTS for each in getattr(dialect, field)]
+    return [each for field in fields for each in _entries(field)]
+
+
+@cache
+def _entries(field: str) -> list[Any]:
+    return [each for dialect in DIALECTS for each in getattr(dialect, field)]

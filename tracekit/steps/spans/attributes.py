@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from operator import attrgetter
+from functools import cache, reduce
+from operator import and_, attrgetter, or_
 from typing import Any
 
 import msgspec
@@ -17,6 +17,7 @@ from tracekit.steps.dialects.dialect import SPAN_NAME, At, Like, Marks, Source
 from tracekit.values import as_text
 
 ALWAYS_READ = ("node", "visit", "round", "call_id", "continues", "batch", "conversation", "actor", "model")
+_TRUE, _FALSE = pl.lit(True), pl.lit(False)
 _PLAIN = frozenset({str, int})
 
 
@@ -25,10 +26,11 @@ class Attributes:
 
     def __init__(self, rows: pl.DataFrame) -> None:
         self._columns = set(rows.columns)
+        self._keys = {"", SPAN_NAME, *(name[1:] for name in self._columns if name.startswith("@"))}
 
     def value(self, source: Source) -> pl.Expr | None:
         at = source if isinstance(source, At) else At(source)
-        if any(key not in ("", SPAN_NAME) and "@" + key not in self._columns for key in (at.key, at.beside)):
+        if at.key not in self._keys or at.beside not in self._keys:
             return None
         if at == At(at.key, at.path) and at.key + at.path in self._columns:
             return pl.col(at.key + at.path)
@@ -64,10 +66,11 @@ class Attributes:
                 tests.append(text.str.contains(expected.pattern))
             else:
                 tests.append(text == expected if isinstance(expected, str) else text.is_in(expected))
-        return pl.all_horizontal(True, *tests).fill_null(False)
+        return reduce(and_, tests).fill_null(False) if tests else _TRUE
 
     def any(self, options: Sequence[Marks]) -> pl.Expr:
-        return pl.any_horizontal(False, *(test for marks in options if (test := self.holds(marks)) is not None))
+        tests = [test for marks in options if (test := self.holds(marks)) is not None]
+        return reduce(or_, tests) if tests else _FALSE
 
 
 def decoded(rows: pl.DataFrame) -> pl.DataFrame:
@@ -116,7 +119,7 @@ def _members(rows: pl.DataFrame, key: str) -> list[pl.Series]:
     for path in _member_paths()[key]:
         values = map(attrgetter(path.removeprefix("$.")), objects)
         plain = [each if each is None else str(each) if type(each) in _PLAIN else as_text(each) for each in values]
-        columns.append(pl.Series(key + path, plain, pl.String).gather(places))
+        columns.append(pl.Series(key + path, plain, pl.String)[places])
     return columns
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 
 from tracekit.conditions.names import ARGS_GAP, LATEST, LIMIT, LOST, PAYLOADS, RESULTS, SCHEMA
-from tracekit.frames import has_any, hashed, sum_of_known
+from tracekit.frames import has_any, hashed, repeated, sum_of_known
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.items import IS_SPAN_EVENT
 from tracekit.rules.paths import field_of
@@ -68,9 +68,9 @@ def attribute_keys(data: Collection[str], loop: bool, calls: bool = False) -> fr
 
 def keys_by_span_name(data: Collection[str], loop: bool, calls: bool) -> tuple[tuple[str, str], ...]:
     """The arguments' attributes that only mark roles, each with a pattern for the names of spans in those roles."""
-    found = []
+    roles, found = [(_keys_of(role.marked_by), role) for role in declared("roles")], []
     for key in sorted(_keys_of(declared("args")) - _keys_beyond_marks(data, loop, calls)):
-        names = [_name_pattern(role.marked_by) for role in declared("roles") if key in _keys_of(role.marked_by)]
+        names = [_name_pattern(role.marked_by) for keys, role in roles if key in keys]
         found += [(key, "|".join(dict.fromkeys(names)))] if names and all(names) else []
     return tuple(found)
 
@@ -202,7 +202,7 @@ def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
     roles = [(role, test) for role in declared("roles") if (test := attributes.holds(role.marked_by)) is not None]
     which = pl.coalesce(pl.when(test).then(pl.lit(index, pl.UInt32)) for index, (_, test) in enumerate(roles))
     chosen = rows.select(which).to_series()
-    label = rows["name"].clear(len(rows))
+    label = repeated(None, len(rows), pl.String)
     for index in chosen.unique().drop_nulls():
         # A pattern is costly, so each source is read only for the spans that still have no label.
         for value in map(attributes.value, roles[index][0].named_by):
@@ -210,9 +210,9 @@ def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
                 own = rows[sorted({*value.meta.root_names()})][unnamed].select(value).to_series()
                 label = label.scatter(unnamed, own)
     rows = rows.with_columns(
-        role=pl.Series([role.kind for role, _ in roles], dtype=ROLE).gather(chosen),
-        stock=pl.Series([role.stock for role, _ in roles]).gather(chosen),
-        convention=pl.Series([_CONVENTIONS[id(role)] for role, _ in roles], dtype=pl.UInt8).gather(chosen),
+        role=pl.Series([role.kind for role, _ in roles], dtype=ROLE)[chosen],
+        stock=pl.Series([role.stock for role, _ in roles])[chosen],
+        convention=pl.Series([_CONVENTIONS[id(role)] for role, _ in roles], dtype=pl.UInt8)[chosen],
         label=pl.coalesce(label, "name"),
     )
     is_tool = pl.col("role") == "tool"

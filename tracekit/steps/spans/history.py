@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tracekit.read.formats.format import any_of
-from tracekit.read.formats.transcripts.messages import split_injected
 from tracekit.values import as_text, parsed, value_at
 
 _ROLES = {
@@ -112,6 +111,8 @@ def _message(message: Mapping[str, Any], role: str) -> Iterator[Said]:
             texts.append(as_text(any_of(part, "text", "content", "refusal")) or "")
     text = "\n".join(filter(str.strip, texts))
     if role == "user":
+        from tracekit.read.formats.transcripts.messages import split_injected
+
         injected, text = split_injected(text)
         yield from [Said("instructions", injected)] if injected else ()
     if text and role == "result":

@@ -65,7 +65,7 @@ def _beside_no_repairs(work: str, ours: Command) -> Row:
 
 def _small_file(corpora: Corpora) -> list[Row]:
     polars = Command("import polars", ("-c", "import polars"))
-    return [Row("lint, one small file", lint(corpora.traffic("otlp", runs=3)), polars, 2, 1.5)]
+    return [Row("lint, one small file", lint(corpora.traffic("otlp", runs=3)), polars, 1.5, 1.2)]
 
 
 def _many_files(corpora: Corpora) -> list[Row]:
@@ -133,8 +133,8 @@ def _hook(corpora: Corpora) -> list[Row]:
 
 
 ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
-    "events": partial(_against_sql, "events", 2, 1),
-    "otlp": partial(_against_sql, "otlp", 1, 0.5),
+    "events": partial(_against_sql, "events", 1.7, 1.3),
+    "otlp": partial(_against_sql, "otlp", 0.8, 0.5),
     "events-script": partial(_against, "script", "events"),
     "otlp-script": partial(_against, "script", "otlp"),
     "pm4py": partial(_against, "pm4py", "events"),

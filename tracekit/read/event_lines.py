@@ -87,7 +87,9 @@ def block_table(block: Block, seen: set[str], projection: Projection) -> pl.Data
 def _holds_every_value(table: pl.DataFrame, block: Block) -> bool:
     """A line has a comma before each value but the first, so a value that was not read shows as a comma too many."""
     values = sum(len(column) - column.null_count() for column in table)
-    return block.data.count(b",") == values - block.lines
+    # `bytes.count` is slower, and keeps other threads waiting.
+    commas = (pl.Series([block.data]).cast(pl.List(pl.UInt8)).explode() == ord(",")).sum()
+    return commas == values - block.lines
 
 
 def _keys_in(block: Block, keys: frozenset[str]) -> set[str]:

@@ -20,7 +20,6 @@ from tracekit.read.io.sources import File
 from tracekit.read.items import Fault, Item, Skipped
 from tracekit.read.likeness import prints_trace
 from tracekit.read.projection import Projection
-from tracekit.read.tables.frames import read_parquet
 from tracekit.read.text import TextReader
 from tracekit.store import Store, is_store
 
@@ -54,7 +53,7 @@ def read_file(
             pieces, damage = chain([head], pieces), list[Fault]()
             if head.startswith(_PARQUET) and os.path.isfile(file.path) and file.name == file.path:
                 formats["Parquet"] = None
-                yield from read_parquet(os.path.abspath(file.path), wanted, file.name)
+                yield from _read_parquet(os.path.abspath(file.path), wanted, file.name)
                 return
             if is_store(head):
                 if not os.path.isfile(file.path):
@@ -74,6 +73,12 @@ def read_file(
         raise TracekitError(f"{file.name}: cannot read it: {error.strerror}; check its permissions") from None
 
 
+def _read_parquet(source: str | bytes, wanted: Projection, name: str) -> Iterator[Item]:
+    from tracekit.read.tables.frames import read_parquet
+
+    return read_parquet(source, wanted, name)
+
+
 def _in_memory_if_small(stream: BinaryIO) -> BinaryIO:
     """Each read of a block allocates a whole block, which costs more than decoding a small file."""
     with suppress(io.UnsupportedOperation):
@@ -88,7 +93,7 @@ def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, forma
     pieces = chain([head], pieces)
     if head.startswith(_PARQUET):
         formats["Parquet"] = None
-        yield from read_parquet(joined(pieces), wanted, file.name)
+        yield from _read_parquet(joined(pieces), wanted, file.name)
     elif head.startswith(_ZIP) and (b"_journal/" in head[:64] or file.path.endswith(".eval")):
         from tracekit.read.formats.transcripts.inspect_archive import read_archive
 

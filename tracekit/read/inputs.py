@@ -19,7 +19,6 @@ from tracekit.read.io.sources import ByteRange, File, find_files, is_dangling
 from tracekit.read.items import INCOMPLETE, Event, EventTable, ExportPage, Fault, Item, Skipped
 from tracekit.read.likeness import has_trace_keys
 from tracekit.read.projection import Projection
-from tracekit.read.tables.frames import read_frame
 from tracekit.read.tables.records import read_records, row_format
 from tracekit.read.text import format_of_lines
 from tracekit.wording import listing
@@ -113,6 +112,8 @@ def _is_frame(given: object) -> bool:
 def _in_memory(objects: Sequence[Any], wanted: Projection) -> Iterator[Item]:
     for number, each in enumerate(objects, 1):
         if _is_frame(each):
+            from tracekit.read.tables.frames import read_frame
+
             yield from read_frame(each, wanted, MEMORY)
         elif isinstance(each, Mapping):
             yield from _mapping(each, number, wanted)

@@ -152,9 +152,7 @@ class TextReader:
     def _unclaimed(self, value: Json) -> Iterator[Item]:
         """It may be a reply that wraps records of a known format."""
         records = records_in(value) if is_reply(value) else None
-        name = next(
-            (known.name for first in (records or [])[:1] for known in value_formats() if known.claims(first)), None
-        )
+        name = next((known.name for known in value_formats() if records and known.claims(records[0])), None)
         if records and name:
             yield from self._values(iter(records))
             yield from omissions(value, name)
@@ -189,7 +187,7 @@ def format_of_lines(head: Block) -> str | None:
 
 def _log_format(block: Block, lines: int = _LOG_HEAD_LINES) -> Log | None:
     for line in islice(split_lines(block.data[:_LOG_HEAD_BYTES]), lines):
-        if otlp.is_plain_request(line):  # Asking each log about it would decode it a second time.
+        if not line.strip() or otlp.is_plain_request(line):  # Asking each log about it would decode it a second time.
             continue
         value = Json(line.strip(), 0)
         with suppress(*SHAPE_ERRORS):

@@ -6,7 +6,10 @@ import polars as pl
 import pytest
 
 from tests.support.cases import found, load, spans
+from tracekit.api.rules import machines_of
 from tracekit.conditions.names import ARGS_GAP
+from tracekit.execute.decode import projection_for
+from tracekit.execute.options import OutputNeeds
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
 from tracekit.read.projection import Projection, roots
@@ -147,3 +150,33 @@ def test_two_steps_with_one_id_both_count(lines, statuses, findings):
     ]
     runs = load(records, "states: {a: {once_per: args.v}, b: {}}")
     assert (runs.steps["status"].to_list(), found(runs)) == (statuses, findings)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "thread"),
+    [
+        ('{"thread_id": "t", "other": {"thread_id": "inner"}}', "t"),
+        ('{"other": {"thread_id": "inner"}}', None),
+        ('{"thread_id": 18446744073709551617}', "18446744073709551617"),
+        ('{"thread_id": true}', "true"),
+        (r'{"\u0074hread_id": "\u00e9"}', "é"),
+        ('{"thread_id": "t"', None),
+        ('["thread_id"]', None),
+        ("", None),
+    ],
+)
+def test_odd_metadata_leaves_that_of_other_spans_alone(tmp_path, metadata, thread):
+    lines = [span("{}"), span(metadata, "metadata"), span('{"thread_id": "last"}', "metadata")]
+    rows, _ = described(tmp_path, lines, [])
+    assert rows["conversation"].to_list() == [None, thread, "last"]
+
+
+@pytest.mark.parametrize(
+    ("name", "paths", "is_read"),
+    [("tools", (), False), ("Flow.pay", (), True), ("tools", ("args",), True), ("tools", ("input.value",), True)],
+)
+def test_an_input_is_read_only_if_a_path_or_a_role_may_need_it(tmp_path, name, paths, is_read):
+    (file := tmp_path / "trace.jsonl").write_text(json.dumps(spans(f"span {name} 0-1 input.value=x")[0]))
+    projection = projection_for(machines_of(["loan"], {}), OutputNeeds(paths=paths))
+    [batch] = Inputs.of(file).read(projection, ReadDiagnostics([str(file)]), None)
+    assert ("@input.value" in batch.rows.columns) == is_read

@@ -177,6 +177,6 @@ def test_odd_metadata_leaves_that_of_other_spans_alone(tmp_path, metadata, threa
 )
 def test_an_input_is_read_only_if_a_path_or_a_role_may_need_it(tmp_path, name, paths, is_read):
     (file := tmp_path / "trace.jsonl").write_text(json.dumps(spans(f"span {name} 0-1 input.value=x")[0]))
-    projection = projection_for(machines_of(["loan"], {}), OutputNeeds(paths=paths))
+    projection = projection_for(machines_of(["loan"], {}), OutputNeeds(by=paths))
     [batch] = Inputs.of(file).read(projection, ReadDiagnostics([str(file)]), None)
     assert ("@input.value" in batch.rows.columns) == is_read

@@ -18,8 +18,8 @@ from tracekit.frames import has_any
 from tracekit.read.batches import Batch, Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import CONVERTED, RECORDED
-from tracekit.read.formats.transcripts.spans import MODEL_CALL
 from tracekit.read.inputs import Inputs
+from tracekit.read.items import MODEL_CALL
 from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE, named_paths

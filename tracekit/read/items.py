@@ -12,6 +12,7 @@ from tracekit.read.projection import Projection
 from tracekit.values import as_text
 
 EXCEPTION_KEYS = frozenset({"exception.type", "exception.message", "exception.escaped"})
+MODEL_CALL = "chat"  # The name of the span that a transcript gives for a reply.
 LINK = "tracekit.link"
 IS_SPAN_EVENT = "tracekit.span_event"
 EVENT_BODY = "tracekit.event_body"

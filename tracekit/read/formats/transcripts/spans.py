@@ -7,10 +7,9 @@ from typing import Literal
 from xxhash import xxh3_64_hexdigest
 
 from tracekit.read.formats.transcripts.transcript import STRAY_RESULT, Agent, Mark, Reply, ToolCall, Transcript
-from tracekit.read.items import Item, Skipped, Span, SpanRows
+from tracekit.read.items import MODEL_CALL, Item, Skipped, Span, SpanRows
 from tracekit.values import as_text, encode, value_at
 
-MODEL_CALL = "chat"
 _TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
 # An id is a record's key, one of these, and a count. It is all hex, since other ids take time to normalise.
 _AGENT, _MODEL, _TOOL = "abc"

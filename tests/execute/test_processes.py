@@ -1,6 +1,7 @@
 """Decoding in several processes gives what one process does."""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 from tests.support.cases import RECORDINGS, calls, spans
 from tests.support.layouts import assert_same, random_events, random_spans, told
 from tracekit.execute import decode, pipeline
-from tracekit.execute.processes import map_in_processes
+from tracekit.execute.processes import map_in_processes, started_early
 from tracekit.frames import per_distinct
 from tracekit.read.inputs import Inputs
 from tracekit.read.io.blocks import newlines
@@ -110,3 +111,12 @@ def test_events_that_are_parted_among_threads_come_out_alike(seed, tmp_path, mon
     monkeypatch.setattr(pipeline, "_MIN_ROWS_PER_THREAD", 10)
     monkeypatch.setattr(pl, "thread_pool_size", lambda: 3)
     assert_same(told(traces, rules), expected)
+
+
+@pytest.mark.parametrize("early", [1, 2, 3], ids=["none", "as many", "too many"])
+def test_processes_that_start_early_do_the_work_and_end(early, monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 8)
+    with started_early(early):
+        results = [result for _, result in map_in_processes(abs, [-1, -2, -3, -4], bool, 2)]
+    assert results == ([None, None, 3, None] if early == 1 else [None, 2, None, 4])
+    assert not multiprocessing.active_children()

@@ -72,9 +72,9 @@ class Decoder(NamedTuple):
         if (workers := min(workers, size // MIN_BYTES_PER_PROCESS)) < 2:
             yield from self._decode_share(inputs, progress)
             return
-        from tracekit.execute.processes import map_in_processes
+        from tracekit.execute.processes import caller_lead, map_in_processes
 
-        shares = inputs.shares(size // (1 + workers * math.ceil(size / workers / SHARE_BYTES)))
+        shares = inputs.shares(size // (caller_lead() + workers * math.ceil(size / workers / SHARE_BYTES)))
         results = map_in_processes(lambda share: list(self._decode_share(share, None)), shares, _is_small, workers)
         with closing(results):
             for share, pieces in results:

@@ -46,6 +46,11 @@ def started_early(workers: int) -> Iterator[None]:
         yield
 
 
+def caller_lead() -> int:
+    """How many more items the caller does than the others, since they have yet to start."""
+    return 0 if _early else 1
+
+
 def _pool_of(size: int, stack: ExitStack) -> loky.ProcessPoolExecutor:
     if _early:
         early = _early.pop()
@@ -64,6 +69,7 @@ def map_in_processes(
     The caller is one of the workers. It also gets each item that may not be sent, or that failed in another process.
     """
     pool, futures, listed = None, dict[int, Future[Path]](), list[_Item]()
+    lead = caller_lead()
     with ExitStack() as stack:
         for item in items:  # The others start while the rest is listed.
             listed.append(item)
@@ -72,7 +78,7 @@ def map_in_processes(
                     folder = stack.enter_context(TemporaryDirectory(prefix="tracekit-"))
                     pool = _pool_of(workers - 1, stack)
         offered = [position for position, item in enumerate(listed) if may_send(item)]
-        del offered[: len(offered) > workers]  # The caller does one more, since it is ready first.
+        del offered[: lead if len(offered) > workers else 0]
         unsent = [position for turn, position in enumerate(offered) if turn % workers]
         for position, item in enumerate(listed):
             with suppress(*_NO_PROCESS):

@@ -9,7 +9,9 @@ import pytest
 import tracekit
 from tests.support.cases import EPOCH, RECORDINGS, figures, found, trail
 from tracekit.read.documents import Json
-from tracekit.read.formats.cells import structure
+from tracekit.read.formats.cells import structure, time_in
+from tracekit.read.formats.span_rows import row_span
+from tracekit.read.projection import Projection
 
 SKIPPED = "verify_identity pull_credit run_risk_rules issue_decision"
 # Each span's id, parent, name, first second, and whether it failed. All last 250 ms.
@@ -182,3 +184,25 @@ def test_members_and_elements_that_begin_alike_keep_their_own_lines():
     document = Json(f'{{"a": {first},\n"b": {second},\n"c": [\n1,\n[\n1],\n\n1]}}'.encode(), 1)
     assert document.member("b").line == 2
     assert [each.line for each in document.each("c")] == [4, 5, 8]
+
+
+@pytest.mark.parametrize("path", ["order", "order.id", "order.$", "order.lines.0.sku"])
+def test_a_part_of_a_nested_attribute_is_kept_if_it_is_named(path):
+    order = {"id": 1, "$": 2, "lines": [{"sku": 3}]}
+    row = {"trace_id": "t", "span_id": "a", "start_time": iso(0), "attributes": {"order": order, "other": 4}}
+    kept = row_span(row, 1, Projection(frozenset(), frozenset({path}), frozenset(), "")).attributes
+    assert path in kept
+    assert "other" not in kept
+
+
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        ("T08:00:07Z", 0),
+        (" 08:00:07.5+00:00", 500_000_000),
+        ("T08:00:07.000000012", 12),
+        ("T09:00:07.25+01:00", 250_000_000),
+    ],
+)
+def test_a_time_keeps_its_nanoseconds(text, part):
+    assert time_in("2027-01-15" + text) == (EPOCH + 7) * 10**9 + part

@@ -74,6 +74,17 @@ class Json(msgspec.Struct, eq=False, dict=True):
     def members(self) -> dict[str, msgspec.Raw]:
         return _members(self.data) if self.data.startswith(b"{") else {}
 
+    @cached_property
+    def _elements(self) -> list[msgspec.Raw]:
+        """Several formats may ask for those of one large document."""
+        return _elements(self.data)
+
+    def without(self, unwanted: str) -> dict[str, Any]:
+        """This object, less a member that is not worth decoding."""
+        held = self.members.copy()
+        held.pop(unwanted, None)
+        return dict(zip(held, decode_json(b"[%b]" % b",".join(held.values())), strict=True))
+
     @property
     def is_list(self) -> bool:
         return self.data.startswith(b"[")
@@ -99,7 +110,7 @@ class Json(msgspec.Struct, eq=False, dict=True):
                 yield from self.member(key).each()
         if self.is_list and not keys:
             line, counted, position, one_line = self.line, 0, 1, b"\n" not in self.data
-            for data in map(bytes, _elements(self.data)):
+            for data in map(bytes, self._elements):
                 if not one_line:
                     # Only spaces and a comma lie between two elements.
                     start = self.data.find(data[0], position)

@@ -4,6 +4,7 @@ import ast
 import re
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,7 @@ from tracekit.read.times import nanoseconds, parse_times
 from tracekit.wording import clipped
 
 _COUNT = re.compile(r"\d+(?:[.,]\d+)?|\d\.\d{12,}[eE]\+?\d\d?")
+_USUAL_TIME = re.compile(r"(20\d\d-\d\d-\d\d[T ]\d\d:\d\d):([0-5]\d)(?:\.(\d{1,9}))?(?:Z|\+00:00)?", re.ASCII)
 _BEYOND_MICROSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
 
 
@@ -69,6 +71,9 @@ def time_in(cell: Any) -> int:
     """A date with a time, JavaScript's pair of seconds and nanoseconds, or a count whose unit follows from its size."""
     if type(cell) is int and cell >= 10**18:
         return nanoseconds(cell)
+    if type(cell) is str and (usual := _USUAL_TIME.fullmatch(cell)):
+        minute, seconds, fraction = usual.groups("")
+        return _minute(minute) + int(seconds + fraction.ljust(9, "0"))
     if isinstance(cell, list):
         return nanoseconds(int(cell[0]) * 10**9 + sum(map(int, cell[1:2])))
     text = cell.isoformat() if isinstance(cell, datetime) else str(cell).removesuffix(" UTC")
@@ -85,3 +90,7 @@ def time_in(cell: Any) -> int:
             if (time := parse_times(pl.Series([text])).item()) is not None:
                 return int(time)
     raise ValueError(f"`{clipped(text, 30)}` is no clear time; write it as ISO 8601")
+
+
+_minute = lru_cache(maxsize=1024)(time_in)
+"""Neighbouring spans share their minute."""

@@ -64,7 +64,8 @@ def has_no_state(keys: Collection[str]) -> bool:
 
 def first_in(value: Json, key: str, word: bytes = b"") -> Json:
     """The first element of the list under the key. The list is not decoded unless the word occurs in the value."""
-    return next(value.each(key), _NOTHING) if key in value.members and word in value.data else _NOTHING
+    is_list = key in value.members and memoryview(value.members[key])[:1] == b"["
+    return next(value.each(key), _NOTHING) if is_list and word in value.data else _NOTHING
 
 
 def any_of(record: Record, *keys: str) -> Any:

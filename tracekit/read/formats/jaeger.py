@@ -14,6 +14,8 @@ _WORD = b'"operationName"'
 
 
 def _claims(value: Json) -> bool:
+    if "spans" not in value.members and "data" not in value.members:
+        return False
     is_trace = {"spanID", "operationName"} <= first_in(value, "spans", _WORD).members.keys()
     return is_trace or {"traceID", "spans"} <= first_in(value, "data", _WORD).members.keys()
 

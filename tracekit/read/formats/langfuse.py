@@ -15,6 +15,7 @@ _TYPES = (*_ROLES, "SPAN", "EVENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDIN
 _QUOTED_TYPES = frozenset(f'"{name}"'.encode() for name in _TYPES)
 # Langfuse derived the type from these, and the dialects get a better name from them than the observation's.
 _CONVENTIONS = ("gen_ai.operation.name", "gen_ai.tool.name", "openinference.span.kind", "ai.operationId")
+_AMOUNTS = ("usageDetails", "usage", "inputUsage", "outputUsage", "costDetails", "totalCost", "calculatedTotalCost")
 
 
 def _is_observation(value: Json) -> bool:
@@ -28,11 +29,13 @@ def _is_observation(value: Json) -> bool:
 
 
 def _is_entry(value: Json) -> bool:
-    return _is_observation(value) or _is_observation(first_in(value, "observations", b'"start'))
+    if "observations" in value.members and _is_observation(first_in(value, "observations", b'"start')):
+        return True
+    return _is_observation(value)
 
 
 def _claims(value: Json) -> bool:
-    return _is_entry(value) or _is_entry(first_in(value, "data", b'"start'))
+    return _is_entry(value) or ("data" in value.members and _is_entry(first_in(value, "data", b'"start')))
 
 
 def _read(value: Json, _projection: Projection) -> Iterator[Item]:
@@ -51,7 +54,7 @@ def _read(value: Json, _projection: Projection) -> Iterator[Item]:
 
 
 def _span(observation: Record, trace: Record, line: int) -> Span:
-    record = camel_keys(observation)
+    record = camel_keys(observation) if "_" in "".join(observation) else observation
     metadata = _mapping(record.get("metadata"))
     recorded, resource = (_mapping(metadata.pop(key, None)) for key in ("attributes", "resourceAttributes"))
     role = _ROLES.get(record["type"])
@@ -64,7 +67,7 @@ def _span(observation: Record, trace: Record, line: int) -> Span:
         "user.id": record.get("userId") or trace.get("userId"),
         "gen_ai.response.model": record.get("model") or record.get("providedModelName"),
         "metadata": metadata or None,
-        **_usage(record),
+        **(_usage(record) if any(map(record.get, _AMOUNTS)) else {}),
     }
     start = time_in(record["startTime"])
     return Span(

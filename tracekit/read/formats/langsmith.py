@@ -15,11 +15,12 @@ _ID_LENGTH = 36
 
 
 def _claims_columns(names: Collection[str]) -> bool:
-    return all(key in names for key in ("run_type", "id", "name", "start_time")) and has_no_state(names)
+    return all(map(names.__contains__, ("run_type", "id", "name", "start_time"))) and has_no_state(names)
 
 
 def _read(value: Json, projection: Projection) -> Iterator[Item]:
-    return _read_row(value.value, value.line, projection)
+    is_lean = "gen_ai.prompt" not in projection.span_keys
+    return _read_row(value.without("inputs") if is_lean else value.value, value.line, projection)
 
 
 def _read_row(run: Record, line: int, _projection: Projection) -> Iterator[Item]:

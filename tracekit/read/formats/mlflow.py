@@ -1,5 +1,6 @@
 """MLflow: a trace from `to_json`, or a row of `search_traces`, which is a whole trace."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from tracekit.read.documents import Json, decode_json
@@ -9,6 +10,7 @@ from tracekit.read.formats.span_rows import row_span
 from tracekit.read.items import Item, Span, incomplete
 from tracekit.read.projection import Projection
 
+_SPANS_FIRST = re.compile(rb'\{\s*"spans"')
 _METADATA = ("trace_metadata", "request_metadata")
 _SESSION = {"mlflow.trace.session": "session.id", "mlflow.trace.user": "user.id"}
 
@@ -22,7 +24,7 @@ def _claims_columns(names: Collection[str]) -> bool:
 
 def _claims(value: Json) -> bool:
     if "info" in value.members and "data" in value.members:
-        return "spans" in value.member("data").members
+        return _SPANS_FIRST.match(value.members["data"]) is not None or "spans" in value.member("data").members
     return _claims_columns(value.members)
 
 

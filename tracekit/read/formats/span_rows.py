@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from tracekit.model import MILLISECOND, SECOND
@@ -19,7 +19,6 @@ from tracekit.read.times import nanoseconds
 _NOT_SPANS = ("span_event", "link", "pending_span")
 _FAILED = ("failure", "failed", "errored", "2.0")
 _EMPTY = (None, "")
-_NO_LIST: tuple[object, ...] = (None, [], "[]")
 _NO = ("false", "0", "0.0", "none", "null", "{}", "[]")
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")  # Before three digits it may separate thousands.
 _SUFFIXES = {"ns": 1, "us": 1000, "µs": 1000, "ms": MILLISECOND, "s": SECOND}
@@ -41,7 +40,7 @@ def _read(value: Json, projection: Projection) -> Iterator[Item]:
     if projection.is_event(value.value):  # The user named a field of it as the state.
         yield Event(value.value, value.line)
     else:
-        yield from _read_row(value.value, value.line, projection)
+        yield item_or_fault("span", value.line, row_span, value.value, value.line, projection)
 
 
 def _read_row(row: Record, line: int, projection: Projection) -> Iterator[Item]:
@@ -81,18 +80,25 @@ class _WantedKeys:
 
     def __init__(self, keys: Collection[str], prefixes: Collection[str], known: Collection[str]) -> None:
         self._known = {plain_name(key): key for key in sorted(known) if "." in key and not key.endswith("*")}
-        self._names, self._prefixes = list(map(plain_name, (*keys, *prefixes))), tuple(map(plain_name, prefixes))
+        # The dot keeps a key apart from its parent, where its own part is only punctuation.
+        self._names = [plain_name(key) + "." * (not plain_name(key.rpartition(".")[2])) for key in (*keys, *prefixes)]
+        self._prefixes = tuple(map(plain_name, prefixes))
         self.may_hold = lru_cache(maxsize=4096)(self._may_hold)
+        self._may_enclose = lru_cache(maxsize=4096)(partial(self._may_hold, itself=False))
 
-    def _may_hold(self, key: str) -> bool:
-        """Whether the attribute, or one inside it, may be wanted."""
+    def _may_hold(self, key: str, itself: bool = True) -> bool:
+        """Whether the attribute itself, or one inside it, may be wanted."""
         plain = plain_name(key)
-        return plain.startswith(self._prefixes) or any(name.startswith(plain) for name in self._names)
+        names = (name for name in self._names if itself or name != plain)
+        return plain.startswith(self._prefixes) or any(name.startswith(plain) for name in names)
 
     def flatten(self, key: str, value: Any, found: dict[str, Any], in_list: bool = False) -> None:
         """Stores nest dotted keys, so each part gets its dotted key again. An object also stays whole."""
-        if isinstance(value, dict) or (isinstance(value, list) and value and isinstance(value[0], dict)):
-            for inner, each in enumerate(value) if isinstance(value, list) else value.items():
+        if type(value) is str:
+            found[key] = value
+        elif isinstance(value, dict) or (isinstance(value, list) and value and isinstance(value[0], dict)):
+            parts = enumerate(value) if isinstance(value, list) else value.items()
+            for inner, each in parts if self._may_enclose(key) else ():
                 if self.may_hold(path := f"{key}.{inner}"):
                     self.flatten(path, each, found, in_list or isinstance(value, list))
             if not in_list:
@@ -164,8 +170,8 @@ def _end(row: _Row, start: int) -> int | None:
 
 
 def _has_failed(row: _Row) -> bool:
-    for status in row.all("status"):
-        if is_error(status) or str(status).lower() in _FAILED:
+    for column in row.layout.columns.get("status", ()):
+        if is_error(status := row.cells[column]) or str(status).lower() in _FAILED:
             return True
     if "error" in row.first and any(str(error).lower() not in _NO for error in row.all("error")):
         return True
@@ -214,7 +220,10 @@ def _linked_traces(row: Record) -> list[str]:
 
 
 def _are_empty(row: Record, fields: tuple[str, ...]) -> bool:
-    return all(map(_NO_LIST.__contains__, map(row.get, fields)))
+    for field in fields:  # noqa: SIM110 - a generator would double the time.
+        if (cell := row.get(field)) and cell != "[]":
+            return False
+    return True
 
 
 def span_event(event: Record) -> SpanEvent:

@@ -79,19 +79,16 @@ class Json(msgspec.Struct, eq=False, dict=True):
         """Several formats may ask for those of one large document."""
         return _elements(self.data)
 
-    def without(self, unwanted: str) -> dict[str, Any]:
-        """This object, less a member that is not worth decoding."""
-        held = self.members.copy()
-        held.pop(unwanted, None)
-        return dict(zip(held, decode_json(b"[%b]" % b",".join(held.values())), strict=True))
-
     @property
     def is_list(self) -> bool:
         return self.data.startswith(b"[")
 
     def without(self, *keys: str) -> dict[str, Any]:
         """This object, decoded but for the large members that are read one by one, or not at all."""
-        return {key: decode_json(data) for key, data in self.members.items() if key not in keys}
+        held = self.members.copy()
+        for key in keys:
+            held.pop(key, None)
+        return dict(zip(held, decode_json(b"[%b]" % b",".join(held.values())), strict=True))
 
     def has_list(self, key: str) -> bool:
         return memoryview(self.members[key])[0] == ord("[")

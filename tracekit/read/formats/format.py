@@ -64,7 +64,7 @@ def has_no_state(keys: Collection[str]) -> bool:
 
 def first_in(value: Json, key: str, word: bytes = b"") -> Json:
     """The first element of the list under the key. The list is not decoded unless the word occurs in the value."""
-    is_list = key in value.members and memoryview(value.members[key])[:1] == b"["
+    is_list = key in value.members and memoryview(value.members[key])[0] == ord("[")
     return next(value.each(key), _NOTHING) if is_list and word in value.data else _NOTHING
 
 

@@ -122,7 +122,8 @@ def describe_spans(
         rows = rows.with_columns(last_user_texts(rows, has_no_role).alias("@" + LAST_USER_TEXT))
     as_tool = (pl.col("role") == "tool").fill_null(False) & attributes.marked("failed_tool")
     failed = (pl.col("failed") | attributes.marked("failed") | as_tool) & ~attributes.marked("not_failed")
-    asked, link = attributes.of("asked"), attributes.of("link")
+    rows = rows.with_columns(asked=attributes.of("asked"))  # Its JSON would be parsed again for each use below.
+    asked, link = pl.col("asked"), attributes.of("link")
     counter = attributes.of("attempt").cast(pl.Float64, strict=False)
     rows = rows.with_columns(
         **{field: attributes.of(field) for field in ALWAYS_READ if field not in ("actor", "call_id")},

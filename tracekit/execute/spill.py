@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import polars as pl
@@ -40,8 +41,12 @@ class SpillStore(NamedTuple):
             return file.read(-1 if end is None else end - start)
 
     def keep(self, name: str, frame: pl.DataFrame) -> "SpilledFrame":
-        self.put(name, to_ipc(stored := self.stored(frame)))
-        return SpilledFrame(self, name, stored.schema, frame.schema)
+        stored = self.stored(frame)
+        # A step's times often equal each other, and compressing them is the largest cost of spilling.
+        pairs = combinations([column for column in stored if column.dtype == pl.Int64], 2)
+        copies = {later.name: one.name for one, later in reversed(list(pairs)) if one.equals(later)}
+        self.put(name, to_ipc(stored := stored.drop(copies)))
+        return SpilledFrame(self, name, stored.schema, frame.schema, copies)
 
     def stored(self, frame: pl.DataFrame) -> pl.DataFrame:
         frame = without_empty_columns(frame)
@@ -53,13 +58,16 @@ class SpilledFrame(NamedTuple):
     name: str
     stored: pl.Schema
     schema: pl.Schema
+    copies: dict[str, str]
+    """Each column that is not stored since it equals another, and the first such one."""
 
     def lazy(self) -> pl.LazyFrame:
         if remote.is_remote(self.store.folder):
             frame = pl.defer(lambda: pl.read_ipc(self.store.get(self.name)), schema=self.stored)
         else:
             frame = pl.scan_ipc(f"{self.store.folder}/{self.name}", glob=False)
-        return frame.select(all_columns(self.stored, self.schema))
+        frame = frame.select(all_columns(self.stored, self.schema))
+        return frame.with_columns(pl.col(source).alias(name) for name, source in self.copies.items())
 
 
 class TempSpillDir:

@@ -75,7 +75,8 @@ def _with_retries(steps: pl.DataFrame, rules: Machine) -> pl.DataFrame:
     leaves_failure = per_name(steps["from"], lambda state: rules.profile(state).failure, pl.Boolean).fill_null(False)
     if leaves_failure.any():
         visit = run_code.cast(pl.UInt64) * 2**32 + pl.col("state").to_physical()
-        wanted = per_name(steps["state"], set(steps["state"].filter(leaves_failure).unique()).__contains__, pl.Boolean)
-        repeats = steps.select((~visit.filter(wanted).is_first_distinct()).alias("repeats")).to_series()
-        again |= leaves_failure & marked(wanted.arg_true().filter(repeats), len(steps))
+        runs = steps["run"].to_physical()
+        rows = runs.is_in(runs.filter(leaves_failure).implode()).arg_true()
+        repeats = steps.select("run", "state")[rows].select(~visit.is_first_distinct()).to_series()
+        again |= leaves_failure & marked(rows.filter(repeats), len(steps))
     return steps.with_columns(retried=pl.when(again).then(_FROM))

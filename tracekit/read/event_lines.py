@@ -12,6 +12,7 @@ from functools import lru_cache
 import polars as pl
 from msgspec import Raw
 
+from tracekit.frames import byte_count
 from tracekit.read.documents import BROKEN, Json, decode_json, exact_float, relaxed
 from tracekit.read.io.blocks import Block
 from tracekit.read.projection import Projection
@@ -87,9 +88,7 @@ def block_table(block: Block, seen: set[str], projection: Projection) -> pl.Data
 def _holds_every_value(table: pl.DataFrame, block: Block) -> bool:
     """A line has a comma before each value but the first, so a value that was not read shows as a comma too many."""
     values = sum(len(column) - column.null_count() for column in table)
-    # `bytes.count` is slower, and keeps other threads waiting.
-    commas = (pl.Series([block.data]).cast(pl.List(pl.UInt8)).explode() == ord(",")).sum()
-    return commas == values - block.lines
+    return byte_count(block.data, b",") == values - block.lines
 
 
 def _keys_in(block: Block, keys: frozenset[str]) -> set[str]:

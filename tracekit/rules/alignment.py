@@ -42,7 +42,10 @@ _Node = tuple[int, _Standing]
 
 
 def _is_as_recorded(path: Sequence[PathStep], at: int, here: _Standing) -> bool:
-    return at <= len(path) and here[:2] == (path[at - 1] if at else _START)[:2]
+    if at > len(path):
+        return False
+    recorded = path[at - 1] if at else _START
+    return here.state == recorded.state and here.failed == recorded.failed
 
 
 class Aligner:
@@ -80,6 +83,8 @@ class Aligner:
                 return edits[::-1]
             for price, following, edit in self._options(path, must_finish, may_owe, *node):
                 order += 1
+                if following in came:
+                    continue
                 at, there = following
                 ahead = least[at + (not _is_as_recorded(path, at, there))]
                 heappush(waiting, (cost + price + ahead, order, cost + price, following, node, edit))

@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
+from tracekit.frames import byte_count
 from tracekit.read.io.limits import MAX_RECORD_BYTES, LimitError, megabytes
 
 BLOCK_BYTES = 8 << 20
@@ -39,7 +40,7 @@ def _next_size(stream: BinaryIO, end: int | None) -> int:
 def newlines(data: bytes) -> int:
     """`count` looks at each byte, while `find` jumps to the end of a long line."""
     if data.count(b"\n", 0, 4096) > 4:
-        return data.count(b"\n")
+        return byte_count(data, b"\n") if len(data) > BLOCK_BYTES // 8 else data.count(b"\n")
     number = start = 0
     while start := data.find(b"\n", start) + 1:
         number += 1

@@ -51,6 +51,15 @@ class _Fields:
             return _non_empty(lookup(self._columns, self.named[field]))
         return self.by_synonym(field)
 
+    def scalar(self, text: pl.Expr | None) -> pl.Expr | None:
+        """Null where the text is a list or an object, as in a snapshot that is called `state`."""
+        if text is None:
+            return None
+        texts = self._rows.select(text).to_series()  # Several columns use it, and Polars would work it out for each.
+        if (bracketed := texts.str.starts_with("{") | texts.str.starts_with("[")).any():
+            return pl.when(pl.when(bracketed).then(texts).str.json_path_match("$").is_null()).then(texts)
+        return pl.lit(texts)
+
     def run(self) -> pl.Expr | None:
         return first([None if self._run_field == "run" else self.by_synonym(self._run_field), self.get("run")])
 
@@ -85,14 +94,6 @@ def _cast(text: pl.Expr | None, kind: pl.Categorical) -> pl.Expr | None:
     return None if text is None else text.cast(kind)
 
 
-def _scalar(text: pl.Expr | None) -> pl.Expr | None:
-    """Null where the text is a list or an object, as in a snapshot that is called `state`."""
-    if text is None:
-        return None
-    bracketed = pl.when(text.str.starts_with("{") | text.str.starts_with("[")).then(text)
-    return pl.when(bracketed.str.json_path_match("$").is_null()).then(text)
-
-
 def describe_events(
     rows: pl.DataFrame, trace: Trace, data: Collection[str], diagnostics: ReadDiagnostics
 ) -> pl.DataFrame:
@@ -109,7 +110,7 @@ def describe_events(
         "end": first([fields.get("end"), fields.interval_end()]),
         "duration": fields.duration(diagnostics),
         "run": _cast(fields.run(), RUN),
-        "actor": _cast(_scalar(fields.get("actor")), NAME),
+        "actor": _cast(fields.scalar(fields.get("actor")), NAME),
         "model": _cast(fields.by_synonym("model"), NAME),
     }
     for name in ("seq", "tokens", "input_tokens", "output_tokens", "cost"):
@@ -135,7 +136,11 @@ def data_column(columns: Collection[str], path: str, places: Iterable[str]) -> p
 
 
 def _kind_and_names(fields: _Fields) -> dict[str, pl.Expr | None]:
-    state, stage, target = _scalar(fields.get("state")), _scalar(fields.by_synonym("stage")), _scalar(fields.get("to"))
+    state, stage, target = (
+        fields.scalar(fields.get("state")),
+        fields.scalar(fields.by_synonym("stage")),
+        fields.scalar(fields.get("to")),
+    )
     if stage is not None:  # `step: 3` counts; it names nothing.
         stage = pl.when(stage.cast(pl.Float64, strict=False).is_null()).then(stage)
     if "to" in fields.named:
@@ -151,7 +156,7 @@ def _kind_and_names(fields: _Fields) -> dict[str, pl.Expr | None]:
         explicit = [_non_empty(column(key)) for key in fields.keys("from") if key not in bare]
         source = first([*explicit, *(pl.when(stateless).then(_non_empty(column(key))) for key in bare)])
     kind: pl.Expr = pl.when(label.is_not_null()).then(pl.lit("state", KIND))
-    event = _scalar(fields.get("event"))
+    event = fields.scalar(fields.get("event"))
     if (phase := fields.get("lifecycle")) is not None:
         known = phase.str.to_lowercase().replace_strict(_PHASES, default=None, return_dtype=KIND)
         kind = pl.when(phase.is_null() | label.is_null()).then(kind).otherwise(known)

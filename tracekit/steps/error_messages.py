@@ -35,6 +35,8 @@ def error_messages(steps: pl.DataFrame) -> pl.Series:
 
 def masked(texts: pl.Series) -> pl.Series:
     """The part of each text that says what went wrong, on one line, with a placeholder for each value."""
+    if texts.is_empty():  # The patterns take long to compile.
+        return texts
     for path in ("$[0].text", "$.content[0].text", "$.error", "$.message", "$.detail", "$.stderr", "$.output"):
         texts = texts.str.json_path_match(path).replace("", None).fill_null(texts)
     texts = texts.str.replace_all(r"\x1b\[[0-9;]*m|</?\w*error>", "").str.strip_chars()

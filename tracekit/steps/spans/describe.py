@@ -206,10 +206,12 @@ def _with_roles(rows: pl.DataFrame, attributes: Attributes) -> pl.DataFrame:
     label = repeated(None, len(rows), pl.String)
     for index in chosen.unique().drop_nulls():
         # A pattern is costly, so each source is read only for the spans that still have no label.
+        unnamed = (chosen == index).arg_true()
         for value in map(attributes.value, roles[index][0].named_by):
-            if value is not None and len(unnamed := ((chosen == index) & label.is_null()).arg_true()):
+            if value is not None and len(unnamed):
                 own = rows[sorted({*value.meta.root_names()})][unnamed].select(value).to_series()
-                label = label.scatter(unnamed, own)
+                label.scatter(unnamed, own)
+                unnamed = unnamed.filter(own.is_null())
     rows = rows.with_columns(
         role=pl.Series([role.kind for role, _ in roles], dtype=ROLE)[chosen],
         stock=pl.Series([role.stock for role, _ in roles])[chosen],

@@ -35,7 +35,7 @@ _KIND = {
 _COMPOSED = pl.all().str.normalize("NFC")
 
 
-class _Entry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+class _AcceptedKind(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     check: str
     rule_name: str | None = None
     source: str | None = msgspec.field(default=None, name="from")
@@ -48,7 +48,7 @@ class _Head(msgspec.Struct):
 
 
 class _BaselineFile(_Head):
-    accepted: list[_Entry]
+    accepted: list[_AcceptedKind]
 
 
 def _kinds(findings: pl.DataFrame) -> pl.DataFrame:
@@ -102,7 +102,7 @@ class Baseline:
 
     def text(self) -> str:
         """Sorted, an entry to a line, so that a change to it reads well in a review."""
-        entries = (msgspec.json.format(msgspec.json.encode(_Entry(*row)), indent=0) for row in self.kinds.rows())
+        entries = (msgspec.json.format(msgspec.json.encode(_AcceptedKind(*row)), indent=0) for row in self.kinds.rows())
         lines = ",".join(f"\n    {entry.decode()}" for entry in entries)
         version = FORMAT_VERSION if self.kinds["rule_name"].count() else 1
         return f'{{\n  "tracekit_baseline": {version},\n  "accepted": [{lines}\n  ]\n}}\n'

@@ -31,7 +31,11 @@ def _claims(value: Json) -> bool:
 def _read(value: Json, projection: Projection) -> Iterator[Item]:
     if "info" not in value.members:
         return _read_row(value.value, value.line, projection)
-    spans = [(each.value, each.line) for each in value.member("data").each("spans")]
+    data = value.member("data")
+    if b"\n" in data.data:
+        spans = [(each.value, each.line) for each in data.each("spans")]
+    else:  # They share a line, so one pass decodes them all.
+        spans = [(each, data.line) for each in listed] if isinstance(listed := data.value["spans"], list) else []
     return _trace(decode_json(value.members["info"]), spans, value.line, projection)
 
 

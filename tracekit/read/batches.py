@@ -20,7 +20,7 @@ Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and sepa
 _BATCH_ROWS = 50_000
 _BATCH_TEXT = 32 << 20
 # Python's objects are copied and freed much faster while they are still in the processor's cache.
-_MAX_PENDING = 2000
+_MAX_PENDING, _MAX_SINGLES = 2000, 50
 
 
 class Batch(NamedTuple):
@@ -40,11 +40,13 @@ class Batcher:
         self._bytes = 0
 
     def add(self, item: Span | SpanRows | SpanTable | Event | EventTable, file: int) -> Iterable[Batch]:
-        if isinstance(item, Span) and item.events:
-            return [batch for each in unpacked(item, self._projection) for batch in self.add(each, file)]
-        if isinstance(item, EventTable):
+        if isinstance(item, Span):
+            if item.events:
+                return [batch for each in unpacked(item, self._projection) for batch in self.add(each, file)]
+            self._spans.add_one(item, file)
+        elif isinstance(item, EventTable):
             return [*self.flush(), Batch("events", item.rows.with_columns(file=pl.lit(file, pl.UInt32)))]
-        if isinstance(item, Event):
+        elif isinstance(item, Event):
             record, keys = item.record, self._projection.event_keys
             kept = record if self._projection.everything else {key: record[key] for key in record if key in keys}
             self._event_keys.update(dict.fromkeys(kept))
@@ -89,6 +91,7 @@ class _SpanFrame:
     def __init__(self, projection: Projection) -> None:
         self._projection = projection
         self._pending = SpanTable()
+        self._singles: list[Span] = []
         self._pending_files: list[int] = []
         self._columns: defaultdict[str, list[pl.Series]] = defaultdict(list)
         self._rows: defaultdict[str, list[pl.Series]] = defaultdict(list)
@@ -98,10 +101,22 @@ class _SpanFrame:
     def __len__(self) -> int:
         return self._flushed + len(self._pending_files)
 
-    def add(self, spans: Span | SpanRows | SpanTable, file: int) -> None:
-        if isinstance(spans, Span):
-            self._pending.add(spans, self._projection)
-        elif isinstance(spans, SpanRows):
+    def add_one(self, span: Span, file: int) -> None:
+        self._singles.append(span)
+        self._pending_files.append(file)
+        if len(self._singles) >= _MAX_SINGLES:
+            self._take_singles()
+        if len(self._pending_files) >= _MAX_PENDING:
+            self._flush()
+
+    def _take_singles(self) -> None:
+        if self._singles:
+            self._pending.add(self._singles, self._projection)
+            self._singles = []
+
+    def add(self, spans: SpanRows | SpanTable, file: int) -> None:
+        self._take_singles()
+        if isinstance(spans, SpanRows):
             self._pending.add_rows(spans, self._projection)
         else:
             self._pending.extend(spans)
@@ -110,6 +125,7 @@ class _SpanFrame:
             self._flush()
 
     def _flush(self) -> None:
+        self._take_singles()
         pending = self._pending
         pending.join_prefixed(self._projection)
         for name, dtype in SPAN_COLUMNS.items():

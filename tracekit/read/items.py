@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -124,16 +125,17 @@ class SpanTable:
     def __len__(self) -> int:
         return len(self.columns["trace"])
 
-    def add(self, span: Span, projection: Projection) -> None:
-        row = len(self)
+    def add(self, spans: Sequence[Span], projection: Projection) -> None:
+        keys, named, rows, values = projection.span_keys, projection.named, self.rows, self.values
+        for row, span in enumerate(spans, len(self)):
+            attributes = span.attributes
+            if span.resource and not named.isdisjoint(span.resource):
+                attributes = {key: span.resource[key] for key in named if key in span.resource} | dict(attributes)
+            for key in filter(keys.__contains__, attributes):
+                rows[key].append(row)
+                values[key].append(value if type(value := attributes[key]) is str else as_text(value))
         for name, column in self.columns.items():
-            column.append(getattr(span, name))
-        keys = projection.span_keys
-        inherited = {key: span.resource[key] for key in projection.named if key in span.resource}
-        for key, value in (inherited | dict(span.attributes) if inherited else span.attributes).items():
-            if key in keys:
-                self.rows[key].append(row)
-                self.values[key].append(as_text(value))
+            column += map(attrgetter(name), spans)
 
     def add_rows(self, spans: SpanRows, projection: Projection) -> None:
         size, keys = len(spans.rows), projection.span_keys

@@ -12,12 +12,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from multiprocessing import resource_tracker
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-import loky
+if TYPE_CHECKING:
+    from loky import ProcessPoolExecutor
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -27,7 +27,7 @@ _NO_PROCESS = (OSError, RuntimeError, AssertionError)  # No other process can be
 
 
 class _Pool(NamedTuple):
-    executor: loky.ProcessPoolExecutor
+    executor: "ProcessPoolExecutor"
     size: int
     stack: ExitStack
     """Closing it ends the processes."""
@@ -39,6 +39,8 @@ _early: list[_Pool] = []
 @contextmanager
 def started_early(workers: int) -> Iterator[None]:
     """For the next `map_in_processes`. The processes then load their modules while the caller loads its own."""
+    import loky
+
     with ExitStack() as stack:
         stack.callback(_early.clear)
         with suppress(*_NO_PROCESS):
@@ -51,7 +53,7 @@ def caller_lead() -> int:
     return 0 if _early else 1
 
 
-def _pool_of(size: int, stack: ExitStack) -> loky.ProcessPoolExecutor:
+def _pool_of(size: int, stack: ExitStack) -> "ProcessPoolExecutor":
     if _early:
         early = _early.pop()
         if early.size == size:
@@ -103,6 +105,10 @@ def _load_result(path: Path) -> Any:
 
 def _start_pool(size: int, stack: ExitStack) -> _Pool:
     """New processes inherit what is set here: they import nothing from the current folder, and ignore Ctrl-C."""
+    from multiprocessing import resource_tracker
+
+    import loky
+
     if size < 1 or hasattr(sys, "frozen"):
         raise RuntimeError("there is no core or no interpreter for another process")
     imports = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))}

@@ -34,7 +34,7 @@ def call(*command, **options):
 
 
 def documented(title):
-    page = (ROOT / "docs/integrations.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/ci.md").read_text(encoding="utf-8")
     return re.search(rf'title="{re.escape(title)}"\n(.*?)```', page, re.DOTALL)[1]
 
 

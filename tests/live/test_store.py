@@ -76,7 +76,7 @@ def test_parallel_steps_are_told_apart_by_their_ids(cli):
     for order in (1, 2):
         opened(rules).start("pay", {"order": order}, id=f"call {order}")
     opened(rules).end("call 2")
-    opened(rules).end("call 1", failed=True)
+    opened(rules).end("call 1", succeeded=False)
     opened(rules).move("ship", {"order": 2})
     with pytest.raises(Refused):
         opened(rules).move("ship", {"order": 1})

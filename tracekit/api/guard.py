@@ -172,12 +172,13 @@ class Guard:
         id: str,
         result: object = None,
         *,
-        failed: bool = False,
+        succeeded: bool = True,
         tokens: int | None = None,
         cost: float | None = None,
     ) -> None:
         """End the oldest running step with this id."""
-        self._session.end_called(well_formed(str(id)), failed, self._kept(result=result), amount(tokens), amount(cost))
+        data = self._kept(result=result)
+        self._session.end_called(well_formed(str(id)), not succeeded, data, amount(tokens), amount(cost))
 
     def move(
         self,

@@ -15,7 +15,8 @@ from tracekit.errors import TracekitError
 )
 @click.option("--store", metavar="FILE", type=click.Path(dir_okay=False), help="The SQLite file that keeps the runs.")
 @click.option(
-    "--run",
+    "--run-id",
+    "run",
     metavar="ID",
     help="Share this one run. Default: one for each connection, or for each task.",
 )
@@ -54,7 +55,7 @@ def mcp(
     problems = {
         "`tracekit mcp` needs Linux or macOS; on Windows, use WSL": sys.platform == "win32",
         "with no command, the tasks need a place; pass --store FILE, or a server after --": not (command or store),
-        "--run shares a run through a store; pass --store FILE too": run and not store,
+        "--run-id shares a run through a store; pass --store FILE too": run and not store,
         "--host is for HTTP; pass --port too": host and port is None,
         "stdio has one client; pass one --actor, or serve HTTP with --port": len(actors) > 1 and port is None,
     }

@@ -36,7 +36,8 @@ def stats_output(results: Results, view: str | None, by: str | None, form: str, 
     refused = refusals(results.main)
     said = [line for name, frame in views.items() for line in remarks(results, name, frame)]
     if form == "json":
-        summary |= run_counts(results) | ({"remarks": said} if said else {})
+        counts = run_counts(results)
+        summary |= {"runs_with_errors": counts.pop("rules").get("broke"), **counts, "notes": said}
         views |= {"flaky": analyse(results, "flaky")} if view == "trials" else {}
         return document(
             summary=summary, **{name: with_iso_times(each) for name, each in views.items()}, refusals=refused

@@ -13,7 +13,7 @@ import tracekit
 from tests.servers.mcp.conftest import HELLO, RULES, SCRIPTED
 from tracekit.servers.mcp.calls import GuardedCalls, result_value
 
-SHARED = "--rules", "rules.json", "--store", "runs.db", "--run", "r", "--", *SCRIPTED
+SHARED = "--rules", "rules.json", "--store", "runs.db", "--run-id", "r", "--", *SCRIPTED
 OK = {"result": {"content": [{"type": "text", "text": '{"ok": true}'}]}}
 FAILS = {"result": {"content": [{"type": "text", "text": "declined"}], "isError": True}}
 LIST = {"result": {"tools": [{"name": "pay", "extra": 1}, {"name": "check", "extra": 2}], "nextCursor": "2"}}
@@ -160,7 +160,7 @@ def test_the_upstream_never_outlives_the_proxy(serve, ending):
     ("arguments", "fix"),
     [
         ("", "pass --store FILE"),
-        ("--run r -- true", "pass --store FILE too"),
+        ("--run-id r -- true", "pass --store FILE too"),
         ("--host ::1 -- true", "pass --port too"),
         ("--actor a --actor b -- true", "pass one --actor"),
         ("--port 0 --actor a-b -- true", "set TRACEKIT_TOKEN_A_B"),

@@ -52,7 +52,7 @@ def test_exactly_one_claims_a_task(serve, cli, folder):
 
 def test_exactly_one_makes_a_once_only_call(serve, folder):
     options = "--rules", folder("once.yaml", "states: {pay: {once_per: args.order}}"), "--store", "runs.db"
-    racers = greeted({name: serve(*options, "--run", "r", "--", *SCRIPTED) for name in "abcdefgh"})
+    racers = greeted({name: serve(*options, "--run-id", "r", "--", *SCRIPTED) for name in "abcdefgh"})
     for order, delay in enumerate(KILLED_AFTER, 1):
         winners, killed = race(racers, "pay", {"order": order}, delay)
         assert len(winners) == 1 or (killed and not winners)

@@ -41,8 +41,8 @@ class GuardedCalls:
 
     def end(self, step: str, result: JsonObject | None) -> None:
         """None stands for an error of the protocol."""
-        failed = result is None or bool(result.get("isError"))
-        self._unwritten.append(partial(self._guard.end, step, result and result_value(result), failed=failed))
+        succeeded = result is not None and not result.get("isError")
+        self._unwritten.append(partial(self._guard.end, step, result and result_value(result), succeeded=succeeded))
         self.write_ends()
 
     def abandon(self, step: str, name: str, on_doubt: Callable[[], None]) -> None:

@@ -81,3 +81,17 @@ def test_a_store():
     guard = tracekit.Guard(rules, run="r", store="store-1.db")
     assert guard.running == ["second"]
     assert [bool(guard.check("pay", {"order": order})) for order in (1, 2, 3)] == [True, True, False]
+
+
+@pytest.mark.parametrize("traces", ["record-1-messages.jsonl", "converted-1-messages.parquet"])
+def test_named_rules_and_what_was_said(traces):
+    findings = tracekit.load(traces, "rules-1-named.yaml").findings
+    assert sorted(findings.select("rule_name", "step").rows()) == [("agreed", 4), ("within-limit", 4)]
+
+
+@pytest.mark.parametrize(("session", "is_refused"), [("s", False), ("another", True)])
+def test_a_hooks_store_remembers_the_test_before_a_commit(cli, session, is_refused):
+    call = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "git commit"}}
+    event = json.dumps(call | {"session_id": session})
+    done = cli("hook", "claude-code", "--rules", "coding-agent", "--store", "store-1-hook.db", stdin=event)
+    assert (done.exit_code, '"deny"' in done.stdout) == (0, is_refused)

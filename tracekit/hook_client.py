@@ -50,9 +50,11 @@ def forward(arguments: list[str]) -> None:
 
 
 def _answer(arguments: list[str], event: bytes) -> tuple[int, bytes, bytes]:
+    if sys.platform == "win32":
+        raise OSError("there are no Unix sockets")
     folder, here = home_folder(), os.getcwd()
     os.makedirs(folder, 0o700, exist_ok=True)
-    if (status := os.stat(folder)).st_mode & 0o022 or (sys.platform != "win32" and status.st_uid != os.getuid()):
+    if (status := os.stat(folder)).st_mode & 0o022 or status.st_uid != os.getuid():
         raise PermissionError  # Another user could put a socket there.
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(_WAIT_SECONDS)

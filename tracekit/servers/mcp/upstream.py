@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -65,7 +66,7 @@ async def started(command: Sequence[str], log: Log) -> AsyncIterator[Upstream]:
         with anyio.CancelScope(shield=True):
             if upstream:
                 await upstream.stop()
-            if watchdog.returncode is None:
+            if sys.platform != "win32" and watchdog.returncode is None:
                 with suppress(ProcessLookupError):
                     os.killpg(watchdog.pid, signal.SIGKILL)
             await watchdog.wait()

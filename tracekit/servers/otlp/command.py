@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -115,7 +116,7 @@ async def _run(command: Sequence[str], env: dict[str, str], receiver: Receiver, 
 
 def _in_foreground() -> bool:
     """A terminal sends Ctrl-C to the command too, and many programs exit with no clean-up on a second one."""
-    if os.name != "posix":
+    if sys.platform == "win32":
         return True
     try:
         with open("/dev/tty", "rb", buffering=0) as terminal:

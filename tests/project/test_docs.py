@@ -20,6 +20,9 @@ BLOCK = re.compile(r'^(`{3,})(\w*)(?: title="([^"]+)")?\n(.*?)^\1$', re.MULTILIN
 
 def run_console(text):
     for command, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+        if re.fullmatch(r"cd \S+", command):
+            os.chdir(command[3:])
+            continue
         done = subprocess.run(["bash", "-c", command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         parts = re.split(r"\s*\.\.\.\s*", expected.strip())
         assert re.fullmatch(".*".join(map(re.escape, parts)), done.stdout.strip(), re.DOTALL), (

@@ -89,9 +89,10 @@ def test_colour_on_a_terminal_unless_no_color(project, no_color, coloured):
     assert (b"\x1b[" in os.read(ours, 1000)) == coloured
 
 
-def test_help_does_not_import_polars():
+@pytest.mark.parametrize("words", [["--help"], ["show", "-h"]])
+def test_help_does_not_import_polars(words):
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "tracekit", "--help"], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", "tracekit", *words], capture_output=True, text=True
     )
     assert "Example" in done.stdout
     assert "polars" not in done.stderr

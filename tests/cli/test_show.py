@@ -23,6 +23,7 @@ def show(folder, cli):
         ("--check illegal-transition", ["dear"]),
         ("--state b --outcome succeeded", ["slow"]),
         ("--slowest 1", ["slow"]),
+        ("--costliest 2", ["dear", "slow"]),
         ("--dearest 2", ["dear", "slow"]),
         ("--outcome failed", []),
     ],

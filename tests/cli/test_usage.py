@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.cases import SAMPLES, events
 from tracekit.cli import main
+from tracekit.cli.sections import SharedOption
 
 CONTEXT = click.Context(main)
 COMMANDS = {name: main.get_command(CONTEXT, name) for name in main.list_commands(CONTEXT)}
@@ -24,7 +25,25 @@ def test_the_help_has_examples_that_parse(cli, name):
 
 
 def test_no_summary_is_cut_short(cli):
-    assert "..." not in cli("--help").stdout.partition("Commands:")[2]
+    assert "..." not in cli("--help").stdout.partition("Check runs:")[2]
+
+
+def test_the_help_lists_each_command_once_under_its_task(cli):
+    listed = cli("--help").stdout.partition("\nCheck runs:")[2]
+    assert re.findall(r"^  (\w+)", listed, re.MULTILINE) == list(COMMANDS)
+    assert "\nGuard a live agent:\n  hook " in listed
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_own_options_come_before_the_shared_ones(cli, name):
+    own, _, shared = cli(name, "-h").stdout.partition("  -h, --help")
+    flags = {
+        each.opts[-1]: isinstance(each, SharedOption) for each in COMMANDS[name].params if getattr(each, "help", "")
+    }
+    listed = r"^  (?:-\w, )?(--[\w-]+)"
+    assert re.findall(listed, own, re.MULTILINE) == [flag for flag in flags if not flags[flag]]
+    assert re.findall(listed, shared, re.MULTILINE) == [flag for flag in flags if flags[flag]]
+    assert ("\nReading traces:\n" in shared) == ("--level" in flags)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +79,7 @@ def test_a_dash_is_stdout(cli, folder, tmp_path, name, begins):
     ("flags", "said"),
     [
         ("--limit 1 --limit=2", ["--limit was given 2 times; only the last, `2`, is used"]),
+        ("--dearest 1 --costliest 2 --check overlap", ["--costliest was given 2 times; only the last, `2`, is used"]),
         ("--rename a=x --rename a=y", ["--rename takes one value for `a`; only the last, `y`, is used"]),
         ("--rename a=x --rename b=y --state x --state y --oneline --oneline", []),
     ],

@@ -19,27 +19,15 @@ from tracekit.cli.usage import dropped_values, usage_error
 from tracekit.errors import TracekitError
 from tracekit.wording import suggestion
 
-# In the order of the help page. Each is a function in the module of the same name.
-_COMMANDS = (
-    "scan",
-    "lint",
-    "learn",
-    "init",
-    "check",
-    "explain",
-    "stats",
-    "show",
-    "diagram",
-    "report",
-    "diff",
-    "inspect",
-    "convert",
-    "serve",
-    "run",
-    "hook",
-    "mcp",
-    "prune",
-)
+# As on the help page. Each command is a function in the module of the same name.
+COMMANDS_BY_TASK = {
+    "Check runs": ("scan", "lint", "diff"),
+    "Write rules": ("init", "learn", "check", "explain"),
+    "Understand runs": ("show", "stats", "diagram", "report"),
+    "Collect and prepare traces": ("run", "serve", "inspect", "convert"),
+    "Guard a live agent": ("hook", "mcp", "prune"),
+}
+_COMMANDS = [name for names in COMMANDS_BY_TASK.values() for name in names]
 
 
 @contextmanager
@@ -70,12 +58,21 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return getattr(import_module(f"tracekit.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for task, names in COMMANDS_BY_TASK.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(name.ljust(width), each.get_short_help_str(80)) for name, each in commands.items()]
+                )
+
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, click.Command | None, Any]:
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:
             raise TracekitError(f"unknown command `{args[0]}`; {suggestion(args[0], _COMMANDS)}")
         name, command, rest = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
-            note(dropped_values(command, rest))
+            note(dropped_values(command, ctx, rest))
         return name, command, rest
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -126,7 +123,8 @@ class _Commands(click.Group):
 def main() -> None:
     """Check AI-agent runs against the process that you declare.
 
-    Exits 0 when runs were checked and have no errors, 1 when errors were found, and 2 when it could not check.
+    The exit status is 0 if the runs were checked and have no errors, 1 if errors were found, and 2 if tracekit could
+    not check. For the options of a command, run `tracekit COMMAND --help`.
 
     \b
     Examples:

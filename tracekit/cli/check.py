@@ -11,9 +11,9 @@ from tracekit.errors import NO_RULES, TracekitError
 @click.argument("rules", nargs=-1, type=click.Path(readable=False))
 @format_option("text", "json")
 def check(rules: tuple[str, ...], form: str) -> None:
-    """Find faults in the rules themselves, before any run exists.
+    """Find mistakes in a rule file, without any traces.
 
-    RULES are rule files, or bundled ones' names. Default: tracekit.yaml.
+    RULES are rule files, or names of bundled rules. Default: tracekit.yaml.
 
     \b
     Example:

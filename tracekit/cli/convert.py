@@ -5,6 +5,7 @@ import click
 from tracekit.cli.options import content_option, output_option
 from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_bytes
 from tracekit.errors import TracekitError
 from tracekit.saving import write_whole
@@ -14,12 +15,14 @@ _FORMS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "j
 _WITHOUT_CONTENT = "rules that read whole arguments, results or messages need --content, or the traces themselves"
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @reads_traces
 @output_option("A .parquet, .csv or .jsonl file. Default: JSON Lines on stdout.")
 @content_option
 def convert(request: CheckRequest, output: str | None, content: bool) -> None:
-    """Write any input as one table of steps. With rules and --content, it lints the same.
+    """Write the traces as one table of steps.
+
+    If you pass --rules and --content, `tracekit lint` finds the same in the table as in the traces.
 
     \b
     Example:

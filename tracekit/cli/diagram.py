@@ -6,6 +6,7 @@ import click
 from tracekit.cli.options import id_option, min_share_option, output_option
 from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_result
 from tracekit.cli.usage import Choice
 from tracekit.errors import TracekitError
@@ -37,7 +38,7 @@ def _diagram_model(
     return build.of_rules(first)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @functools.partial(reads_traces, required=False)
 @output_option("A .svg, .png, .pdf, .dot or .mmd file. Default: Mermaid on stdout.")
 @id_option
@@ -45,12 +46,12 @@ def _diagram_model(
 @click.option(
     "--detail",
     type=Choice(["main", "more", "all"]),
-    help="How many of the rarer moves to draw. Faults are always drawn. Default: main if all would be hard to read.",
+    help="How many of the rarer moves to draw. Violations are always drawn. Default: all, or main if too dense.",
 )
 def diagram(
     request: CheckRequest, output: str | None, run_id: str | None, min_share: float | None, detail: "Detail | None"
 ) -> None:
-    """Draw the rules, the runs, or the runs on the rules.
+    """Draw the rules, the runs, or both in one diagram.
 
     \b
     Example:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tracekit.cli.options import format_option
 from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.errors import TracekitError
 from tracekit.wording import count
@@ -37,7 +38,7 @@ def _compare_sides(request: CheckRequest) -> tuple["Changes", list[str]]:
     return compare(count_side(old), count_side(new)), notes
 
 
-class _DiffCommand(click.Command):
+class _DiffCommand(SectionedCommand):
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return ["[OPTIONS]", "OLD", "NEW"]
 
@@ -46,11 +47,15 @@ class _DiffCommand(click.Command):
 @partial(reads_traces, required=False)
 @format_option("text", "markdown", "json")
 @click.option("-o", "--output", metavar="FILE", help="Also draw the changes: a .svg, .png, .pdf, .dot or .mmd file.")
-@click.option("--fail-on-regression", is_flag=True, help="Exit 1 on a real regression, and 2 if the runs cannot tell.")
+@click.option(
+    "--fail-on-regression",
+    is_flag=True,
+    help="Exit with 1 if NEW is worse, and with 2 if the runs are not enough to tell.",
+)
 def diff(request: CheckRequest, form: str, output: str | None, fail_on_regression: bool) -> None:
     """Show what changed between two sets of runs.
 
-    It tells real changes from noise. OLD and NEW are each a file, a folder or a pattern in quotes.
+    It separates real changes from random variation. OLD and NEW are each a file, a folder or a pattern in quotes.
 
     \b
     Example:

@@ -21,12 +21,12 @@ def _check_names(context: click.Context, argument: click.Parameter, prefix: str)
     metavar="FILE",
     type=click.Path(readable=False),
     shell_complete=rule_sources,
-    help="The rule file that has the named rule, or a bundled one's name. Default: tracekit.yaml.",
+    help="The rule file that has the named rule, or the name of bundled rules. Default: tracekit.yaml.",
 )
 def explain(name: str | None, rules: tuple[str, ...]) -> None:
-    """Say what a check or a named rule means, and what to do.
+    """Explain a check or a named rule, and what to do about it.
 
-    Without NAME, list them all.
+    Without NAME, it lists all checks and named rules.
 
     \b
     Examples:

@@ -37,16 +37,16 @@ class _HookCommand(click.Command):
 
 @click.command(cls=_HookCommand)
 @click.argument("agent", metavar="AGENT", type=Choice(_AGENTS))
-@click.option("-r", "--rules", metavar="RULES", multiple=True, help="A rule file, or the name of a bundled one.")
+@click.option("-r", "--rules", metavar="RULES", multiple=True, help="A rule file, or the name of bundled rules.")
 @click.option("--install", is_flag=True, help="Add the hook to the settings of the project in this folder.")
-@click.option("--uninstall", is_flag=True, help="Take it out again.")
-@click.option("--observe", is_flag=True, help="Only record. Nothing is refused.")
-@click.option("--store", metavar="FILE", help="Where to keep the sessions. Default: ~/.tracekit/RULES.db.")
+@click.option("--uninstall", is_flag=True, help="Remove the hook from those settings.")
+@click.option("--observe", is_flag=True, help="Record the calls, but refuse none.")
+@click.option("--store", metavar="FILE", help="The SQLite file that keeps the sessions. Default: ~/.tracekit/RULES.db.")
 @click.option(
     "--settle",
     metavar="SESSION CALL succeeded|failed",
     type=(str, str, Choice(["succeeded", "failed"])),
-    help="Say how a call ended whose end the hook never saw.",
+    help="Record how a call ended, if the hook never saw its end.",
 )
 @click.pass_context
 def hook(
@@ -61,8 +61,10 @@ def hook(
 ) -> None:
     """Enforce rules in a coding agent, as its hook.
 
-    AGENT is claude-code, codex, gemini, cursor or pi. It runs this command with each event on stdin. If tracekit fails,
-    the call is denied with exit 2. Each session is a run in a store, which every command reads, as in
+    AGENT is claude-code, codex, gemini, cursor or pi. After --install, the agent runs this command for each event, such
+    as a tool call. If tracekit itself fails, the call is denied with exit status 2.
+
+    Each session is saved as a run in a store. Other commands read a store like any trace, as in
     `tracekit lint ~/.tracekit/coding-agent.db --rules coding-agent`.
 
     \b

@@ -11,9 +11,9 @@ from tracekit.render.style import table
 @click.argument("name", required=False, shell_complete=bundled_names)
 @click.option("--schema", is_flag=True, help="Write tracekit.schema.json, so that an editor completes and checks keys.")
 def init(name: str | None, schema: bool) -> None:
-    """Copy bundled rules to tracekit.yaml, to start from.
+    """Start a tracekit.yaml from bundled rules.
 
-    Without NAME, list them.
+    Bundled rules are rule files that come with tracekit. Without NAME, it lists them.
 
     \b
     Example:

@@ -4,14 +4,17 @@ import click
 
 from tracekit.cli.options import format_option
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import print_result, style_for
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @reads_traces
 @format_option("text", "json")
 def inspect(request: CheckRequest, form: str) -> None:
-    """Say what is in the traces, and what was skipped. Run it first when a result surprises you.
+    """Show what is in the traces, and what was skipped.
+
+    Run it first when a result surprises you.
 
     \b
     Example:

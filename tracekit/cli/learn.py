@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from tracekit.cli.options import min_share_option, output_option
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_result
 from tracekit.errors import TracekitError
 
@@ -18,17 +19,21 @@ if TYPE_CHECKING:
     from tracekit.rules.keys import Trace
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @reads_traces
 @output_option("A new file to write. Default: stdout.")
-@click.option("--policy", is_flag=True, help="Learn prerequisites in place of a table, for a free-form agent.")
+@click.option(
+    "--policy", is_flag=True, help="Learn which steps must come before others, for an agent with no fixed order."
+)
 @min_share_option(
-    "10%", "Rarer moves out of a state are written as comments. With 0, these runs all pass. Default: 10%."
+    "10%",
+    "A move with a smaller share of the moves out of its state becomes a comment. With 0, all these runs pass. "
+    "Default: 10%.",
 )
 def learn(request: CheckRequest, output: str | None, policy: bool, min_share: float) -> None:
     """Write a first rule file from what the runs did.
 
-    Of rules that are already there, only the `trace` keys apply.
+    If a rule file exists already, only its `trace` keys are used.
 
     \b
     Examples:

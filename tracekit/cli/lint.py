@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tracekit.cli.options import baseline_option
 from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.errors import TracekitError
 from tracekit.render.lint import FORMATS, lint_output
@@ -40,7 +41,7 @@ outputs_option = click.option(
     multiple=True,
     metavar="FORMAT[=FILE]",
     callback=_outputs,
-    help=f"{', '.join(FORMATS)}. Give it several times, with a file for all but one. Default: text.",
+    help=f"{', '.join(FORMATS)}. Repeat it for several; only one can go to stdout. Default: text.",
 )
 
 
@@ -54,12 +55,15 @@ def write_outputs(results: "Results", outputs: Outputs) -> None:
     print_result(lint_output(results, outputs[None], style_for(sys.stdout)), commands=outputs[None] == "github")
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @reads_traces
 @outputs_option
 @baseline_option
 @click.option(
-    "--write-baseline", metavar="FILE", type=click.Path(), help="Accept today's kinds of finding, and save them."
+    "--write-baseline",
+    metavar="FILE",
+    type=click.Path(),
+    help="Save the current findings as known, for use with --baseline.",
 )
 @click.option("--coverage", is_flag=True, help="List the declared states and moves that no run took.")
 def lint(

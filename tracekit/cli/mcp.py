@@ -11,25 +11,35 @@ from tracekit.errors import TracekitError
 @click.command()
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 @click.option(
-    "--rules", required=True, metavar="FILE", type=click.Path(readable=False), help="A rule file, or a bundled one."
+    "--rules",
+    required=True,
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="A rule file, or the name of bundled rules.",
 )
 @click.option("--store", metavar="FILE", type=click.Path(dir_okay=False), help="The SQLite file that keeps the runs.")
 @click.option(
     "--run-id",
     "run",
     metavar="ID",
-    help="Share this one run. Default: one for each connection, or for each task.",
+    help="Let all clients share the run with this id. Default: a run for each connection, or for each task.",
 )
 @click.option(
     "--actor",
     "actors",
     metavar="NAME",
     multiple=True,
-    help="Who the client is. Over HTTP, repeat it, and set TRACEKIT_TOKEN_NAME for each.",
+    help="The client's name. Over HTTP, repeat it for each client, and give each a token in TRACEKIT_TOKEN_NAME.",
 )
-@click.option("--port", metavar="PORT", type=click.IntRange(0, 65535), help="Serve HTTP in place of stdio.")
-@click.option("--host", metavar="ADDRESS", help="Default: 127.0.0.1. Beyond loopback, set TRACEKIT_TOKEN.")
-@click.option("--observe", is_flag=True, help="Only record: hide no tool, and refuse nothing.")
+@click.option(
+    "--port", metavar="PORT", type=click.IntRange(0, 65535), help="Serve HTTP on this port, instead of stdio."
+)
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    help="The address to listen on. Default: 127.0.0.1. To allow other machines, set TRACEKIT_TOKEN too.",
+)
+@click.option("--observe", is_flag=True, help="Record the calls, but hide no tool and refuse no call.")
 def mcp(
     command: tuple[str, ...],
     rules: str,
@@ -40,10 +50,10 @@ def mcp(
     host: str | None,
     observe: bool,
 ) -> None:
-    """Guard an MCP server's tools, or serve the rules to agents over MCP.
+    """Guard an MCP server's tools, or serve tasks to agents over MCP.
 
-    With a COMMAND, it stands in front of that server, and lists and passes only the calls that the rules allow.
-    Alone, it lets agents get a task's state, claim it and move it.
+    With a COMMAND, it is a proxy for that server: it offers and forwards only the calls that the rules allow.
+    Without one, it is a server with which agents read a task's state, claim the task, and move it to another state.
 
     \b
     Examples:

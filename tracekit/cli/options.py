@@ -20,7 +20,9 @@ def _share(context: click.Context, option: click.Parameter, text: str | None) ->
 
 
 def format_option(*formats: str) -> Callable[[Command], Command]:
-    return click.option("--format", "form", type=Choice(formats), default=formats[0], help=f"Default: {formats[0]}.")
+    return click.option(
+        "--format", "form", type=Choice(formats), default=formats[0], help=f"The output format. Default: {formats[0]}."
+    )
 
 
 def output_option(about: str, required: bool = False) -> Callable[[Command], Command]:
@@ -50,7 +52,12 @@ by_option = click.option(
     callback=lambda context, option, fields: tuple(dict.fromkeys(filter(None, fields))),
     help="Split the runs by a field, such as model, or by outcome, hour, day, week or month. Repeat it for several.",
 )
-id_option = click.option("--id", "run_id", metavar="RUN", help="Only this run. The beginning of its id will do.")
+id_option = click.option(
+    "--id", "run_id", metavar="RUN", help="Only this run. The first characters of its id are enough."
+)
 baseline_option = click.option(
-    "--baseline", metavar="FILE", type=click.Path(readable=False), help="Accept the kinds of finding in this file."
+    "--baseline",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="Accept the known findings in this file, and fail only on new kinds.",
 )

@@ -17,11 +17,18 @@ def _age(context: click.Context, option: click.Parameter, text: str) -> int:
 
 @click.command()
 @click.argument("store", type=click.Path(readable=False))
-@click.option("--older-than", metavar="AGE", required=True, callback=_age, help="Such as 12h or 30d.")
+@click.option(
+    "--older-than",
+    metavar="AGE",
+    required=True,
+    callback=_age,
+    help="Delete runs with no activity for this long, such as 12h or 30d.",
+)
 def prune(store: str, older_than: int) -> None:
     """Delete old runs from a guard's store.
 
-    A run is old if nothing has happened in it for that long. If it goes on later, it starts with no past.
+    STORE is the SQLite file of a guard, a hook or `tracekit mcp`. If a deleted run continues later, its earlier steps
+    are forgotten.
 
     \b
     Example:

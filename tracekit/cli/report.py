@@ -6,18 +6,19 @@ import click
 from tracekit.cli.options import by_option, content_option, output_option
 from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_bytes
 from tracekit.saving import write_whole
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @reads_traces
 @output_option("The HTML file to write.", required=True)
 @by_option
 @content_option
 @click.option("--open", "opens", is_flag=True, help="Open the page in the browser.")
 def report(request: CheckRequest, output: str | None, by: tuple[str, ...], content: bool, opens: bool) -> None:
-    """Write one HTML page that opens offline.
+    """Write a report as one HTML page that opens offline.
 
     It has the verdict, a diagram, the findings, the analyses and timelines.
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from tracekit.cli.completion import rule_sources
 from tracekit.cli.options import Command
+from tracekit.cli.sections import SharedOption
 from tracekit.cli.terminal import note, progress_bar, restore_interrupt_handler
 from tracekit.errors import NO_RULES, TracekitError
 
@@ -40,44 +41,55 @@ def _any_of(context: click.Context, option: click.Parameter, given: tuple[str, .
 
 
 # The metavar and the help of each option.
-_TRACE_OPTIONS = {
+_STEP_OPTIONS = {
     "level": (
         "LEVEL",
-        "What a step is: tools, nodes, agents, loop, spans, events or attribute:KEY. "
-        "Default: the level that shows most of the declared states.",
+        "What counts as a step: tools, nodes, agents, loop, spans, events or attribute:KEY. "
+        "Default: the level that shows most of the states in the rules.",
     ),
-    "run": ("FIELD", "What makes a run: trace, conversation, or any field."),
-    "ignore": ("PATTERN", "Leave out these steps, which are no part of the process."),
-    "rename": ("OLD=NEW", "The state for a name in the trace. Both may have *, as in 'Flow.*=*'."),
-    "repeats": ("merge|keep", "With merge, a state logged twice in a row is one step."),
-    "fields": ("FIELD=NAME", "Your own name for an event's run, state, time, ..."),
+    "run": ("FIELD", "What groups steps into one run: trace, conversation, or the name of a field."),
+    "ignore": ("PATTERN", "Leave out the steps whose name matches. Repeat it for several."),
+    "rename": ("OLD=NEW", "Treat steps named OLD as the state NEW. Both may contain *, as in 'Flow.*=*'."),
+    "repeats": ("merge|keep", "With merge, a state that is logged twice in a row is one step. Default: keep."),
+    "fields": ("FIELD=NAME", "What your events call one of tracekit's fields, as in run=ticket_id or state=stage."),
     "time_format": ("FORMAT", "How times are written, such as '%d/%m/%Y %H:%M'."),
     "error_when": (
         "CONDITION",
-        "A step for which this holds has failed, though it is not marked. Repeat it for any of several.",
+        "Treat a step as failed if this is true, even if the trace shows no error. Repeat it for several.",
     ),
-    "ok_status": ("WORD", "Your own word for an event's status that means success."),
-    "edge": ("TIME", "Runs within this time of the input's start or end may be cut, such as 5m."),
-    "score": ("FIELD", "The field with a run's grade: a number, true or false."),
-    "task": ("FIELD", "The field that names a run's task."),
-    "pass_score": ("NUMBER", "A run passed if its score is true, or at least this. Default: 1."),
+    "ok_status": ("WORD", "A status in your events that means success. Repeat it for several."),
+    "edge": (
+        "TIME",
+        "For an export of a time window: a run this close to its start or end may be incomplete. Such as 5m.",
+    ),
 }
-_EXECUTION_OPTIONS = {
-    "since": ("TIME", "Only runs that began then or later: a time such as 2026-03-01T14:30, or an age such as 24h."),
-    "until": ("TIME", "Only runs that began before then."),
-    "memory": ("SIZE", "Beyond about this much, the input is checked in parts. Default: 1GB."),
-    "spill": ("DIR", "A folder or s3:// address for those parts. Default: the temporary folder."),
-    "engine": ("local|ray", "With ray, work on the cluster at RAY_ADDRESS, or else on a local one."),
+_SCORE_OPTIONS = {
+    "score": ("FIELD", "The field that holds a run's score: a number, true or false."),
+    "task": ("FIELD", "The field that names the task that a run tried."),
+    "pass_score": ("NUMBER", "A run passed if its score is true, or at least this number. Default: 1."),
 }
+_PERIOD_OPTIONS = {
+    "since": ("TIME", "Only runs that began at or after this time, such as 2026-03-01T14:30. 24h means 24 hours ago."),
+    "until": ("TIME", "Only runs that began before this time."),
+}
+_RESOURCE_OPTIONS = {
+    "memory": ("SIZE", "Roughly how much memory to use. A larger input is checked in parts. Default: 1GB."),
+    "spill": ("DIR", "A folder or s3:// address to hold those parts. Default: the temporary folder."),
+    "engine": ("local|ray", "With ray, use the Ray cluster at RAY_ADDRESS, or start a local one. Default: local."),
+}
+_TRACE_OPTIONS = _STEP_OPTIONS | _SCORE_OPTIONS
+_EXECUTION_OPTIONS = _PERIOD_OPTIONS | _RESOURCE_OPTIONS
 # The options that may be repeated, and what parses their values.
 _REPEATED = {"ignore": None, "ok_status": None, "rename": _pairs, "fields": _pairs, "error_when": _any_of}
 
 _MOST_TYPED = 3  # More files than this came from a pattern that the shell expanded.
 
 
-def _option(name: str, metavar: str, about: str) -> click.Option:
-    flag = "--" + name.replace("_", "-")
-    return click.Option([flag], metavar=metavar, help=about, multiple=name in _REPEATED, callback=_REPEATED.get(name))
+def _option(section: str, name: str, metavar: str, about: str) -> SharedOption:
+    flags = ["--" + name.replace("_", "-")]
+    return SharedOption(
+        flags, section, metavar=metavar, help=about, multiple=name in _REPEATED, callback=_REPEATED.get(name)
+    )
 
 
 class CheckRequest(Struct, frozen=True, dict=True):
@@ -154,17 +166,20 @@ def reads_traces(command: Command, *, required: bool = True, stored: bool = True
     paths = click.Argument(["traces"], nargs=-1, required=required, type=click.Path(allow_dash=True, readable=False))
     shared = [
         *[paths] * stored,
-        click.Option(
+        SharedOption(
             ["-r", "--rules"],
+            "Rules",
             multiple=True,
             metavar="FILE",
             type=click.Path(readable=False),
             shell_complete=rule_sources,
-            help="A rule file, or a bundled one's name. Repeat it for several. Default: tracekit.yaml.",
+            help="A rule file, or the name of bundled rules. Repeat it for several. Default: tracekit.yaml.",
         ),
     ][: None if takes_rules else -1]
-    named = _TRACE_OPTIONS | (_EXECUTION_OPTIONS if stored else {})
-    trace_options = [_option(name, *texts) for name, texts in named.items()]
+    sections = {"Reading traces": _STEP_OPTIONS, "Scores": _SCORE_OPTIONS}
+    if stored:
+        sections |= {"Time period": _PERIOD_OPTIONS, "Large inputs": _RESOURCE_OPTIONS}
+    trace_options = [_option(title, name, *texts) for title, named in sections.items() for name, texts in named.items()]
     own = getattr(command, "__click_params__", [])
     with_request.__click_params__ = [*reversed(trace_options), *own, *reversed(shared)]  # type: ignore[attr-defined]
     return with_request

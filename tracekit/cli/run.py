@@ -8,15 +8,16 @@ from tracekit.cli.lint import Outputs, outputs_option, write_outputs
 from tracekit.cli.options import baseline_option
 from tracekit.cli.overwrites import refuse_overwrites
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(cls=SectionedCommand, context_settings={"allow_interspersed_args": False})
 @functools.partial(reads_traces, stored=False)
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @outputs_option
 @baseline_option
-@click.option("--out", metavar="DIR", type=click.Path(), help="Keep what arrives in this folder.")
+@click.option("--out", metavar="DIR", type=click.Path(), help="Save the received traces in this folder.")
 def run(
     request: CheckRequest, command: tuple[str, ...], outputs: Outputs, baseline: str | None, out: str | None
 ) -> None:

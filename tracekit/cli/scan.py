@@ -6,17 +6,18 @@ from msgspec.structs import replace
 
 from tracekit.cli.options import format_option
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_result, style_for
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @partial(reads_traces, takes_rules=False)
 @format_option("text", "json")
 def scan(request: CheckRequest, form: str) -> None:
     """Start here: find what is wrong in traces, with no rules.
 
-    It runs the `recommended` checks, and shows the commonest errors, where time and money go, and what sets failed runs
-    apart. It exits as lint does.
+    It runs the `recommended` checks, and shows the most common errors, where time and money go, and how failed runs
+    differ from the others. The exit status is the same as for `tracekit lint`.
 
     \b
     Example:

@@ -5,6 +5,7 @@ import sys
 import click
 
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.errors import TracekitError
 
@@ -21,30 +22,35 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> floa
     return seconds
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @functools.partial(reads_traces, stored=False)
-@click.option("--out", required=True, metavar="DIR", type=click.Path(), help="The folder that keeps what arrives.")
+@click.option("--out", required=True, metavar="DIR", type=click.Path(), help="Save the received traces in this folder.")
 @click.option(
-    "--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1. Beyond loopback, set TRACEKIT_TOKEN."
+    "--host",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="The address to listen on. Default: 127.0.0.1. To allow other machines, set TRACEKIT_TOKEN too.",
 )
-@click.option("--port", default=4318, metavar="PORT", type=click.IntRange(0, 65535), help="Default: 4318.")
+@click.option(
+    "--port", default=4318, metavar="PORT", type=click.IntRange(0, 65535), help="The port to listen on. Default: 4318."
+)
 @click.option(
     "--grpc-port",
     metavar="PORT",
     type=click.IntRange(0, 65535),
-    help="A second port. Both take HTTP and gRPC. Default: 4317, if it is free and --port is 4318.",
+    help="A second port. Both ports accept HTTP and gRPC. Default: 4317, if it is free and --port is 4318.",
 )
 @click.option(
     "--quiet-after",
     default="5m",
     metavar="TIME",
     callback=_seconds,
-    help="A run that has not ended is judged after this much silence. Default: 5m.",
+    help="Check an unfinished run once nothing has arrived for it for this long. Default: 5m.",
 )
 def serve(request: CheckRequest, out: str, host: str, port: int, grpc_port: int | None, quiet_after: float) -> None:
-    """Receive OTLP, keep it, and lint each run as it ends.
+    """Receive OpenTelemetry traces, and lint each run as it ends.
 
-    It takes HTTP and gRPC. The report is served at /. Ctrl-C lints what is left, and exits.
+    It accepts OTLP over HTTP and gRPC, and serves the HTML report at /. Ctrl-C lints the remaining runs, and exits.
 
     \b
     Example:

@@ -6,6 +6,7 @@ import click
 from tracekit.checks.registry import RUN_CHECKS
 from tracekit.cli.options import content_option, format_option, id_option
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.cli.usage import Choice, OpenChoice
 from tracekit.errors import TracekitError
@@ -16,15 +17,15 @@ _TIMELINES = 20
 _POSITIVE = click.IntRange(min=1)
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @reads_traces
 @id_option
 @click.option(
     "--against",
     metavar="RUN|passed",
-    help="Set the run of --id beside this one, or beside the closest passed run of its task, and say where they part.",
+    help="Compare the run of --id with this run. With `passed`, use the most similar passed run of the same task.",
 )
-@click.option("--outcome", "outcomes", multiple=True, type=Choice(OUTCOMES), help="Only runs that ended so.")
+@click.option("--outcome", "outcomes", multiple=True, type=Choice(OUTCOMES), help="Only runs with this outcome.")
 @click.option(
     "--check",
     "checks",
@@ -34,13 +35,22 @@ _POSITIVE = click.IntRange(min=1)
     help="Only runs with a finding of this check or named rule.",
 )
 @click.option("--state", "states", multiple=True, metavar="STATE", help="Only runs that visit this state or pattern.")
-@click.option("--slowest", type=_POSITIVE, metavar="N", help="Only the N longest runs.")
-@click.option("--dearest", type=_POSITIVE, metavar="N", help="Only the N runs with the highest cost, or most tokens.")
+@click.option("--slowest", type=_POSITIVE, metavar="N", help="Only the N runs that took longest.")
 @click.option(
-    "--limit", type=_POSITIVE, metavar="N", help=f"At most N runs. Default: {_TIMELINES} timelines, and all otherwise."
+    "--costliest",
+    type=_POSITIVE,
+    metavar="N",
+    help="Only the N runs with the highest cost, or with the most tokens if no cost is known.",
 )
-@click.option("--oneline", is_flag=True, help="One line for each run.")
-@click.option("--board", is_flag=True, help="The runs still open, with their state, owner and silence.")
+@click.option("--dearest", "costliest", type=_POSITIVE, hidden=True)  # The released name.
+@click.option(
+    "--limit",
+    type=_POSITIVE,
+    metavar="N",
+    help=f"Show at most N runs. Default: {_TIMELINES} for timelines, and all for other views.",
+)
+@click.option("--oneline", is_flag=True, help="Print one line for each run.")
+@click.option("--board", is_flag=True, help="List the runs that are still open, with their state, owner and idle time.")
 @content_option
 @format_option("text", "json")
 def show(
@@ -72,13 +82,13 @@ def show(
         if name not in known:
             raise TracekitError(f"--check: cannot be `{name}`; {suggestion(name, known)}")
     is_brief = oneline or board
-    cost, story = not is_brief or bool(filters["dearest"]), content and not is_brief
+    cost, story = not is_brief or bool(filters["costliest"]), content and not is_brief
     results = request.check(machines=machines, scores=True, cost=cost, content=content, story=story)
     from tracekit.render import show as views
     from tracekit.results.selection import pick_runs
 
     picked, style = pick_runs(results, **filters), style_for(sys.stdout)
-    plain = form == "text" and not (is_brief or filters["slowest"] or filters["dearest"])
+    plain = form == "text" and not (is_brief or filters["slowest"] or filters["costliest"])
     runs = picked.head(limit or (_TIMELINES if plain else len(picked)))
     note(results.reading_notes)
     if board:

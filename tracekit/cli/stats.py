@@ -4,18 +4,19 @@ import click
 
 from tracekit.cli.options import by_option, format_option
 from tracekit.cli.request import CheckRequest, reads_traces
+from tracekit.cli.sections import SectionedCommand
 from tracekit.cli.terminal import note, print_result, style_for
 from tracekit.cli.usage import Choice
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @reads_traces
 @click.option(
     "--view",
     type=Choice(
         ["states", "transitions", "paths", "failures", "outliers", "runs", "trials", "flaky", "contrast", "errors"]
     ),
-    help="One analysis. Default: states and transitions; for csv, states.",
+    help="The analysis to show. Default: states and transitions; for csv, states.",
 )
 @by_option
 @format_option("text", "json", "csv")

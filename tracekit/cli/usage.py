@@ -35,13 +35,15 @@ def usage_error(error: click.UsageError, context: click.Context) -> TracekitErro
     return TracekitError(cause[:1].lower() + cause[1:] + ("" if "; " in cause else f"; {see}"))
 
 
-def dropped_values(command: click.Command, arguments: list[str]) -> list[str]:
+def dropped_values(command: click.Command, parent: click.Context, arguments: list[str]) -> list[str]:
     """A note for each option that takes one value and was given several. Scripts rely on the last one winning."""
-    context = click.Context(command, resilient_parsing=True, **command.context_settings)
+    # The parent has the names of the help option, which the command builds once and keeps.
+    context = click.Context(command, parent, resilient_parsing=True, **command.context_settings)
     values, _, given = command.make_parser(context).parse_args(list(arguments))
+    first = {each.name: each for each in reversed(command.params)}  # A renamed option has two flags for one value.
     return [
         f"{_name(option)} was given {times} times; only the last, `{values[option.name]}`, is used"
-        for option, times in Counter(given).items()
+        for option, times in Counter(first.get(each.name, each) for each in given).items()
         if times > 1 and isinstance(option, click.Option) and option.name and not (option.multiple or option.is_flag)
     ]
 

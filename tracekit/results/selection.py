@@ -103,7 +103,7 @@ def pick_runs(
     checks: Sequence[str],
     states: Sequence[str],
     slowest: int | None,
-    dearest: int | None,
+    costliest: int | None,
 ) -> pl.DataFrame:
     """A run must fit every filter that is given, and any one of a filter's values."""
     runs = run_table(results)
@@ -121,8 +121,8 @@ def pick_runs(
         runs = _only(runs, results.main.runs_visiting(lambda state: any(fits(state, each) for each in states)))
     if slowest:
         runs = _top(runs, slowest, ["duration_ms"], "no run has times, so none is the slowest")
-    if dearest:
-        runs = _top(runs, dearest, ["cost", "tokens"], "no run has a cost or tokens, so none is the dearest")
+    if costliest:
+        runs = _top(runs, costliest, ["cost", "tokens"], "no run has a cost or tokens, so none is the costliest")
     return runs
 
 

@@ -68,7 +68,8 @@ def _answer(arguments: list[str], event: bytes) -> tuple[int, bytes, bytes]:
             os.chdir(here)
         send(connection, (arguments, here, dict(os.environ), event))
         with connection.makefile("rb") as reply:
-            return marshal.load(reply)  # type: ignore[no-any-return]
+            answer: tuple[int, bytes, bytes] = marshal.load(reply)
+    return answer
 
 
 def _start_worker() -> None:

@@ -4,7 +4,7 @@ BIN := .venv/bin
 TOOLS := micromamba create -y -q -p "$(CURDIR)/build/tools" -c conda-forge actionlint geckodriver seaweedfs
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/build/tools/bin:$(PATH)
 
-.PHONY: images demo test test-lowest lint lint-script bench docs browser-tools actionlint cluster-tools agent-tools
+.PHONY: images demo test test-lowest lint lint-script bench docs site browser-tools actionlint cluster-tools agent-tools
 
 demo: .venv/installed
 	@echo '$$ tracekit scan sample_traces/recommended'
@@ -44,6 +44,11 @@ lint-script: browser-tools
 
 docs: .venv/installed
 	$(BIN)/python scripts/make_docs.py
+
+# The manual as a website, in build/site. A broken link fails it.
+site: .venv/installed-docs
+	$(BIN)/python scripts/stage_site.py
+	$(BIN)/zensical build --clean --strict
 
 images: .venv/installed-dev
 	$(BIN)/tracekit diagram sample_traces/loan --rules loan -o docs/images/diagram.svg
@@ -85,6 +90,10 @@ $(BIN)/uv:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable . --group dev
+	@touch $@
+
+.venv/installed-docs: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group docs
 	@touch $@
 
 .venv/installed-bench: pyproject.toml | $(BIN)/uv

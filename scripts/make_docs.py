@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+from api_reference import api_markdown
+from command_reference import commands_markdown
+from key_reference import keys_markdown
+
 from tracekit.checks.manual import pages
 from tracekit.render.manual import manual_markdown
 from tracekit.rulefiles.schema import schema_text
@@ -9,7 +13,13 @@ from tracekit.saving import write_whole
 
 
 def generated() -> dict[str, str]:
-    return {"docs/checks.md": manual_markdown(pages().values()), "rules/schema.json": schema_text()}
+    return {
+        "docs/api.md": api_markdown(),
+        "docs/checks.md": manual_markdown(pages().values()),
+        "docs/commands.md": commands_markdown(),
+        "docs/keys.md": keys_markdown(),
+        "rules/schema.json": schema_text(),
+    }
 
 
 if __name__ == "__main__":

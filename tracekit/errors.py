@@ -4,7 +4,7 @@ from tracekit.model import Place
 
 
 class TracekitError(Exception):
-    """tracekit could not check: bad rules, a missing file, or no run to read.
+    """Raised when tracekit cannot check, for example because of bad rules, a missing file or no runs.
 
     The text names the place, the cause and the fix. A breach of the rules is a finding, never an exception.
     """

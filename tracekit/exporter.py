@@ -26,9 +26,10 @@ _MLFLOW_SWITCH = "MLFLOW_USE_DEFAULT_TRACER_PROVIDER"
 
 
 class FileExporter(SpanExporter):
-    """Writes spans to a folder that `tracekit lint` can read. A failure is logged once, and never raised.
+    """An OpenTelemetry span exporter that writes to a folder, which `tracekit lint` can read.
 
-    The folder defaults to the variable `TRACEKIT_TRACES_DIR`, else to `traces`. Each process has a file of its own.
+    The default folder is the environment variable `TRACEKIT_TRACES_DIR`, or else `traces`. Each process writes its own
+    file. A failure is logged once, and never raised.
     """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
@@ -41,7 +42,10 @@ class FileExporter(SpanExporter):
         self._installed_at: float | None = None
 
     def install(self, provider: trace.TracerProvider | None = None) -> Self:
-        """Write each of the provider's spans as it ends. The default is the global provider, made if there is none."""
+        """Add this exporter to a tracer provider, so that each span is written as it ends.
+
+        The default is the global provider, which is created if there is none.
+        """
         if provider is None:
             if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
                 trace.set_tracer_provider(TracerProvider())
@@ -59,6 +63,7 @@ class FileExporter(SpanExporter):
         return self
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        """Write finished spans. The OpenTelemetry SDK calls this."""
         result = SpanExportResult.SUCCESS
         try:
             lines = [_line(spans)] if spans else []
@@ -77,11 +82,11 @@ class FileExporter(SpanExporter):
         return result
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        """Nothing is held back."""
+        """Returns True at once, because spans are never buffered."""
         return True
 
     def shutdown(self) -> None:
-        """Nothing is held open, so a span that ends while the program exits is still written."""
+        """Warn if no span arrived after `install`. A span that ends while the program exits is still written."""
         since, self._installed_at = self._installed_at, None
         # Child processes may have done the writing. Some file systems round times down by 2 s.
         if since is not None and not self._files and not _written_since(self._folder, since - 2):

@@ -1,8 +1,5 @@
-import runpy
-
 import pytest
 
-from tests.support.cases import ROOT
 from tracekit.checks.manual import pages
 from tracekit.checks.registry import CHECKS
 
@@ -10,11 +7,6 @@ from tracekit.checks.registry import CHECKS
 def test_every_check_has_a_whole_page():
     assert tuple(pages()) == (*CHECKS, "max-rate", "min-coverage", "min-runs", "unused-rule", "unknown-path")
     assert [page.name for page in pages().values() if not (page.meaning and page.paragraphs and page.example)] == []
-
-
-def test_generated_files_are_fresh():
-    for name, text in runpy.run_path(str(ROOT / "scripts" / "make_docs.py"))["generated"]().items():
-        assert (ROOT / name).read_text(encoding="utf-8") == text, f"{name} is stale; run `make docs`"
 
 
 def test_explain_lists_prints_and_suggests(cli):

@@ -26,7 +26,7 @@ def form_of(path: str | os.PathLike[str]) -> _Form:
 
 
 class Diagram:
-    """A picture of rules or of runs. It shows itself in Jupyter. Get one from `Rules`, `Runs` or `Run`."""
+    """A picture of rules or of runs. Jupyter displays it. Get one from `Rules`, `Runs` or `Run`."""
 
     def __init__(self, _model: "model.DiagramModel", _read: FilesRead | None = None, /) -> None:
         self._model = _model
@@ -34,7 +34,7 @@ class Diagram:
 
     @property
     def notes(self) -> list[str]:
-        """What was left out."""
+        """What the diagram leaves out."""
         return list(self._model.notes)
 
     def mermaid(self) -> str:
@@ -44,13 +44,13 @@ class Diagram:
         return mermaid.source(self._model)
 
     def dot(self) -> str:
-        """The text for Graphviz."""
+        """The text of the diagram in Graphviz's DOT language."""
         from tracekit.render.diagram import dot
 
         return dot.source(self._model)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it in the format that the name ends in: .svg, .png, .pdf, .dot or .mmd."""
+        """Write it to a file. The extension chooses the format: .svg, .png, .pdf, .dot or .mmd."""
         form = form_of(path)
         self._read.refuse_overwrite(path)
         write_whole(path, self.mermaid() if form == "mmd" else self.dot() if form == "dot" else self._picture(form))

@@ -29,13 +29,16 @@ _AROUND: ContextVar["Step | None"] = ContextVar("tracekit.step", default=None)
 
 
 class Guard:
-    """One run of a live agent, judged by a rule file.
+    """Checks one run of a live agent, and refuses a step that would break the rules.
 
-    `run` is the run's id; the default is a random one. `record` is a file to add the run to, which `tracekit lint`
-    reads. It holds only the values that the rules name, unless `content` is set. With `enforce=False`, nothing is
-    refused and everything is reported. A guard may be shared by threads and tasks.
+    - `run`: the run's id. The default is a random one.
+    - `record`: a file to append the run to, which `tracekit lint` can read.
+    - `store`: a SQLite file to use instead of `record`. Guards with the same `store` and `run` act as one guard, even
+      in different processes.
+    - `enforce`: if False, nothing is refused, and everything is still reported.
+    - `content`: record whole arguments, results and messages. Otherwise only values that the rules name are recorded.
 
-    `store` is a SQLite file in place of `record`. All guards with the same store and `run`, in any process, are one.
+    Threads and asyncio tasks may share a guard.
     """
 
     def __init__(
@@ -74,13 +77,17 @@ class Guard:
         enforce: bool = True,
         content: bool = False,
     ) -> Self:
-        """Go on with a run from its record. A step that began and never ended counts as failed until it is settled."""
+        """Continue a run from its record, for example after a crash.
+
+        A step that began and never ended counts as failed until you call `settle`.
+        """
         guard = cls(rules, run=run, record=record, enforce=enforce, content=content)
         guard._session.resume()
         return guard
 
     @property
     def run(self) -> str:
+        """The run's id."""
         return self._session.name
 
     @property
@@ -90,7 +97,7 @@ class Guard:
 
     @property
     def unsettled(self) -> list[str]:
-        """The steps that began before `resume` and never ended, and the once-only ones that were cancelled."""
+        """Steps whose outcome is unknown: they never ended before `resume`, or have `once_per` and were cancelled."""
         return self._session.unsettled()
 
     @property
@@ -99,19 +106,22 @@ class Guard:
         return self._session.running()
 
     def owed(self) -> list[Finding]:
-        """What `finish` would find if it were called now, such as a missing follow-up. The run goes on."""
+        """What `finish` would find if it were called now, such as a missing follow-up. This does not end the run."""
         return self._session.owed()
 
     def settle(self, name: str, *, succeeded: bool, result: object = None) -> None:
-        """Say how the oldest unsettled step of this name ended, or end a paused one that will not go on."""
+        """Record how the oldest `unsettled` step of this name ended, or end a paused step that will not continue."""
         self._session.settle(name, succeeded, self._kept(result=result))
 
     def allowed(self, *, actor: str | None = None) -> list[str]:
-        """The states that may come next. What depends on a step's own arguments is not judged yet."""
+        """The states that may come next. Conditions on a step's arguments are not checked here; `check` does that."""
         return self._session.allowed(actor)
 
     def allowed_tools(self, tools: Iterable[_Tool], *, actor: str | None = None) -> list[_Tool]:
-        """Those of the tools that may be called now: names, functions, tool objects or a model API's definitions."""
+        """Keep only the tools that may be called now.
+
+        A tool is a name, a function, a framework's tool object, or a tool definition for a model's API.
+        """
         listed = list(tools)
         names = [self._tools.get(name, name) for name in map(tool_name, listed)]
         verdicts = self._session.may_call(names, actor, self._around())
@@ -120,7 +130,7 @@ class Guard:
     def message(self, role: str, text: str | None) -> None:
         """Tell the guard what the `user` or the `assistant` said, or the `system` prompt.
 
-        Tell it of a model's reply before you make the calls in that reply.
+        Pass a model's reply to the guard before you make the tool calls that the reply asks for.
         """
         if role not in _ROLES:
             raise TracekitError(f"no message has the role `{role}`; {suggestion(str(role), _ROLES)}")
@@ -137,7 +147,10 @@ class Guard:
         event: str | None = None,
         data: Mapping[str, object] | None = None,
     ) -> list[Finding]:
-        """What speaks against this call now, errors first. An error would refuse it. Nothing is run or recorded."""
+        """The findings that this step would have now, errors first. An error means that it would be refused.
+
+        Nothing is run or recorded. The arguments are those of `step`.
+        """
         return self._session.check(_call(name, actor, event), self._kept(args=args, data=data), self._around())
 
     def step(
@@ -149,7 +162,13 @@ class Guard:
         event: str | None = None,
         data: Mapping[str, object] | None = None,
     ) -> "Step":
-        """For `with` or `async with`, which raises `Refused` before the body runs. `data` holds any other values."""
+        """Guard the body of a `with` or `async with` block as one step.
+
+        If the step is not allowed, entering the block raises `Refused`. An exception in the body fails the step.
+
+        `name` is the state or tool, and `args` are its arguments. `actor` is who takes the step, for rules with `by`.
+        `event` is for moves with `on`. `data` holds any other values that the rules name.
+        """
         return Step(self, _call(name, actor, event), self._kept(args=args, data=data) if self._mask else {})
 
     def start(
@@ -162,7 +181,10 @@ class Guard:
         event: str | None = None,
         data: Mapping[str, object] | None = None,
     ) -> None:
-        """Begin a step with an id of your own, or raise `Refused`. With a store, another process may end it."""
+        """Begin a step under an `id` that you choose, or raise `Refused`.
+
+        Call `end` with the same id afterwards. With a store, another process may do that.
+        """
         call = _call(name, actor, event)
         call.caller_id = well_formed(str(id))
         self._session.begin(call, self._kept(args=args, data=data))
@@ -189,7 +211,7 @@ class Guard:
         event: str | None = None,
         data: Mapping[str, object] | None = None,
     ) -> None:
-        """Take a step that lasts until the next one, or raise `Refused`."""
+        """Enter a state and stay in it until the next step, or raise `Refused`. The arguments are those of `step`."""
         call = _call(name, actor, event)
         call.lasts_on = True
         self._session.begin(call, self._kept(args=args, data=data) if self._mask else {})
@@ -205,9 +227,9 @@ class Guard:
         return self._guarded(target, None, actor)
 
     def finish(self, *, limit: str | None = None) -> list[Finding]:
-        """End the run. Returns all its findings, now with those that only the end can show.
+        """End the run. Returns all its findings, including those about how it ended.
 
-        If a limit stopped the run, `limit` says of what, such as "steps" or "tokens".
+        If the run was stopped by a limit, name its kind in `limit`, such as "steps" or "tokens".
         """
         self._session.finish(well_formed(str(limit)) if limit else None)
         return self.findings
@@ -276,11 +298,14 @@ def _call(name: str, actor: str | None, event: str | None) -> Call:
 
 
 class Step:
-    """What `Guard.step` gives. Set `result`, and `tokens` and `cost` if the rules limit them."""
+    """One step in progress, from `with guard.step(...) as step`. Set its attributes inside the block."""
 
     result: Any = None
+    """What the step returned, for rules that read `result`."""
     tokens: int | None = None
+    """The tokens that it used, for `limits.tokens`."""
     cost: float | None = None
+    """What it cost in dollars, for `limits.cost`."""
     _deferred = False
 
     def __init__(self, _guard: Guard, _call: Call, _data: dict[str, Json], /) -> None:

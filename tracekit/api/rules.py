@@ -15,18 +15,19 @@ from tracekit.rules.transitions import transition_kind
 
 
 class Rules:
-    """A process: its states, and the moves between them. Make one with `Rules.load`."""
+    """A loaded rule file. Make one with `Rules.load`."""
 
     def __init__(self, _machine: Machine, /) -> None:
         self._machine = _machine
 
     @classmethod
     def load(cls, source: RulesSource) -> Self:
-        """Read a rule file, the name of a bundled one, or a mapping with the same keys."""
+        """Load rules from the path of a rule file, the name of bundled rules, or a mapping with a rule file's keys."""
         return cls(load_machine(source))
 
     @property
     def name(self) -> str:
+        """The name that findings and reports give these rules."""
         return str(self._machine.name)
 
     @property
@@ -35,11 +36,11 @@ class Rules:
         return list(self._machine.states)
 
     def can_move(self, source: str | None, target: str) -> bool:
-        """Whether `target` may follow a `source` that succeeded. With None, whether a run may start there."""
+        """Whether `target` may follow a successful `source`. With None as `source`, whether a run may start there."""
         return bool(transition_kind(self._machine, source, False, target))
 
     def diagram(self) -> Diagram:
-        """The states and the moves between them."""
+        """Draw the states and the moves between them."""
         from tracekit.render.diagram import build
 
         return Diagram(build.of_rules(self._machine), FilesRead([self._machine]))

@@ -63,13 +63,18 @@ def load(
 ) -> "Runs":
     """Read traces and check them.
 
-    `traces` are paths, folders, patterns, data frames, event mappings or the OpenTelemetry SDK's finished spans,
-    alone or in a list. `rules` are one or several of what `Rules.load` takes; the default is the project's, as for
-    the commands. The other arguments are the rule file's `trace` keys. With `content`, the steps' `data` has arguments,
-    results, the user's latest message and an event's other fields, and not only the single values that rules name,
-    and a run's timeline has its conversation.
-    A `baseline` is a file that `tracekit lint --write-baseline` wrote. `since`, `until`, `memory`, `spill` and `engine`
-    are as the commands' flags.
+    - `traces`: paths, folders, patterns, Polars or pandas frames, event mappings, or the OpenTelemetry SDK's finished
+      spans or in-memory exporter. Pass one, or a list.
+    - `rules`: what `Rules.load` takes, a `Rules`, or a list of them. The default is the project's rules, such as
+      `tracekit.yaml`.
+    - `level`, `run`, `ignore`, `rename`, `repeats`, `fields`, `time_format`, `error_when`, `ok_status`, `edge`,
+      `score`, `task`, `pass_score`: the same as the `trace` keys of a rule file.
+    - `content`: keep arguments, results, the user's latest message and an event's other fields in each step's `data`,
+      and show the conversation in timelines. Otherwise `data` has only the values that the rules name.
+    - `baseline`: a file of known findings, written by `tracekit lint --write-baseline`.
+    - `since`, `until`, `memory`, `spill`, `engine`: the same as the options of the commands.
+
+    It raises `TracekitError` if it cannot check the traces. A broken rule is a finding, and raises nothing.
     """
     trace = {
         "level": level,
@@ -120,7 +125,7 @@ _NO_SHARE = _NoShare()
 
 
 class Runs:
-    """The runs of an input, checked. `tracekit.load` makes one."""
+    """The checked runs of an input. `tracekit.load` returns one. Jupyter shows it as a summary."""
 
     def __init__(
         self, _results: Results, _read_split: Callable[[tuple[str, ...]], Results], _read: FilesRead, /
@@ -131,16 +136,17 @@ class Runs:
         self._split: dict[tuple[str, ...], Results] = {}
 
     def filter(self, *predicates: pl.Expr, **constraints: object) -> "Runs":
-        """Only the runs that fit every condition, as in `DataFrame.filter`.
+        """Keep only the runs that meet every condition, as in Polars' `DataFrame.filter`.
 
-        A name is a column of `runs`, or else a field as for `by`, which reads the input again.
+        For example: `runs.filter(pl.col("steps") > 20, outcome="failed")`. A name is a column of the `runs` frame, or
+        else a field of the traces. Naming a field reads the input again. It raises `TracekitError` if no run is left.
         """
         kept = fitting_runs(self.runs, predicates, constraints, self._split_by)
         return Runs(only_runs(self._results, kept), lambda by: only_runs(self._read_split(by), kept), self._read)
 
     @cached_property
     def steps(self) -> pl.DataFrame:
-        """One row for each step."""
+        """One row for each step, with its run, state, status, times, tokens, cost, data, file and line."""
         return tables.step_table(self._results).drop("wave")
 
     @cached_property
@@ -150,7 +156,7 @@ class Runs:
 
     @cached_property
     def findings(self) -> pl.DataFrame:
-        """One row for each breach of the rules."""
+        """One row for each finding. The columns are the keys of a finding in `tracekit lint --format json`."""
         return tables.finding_table(self._results)
 
     @cached_property
@@ -165,7 +171,7 @@ class Runs:
 
     @cached_property
     def paths(self) -> pl.DataFrame:
-        """The ways that runs took, the commonest first, with their share, time and failure rate."""
+        """The sequences of states that runs took, most common first, with their share, time and failure rate."""
         return self.stats("paths")
 
     @cached_property
@@ -175,12 +181,12 @@ class Runs:
 
     @cached_property
     def outliers(self) -> pl.DataFrame:
-        """Runs far from the rest in time, steps or cost, or on a rare path, each with its reason."""
+        """Runs that are unusual in time, steps, cost or path, each with the reason."""
         return self.stats("outliers")
 
     @cached_property
     def trials(self) -> pl.DataFrame:
-        """pass^k and pass@k: the chance that all, or any, of k trials of a task pass."""
+        """The chance that all of k trials of a task pass (pass^k), and that at least one does (pass@k)."""
         return self.stats("trials")
 
     @cached_property
@@ -190,48 +196,54 @@ class Runs:
 
     @cached_property
     def contrast(self) -> pl.DataFrame:
-        """What sets failed runs apart beyond chance, the strongest first. It shows association, not cause."""
+        """How failed runs differ from the others, strongest difference first. A difference need not be a cause."""
         return self.stats("contrast")
 
     @cached_property
     def errors(self) -> pl.DataFrame:
-        """The masked messages of failed steps, the commonest first, each with an example run."""
+        """The error messages of failed steps, most common first. Ids and numbers in them are masked."""
         return self.stats("errors")
 
     def stats(self, view: str = "states", by: str | Sequence[str] | None = None) -> pl.DataFrame:
-        """`states`, `transitions`, `paths`, `failures`, `outliers`, `runs`, `trials`, `flaky`, `contrast`, `errors`.
+        """One analysis, optionally split into groups of runs.
 
-        `by` adds a `group` column: each run's first value of a field, as text, or its outcome, hour, day, week or
-        month. So `stats("runs", by="reward")` sets a field beside each run. That reads the input again, since only
-        the fields that the rules name were kept. With a list of fields, `group` has their values with commas between.
+        `view` is `states`, `transitions`, `paths`, `failures`, `outliers`, `runs`, `trials`, `flaky`, `contrast` or
+        `errors`. Each is also an attribute.
+
+        `by` is a field of the traces, or `outcome`, `hour`, `day`, `week` or `month`. It adds a `group` column with
+        each run's first value, as text. For example, `stats("runs", by="model")` shows each run's model. With a list,
+        `group` has the values joined by commas. `by` reads the input again, because only the fields that the rules
+        name were kept.
         """
         return analyse(self._split_by(by), view)
 
     def plot(self, view: str = "states", by: str | Sequence[str] | None = None) -> "Figure":
-        """What `stats` gives, as a Plotly figure."""
+        """Draw the result of `stats` as a Plotly figure."""
         from tracekit.render.figures import figure
 
         return figure(self._split_by(by), view, split_name(_fields(by)))
 
     @cached_property
     def board(self) -> pl.DataFrame:
-        """The runs still open, with their state, owner and time since the last sign of life."""
+        """The runs that are still open, with their state, owner and time since their last activity."""
         return tables.board_table(self._results)
 
     @cached_property
     def coverage(self) -> pl.DataFrame:
-        """Each move of the table, `"*"` aside, and how often it was taken."""
+        """Each move in `transitions`, except those from `"*"`, and how often it was taken."""
         return coverage_of(self._results.main).moves
 
     @property
     def notes(self) -> list[str]:
-        """What was skipped and why, and what tokens and cost leave out."""
+        """What was skipped and why, and what is missing from the totals of tokens and cost."""
         return figure_notes(self._results)
 
     def diagram(self, *, min_share: float = _NO_SHARE, detail: Literal["main", "more", "all"] | None = None) -> Diagram:
-        """Where the runs went. Legal moves that less than `min_share` of them took are left out.
+        """Draw the states and moves of the runs.
 
-        Or choose a level of `detail`. With neither, a diagram too dense to read shows its main paths and its faults.
+        `min_share` leaves out the legal moves that a smaller share of the runs took, such as 0.05. `detail` chooses one
+        of three levels instead. With neither, a diagram that would be too dense shows only its main paths and its
+        violations.
         """
         if min_share is _NO_SHARE:
             return Diagram(build.readable(self._results, detail, 'detail="all"'), self._read)
@@ -240,14 +252,14 @@ class Runs:
         return Diagram(build.of_runs(self._results, min_share=min_share), self._read)
 
     def report(self, path: str | os.PathLike[str], *, content: bool = False) -> None:
-        """Write the page of `tracekit report`. With `content`, here and in `load`, it shows the steps' data."""
+        """Write the HTML page of `tracekit report`. To show the steps' data, pass `content` here and to `load`."""
         from tracekit.render.report.page import report_html
 
         self._read.refuse_overwrite(path)
         write_whole(path, report_html(self._results, content))
 
     def assert_valid(self) -> None:
-        """Raise AssertionError, with the text of `tracekit lint`, if that would fail."""
+        """Raise `AssertionError` if `tracekit lint` would fail. The error has the text that it would print."""
         __tracebackhide__ = True
         if self._results.main.rules.is_blank:
             raise TracekitError(NO_RULES.format(flag="rules="))
@@ -261,13 +273,15 @@ class Runs:
         return self._split[by] if by else self._results
 
     def __len__(self) -> int:
+        """The number of runs."""
         return len(self._results.main.runs)
 
     def __iter__(self) -> Iterator["Run"]:
+        """Each `Run` in turn."""
         return (Run(self, name) for name in self.runs["run"])
 
     def __getitem__(self, run: str) -> "Run":
-        """A run by its id, or by a beginning that only its id has."""
+        """The `Run` with this id, or else the only one whose id starts with it. Otherwise it raises `KeyError`."""
         try:
             return Run(self, run_named(self._results, run))
         except TracekitError as error:
@@ -287,7 +301,7 @@ class Runs:
 
 
 class Run:
-    """One run. Get it from `Runs` by its id."""
+    """One run. Get it from `Runs`, as `runs[id]` or by iterating."""
 
     def __init__(self, _runs: Runs, _name: str, /) -> None:
         self._runs = _runs
@@ -295,23 +309,26 @@ class Run:
 
     @property
     def id(self) -> str:
+        """The run's id."""
         return str(self._row["run"])
 
     @property
     def outcome(self) -> str:
-        """succeeded, failed, paused or unfinished."""
+        """`succeeded`, `failed`, `paused` or `unfinished`."""
         return str(self._row["outcome"])
 
     @cached_property
     def steps(self) -> pl.DataFrame:
+        """This run's rows of `Runs.steps`."""
         return tables.step_table(self._runs._results, pl.Series([self.id])).drop("wave")
 
     @property
     def findings(self) -> pl.DataFrame:
+        """This run's rows of `Runs.findings`."""
         return self._runs.findings.filter(pl.col("run") == self.id)
 
     def diagram(self) -> Diagram:
-        """This run's path, with its steps numbered."""
+        """Draw this run's path, with its steps numbered."""
         return Diagram(build.of_runs(self._runs._results, run=self.id), self._runs._read)
 
     def timeline(self) -> str:

@@ -1,4 +1,4 @@
-"""An event's `from` is not where the run was.
+"""An event's `from` is not the state that the run was in.
 
 Events were lost, or two runs share an id. What happened in the gap is unknown, so the gap is not judged. Check
 that every move is logged, and that each run has an id of its own.

@@ -1,7 +1,7 @@
 """A step was done by someone who may not do it, or who also did the step that it must be independent of.
 
-A sign-off by the wrong party, or by the author, is no sign-off. A step's actor is its `actor` field, or the agent
-around its span. Route the step to the right actor.
+An approval does not count if it comes from the wrong party, or from the author. A step's actor is its `actor` field, or
+the agent around its span. Route the step to the right actor.
 
 Example:
     states: {review: {independent_of: implement}}

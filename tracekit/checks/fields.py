@@ -19,7 +19,7 @@ from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import FIELDS, RuleKey
 from tracekit.wording import listing
 
-KEY = RuleKey[tuple[str, ...]](StateRuleKeys, "fields", FIELDS, "Fields that the step's own data must have, not empty.")
+KEY = RuleKey[tuple[str, ...]](StateRuleKeys, "fields", FIELDS, "Fields that must be in the step's data and not empty.")
 CHECK = Check("missing-field", [KEY.name], __doc__, identity="message")
 
 

@@ -1,7 +1,7 @@
 """A step was never followed by a success of the state that must come after it.
 
-Something was left untested, unreleased or unrecorded. A paused run owes nothing yet. Make the agent do it before
-it ends.
+Something was left untested, unreleased or unrecorded. A paused run is not reported, since it may still continue. Make
+the agent take that step before the run ends.
 
 Example:
     states: {edit: {followed_by: test}}

@@ -18,7 +18,8 @@ Example:
 """,
     "min-runs": """The traces hold fewer runs than the gate needs.
 
-A recording that stopped early would pass for lack of faults, so this gives no verdict, and exit status 2. Record more.
+A recording that stopped early could pass only because it has few runs. So tracekit gives no verdict, and exits with
+status 2. Record more runs.
 
 Example:
     gate: {min_runs: 100}

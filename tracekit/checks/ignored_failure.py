@@ -1,7 +1,7 @@
 """A step failed, and the run went on as if it had not.
 
-What follows rests on a result that never came. Make the agent try again, stop or hand over. If going on is the
-plan, name the next state in the failed state's `on_error`.
+The later steps depend on a result that never came. Make the agent try again, stop or hand over. If the run is meant to
+continue, name the next state in the failed state's `on_error`.
 
 Example:
     {verify: [pay], pay: [ship]}

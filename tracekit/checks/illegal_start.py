@@ -1,7 +1,7 @@
 """A run began in a state that is not initial.
 
-Whatever should have come first did not happen, or was not recorded. Make the agent start at the beginning, or add
-the state to `initial`. If an export cut the run's head off, set `trace.edge`.
+Whatever should have come first did not happen, or was not recorded. Make the agent start at the beginning, or add the
+state to `initial`. If an export left out the run's first steps, set `trace.edge`.
 
 Example:
     {verify: [pay], pay: [ship]}

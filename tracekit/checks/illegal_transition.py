@@ -1,8 +1,8 @@
 """A run made a move that the table does not have.
 
-This is how a skipped check, a step out of order or an endless repeat shows. Steps that overlap are not each
-other's predecessors, so a step that did not wait for the one before it is reported here too. Fix the agent, or
-add the move to `transitions` if it is fine.
+The usual causes are a skipped check, a step out of order, or an endless repeat. A step that started before the previous
+one had ended is reported here too, because it did not follow that step. Fix the agent, or add the move to `transitions`
+if it is fine.
 
 Example:
     {verify: [pay], pay: [ship]}

@@ -1,8 +1,9 @@
 """An argument looks like an id, and the agent was never told it.
 
-It is not in the instructions, a user's message or a successful result, whatever its case and punctuation. So the
-model may have guessed it. An id is a value with a digit under a name such as `order_id`, or a code such as `W4410`
-under any name. Have the agent look the id up first. If the agent may choose an id itself, list the field in `new_ids`.
+The value does not appear in the instructions, a user's message or a successful result. Case and punctuation are ignored
+in this search. So the model may have guessed it. An id is a value with a digit under a name such as `order_id`, or a
+code such as `W4410` under any name. Have the agent look the id up first. If the agent may choose an id itself, list the
+field in `new_ids`.
 
 Example:
     extends: recommended

@@ -1,6 +1,6 @@
 """A step took its run past one of the `limits`.
 
-A run that uses far more than usual is mostly a run that is lost. Look at what it repeats, or raise the limit.
+A run that uses far more than usual is often stuck. Look at what it repeats, or raise the limit.
 
 Example:
     limits: {steps: 2}

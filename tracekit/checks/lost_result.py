@@ -1,4 +1,4 @@
-"""A tool was asked for, no result came, and the model went on.
+"""The model called a tool, got no result, and continued.
 
 Whatever the agent said next about that call is a guess. Give the model a result for every call, also when the tool
 fails or times out. A guard reports it when the run finishes, for a call that was still running when the agent spoke

@@ -1,4 +1,4 @@
-"""An unfinished run gave no sign of life for longer than `max_silence`, while the input went on.
+"""An unfinished run had no activity for longer than `max_silence`, while other runs continued.
 
 Its worker has probably died and still holds the task. Restart it, or give the task to another.
 
@@ -21,7 +21,7 @@ from tracekit.rules.shapes import DURATION, RuleKey
 from tracekit.wording import duration
 
 KEY = RuleKey[int](
-    StateRuleKeys, "max_silence", DURATION, "How long an unfinished run may stay here with no sign of life."
+    StateRuleKeys, "max_silence", DURATION, "How long an unfinished run may stay in this state with no activity."
 )
 CHECK = Check("stalled", [KEY.name], __doc__)
 

@@ -1,7 +1,7 @@
 """A run visited a state, or made a move, more often than it may.
 
-The agent is going round in circles, doing finished work again, or doing what it never should. Retries do not
-count. Give it a way out of the loop, or raise the limit.
+The agent is in a loop, repeats finished work, or entered a state that is forbidden. Retries do not count. Give it a way
+out of the loop, or raise the limit.
 
 Example:
     transitions: {draft: [review], review: [send, {to: draft, max: 1}]}
@@ -20,7 +20,7 @@ from tracekit.rules.machine import Machine
 from tracekit.rules.shapes import COUNT, RuleKey
 
 KEY = RuleKey[int](
-    StateRuleKeys, "max_visits", COUNT, "How often a run may visit the state, retries aside. With 0, never."
+    StateRuleKeys, "max_visits", COUNT, "How often a run may visit the state, not counting retries. With 0, never."
 )
 CHECK = Check("visit-limit", [KEY.name, "max"], __doc__)
 

@@ -1,4 +1,4 @@
-"""A step came after a state that closes it off.
+"""A step came after a state that it must never follow.
 
 The agent changed or fetched something once it had been approved, answered or shipped. Make it do this earlier.
 

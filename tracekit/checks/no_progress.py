@@ -1,7 +1,7 @@
 """A cycle of up to four calls came three times in a row, with the same arguments and results.
 
 The agent is stuck, and pays for every round. A message from the user between two calls starts the count again, and so
-does a result that changes. It is reported once for each loop. A guard also refuses the call that would go on with it.
+does a result that changes. It is reported once for each loop. A guard also refuses a call that would continue the loop.
 Make the tool's result say what to do next, or give the agent a way to give up. For a tool that waits by polling, raise
 `max_repeats`, or turn the check off for that state.
 
@@ -26,7 +26,7 @@ from tracekit.rules.shapes import RuleKey, at_least
 from tracekit.values import canonical
 
 KEY = RuleKey[int](
-    State, "max_repeats", at_least(1), "For `no-progress`: how often a cycle with it may come in a row. Default: 2."
+    State, "max_repeats", at_least(1), "For `no-progress`: how many equal cycles in a row are fine. Default: 2."
 )
 CHECK = Check(
     "no-progress",

@@ -1,7 +1,7 @@
 """A rule cannot be judged, because the trace lacks the event, actor, value, time, tokens or cost that it needs.
 
-Passing it would be a guess. Record the value; many instrumentors leave arguments and results out unless asked.
-If a value is optional, say so in the condition: `x is null or x < 5`. It is reported once for each run and rule.
+tracekit does not let a run pass on a guess. Record the value; many instrumentors leave arguments and results out unless
+asked. If a value is optional, say so in the condition: `x is null or x < 5`. It is reported once for each run and rule.
 `tracekit run` also gives it when the command failed, since the recording may then lack steps.
 
 Example:

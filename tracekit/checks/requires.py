@@ -1,7 +1,7 @@
 """A step began before a state that it depends on had succeeded.
 
-The agent acted without the consent, check or test that should guard the action. One that failed, or was still
-running, does not count. Make the agent wait for it to succeed.
+The agent acted without the consent, check or test that should guard the action. A prerequisite that failed, or was
+still running, does not count. Make the agent wait for it to succeed.
 
 Example:
     states: {collect: {requires: consent}}
@@ -29,7 +29,7 @@ from tracekit.wording import duration, listing
 class Prerequisite(Related, frozen=True):
     since: tuple[Name, ...] = key(STATES, "It must have begun after the latest success of this state ended.", ())
     within: int | None = key(DURATION, "It must have ended no longer ago than this.")
-    latest: bool = key(SWITCH, "Its latest try must be the success.", False)
+    latest: bool = key(SWITCH, "Its most recent try must have succeeded.", False)
 
     def query(self) -> Previous:
         if self.within is None and not self.latest:

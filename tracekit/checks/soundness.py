@@ -60,9 +60,9 @@ def _breaches(rules: Machine) -> Iterator[tuple[str, Breach, list[str]]]:
 def unreachable_state(rules: Machine, states: list[str]) -> Breach:
     """The table has a state that no run can get to.
 
-    Its rules never apply, and a run that does go there is reported as illegal. Most often a name is misspelt, or a
-    move is missing. Add a move to it, list it in `initial`, or remove it. States that lie behind it are named in the
-    same finding.
+    Its rules never apply, and a run that does go there is reported as illegal. Most often a name is misspelt, or a move
+    is missing. Add a move to it, list it in `initial`, or remove it. States that can be reached only through it are
+    named in the same finding.
 
     Example:
         transitions:
@@ -102,7 +102,7 @@ def dead_end(rules: Machine, states: list[str]) -> Breach:
 def unbounded_loop(rules: Machine, loop: list[str]) -> Breach:
     """The table has a loop that no limit bounds.
 
-    An agent can go round it for ever and break no rule. Put `max` on one of its moves, `max_visits` on one of its
+    An agent can repeat it forever without breaking a rule. Put `max` on one of its moves, `max_visits` on one of its
     states or `max_retries` on its failure state, or set `limits`. Loops that share a state are one finding, and moves
     inside a group are not a loop. This is a warning unless `checks` says otherwise.
 
@@ -122,11 +122,12 @@ def unbounded_loop(rules: Machine, loop: list[str]) -> Breach:
 
 
 def bypass(shortcut: Shortcut) -> Breach:
-    """The table has a path to a state that goes round its prerequisite.
+    """The table has a path to a state that skips its prerequisite.
 
-    The rules contradict each other: a run on that path makes only legal moves, and still breaks `requires`. A path
-    on which the prerequisite fails counts too. Remove the shortcut, or name the other way in a nested list, which
-    means any one of them. A prerequisite in the state's own group is left to `lint`, as are `same` and `since`.
+    The rules contradict each other: a run on that path makes only legal moves, and still breaks `requires`. A path on
+    which the prerequisite fails counts too. Remove the shortcut. Or accept both ways with a nested list, as in
+    `requires: [[verify, fast_track]]`. A prerequisite in the state's own group is left to `lint`, as are `same` and
+    `since`.
 
     Example:
         transitions:

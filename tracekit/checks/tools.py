@@ -1,6 +1,7 @@
 """A tool was called during a state that does not list it.
 
-A stage meant for reading wrote something, say. Offer the model only the state's own tools, or add the tool.
+For example, a stage that should only read has written something. Offer the model only the state's own tools, or add the
+tool.
 
 Example:
     states: {analyze: {tools: [read_*]}}

@@ -1,4 +1,4 @@
-"""A condition has a name that the rules do not define, and that looks like a slip.
+"""A condition has a name that the rules do not define, and that looks like a typo.
 
 Any such name is read from the run's data, so a misspelt one is never recorded. It is reported if it is close to a name
 of `let` or `remember` or to a built-in one, or if a key is looked up in it. If it is a field of your traces, put it in

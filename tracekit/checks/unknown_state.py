@@ -1,8 +1,8 @@
 """A run visited a state that the rules do not declare.
 
-The agent did something that nobody planned for, or a name differs between the trace and the rules. The step is
-passed over, so the moves around it are still judged. Add the state to the table, map it with `trace.rename`, or
-list it in `trace.ignore`.
+The agent did something that nobody planned for, or a name differs between the trace and the rules. The step is skipped,
+so the moves around it are still judged. Add the state to the table, map it with `trace.rename`, or list it in
+`trace.ignore`.
 
 Example:
     {verify: [pay], pay: [ship]}

@@ -1,4 +1,4 @@
-"""The model called a tool that was not on offer.
+"""The model called a tool that it was not given.
 
 It made the name up, or the prompt names a tool that the agent lacks. The tools are those that the trace lists, or else
 those in the file that `trace.tools` names. Offer the tool, or take it out of the prompt.

@@ -1,7 +1,7 @@
 """A step or move was taken while its `when` was false.
 
-The agent acted outside its mandate: too large an amount, too little confidence, no yes from the user. Enforce the
-condition in the tool or with a guard, or change the condition.
+The agent did something that it was not allowed to do: for example, the amount was too large, or the user had not
+agreed. Enforce the condition in the tool or with a guard, or change the condition.
 
 Example:
     states: {refund: {when: "args.amount <= 100"}}

@@ -9,20 +9,32 @@ from tracekit.wording import listing
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One breach of the rules in a live run. `source` is the state that the step came from."""
+    """One violation of the rules that a guard found."""
 
     check: str
+    """The name of the check, such as `illegal-transition`."""
     severity: Literal["error", "warning"]
+    """Only an error can refuse a step."""
     run: str
+    """The run's id."""
     step: int | None = None
+    """The step's number in the run."""
     source: str | None = None
+    """The state that the run was in before the step."""
     state: str | None = None
+    """The step's state."""
     message: str
+    """What happened."""
     help: str
+    """What to do about it."""
     rule: str | None = None
+    """The rule that was broken, in words."""
     rule_file: str | None = None
+    """The file that has the rule."""
     rule_line: int | None = None
+    """The rule's line in that file."""
     rule_name: str | None = None
+    """The rule's name, if it is a named rule."""
 
     def __str__(self) -> str:
         return f"{self.severity}[{self.rule_name or self.check}]: {self.message}; {self.help}"
@@ -51,14 +63,15 @@ def unsettled(run: str, step: RunStep, severity: Literal["error", "warning"]) ->
 
 
 class Refused(Exception):
-    """A guard kept a step from running. The text is meant to be handed to the model."""
+    """Raised when a guard refuses a step. Hand `str(refused)` to the model, so that it can choose another step."""
 
     def __init__(self, finding: Finding, allowed: list[str], _others: bool = False) -> None:
         super().__init__(finding, allowed, _others)
         self._others = _others
-        self.finding = finding
-        self.allowed = allowed
-        """What `Guard.allowed` gave at the time."""
+        self.finding: Finding = finding
+        """Why the step was refused."""
+        self.allowed: list[str] = allowed
+        """What `Guard.allowed` returned at that moment."""
 
     def __str__(self) -> str:
         finding = self.finding

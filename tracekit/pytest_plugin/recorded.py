@@ -18,7 +18,10 @@ _EARLIER = pytest.StashKey[set[int]]()
 
 
 class Traces:
-    """The test's runs so far. It has all that `tracekit.Runs` has, and follows the spans as they end."""
+    """The `traces` fixture of pytest, with the test's runs so far.
+
+    It has every attribute and method of `Runs`, and is updated as spans end.
+    """
 
     def __init__(self, item: pytest.Item, capture: Capture) -> None:
         self._item = item
@@ -32,7 +35,7 @@ class Traces:
         return [span for span in self._capture.started if span.end_time is not None]
 
     def load(self, rules: object = None, **options: Any) -> Runs:
-        """The runs so far, under other rules or other options of `tracekit.load` than the marker's."""
+        """Check the runs so far with other rules, or other options of `tracekit.load`, than the test's marker gives."""
         __tracebackhide__ = True
         given = self._options | options | ({} if rules is None else {"rules": rules})
         return _load(self.spans, with_loaded_rules(self._item, given))

@@ -13,7 +13,11 @@ _INTRODUCTION = """\
 Every finding carries the name of one of these checks. `tracekit explain CHECK` prints the same text.
 `tracekit check` runs those from `unreachable-state` to `bypass`, on the rules alone; `tracekit lint` runs the others.
 To change a severity, give the check `error`, `warning` or `off` under `checks` in the rule file. The last five have
-none to set: three belong to a [gate](ci.md), and two warn of a rule that may not do what you meant."""
+none to set: three belong to a [gate](ci.md), and two warn of a rule that may not do what you meant.
+
+Most examples show rules on the first line, and then a run that breaks them. In a run, `a > b` means that `b` came after
+`a`. `a!` is a step that failed, `(a | b)` are steps that ran at the same time, and `[a]` is where an unfinished run
+stopped."""
 
 
 def index_text(pages: Collection[Page], style: Style) -> str:

@@ -50,7 +50,7 @@ def commands_markdown() -> str:
 
 
 def _options(rows: list[tuple[str, str]]) -> str:
-    return table(["Option", "Meaning"], [[f"`{flags}`", _meaning(about)] for flags, about in rows])
+    return table(["Option", "Meaning"], [[f"`{flags.replace('|', ' | ')}`", _meaning(about)] for flags, about in rows])
 
 
 def _meaning(about: str) -> str:

@@ -69,3 +69,4 @@ def _markdown(source: Path, root: Path) -> str:
 if __name__ == "__main__":
     shutil.rmtree(_STAGED, ignore_errors=True)
     stage(_ROOT, _STAGED)
+    shutil.copy(_ROOT / "scripts" / "site.css", _STAGED)

@@ -73,7 +73,7 @@ _PERIOD_OPTIONS = {
     "until": ("TIME", "Only runs that began before this time."),
 }
 _RESOURCE_OPTIONS = {
-    "memory": ("SIZE", "Roughly how much memory to use. A larger input is checked in parts. Default: 1GB."),
+    "memory": ("SIZE", "The memory target for each process. A larger input is checked in parts. Default: 1GB."),
     "spill": ("DIR", "A folder or s3:// address to hold those parts. Default: the temporary folder."),
     "engine": ("local|ray", "With ray, use the Ray cluster at RAY_ADDRESS, or start a local one. Default: local."),
 }

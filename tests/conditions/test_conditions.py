@@ -41,6 +41,7 @@ from tracekit.conditions.condition import Condition
         ("x = true and not y", ["True", "false"], True),
         ("x = 'it''s' or `a-b`.c[0] = \"q\"", ["it's", None], True),
         ("(x)[-1] = 3 and x[y] = 1 and x[1 + 1] = 3 and (x)[9] is null", ["[1, 2, 3]", "0"], True),
+        ("""('{"gold": 3, "basic": 1}')[x] = 3""", ["gold"], True),
         ("x[y].n = 1", ['{"7": {"n": 1}}', "7.0"], True),
         ("x[*].n = [1, 2]", ['[{"n": 1}, {"n": 2}]'], True),
         ("sum(x[*].a[*].n) = 6", ['[{"a": [{"n": 1}, {"n": 2}]}, {"a": [{"n": 3}]}]'], True),
@@ -57,7 +58,16 @@ from tracekit.conditions.condition import Condition
         ("any(n > 0 for n in x)", ["[1, null]"], True),
         ("all(e.n > 0 for e in x if e.on)", ['[{"n": 0, "on": false}, {"n": 1}]'], True),
         ("all(e.n > 0 for e in x if e.on)", ['[{"n": 0}]'], None),
-        ("count(a = b for a in x for b in y) = 2", ["[1, 2]", "[1, 1, null]"], True),
+        ("count(a = b for a in x for b in y) = 2", ["[1, 2]", "[1, 1, 3]"], True),
+        ("count(e.kind = 'gift' for e in x) <= 1", ['[{"type": "gift"}, {"type": "gift"}]'], None),
+        ("count(e.n > 0 for e in x if e.on) = 0", ['[{"n": 1}]'], None),
+        ("count(e.n > 0 for e in x if e.on) = 0", ['[{"n": 0}]'], True),
+        ("count(n > 0 for n in x if n is not null) = 1", ["[1, null]"], True),
+        ("count([x, y]) = 1", ["true", None], None),
+        ("x - y = 24 * 3600", ["2026-03-02T10:00:00+01:00", "2026-03-01T09:00:00"], True),
+        ("x - y < 0", ["2026-03-01", "2026-03-01T00:00:00.5Z"], True),
+        ("x - y > 0", ["2026-03-02", "5"], None),
+        ("x + y > 0", ["2026-03-02", "2026-03-01"], None),
         ("count(n > 0 for n in x) = 0", [None], None),
         ("count(x) = 2", ['["a", "b"]'], None),
         ("any(a = b for a, b in zip(x, y))", ["[1, 2]", "[2, 1, 0]"], False),
@@ -88,6 +98,10 @@ def test_a_condition_means_what_it_does_in_sql(text, values, verdict):
         ("x[" * 500, "nests too deeply"),
         ("x" + "[y]" * 500, "nests too deeply"),
         ("x = null", "is null"),
+        ("x = (case when y then 1 else 0 end)", "to choose a value"),
+        ("x = (1 if y else 0)", "to choose a value"),
+        ("x = {'a': 1}[y]", "to choose a value"),
+        ("x between 1 and 5", "x >= 1 and x <= 5"),
         ("x ~ '('", "not a regular expression"),
         ("(" * 500 + "x", "nests too deeply"),
     ],
@@ -95,6 +109,19 @@ def test_a_condition_means_what_it_does_in_sql(text, values, verdict):
 def test_what_is_no_condition_is_refused_with_advice(text, says):
     with pytest.raises(ValueError, match=says):
         Condition(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "names"),
+    [
+        ("all(e.n > 0 for e in x if e.onn)", '[{"n": 0, "on": true}]', ["e.onn"]),
+        ("all(e.n > e.m for e in x if e.on)", '[{"on": true, "n": 1}, {"on": false}]', ["e.m"]),
+        ("sum(i.n * e.k for e in x for i in e.items) > 0", '[{"k": 1, "items": [{"n": 1}, {}]}]', ["i.n"]),
+        ("all(e.n > e.m for e in x)", '[{"n": "many", "m": 1}]', ["e.n", "e.m"]),
+    ],
+)
+def test_an_unknown_loop_names_only_what_its_elements_lack(text, value, names):
+    assert (Condition(text).holds(value), Condition(text).lacking([value])) == (None, names)
 
 
 WORDS = "x y.z 1 1e999 .5 'a' ' ( ) , + - * / % = < ~ and or not in is null like length true ` é".split()  # noqa: SIM905

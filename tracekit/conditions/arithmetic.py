@@ -3,7 +3,7 @@
 import decimal
 from collections.abc import Callable
 
-from tracekit.values import Value, number
+from tracekit.values import Value, instant, number
 
 # Enough digits for the sum or product of any two floats to be exact.
 _EXACT = decimal.Context(prec=1000, rounding=decimal.ROUND_HALF_UP, traps=[])
@@ -19,6 +19,8 @@ _OPERATIONS: dict[str, Callable[[decimal.Decimal, decimal.Decimal], decimal.Deci
 
 def calculate(sign: str, left: Value, right: Value) -> Value:
     one, other = number(left), number(right)
+    if sign == "-" and one is None and other is None:  # Two times differ by a number of seconds.
+        one, other = instant(left), instant(right)
     if one is None or other is None:
         return None
     result = _OPERATIONS[sign](one, other)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from tracekit.conditions.ast import Constant, Expression, Operation, Reference, free_names, variables, walk
+from tracekit.conditions.ast import Constant, Expression, Loop, Operation, Reference, free_names, variables
 from tracekit.conditions.evaluate import UNSEEN, compiled
 from tracekit.conditions.functions import DERIVED, FUNCTIONS
 from tracekit.conditions.names import SEEN, is_of
@@ -30,7 +30,8 @@ class Condition:
         self.reads_a_call = _reads_a_call(self.tree)
         """It is unknown for a shell line or a patch that cannot be parsed."""
         self._evaluate = compiled(self.tree, self.names)
-        self.__dict__.pop("_references", None)
+        for cached in ("_references", "_in_loops"):
+            self.__dict__.pop(cached, None)
 
     def value(self, values: Sequence[Any]) -> Value:
         """For a value of each of `names`. None is unknown."""
@@ -53,10 +54,14 @@ class Condition:
     def lacking(self, values: Sequence[Any]) -> list[str]:
         """The missing values that may be why it is unknown. If none is, the ones that may be of the wrong kind."""
         shown = self.shown(values)
-        in_loops = (each.text for each in walk(self.tree) if isinstance(each, Reference) and free_names(each))
         messages = ["messages"] if SEEN in self.names else []
-        missing = [text for text in shown if shown[text] is None] or messages or list(dict.fromkeys(in_loops))
-        return missing or [*shown] or ["value"]
+        missing = [text for text in shown if shown[text] is None] or messages
+        missing = missing or [text for text, is_absent in self._in_loops if is_absent(values)]
+        return list(dict.fromkeys(missing or [text for text, _ in self._in_loops] or shown or ["value"]))
+
+    @cached_property
+    def _in_loops(self) -> list[tuple[str, Callable[[Sequence[Any]], Value]]]:
+        return [(text, compiled(test, self.names)) for text, test in _absence_tests(self.tree)]
 
     @cached_property
     def _references(self) -> dict[str, Callable[[Sequence[Any]], Value]]:
@@ -78,6 +83,19 @@ def _outermost(node: Expression) -> Iterator[Reference]:
         yield node
     else:
         yield from (each for operand in node.operands for each in _outermost(operand))
+
+
+def _absence_tests(node: Expression) -> Iterator[tuple[str, Expression]]:
+    """Each reference to a loop's element, with a condition that is true if some element lacks that value."""
+    if isinstance(node, Reference) and free_names(node):
+        yield node.text, Operation("is null", (node,))
+    if isinstance(node, Loop):
+        source, kept, body = node.operands
+        yield from _absence_tests(source)
+        for part, among in ((kept, Constant(True)), (body, kept)):
+            yield from ((text, Loop("any", node.names, (source, among, test))) for text, test in _absence_tests(part))
+    else:
+        yield from (each for operand in node.operands for each in _absence_tests(operand))
 
 
 class Template:

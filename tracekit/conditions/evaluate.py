@@ -144,7 +144,7 @@ class _Compiler:
 
         def values(slots: _Slots, source: Any) -> Iterator[Value]:
             if (listed := elements(source)) is None:
-                yield _UNCOUNTABLE if reducer == "count" else None
+                yield None
                 return
             # `any` and `all` mostly find their answer near the end of what a run has learnt.
             for element in reversed(listed) if reducer in ("any", "all") else listed:
@@ -165,12 +165,9 @@ class _Compiler:
         return values
 
 
-_UNCOUNTABLE = "?"  # `count` passes over an unknown element, but is itself unknown if there is no list.
-
-
 def _if_unsure(reducer: str, value: Value) -> Value:
     """An element that may or may not pass the filter does no harm if it cannot change the result."""
-    return value if (reducer, truth(value)) in (("all", True), ("any", False)) else None
+    return value if (reducer, truth(value)) in (("all", True), ("any", False), ("count", False)) else None
 
 
 def _sought(node: Loop) -> Expression | None:

@@ -112,8 +112,8 @@ def _length(value: Any) -> int | None:
 
 
 def _count(values: Iterable[Value]) -> int | None:
-    """It is unknown if a value is neither true, false nor missing, since `length` was then probably meant."""
-    truths = [truth(value) for value in values if value is not None]
+    """It is unknown if any element is. Leaving that element out would let `count(...) <= 1` pass on a guess."""
+    truths = list(map(truth, values))
     return None if None in truths else truths.count(True)
 
 

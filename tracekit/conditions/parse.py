@@ -37,6 +37,7 @@ _TOKEN = re.compile(
 _CONSTANTS: dict[str, Value] = {"true": True, "false": False, "null": None}
 _WORDS = {"and", "or", "not", "in", "is", "like", "ilike", "select", "from", *_CONSTANTS}
 _COMPARISONS = {"=": "=", "==": "=", "!=": "!=", "<>": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
+_CHOOSING = """; to choose a value, look it up in a table of JSON in quotes, as in `('{"gold": 3, "basic": 1}')[tier]`"""
 _LONGEST = 4000
 _DEEPEST = 40
 
@@ -69,6 +70,8 @@ class _Parser:
     def _fail(self, expected: str) -> NoReturn:
         found = self._tokens[-1].text if self._tokens else None
         advice = {"&": "; write `and`", "|": "; write `or`", "!": "; write `not`", "'": "; close the quote"}
+        advice |= dict.fromkeys(("{", "when", "if", "?"), _CHOOSING)
+        advice["between"] = "; write `x >= 1 and x <= 5`"
         advice["select"] = "; a condition can reach only its run's data"
         raise ValueError(
             f"expected {expected}, found {f'`{found}`' if found else 'the end'}{advice.get(str(found).lower(), '')}"

@@ -32,6 +32,7 @@ def test_the_published_figures(airline, tmp_path):
     assert all(airline.plot(view).data for view in ("trials", "errors"))
     airline.report(tmp_path / "r.html")
     assert all(said in (tmp_path / "r.html").read_text(encoding="utf-8") for said in ("84 passed", "116 failed"))
+    assert f">{airline.contrast['q_by_task'][0]:.3g}<" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("block", [1, 4])

@@ -68,10 +68,20 @@ def test_the_order_of_parallel_steps_is_no_difference(against):
     assert differences(result) == "= ="
 
 
-@pytest.mark.parametrize(("other", "heads"), [("f#2", ["1", "2"]), ("g#1", ["f#1", "g#1"])])
-def test_a_shared_file_is_left_out_of_the_heads(against, other, heads):
-    result = against(events("a", "f#1") + events("a", other), run="f#1", other=other)
+@pytest.mark.parametrize(
+    ("other", "heads"), [("d/f#2", ["1", "2"]), ("d/g#1", ["f#1", "g#1"]), ("e/f#1", ["d/f#1", "e/f#1"])]
+)
+def test_a_shared_file_or_folder_is_left_out_of_the_heads(against, other, heads):
+    result = against(events("a", "d/f#1") + events("a", other), run="d/f#1", other=other)
     assert result.stdout.splitlines()[3].split() == heads
+
+
+def test_each_side_shows_its_findings(against, folder):
+    rules = folder("r.yaml", "rules: {no-b: {for: b, must: 'false', message: Never}}")
+    shown = against(events("b a c", "x") + events("a c b", "y"), "--rules", rules).stdout.splitlines()
+    found = [(shown[at - 1].split(), line.strip()) for at, line in enumerate(shown) if "error[" in line]
+    assert [line for _, line in found] == ["< error[no-b]: Never", "> error[no-b]: Never"]
+    assert (found[0][0][:2], found[1][0][-2:]) == (["1", "b"], ["3", "b"])
 
 
 TRIALS = [
@@ -88,6 +98,12 @@ TRIALS = [
     for event in events(trail, run)
 ]
 GRADED = "--score grade --task case"
+
+
+@pytest.mark.parametrize("view", [[], ["--oneline"]])
+@pytest.mark.parametrize(("run", "grade"), [("x", "score 0 (not passed)"), ("far", "score 1 (passed)")])
+def test_a_run_is_shown_with_its_score(cli, folder, view, run, grade):
+    assert grade in cli("show", folder("t.jsonl", TRIALS), *GRADED.split(), "--id", run, *view).stdout.splitlines()[0]
 
 
 @pytest.mark.parametrize(("run", "closest"), [("x", "near"), ("near", "far")])

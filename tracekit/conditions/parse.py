@@ -37,7 +37,9 @@ _TOKEN = re.compile(
 _CONSTANTS: dict[str, Value] = {"true": True, "false": False, "null": None}
 _WORDS = {"and", "or", "not", "in", "is", "like", "ilike", "select", "from", *_CONSTANTS}
 _COMPARISONS = {"=": "=", "==": "=", "!=": "!=", "<>": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
-_CHOOSING = """; to choose a value, look it up in a table of JSON in quotes, as in `('{"gold": 3, "basic": 1}')[tier]`"""
+_CHOOSING = (
+    """; to choose a value, look it up in a table of JSON in quotes, as in `('{"gold": 3, "basic": 1}')[tier]`"""
+)
 _LONGEST = 4000
 _DEEPEST = 40
 

@@ -16,7 +16,7 @@ def cell(column: str, value: Any) -> str:
         return "" if value is None else str(value)
     if column in ("pass_all", "pass_any"):
         return f"{value:.3f}"
-    if column in ("q", "score"):
+    if column in ("q", "q_by_task", "score"):
         return f"{value:.3g}"
     if column.endswith("_ms"):
         return duration(value)
@@ -25,6 +25,10 @@ def cell(column: str, value: Any) -> str:
     if column.endswith(("share", "rate")):
         return percent(value)
     return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}"
+
+
+def graded(score: float | None, passed: bool | None) -> str:
+    return "" if score is None else f"score {score:g} ({'passed' if passed else 'not passed'})"
 
 
 def path_lines(path: str, width: int, most: int) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from tracekit.analyses.paths import NO_STEP
-from tracekit.render.formatting import cell
+from tracekit.render.formatting import cell, graded
 from tracekit.render.json_output import document, with_iso_times
 from tracekit.render.passages import Passage, message_passage, unfolded, value_passages
 from tracekit.render.style import OUTCOME_STYLES, Style, short_id, table, width
@@ -57,11 +57,16 @@ def one_line_each(results: Results, runs: pl.DataFrame, style: Style) -> str:
     together = pl.when(pl.col("size") > 1).then(pl.format("({})", "word")).otherwise("word")
     shown = pl.when(is_open).then(pl.format("[{}]", "word")).otherwise(together)
     trails = dict(waves.with_columns(word=shown).group_by("run").agg(pl.col("word").str.join(" > ")).rows())
-    lines = [(short_id(run), outcome, trails.get(run, NO_STEP)) for run, outcome in runs["run", "outcome"].rows()]
-    size = max(len(run) for run, _, _ in lines)
+    lines = [
+        (short_id(run), outcome, graded(score, passed), trails.get(run, NO_STEP))
+        for run, outcome, score, passed in runs["run", "outcome", "score", "passed"].rows()
+    ]
+    size = max(len(run) for run, _, _, _ in lines)
+    grade_size = max(len(grade) + 2 if grade else 0 for _, _, grade, _ in lines)
     return "\n".join(
-        f"{style(run.ljust(size))}  {style(outcome.ljust(10), OUTCOME_STYLES[outcome])}  {style(trail)}"
-        for run, outcome, trail in lines
+        f"{style(run.ljust(size))}  {style(outcome.ljust(10), OUTCOME_STYLES[outcome])}  "
+        f"{grade.ljust(grade_size)}{style(trail)}"
+        for run, outcome, grade, trail in lines
     )
 
 
@@ -108,13 +113,14 @@ def _timeline(
     steps = _with_layout(steps, run).filter(pl.col("step").is_in(told))
     yield _head(run, style)
     yield from _lines(run, story, {step["step"]: step for step in steps.rows(named=True)}, found, style)
-    yield from (_finding(each, 2, style) for each in found[None])
+    yield from (finding_line(each, 2, style) for each in found[None])
     yield from (style(f"  repair: {repair}") for repair in findings.filter(layer=0)["repair"].drop_nulls().head(1))
 
 
 def _head(run: Row, style: Style) -> str:
     tokens = "" if run["tokens"] is None else f"{run['tokens']:,} tokens"
     facts = [count(run["steps"], "step"), cell("duration_ms", run["duration_ms"]), tokens, cell("cost", run["cost"])]
+    facts.append(graded(run["score"], run["passed"]))
     outcome = style(run["outcome"], OUTCOME_STYLES[run["outcome"]])
     return f"{style('run ' + run['run'], 'bold')}  {outcome}  {', '.join(filter(None, facts))}"
 
@@ -159,7 +165,7 @@ def _lines(
                     yield margin + style(f"({duration(step['pause'])} in no step)", "dim")
                 time += style(_bar(step, length), role or "bar") if length else ""
                 yield f"{entry.step:>{digits}} {step['bracket']} {label} {time} {style(_remarks(entry))}".rstrip()
-                yield from (_finding(each, len(margin), style) for each in found.get(entry.step, ()))
+                yield from (finding_line(each, len(margin), style) for each in found.get(entry.step, ()))
             yield from value_passages(entry, margin + "  " * (entry.depth + 1), style)
 
 
@@ -187,6 +193,6 @@ def _remarks(call: StoryCall) -> str:
     return ", ".join(filter(None, remarks))
 
 
-def _finding(finding: Row, indent: int, style: Style) -> str:
-    label = style(f"^ {finding['severity']}[{finding['rule_name'] or finding['check']}]", finding["severity"])
+def finding_line(finding: Row, indent: int, style: Style, mark: str = "^") -> str:
+    label = style(f"{mark} {finding['severity']}[{finding['rule_name'] or finding['check']}]", finding["severity"])
     return " " * indent + label + style(f": {finding['message']}")

@@ -1,19 +1,25 @@
 """The output of `show --against`."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
 from tracekit.analyses.divergence import ComparedStep, StepPair
+from tracekit.render.formatting import graded
 from tracekit.render.json_output import document
+from tracekit.render.show import finding_line
 from tracekit.render.style import Style, short_id, width
 from tracekit.results.results import Results
+from tracekit.results.tables import findings_at_steps
 from tracekit.values import as_text, canonical, parsed
 from tracekit.wording import clipped, count
 
 _MARKS = {None: " ", "extra": "<", "missing": ">", "state": "|", "args": "~", "status": "|"}
 _STATUSES = {"error": "failed", "interrupted": "waiting"}
 _LONGEST_VALUE = 200
+_INDENT = 7
 
 
 def side_by_side_json(results: Results, run: str, against: str, pairs: Sequence[StepPair], content: bool) -> str:
@@ -40,30 +46,39 @@ def side_by_side(
         return f"{style(left, role)}{' ' * (size - width(left))}  {mark}  {style(right, role)}".rstrip()
 
     lines = [style(_head(results, run)), style(_head(results, against)), "", line(names[0], " ", names[1], "bold")]
+    mine, theirs = _finding_lines(results, run, "<", style), _finding_lines(results, against, ">", style)
     for left, pair in zip(lefts, pairs, strict=True):
         lines.append(line(left, _MARKS[pair.difference], _cell(pair.against), "warning" if pair.difference else ""))
-        lines += [style(f"       {each}", "dim") for each in _argument_lines(pair)]
+        lines += [style(" " * _INDENT + each, "dim") for each in _argument_lines(pair)]
+        lines += (mine[pair.run.step] if pair.run else []) + (theirs[pair.against.step] if pair.against else [])
+    lines += mine[None] + theirs[None]
     return "\n".join([*lines, "", style(_conclusion(pairs, *names, content), "bold")])
 
 
+def _finding_lines(results: Results, run: str, mark: str, style: Style) -> defaultdict[int | None, list[str]]:
+    """A run's findings by their step. Those about the whole run are under None."""
+    lines = defaultdict(list)
+    for finding in findings_at_steps(results.findings, pl.DataFrame({"run": [run]})).rows(named=True):
+        lines[finding["step"]].append(finding_line(finding, _INDENT, style, mark))
+    return lines
+
+
 def _short_names(run: str, against: str) -> tuple[str, str]:
-    """Ids of the form `FILE#NAME` lose the file if they share it."""
-    file = run[: run.rfind("#") + 1]
-    shared = len(file) if against.startswith(file) else 0
+    """Ids of the form `FILE#NAME` lose the file if they share it, or else the folder."""
+    file, folder = run[: run.rfind("#") + 1], run[: run.rfind("/", 0, run.rfind("#") + 1) + 1]
+    shared = next((len(each) for each in (file, folder) if against.startswith(each)), 0)
     return short_id(run[shared:] or run), short_id(against[shared:] or against)
 
 
-def _facts(results: Results, run: str) -> dict[str, object]:
+def _facts(results: Results, run: str) -> dict[str, Any]:
     own = results.main.runs.filter(pl.col("run").cast(pl.String) == run)
     return own.select("run", "outcome", "task", "score", "passed").row(0, named=True)
 
 
 def _head(results: Results, run: str) -> str:
     facts = _facts(results, run)
-    verdict = "passed" if facts["passed"] else "not passed"
-    grade = "" if facts["score"] is None else f", score {facts['score']:g} ({verdict})"
-    task = "" if facts["task"] is None else f", task {facts['task']}"
-    return f"run {run}  {facts['outcome']}{grade}{task}"
+    task = "" if facts["task"] is None else f"task {facts['task']}"
+    return f"run {run}  " + ", ".join(filter(None, [facts["outcome"], graded(facts["score"], facts["passed"]), task]))
 
 
 def _name(step: ComparedStep) -> str:

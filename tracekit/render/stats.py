@@ -99,7 +99,7 @@ def _tables(views: Mapping[str, pl.DataFrame], summary: Totals, style: Style) ->
         "trials": lambda frame, style: _cut(frame, style, ["k", "pass_all", "pass_any"], (), "row"),
         "flaky": lambda frame, style: _cut(frame, style, ["task", "passes", "trials"], (0,), "task"),
         "contrast": lambda frame, style: _cut(
-            frame, style, ["passed_share", "failed_share", "q", "feature"], (3,), "feature"
+            frame, style, ["passed_share", "failed_share", "q", "q_by_task", "feature"], (4,), "feature"
         ),
         "errors": lambda frame, style: _cut(
             frame, style, ["count", "runs", "state", "message", "example"], (2, 3, 4), "error"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tracekit.read.documents import Json
 from tracekit.read.formats.format import Format, Record
-from tracekit.read.formats.transcripts.messages import read_instructions, read_user, result_of, text_of, usage_of
+from tracekit.read.formats.transcripts.messages import read_user, result_of, text_of, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import (
     Agent,
@@ -60,7 +60,7 @@ def _step(agent: Agent, embedded: list[Json], value: Json, step: Record) -> None
         read_user(agent, step.get("message"))
         return
     if step["source"] != "agent":
-        read_instructions(agent, step.get("message"))
+        agent.instruct(text_of(step.get("message")))
         return
     reply = agent.reply()
     reply.texts.append(text_of(step.get("message")))

@@ -68,14 +68,9 @@ def read_message(agent: Agent, message: Record) -> None:
         failed = bool(message.get("is_error") or message.get("error")) or message.get("status") == "error"
         agent.answer(call, result_of(message.get("content")), failed)
     elif role in ROLES:
-        read_instructions(agent, message.get("content"))
+        agent.instruct(text_of(message.get("content")))
     else:
         raise ValueError(f"no message has the role {role!r}")
-
-
-def read_instructions(agent: Agent, content: object) -> None:
-    agent.instruct(text_of(content))
-    agent.transcript.skip("message", "with instructions")
 
 
 def read_user(agent: Agent, content: object) -> None:

@@ -115,7 +115,7 @@ def instant(value: Value) -> Decimal | None:
         time = datetime.fromisoformat(f"{day}T{clock or '00:00'}{zone or 'Z'}")
     except ValueError:
         return None
-    return (time - _EPOCH) // timedelta(seconds=1) + Decimal(f"0.{fraction or 0}")
+    return (time - _EPOCH) // timedelta(seconds=1) + Decimal(f"0.{fraction or ''}")
 
 
 def truth(value: Value) -> bool | None:

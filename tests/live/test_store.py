@@ -50,7 +50,10 @@ def test_a_guard_that_forgets_all_between_calls_finds_the_same(seed, tmp_path, m
         assert bool(restored[-1]) == bool(changed("SELECT 1 FROM snapshots JOIN runs ON run = id AND name = ?", run.id))
 
 
-@pytest.mark.parametrize("rules", ["coding-agent", "tau-retail", "recommended"])
+LATEST = {"states": {"pay": {"requires": {"state": "get_order_details", "latest": True}}}}
+
+
+@pytest.mark.parametrize("rules", ["coding-agent", "tau-retail", "recommended", LATEST])
 def test_opening_a_long_run_replays_only_its_end(rules, monkeypatch):
     guard = opened(rules, enforce=False)
     for number in range(70):

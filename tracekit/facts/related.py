@@ -1,7 +1,6 @@
 """Queries about other steps: the previous one of some states, the next one, and those that run at the same time."""
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -79,10 +78,11 @@ class _LatestTries(Fold[bool, dict[Key, ValueLog]]):
         self.follows, self._same = states, same
 
     def empty(self) -> dict[Key, ValueLog]:
-        return defaultdict(ValueLog)
+        return {}
 
     def ended(self, step: RunStep, history: History) -> None:
-        self.memory(history)[step.key(self._same)].append(step.succeeded and not step.unclear, step.ended)
+        tries = self.memory(history).setdefault(step.key(self._same), ValueLog())
+        tries.append(step.succeeded and not step.unclear, step.ended)
 
     def answer(self, step: RunStep, history: History) -> bool:
         return bool(self.memory(history)[step.key(self._same)].view(step.began)[-1])

@@ -9,6 +9,7 @@ from tests.support.cases import ALL
 from tracekit.cli import main
 
 os.environ["TRACEKIT_DEBUG"] = "1"  # A fault in tracekit must fail a test, and not pass for an exit 2.
+os.environ["TRACEKIT_HOOK_WORKER"] = "off"  # A worker would outlive the tests, in the real home folder.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -15,10 +15,10 @@ let:
     result ~ '\b[1-9]\d* pass(ed|ing)?\b' or result ~ '\bOK\b' or result ~ '\bok\s.*(\ds|cached)' or result ~ 'BUILD SUCCESS'
   says_failed: |-
     result ~ '\b[1-9]\d* (fail|error)' or result ~ '\bFAIL'
-  # Add your own kinds of source file here. Logs, notes and files in /tmp need no test.
+  # Add your own kinds of source file here. Logs, notes and what the shell writes in /tmp need no test.
   changes_source: |-
-    any(path ~ '\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp|h)$' and path !~ '^(/private)?/tmp/'
-        for path in changed_paths)
+    any(path ~ '\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp|h)$'
+        and (path !~ '^(/private)?/tmp/' or name in ['write_file', 'replace']) for path in changed_paths)
   # To name `args.command` would show every shell line in the outputs.
   is_script: |-
     name in ['exec', 'codemode'] and coalesce(args !~ '^\{.*"command":', true)
@@ -56,6 +56,10 @@ rules:
     must: latest_was_test[true] and not edits_source
     message: A source file was changed after the last test, and then committed
     help: make the agent repeat the test before the commit
+  latest-test-passed:
+    for: commit
+    if: coalesce(was_test[-1], false)
+    requires: {state: test, latest: true}
   readable-script:   # Where the log has the calls that a script made, those are the steps.
     must: not is_script or runs('git commit') is not null
     message: The log does not show every call that this script made

@@ -107,6 +107,9 @@ SESSIONS = {
     "pytest; git commit, pytest": UNTESTED,
     "pytest, sed -i s/a/b/ a.py": ["broken-rule commit"],
     "pytest, echo >a.py, ls": ["broken-rule commit"],
+    """pytest, python -c "open('a.py','w')" """: ["broken-rule commit"],
+    "pytest, pytest | tail -> 1 failed": UNTESTED,
+    "pytest | tail -> FAILED, pytest": [],
     "echo >a.py": UNTESTED,
     "echo >a.py, pytest": [],
     "echo >a.py && pytest": [],
@@ -123,6 +126,12 @@ def test_coding_agent_knows_whether_a_commit_was_tested():
             steps.append({"run_id": session, "state": "Bash", "args": {"command": line}, "result": output or None})
     runs = load(steps, "coding-agent")
     assert {session: found(runs[session]) for session in SESSIONS} == SESSIONS
+
+
+@pytest.mark.parametrize("tool", ["Write", "write_file", "replace"])
+def test_an_edit_tool_counts_in_a_project_under_tmp(tool):
+    test, commit = (("Bash", {"command": line}) for line in ("pytest", "git commit"))
+    assert len(found(load(tool_calls(test, (tool, {"file_path": "/tmp/shop/a.py"}), commit), "coding-agent"))) == 1
 
 
 @pytest.mark.parametrize("line", ["pytest && git push -f", "git commit && git push -f"])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from tracekit.shell.programs import CMDLET_VALUED, EDITS_IN_PLACE, FILE_USES, GIT_VALUED, operand_places
+from tracekit.shell.python import written_by_python
 from tracekit.shell.script import Command, resolved
 from tracekit.shell.tokens import VARIABLE
 from tracekit.shell.tools import argument, script_of, tool_named
@@ -64,7 +65,7 @@ def _operands(command: Command) -> tuple[list[str], list[str]]:
         paths = arguments[arguments.index("--") + 1 :] if "--" in arguments else arguments * (program == "git restore")
         return [], [paths[at] for at in operand_places(paths, "-s --source")]
     if not (use := FILE_USES.get(program)):
-        return [], []
+        return [], written_by_python(command)
     if "-" in program:
         arguments = [each.lower() if each.startswith("-") else each for each in arguments]
     valued = CMDLET_VALUED if "-" in program else use.valued

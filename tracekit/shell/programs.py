@@ -38,6 +38,7 @@ WRAPPERS = {
     "time": Wrapper("-f -o"),
     "xargs": Wrapper("-I -n -P -L -d -a -s -E"),
 }
+PYTHON = re.compile(r"py|python[\d.]*")
 BASH_LIKE = {"sh", "bash", "zsh", "dash", "ksh", "ash"}
 POWERSHELL_LIKE = {"pwsh", "powershell", "cmd"}
 CHANGES_FOLDER = {"cd", "pushd", "set-location", "push-location"}

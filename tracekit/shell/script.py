@@ -9,11 +9,18 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tracekit.shell import bash, powershell
-from tracekit.shell.programs import BASH_LIKE, CHANGES_FOLDER, POWERSHELL_LIKE, WRAPPERS, operand_places, program_name
+from tracekit.shell.programs import (
+    BASH_LIKE,
+    CHANGES_FOLDER,
+    POWERSHELL_LIKE,
+    PYTHON,
+    WRAPPERS,
+    operand_places,
+    program_name,
+)
 from tracekit.shell.tokens import VARIABLE, Compound, Operator, Simple, Token
 
 _MOST_NESTED = 20
-_PYTHON = re.compile(r"py|python[\d.]*")
 
 
 class Command(NamedTuple):
@@ -187,7 +194,7 @@ class _Shell(Struct):
 
 def _wrapped(program: str, arguments: list[str]) -> list[str]:
     """The command that a program such as `sudo` runs."""
-    if _PYTHON.fullmatch(program):
+    if PYTHON.fullmatch(program):
         places = operand_places(arguments, "-W -X")
         return arguments[places[0] :] if places and "-m" in arguments[: places[0]] else []
     if program == "command" and {"-v", "-V"} & {*arguments[:1]}:

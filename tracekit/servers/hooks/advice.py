@@ -10,7 +10,7 @@ from tracekit.wording import listing
 NOT_YET = "tracekit: do not stop yet."
 NEEDS_A_PERSON = "This needs a person's approval, which cannot be asked for here. Ask the user to do it themselves"
 _MOST_REASONS = 10
-_SUCCESS = "A try that failed, or runs in the background, does not count"
+_SUCCESS = "A try that failed, or runs in the background, does not count. In a shell, put no `|` or `;` after it"
 _ADVICE = {
     "missing-prerequisite": "Run {needed}, then {state}. " + _SUCCESS,
     "missing-follow-up": "Run {needed}, then stop. " + _SUCCESS,

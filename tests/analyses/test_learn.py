@@ -132,6 +132,17 @@ def test_a_policy_has_the_nearest_prerequisites(learn, lint):
     assert len(lint()) == 2
 
 
+@pytest.mark.parametrize(("number", "is_noted"), [(2, True), (3, False)])
+def test_a_policy_from_too_few_runs_says_that_a_skip_will_pass(folder, cli, number, is_noted):
+    done = cli("learn", folder("t.jsonl", runs(a_b=number)), "--policy")
+    assert ("too few runs have b" in done.stderr) == is_noted
+
+
+def test_an_agent_with_one_tool_is_told_how_to_require_it(folder, cli):
+    done = cli("learn", folder("t.jsonl", calls("a 0-10")))
+    assert (done.exit_code, "list it under `final`" in done.stderr) == (2, True)
+
+
 def test_each_comment_can_be_taken_in(learn, lint, folder):
     learn(many({"a b c": 60, "a c": 1, "a b c c": 1, "a b! c": 1, "b c": 1, "a x! x c": 1, "a b": 1}))
     text = Path("learnt.yaml").read_text()

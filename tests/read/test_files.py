@@ -72,10 +72,14 @@ def test_a_span_over_several_lines_is_found_at_its_first(name):
 @pytest.mark.parametrize(
     ("content", "says"),
     [
-        ("", "no run was read"),
+        ("", "nothing in it\n.*the agent ran"),
+        ("[]", "nothing in it\n.*the agent ran"),
+        ('{"data": [], "meta": {"page": 1}}', "nothing in it\n.*the agent ran"),
+        ('{"detail": "Invalid token"}', "reports an error .`Invalid token`., so export it again"),
+        ('{"traces": [{"traceID": "a", "rootServiceName": "b"}]}', "only a list of traces"),
         ('{"wherever": "a"}', "wherever; name the one with the state"),
         ('["x", "y"]', "seen with --level events: x, y"),
-        ('{"sta', "cut off"),
+        ('{"sta', "cut off\n.*export it again"),
     ],
 )
 def test_what_cannot_be_checked_is_no_pass(folder, content, says):

@@ -98,6 +98,33 @@ def test_an_error_among_events_is_only_a_line_of_the_log(tmp_path):
     assert found(tracekit.load(folder_of(tmp_path, {"run.jsonl": [*events("a"), {"error": "no disk"}]}))) == []
 
 
+@pytest.mark.parametrize(
+    ("parents", "is_partial"),
+    [(["", "0", "0"], False), (["gone", "0", "0"], False), (["gone", "gone"], True), (["", "gone", "lost"], True)],
+)
+def test_a_trace_that_lacks_parent_spans_is_noted(parents, is_partial, tmp_path):
+    files = {f"{at}.json": [span(at) | {"parentSpanId": parent}] for at, parent in enumerate(parents)}
+    notes = tracekit.load(folder_of(tmp_path, files)).notes
+    assert any("parent spans are missing from 1 trace" in note for note in notes) == is_partial
+
+
+@pytest.mark.parametrize(
+    ("root", "is_whole"),
+    [
+        ({"total_tokens": 15}, False),
+        ({"total_tokens": "15"}, False),
+        ({"total_tokens": "0"}, True),
+        ({"total_tokens": None}, True),
+        ({"total_tokens": 15, "run_type": "llm"}, True),
+        ({"total_tokens": 15, "extra": {"metadata": {"usage_metadata": {"total_tokens": 15}}}}, True),
+    ],
+)
+def test_the_tokens_of_a_langsmith_root_show_that_it_has_children(root, is_whole, tmp_path):
+    (other,) = langsmith(1, None)["runs"]
+    runs = tracekit.load(folder_of(tmp_path, {"runs.jsonl": [other, other | {"id": "2", "run_type": "chain"} | root]}))
+    assert found(runs) == ([] if is_whole else ["incomplete-input"])
+
+
 def test_an_mlflow_trace_says_how_many_spans_it_has(tmp_path):
     trace = json.loads((RECORDINGS / "mlflow-skipped.json").read_text())
     trace["data"]["spans"].pop()

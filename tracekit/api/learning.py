@@ -43,6 +43,11 @@ def learn_rules(
             notes.append("if the agent has no fixed order, try --policy; else a lower --min-share")
         else:
             notes.append("if all these runs are sound, learn with --min-share 0")
+    if unsure := [state.name for state in draft.flow.states if not all(each.kept for each in state.requires)]:
+        notes.append(
+            f"too few runs have {listing(unsure, 'or')}, so their prerequisites are comments and a skipped step "
+            "will pass; remove the # from those that are right"
+        )
     if draft.warnings:
         notes.append(f"written as a warning, not an error: {listing(draft.warnings, 'and')}")
     return learned_yaml(draft), [each.replace(f"{folder}{os.sep}", "") for each in notes]

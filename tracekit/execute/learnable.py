@@ -25,6 +25,8 @@ def require_real_steps(layer: Layer, inputs: Inputs, is_chosen: bool) -> None:
         seen, fixes = "no run has two different steps", ["if one run is several traces, join them with --run FIELD"]
     elif is_single:
         seen, fixes = f"the only step is {hub}", _other_steps(layer, inputs)
+        if level == "tools":
+            fixes.insert(0, "if the agent has only this tool, list it under `final` in a rule file of your own")
     elif level == "spans" and len(states) > 3 and totals[hub] * 2 >= layer.step_count:
         seen, fixes = f"{hub} stands between all the other steps", [f"leave it out with --ignore {shlex.quote(hub)}"]
     elif (

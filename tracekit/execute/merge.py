@@ -12,7 +12,7 @@ from tracekit.execute.partition import CheckedRuns, PartitionResult
 from tracekit.execute.plan import KINDS, InputSummary, Plan
 from tracekit.read.batches import Kind
 from tracekit.read.diagnostics import ReadDiagnostics
-from tracekit.read.inputs import state_advice
+from tracekit.read.inputs import EMPTY, state_advice
 from tracekit.results.advice import unknown_paths
 from tracekit.results.layer import Layer, Part
 from tracekit.rules.machine import Machine
@@ -91,12 +91,17 @@ def _no_run_error(
     skips = [*diagnostics.skips(), *own.skips()]
     where += f" ({listing(diagnostics.formats)})" if diagnostics.formats else ""
     lines = [f"no run was read from {where}" + (f"; skipped {listing(skips, 'and')}" if skips else "")]
-    for file, line, cause in diagnostics.faults[:3]:
+    faults = diagnostics.faults + diagnostics.missing_pages()
+    for file, line, cause in faults[:3]:
         lines.append(f"  {diagnostics.files[file]}{f':{line}' if line else ''}: {cause}")
     if own.skipped.keys() & {("run", OUTSIDE), ("run", TIMELESS)}:
         lines.append("  help: widen the period, or leave out --since and --until; a time with no zone is UTC")
     elif (field := rules.trace.fields.get("run") or rules.trace.run) and field != "trace" and own.skipped:
         lines.append(f"  help: check that the traces record `{field}`, or choose another field with --run")
+    elif faults:
+        lines.append("  help: export it again in full, or mend these records")
+    elif diagnostics.skipped.keys() == {("file", EMPTY)} and not surveys:
+        lines.append("  help: check that the agent ran and was traced, and the project and period of an export")
     elif surveys:
         lines += _states_and_advice(rules, surveys)
     else:

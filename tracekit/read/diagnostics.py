@@ -24,6 +24,8 @@ class ReadDiagnostics(Struct):
     """Each with its file."""
     without_runs: set[int] = field(default_factory=set)
     """The data files that held no record."""
+    partial_traces: int = 0
+    """Those in which several spans have a parent that is not in the input."""
     skipped: Counter[tuple[str, str]] = field(default_factory=Counter)
     refused: Counter[tuple[str, str]] = field(default_factory=Counter)
     """The steps that a guard refused, by their name and the check."""
@@ -46,6 +48,7 @@ class ReadDiagnostics(Struct):
         self.faults += other.faults
         self.pages |= other.pages
         self.without_runs |= other.without_runs
+        self.partial_traces += other.partial_traces
         self.skipped += other.skipped
         self.refused += other.refused
         self.dialects |= other.dialects

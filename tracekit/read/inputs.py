@@ -24,6 +24,7 @@ from tracekit.read.text import format_of_lines
 from tracekit.wording import listing
 
 MEMORY = "<memory>"
+EMPTY = "with nothing in it"
 _TRACE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".gz", ".zst", ".csv", ".tsv", ".parquet", ".xlsx")
 _DATA_SUFFIXES = (*_TRACE_SUFFIXES, ".log", ".zip", ".eval", ".traj", ".otlp", ".db", ".sqlite", ".arrow", ".avro")
 _PROSE_AND_CODE = (".md", ".mdx", ".rst", ".html", ".ipynb", ".py", ".js", ".mjs", ".ts", ".sh", ".toml")
@@ -168,11 +169,16 @@ def _account(
         diagnostics.faults += own.faults
         diagnostics.skipped += own.skipped
     elif file.named and own.skipped:
-        raise TracekitError(f"{file.name}: no trace here, only {listing(own.skips(), 'and')}; {state_advice(own)}")
+        advice = state_advice(own)
+        if errors and own.skipped.total() == len(errors):
+            advice = f"{errors[0].cause.removeprefix(INCOMPLETE)}, so export it again"
+        elif like_trace:
+            advice += "; if it is only a list of traces, export their spans"
+        raise TracekitError(f"{file.name}: no trace here, only {listing(own.skips(), 'and')}; {advice}")
     elif like_trace and not file.path.lower().endswith(_PROSE_AND_CODE):
         diagnostics.faults.append(Unreadable(index, None, INCOMPLETE + UNREAD))
     else:
-        diagnostics.skip(1, "file", "with no trace" if own.skipped or own.faults else "with nothing in it")
+        diagnostics.skip(1, "file", "with no trace" if own.skipped or own.faults else EMPTY)
         if file.path.lower().endswith(_DATA_SUFFIXES):
             diagnostics.without_runs.add(index)
     if len(diagnostics.keys_without_state) < _MOST_KEYS:

@@ -37,6 +37,7 @@ _BULK_BYTES = 1 << 16
 _LOG_HEAD_BYTES, _LOG_HEAD_LINES = 1 << 20, 30
 _MOST_EXAMINED = 100
 _LIST_OF_NAMES = re.compile(rb'\[\s*"')
+_NOTHING = re.compile(rb"\s*+(\[\]\s*+)?")
 
 
 class TextReader:
@@ -65,7 +66,7 @@ class TextReader:
             yield from self._block(block)
 
     def _block(self, block: Block) -> Iterator[Item]:
-        if block.data.isspace():
+        if _NOTHING.fullmatch(block.data):
             return
         try:
             table = block_table(block, self._keys, self._projection) if self._is_bulk_of_events(block) else None
@@ -163,9 +164,10 @@ class TextReader:
         self._unread += 1
         like_trace = self._unread <= _MOST_EXAMINED and holds_trace(value.value)
         error = error_in(value) if is_only_an_error(value) else None
-        yield Skipped(
-            "record", "with no state", 0 if records == [] and not error else 1, tuple(value.members), like_trace, error
-        )
+        if records == [] and not error:
+            yield Skipped("record", "with no state", 0, like_trace=like_trace)
+        else:
+            yield Skipped("record", "with no state", 1, tuple(value.members), like_trace, error)
 
     def _list_of_states(self, value: Json) -> Iterator[Item]:
         self._formats["lists of states"] = None

@@ -158,6 +158,11 @@ class Results(Struct, frozen=True, dict=True):
             notes.append(f"no run was read from {listing(without_runs, 'or')}")
         for layer in self.layers:
             notes += [*layer.rules.notes, *layer.diagnostics.notes, *entity_notes(layer), *unchecked_notes(layer)]
+            if partial := layer.diagnostics.partial_traces:
+                notes.append(
+                    f"parent spans are missing from {count(partial, 'trace')}, so steps may be missing too; "
+                    "check the export's row limit, filter and period, and that the runs had ended"
+                )
             stepless = layer.runs["last_step"].null_count()
             if stepless and not layer.rules.final:
                 notes.append(f"no step at level {layer.level} in {count(stepless, 'run')}")

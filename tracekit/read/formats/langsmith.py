@@ -1,5 +1,6 @@
 """LangSmith's runs, flat or nested. Each is a span, with the attributes that LangSmith's own OTLP export gives it."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -34,10 +35,18 @@ def _tree(run: Record, outer: Span | None, line: int) -> Iterator[Item]:
     # A query for root runs alone is the usual way to lose the steps.
     if span.parent:
         yield ExportPage(("LangSmith", span.trace))
-    elif any(list_in(run.get(key)) for key in _CHILD_IDS):
+    elif _has_children(run, span):
         yield ExportPage(("LangSmith", span.trace), "this LangSmith run was exported without its child runs", line)
     for child in list_in(run.get("child_runs")):
         yield from _tree(child, span, line)
+
+
+def _has_children(run: Record, span: Span) -> bool:
+    """The ids of the children are often left out. Tokens that are not the run's own show them too."""
+    is_model_call = span.attributes["langsmith.span.kind"] in ("llm", "embedding")
+    has_own_tokens = is_model_call or "usage_metadata" in span.resource
+    has_tokens = bool(re.search("[1-9]", str(run.get("total_tokens"))))  # A CSV gives it as text.
+    return any(list_in(run.get(key)) for key in _CHILD_IDS) or (has_tokens and not has_own_tokens)
 
 
 def _span(run: Record, outer: Span | None, line: int) -> Span:

@@ -26,7 +26,9 @@ _ROLE = pl.col("role")
 
 
 def span_activities(spans: pl.DataFrame, trace: Trace, diagnostics: ReadDiagnostics) -> pl.DataFrame:
-    spans = without_replays(with_continuations(_deduplicated(spans, diagnostics), diagnostics), diagnostics)
+    spans = _deduplicated(spans, diagnostics)
+    diagnostics.partial_traces += _partial_traces(spans)
+    spans = without_replays(with_continuations(spans, diagnostics), diagnostics)
     spans = with_calls(spans, trace, diagnostics)
     spans = with_requested_arguments(with_earlier_attempts(with_journal_steps(spans), diagnostics))
     spans = _with_parents(with_nodes_around_calls(spans))
@@ -61,6 +63,14 @@ def _deduplicated(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataF
         spans = spans.with_columns(pl.when("timed").then(pl.col("start", "end", "duration")))
     # Spans of no length at one instant keep the order of their file.
     return in_trace_order(spans, -pl.col("t1"), pl.when(pl.col("duration") > 0).then("id"))
+
+
+def _partial_traces(spans: pl.DataFrame) -> int:
+    """One span without its parent is usual: the caller may be a service that is traced elsewhere."""
+    trace = pl.col("trace").to_physical()
+    children = spans.select(trace, "parent").drop_nulls()
+    orphans = children.join(spans.select(trace, parent="id"), on=["trace", "parent"], how="anti")["trace"]
+    return orphans.filter(orphans.is_duplicated()).n_unique()
 
 
 def _with_parents(spans: pl.DataFrame) -> pl.DataFrame:

@@ -366,6 +366,7 @@ def test_the_installed_command_needs_no_path_no_folder_and_no_polars(cli, folder
     command = json.loads(Path(".codex/hooks.json").read_text())["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
     folder("elsewhere/click.py", "raise SystemExit(1)")
     env = {"HOME": str(home), "PATH": "", "PYTHONPROFILEIMPORTTIME": "1", "PYTHONPATH": os.getenv("PYTHONPATH", "")}
+    env["TRACEKIT_HOOK_WORKER"] = "off"
     done = subprocess.run(
         command, shell=True, cwd="elsewhere", env=env, input=json.dumps(CALL), capture_output=True, text=True
     )

@@ -27,7 +27,8 @@ Tool = ToolsetTool[tracekit.Guard]
 
 def scripted_model(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
     """Stands in for a model."""
-    latest = getattr(messages[-1].parts[-1], "content", "")
+    # Pydantic AI may add a system prompt that says which tools have gone.
+    latest = next(getattr(part, "content", "") for part in messages[-1].parts if part.part_kind != "system-prompt")
     print(f"read:    {latest}\noffered: {[each.name for each in info.function_tools]}")
     turn = sum(isinstance(message, ModelResponse) for message in messages)
     return ModelResponse([ToolCallPart(*SCRIPT[turn]) if turn < len(SCRIPT) else TextPart("You will get 40 back.")])

@@ -13,6 +13,8 @@ import pytest
 
 import tracekit
 from tests.support.hooks import SHAPES, Session
+from tracekit.api.rules import machine_of
+from tracekit.checks.registry import rules_of
 from tracekit.servers.hooks.agents import AGENTS
 from tracekit.store import Store
 
@@ -372,3 +374,12 @@ def test_the_installed_command_needs_no_path_no_folder_and_no_polars(cli, folder
     )
     assert "Run Read, then Bash" in done.stdout
     assert "polars" not in done.stderr
+
+
+def test_a_session_can_stop_however_many_other_rules_the_process_has_used(session):
+    others = {"remember": {"x": {"from": "a", "value": "args"}}, "rules": {"r": {"must": "x != 1"}}}
+    for name in ("before.db", "after.db"):
+        run = session("claude-code", None, "--store", name)
+        assert run.shell("pytest", "3 passed") == run.stop() == {}
+        for _ in range(100):
+            rules_of(machine_of(others))

@@ -71,7 +71,7 @@ class Session:
 
     def send(self, name, **keys):
         done = self.run(name, **keys)
-        assert (done.exit_code, done.stderr) == (0, "")
+        assert (done.exit_code, done.stderr) == (0, ""), done.stderr
         return json.loads(done.stdout or "{}")
 
     def keys(self, tool, args=None):

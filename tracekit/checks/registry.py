@@ -1,7 +1,6 @@
 """The list of rules. Importing it also adds their keys to the rule file."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Protocol
 
 from tracekit.checks import (
@@ -44,7 +43,7 @@ from tracekit.facts.conditions import Holds
 from tracekit.facts.query import Computed, Query
 from tracekit.model import Severity
 from tracekit.rules.keys import NamedRule
-from tracekit.rules.machine import Machine
+from tracekit.rules.machine import Machine, per_machine
 from tracekit.rules.paths import named_paths
 
 
@@ -96,7 +95,7 @@ def optional_checks(machine: Machine) -> list[Check]:
     return [check for check in OPTIONAL_CHECKS.values() if any(is_on(check, each) for each in machine.family)]
 
 
-@lru_cache(maxsize=64)
+@per_machine
 def data_paths(machine: Machine) -> list[str]:
     """All the paths to read."""
     own = (path for check in optional_checks(machine) for path in check.reads)
@@ -107,7 +106,7 @@ def severity_of(check: str, machine: Machine, rule_name: str | None, state: str 
     return machine.severity(check, CHECKS[check].default if check in CHECKS else "error", rule_name, state)
 
 
-@lru_cache(maxsize=64)
+@per_machine
 def rules_of(machine: Machine) -> list[Rule]:
     rules = [rule for module in _MODULES for rule in module.rules(machine)]
     shared: dict[str, Holds] = {}  # Several rules often have the same `if`, which is then evaluated once.

@@ -1,6 +1,5 @@
 """Queries that evaluate a condition, and give its names their values."""
 
-from functools import lru_cache
 from typing import Any
 
 from tracekit.conditions.condition import Condition
@@ -23,8 +22,8 @@ from tracekit.facts.own import TRIAL, ListOf, ValueAt
 from tracekit.facts.query import Computed, Fold, History, Query
 from tracekit.facts.related import PreviousValue
 from tracekit.facts.step import RunStep
-from tracekit.rules.keys import Remember, RuleFile
-from tracekit.rules.machine import Machine
+from tracekit.rules.keys import Remember
+from tracekit.rules.machine import Machine, per_machine
 from tracekit.values import Value, truth
 
 
@@ -112,15 +111,15 @@ class Heard(Query[Any]):
         return texts if is_recorded or texts else None
 
 
-@lru_cache(maxsize=64)
-def _memories(keys: RuleFile) -> dict[str, Remembered]:
+@per_machine
+def _memories(machine: Machine) -> dict[str, Remembered]:
     """All rules share them, so that each value is kept once."""
     return {}
 
 
 def _value_of(machine: Machine, name: str) -> Query[Any]:
     if name.startswith(REMEMBERED):
-        if name not in (memories := _memories(machine.keys)):
+        if name not in (memories := _memories(machine.whole)):
             entry = next(each for own, each in machine.keys.remember.items() if name == REMEMBERED + own)
             memories[name] = Remembered(entry)
             memories[name].parts = [Evaluated(machine, each) for each in (entry.value, *entry.by)]

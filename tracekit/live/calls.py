@@ -1,17 +1,16 @@
 """The rules that judge a live run's calls by their names, wherever each stands in the table."""
 
 import copy
-from functools import lru_cache
 
 from tracekit.checks.registry import rules_of
 from tracekit.checks.rule import Moment
 from tracekit.facts.query import History
 from tracekit.facts.step import RunStep
 from tracekit.live.monitor import Monitor, RuleIndex, Verdict
-from tracekit.rules.machine import Machine
+from tracekit.rules.machine import Machine, per_machine
 
 
-@lru_cache(maxsize=64)
+@per_machine
 def call_index(machine: Machine) -> RuleIndex:
     return RuleIndex(machine, [rule for rule in rules_of(machine) if rule.of_calls])
 

@@ -1,7 +1,6 @@
 """One run's way through one machine: how each step comes in, and how the run ends."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from tracekit.checks.registry import rules_of
 from tracekit.checks.rule import Moment
@@ -12,7 +11,7 @@ from tracekit.live.groups import GroupVisits
 from tracekit.live.monitor import Monitor, RuleIndex, Verdict
 from tracekit.model import OUTCOMES
 from tracekit.rules.frontier import Frontier, Predecessor
-from tracekit.rules.machine import Machine
+from tracekit.rules.machine import Machine, per_machine
 from tracekit.rules.transitions import TransitionKind, transition_kind
 
 _LEGAL, _RETRY = TransitionKind.LEGAL, TransitionKind.RETRY
@@ -57,7 +56,7 @@ class _StateCaches(dict[str, _StateCache]):
         return _StateCaches, (self._machine,)
 
 
-@lru_cache(maxsize=64)
+@per_machine
 def rule_index(machine: Machine) -> RuleIndex:
     return RuleIndex(machine, [rule for rule in rules_of(machine) if not rule.of_calls])
 

@@ -6,14 +6,13 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache
 from typing import SupportsFloat
 
 import msgspec
 
 from tracekit.checks.registry import data_paths
 from tracekit.conditions.names import HEARD, LATEST, PAYLOADS, RESULTS, SAID, SAID_NEXT
-from tracekit.rules.machine import Machine
+from tracekit.rules.machine import Machine, per_machine
 from tracekit.rules.paths import field_of
 from tracekit.values import parsed, well_formed
 
@@ -24,7 +23,7 @@ _DEEPEST = 40
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
-@lru_cache(maxsize=64)
+@per_machine
 def addresses(machine: Machine) -> dict[str, list[tuple[str, list[str]]]]:
     """For `args`, `result` and `data` in a line of the record: the paths that rules name, each with its keys there."""
     found: dict[str, list[tuple[str, list[str]]]] = {}

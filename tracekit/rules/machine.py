@@ -2,10 +2,11 @@
 
 import copy
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, wraps
 from os import PathLike
 from pathlib import PurePath
+from typing import Any
 
 from msgspec import Struct
 
@@ -75,6 +76,13 @@ class Machine:
         self._named = {str(name): rule for name, rule in keys.rules.items()}
         self._profiles: dict[str, StateProfile] = {}
         self._entries: Mapping[str, StateRuleKeys] = {str(name): entry for name, entry in keys.states.items()}
+        self.whole = self
+        """The machine that this one is a view of, or itself."""
+        self.derived: dict[object, Any] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, here or in another process, derives its own."""
+        return self.__dict__ | {"derived": {}}
 
     def resolve_names(self) -> list[tuple[Place, str]]:
         """Give every condition the names of `let` and `remember`. Returns the mistakes."""
@@ -334,3 +342,15 @@ class Machine:
             entries={name: entry for name, entry in keys.states.items() if name in names},
             place=next((name.place for name in (*sources, *mentions)), keys.place),
         )
+
+
+def per_machine(derive: Callable[[Machine], T]) -> Callable[[Machine], T]:
+    """Keeps the result for as long as its machine lives. Runs know a rule by identity, so no cache may drop it."""
+
+    @wraps(derive)
+    def kept(machine: Machine) -> T:
+        if derive not in machine.derived:
+            machine.derived.setdefault(derive, derive(machine))  # If two threads derive it, both get the first.
+        return machine.derived[derive]  # type: ignore[no-any-return]
+
+    return kept

@@ -1,7 +1,6 @@
 """The values in a run's data that rules name."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 from tracekit.conditions.condition import Condition
 from tracekit.conditions.names import (
@@ -17,13 +16,13 @@ from tracekit.conditions.names import (
     is_of,
     reference,
 )
-from tracekit.rules.machine import Machine
+from tracekit.rules.machine import Machine, per_machine
 from tracekit.rules.shapes import FieldPath
 
 ATTRIBUTE = "attribute:"
 
 
-@lru_cache(maxsize=64)
+@per_machine
 def named_paths(machine: Machine) -> list[str]:
     """Of these rules and those nested in them."""
     return [

@@ -204,7 +204,7 @@ def _byte_ranges(file: File, size: int) -> list[File]:
 def _split(file: File, file_size: int, size: int) -> Iterator[ByteRange]:
     with file.open() as stream:
         head = stream.read(BLOCK_BYTES)
-        if (name := format_of_lines(Block(head[: head.rfind(b"\n") + 1], 1, 0))) is None:
+        if (name := format_of_lines(Block(head[: head.rfind(b"\n") + 1], 1))) is None:
             return
         start, line = stream.seek(0), 1
         while file_size - start > size * 1.5:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
+from types import NoneType
 from typing import Any, NamedTuple
 
 import msgspec
@@ -143,9 +144,9 @@ class SpanTable:
         for column in self.columns.values():
             column += next(given)
         for key, values in zip(spans.keys, given, strict=True):
-            if key in keys and values.count(None) < size:
+            if key in keys and (kinds := {*map(type, values)} - {NoneType}):
                 self.rows[key] += rows
-                self.values[key] += [each if each is None or type(each) is str else as_text(each) for each in values]
+                self.values[key] += values if kinds == {str} else map(as_text, values)
 
     def extend(self, other: "SpanTable") -> None:
         offset = len(self)

@@ -205,11 +205,11 @@ def _read_log(log: Log, blocks: Iterator[Block], projection: Projection) -> Iter
     def records() -> Iterator[Line]:
         nonlocal last_line
         for block in blocks:
-            for last_line, line in enumerate(map(bytes.strip, io.BytesIO(block.data)), block.line):
+            for last_line, line in enumerate(io.BytesIO(block.data), block.line):
                 try:
                     value = decode(line)
                 except BROKEN:
-                    yield from salvaged(line)
+                    yield from salvaged(line.strip())
                 else:
                     yield Line(line, last_line, value)
 

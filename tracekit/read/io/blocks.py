@@ -3,7 +3,10 @@
 import codecs
 import io
 from collections.abc import Callable, Iterable, Iterator
-from typing import BinaryIO, NamedTuple
+from functools import cached_property
+from typing import BinaryIO
+
+from msgspec import Struct
 
 from tracekit.frames import byte_count
 from tracekit.read.io.limits import MAX_RECORD_BYTES, LimitError, megabytes
@@ -12,11 +15,14 @@ BLOCK_BYTES = 8 << 20
 _MAX_LINE_SEARCH = 1 << 20
 
 
-class Block(NamedTuple):
+class Block(Struct, dict=True):
     data: bytes
     line: int
     """The number of its first line."""
-    lines: int
+
+    @cached_property
+    def lines(self) -> int:
+        return newlines(self.data) + (not self.data.endswith(b"\n"))
 
 
 def chunks(stream: BinaryIO, progress: Callable[[int], None] | None, end: int | None = None) -> Iterator[bytes]:
@@ -49,7 +55,10 @@ def newlines(data: bytes) -> int:
 
 def blocks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Block]:
     partial_line, ends_lines_with_cr = list[bytes | memoryview](), False
+    block = None
     for piece in pieces:
+        if block:  # Its lines are counted only if more follows.
+            line, block = line + block.lines, None
         if sum(map(len, partial_line)) > MAX_RECORD_BYTES:
             raise LimitError(
                 f"the line is over {megabytes(MAX_RECORD_BYTES)} long, and nothing after it was read", line
@@ -62,9 +71,9 @@ def blocks(pieces: Iterable[bytes], line: int = 1) -> Iterator[Block]:
         cut = piece.rfind(b"\n") + 1
         if cut:
             data = b"".join([*partial_line, memoryview(piece)[:cut]]) if partial_line else piece[:cut]
-            yield Block(data, line, lines := newlines(data))
-            line, partial_line = line + lines, []
+            yield (block := Block(data, line))
+            partial_line = []
         if cut < len(piece):
             partial_line.append(piece[cut:])
     if partial_line:
-        yield Block(b"".join(partial_line), line, 1)
+        yield Block(b"".join(partial_line), line + block.lines if block else line)

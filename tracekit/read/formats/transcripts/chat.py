@@ -7,7 +7,7 @@ from contextlib import suppress
 from tracekit.read.documents import Json, Line
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Log, Record, any_of
-from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, text_of, usage_of
+from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, text_of, typed, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, plain_values, start_run
 from tracekit.read.items import Event, Item
@@ -90,7 +90,7 @@ def _conversation(value: Json, place: int | str, projection: Projection) -> Iter
 def _response(agent: Agent, record: Record) -> None:
     """A logged request may have its response beside it."""
     for choice in (record.get("choices") or [])[:1]:
-        read_reply(agent, agent.reply(), {**choice["message"], "stop_reason": choice.get("finish_reason")})
+        read_reply(agent, agent.reply(), typed({**choice["message"], "stop_reason": choice.get("finish_reason")}))
     if record.get("usage") and agent.replies and not any(reply.usage for reply in agent.replies):
         agent.replies[-1].usage = usage_of(record["usage"])
 

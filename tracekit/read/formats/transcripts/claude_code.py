@@ -10,7 +10,14 @@ from xxhash import xxh3_64_hexdigest
 from tracekit.read.documents import Json, Line
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import SHAPE_ERRORS, Log, Record, any_of, shape_fault
-from tracekit.read.formats.transcripts.messages import MessageOfCalls, read_reply, read_user, text_of
+from tracekit.read.formats.transcripts.messages import (
+    ChatMessage,
+    MessageOfCalls,
+    Plain,
+    read_reply,
+    read_user,
+    text_of,
+)
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Limit, ToolCall, Transcript
 from tracekit.read.items import Item
@@ -41,7 +48,7 @@ class _Details(msgspec.Struct, rename="camel", gc=False):
     background_task_id: Any = None
 
 
-_AnyDetails = _Details | list[msgspec.Raw] | str | int | float | bool | None
+_AnyDetails = _Details | list[msgspec.Raw] | Plain
 
 
 class _Entry(msgspec.Struct, rename="camel", gc=False):
@@ -54,7 +61,7 @@ class _Entry(msgspec.Struct, rename="camel", gc=False):
     version: Any = None
     git_branch: Any = None
     type: Any = None
-    message: Any = msgspec.UNSET
+    message: ChatMessage | list[msgspec.Raw] | Plain = None
     uuid: Any = None
     timestamp: Any = None
     tool_use_result: _AnyDetails = None
@@ -81,7 +88,7 @@ class _Entry(msgspec.Struct, rename="camel", gc=False):
 
 
 class _EntryOfCalls(_Entry):
-    message: MessageOfCalls = msgspec.UNSET
+    message: MessageOfCalls | list[msgspec.Raw] | Plain = None
 
 
 def _claims(value: Json) -> bool:
@@ -95,15 +102,14 @@ def _claims(value: Json) -> bool:
 
 def _read(lines: Iterator[Line], projection: Projection) -> Iterator[Item]:
     sessions: dict[str, _ClaudeSession] = {}
-    run = ""
+    run, session = None, None
     for line in lines:
         record: _Entry = line.value
-        run = str(record.session_id or record.streamed_session_id or run)
-        if (session := sessions.get(run)) is None:
-            session = sessions[run] = _ClaudeSession(run, projection)
+        if (named := record.session_id or record.streamed_session_id or run) != run or session is None:
+            run = str(named or "")
+            session = sessions[run] = sessions.get(run) or _ClaudeSession(run, projection)
         try:
-            session.transcript.move_to(line, record.timestamp)
-            session.read(record)
+            session.read(line, record)
         except SHAPE_ERRORS as error:
             session.transcript.faults.append(shape_fault("record", error, line.line))
     for session in sessions.values():
@@ -115,31 +121,44 @@ class _ClaudeSession:
         self.transcript = Transcript(run, projection)
         self._agents: dict[str, Agent] = {}
         self._chains: dict[str, str] = {}
+        """Which agent wrote each record. The main one is the empty name."""
+        self._unknown_facts = [*_FACTS]
         self._linked: set[str] = set()
         self._background: dict[str, tuple[Agent, ToolCall]] = {}
 
-    def read(self, record: _Entry) -> None:
-        if record.uuid in self._chains:
+    def read(self, line: Line, record: _Entry) -> None:
+        self.transcript.move_to(line, record.timestamp)
+        uuid, chains, message = record.uuid, self._chains, record.message
+        if uuid in chains:
             self.transcript.skip("record", "written again")
             return
-        chain = self._chain(record)
-        if record.uuid:
-            self._chains[record.uuid] = chain
+        if record.is_sidechain:
+            inherited = chains.get(record.parent_uuid or record.logical_parent_uuid)
+            chain = record.agent_id or inherited or uuid or "sidechain"
+        else:
+            chain = record.parent_tool_use_id or ""
+        if uuid:
+            chains[uuid] = chain
         if record.type not in ("user", "assistant"):
             self._notice(record)
             return
-        if (message := record.message) is msgspec.UNSET:
+        if not isinstance(message, ChatMessage):
             raise KeyError("message")
         if (agent := self._agents.get(chain)) is None:
-            agent = self._agents[chain] = self._subagent(record) if chain else Agent(self.transcript)
-        if len(facts := self.transcript.facts) < len(_FACTS):
-            for name in _FACTS:
-                if name not in facts and (value := getattr(record, name)):
-                    facts[name] = value
+            agent = self._agents[chain] = self._subagent(record, message) if chain else Agent(self.transcript)
+        if self._unknown_facts:
+            self._learn_facts(record)
         if record.type == "assistant":
             self._reply(agent, record, message)
         else:
             self._user(agent, record, message)
+
+    def _learn_facts(self, record: _Entry) -> None:
+        facts = self.transcript.facts
+        for name in self._unknown_facts:
+            if value := getattr(record, name):
+                facts[name] = value
+                self._unknown_facts = [each for each in _FACTS if each not in facts]
 
     def _notice(self, record: _Entry) -> None:
         """A record that is no message."""
@@ -185,18 +204,11 @@ class _ClaudeSession:
         task = any_of(call.args, "task_id", "bash_id", "shell_id")
         self._task_ended(task, {"status": "killed"} if call.name in _STOPS else report, text)
 
-    def _chain(self, record: _Entry) -> str:
-        """Which agent wrote this. The main one is the empty name."""
-        if not record.is_sidechain:
-            return record.parent_tool_use_id or ""
-        inherited = self._chains.get(record.parent_uuid or record.logical_parent_uuid or "")
-        return record.agent_id or inherited or record.uuid or "sidechain"
-
     def _pending(self, call_id: object) -> ToolCall | None:
         return next((call for agent in self._agents.values() for call in agent.pending if call.id == call_id), None)
 
-    def _subagent(self, record: _Entry) -> Agent:
-        call = self._pending(record.parent_tool_use_id) or self._delegation(record.message.get("content"))
+    def _subagent(self, record: _Entry, message: ChatMessage) -> Agent:
+        call = self._pending(record.parent_tool_use_id) or self._delegation(message.content)
         if call is None:
             return Agent(self.transcript, "subagent", _parent_span_id(record.agent_id))
         kind = call.args.get("subagent_type") if isinstance(call.args, dict) else None
@@ -216,40 +228,40 @@ class _ClaudeSession:
             self._linked.add(agent_id)
             call.span_id = _parent_span_id(agent_id)
 
-    def _reply(self, agent: Agent, record: _Entry, message: Record) -> None:
-        failed = bool(record.is_api_error_message)
-        if message.get("model") == "<synthetic>" and not failed:
+    def _reply(self, agent: Agent, record: _Entry, message: ChatMessage) -> None:
+        if message.model == "<synthetic>" and not record.is_api_error_message:
             self.transcript.skip("message", "that no model wrote")
             return
-        # Every line of a message repeats its usage, and the last has the final count.
-        origin = message.get("id")
-        reply = agent.reply(origin)
-        reply.failed, reply.origin, reply.copied = failed, origin, True if record.forked_from else None
+        reply = agent.reply(message.id)
+        reply.origin, reply.copied = message.id, True if record.forked_from else None
         if agent.parent is None:  # The session went on.
-            self.transcript.limit, self.transcript.failed, self.transcript.ended = None, False, False
+            transcript = self.transcript
+            transcript.limit, transcript.failed, transcript.ended = None, False, False
+        reply.failed = failed = bool(record.is_api_error_message)
         if not failed:
-            most = reply.usage.get("output_tokens", 0)
+            # Every line of a message repeats its usage, and the last has the final count.
+            most = reply.usage and reply.usage.get("output_tokens")
             read_reply(agent, reply, message)
             if most:
                 reply.usage["output_tokens"] = max(most, reply.usage["output_tokens"])
 
-    def _user(self, agent: Agent, record: _Entry, message: Record) -> None:
+    def _user(self, agent: Agent, record: _Entry, message: ChatMessage) -> None:
         if self._background:
-            self._notified(text_of(message.get("content")))
+            self._notified(text_of(message.content))
         if record.is_meta or record.is_compact_summary:
             for reply in agent.replies[-1:]:
                 reply.unread_answer = True
             agent.receive(None)
-            agent.instruct(text_of(message.get("content")))
+            agent.instruct(text_of(message.content))
             return
-        waiting = list(agent.pending)
-        read_user(agent, message["content"])
-        answered = [call for call in waiting if call.answered]
+        if message.content is msgspec.UNSET:
+            raise KeyError("content")
+        answered = read_user(agent, message.content)
         details = record.tool_use_result or record.streamed_result
         for call in answered:
             if call.name in _FOLLOWED:
                 self._follow(agent, call, details if len(answered) == 1 else None)
-        if answered and isinstance(details, _Details) and details.agent_id:
+        if type(details) is _Details and details.agent_id and answered:
             self._link(answered[0], details.agent_id)
 
 

@@ -1,12 +1,13 @@
 """One message in OpenAI's or Anthropic's spelling, or one item of the Responses API."""
 
 import re
-from typing import Any, TypedDict
+from collections.abc import Sequence
+from typing import Any
 
-import msgspec
+from msgspec import UNSET, Raw, Struct, UnsetType, convert, field
 
 from tracekit.read.formats.format import Record
-from tracekit.read.formats.transcripts.transcript import Agent, Reply
+from tracekit.read.formats.transcripts.transcript import Agent, Reply, ToolCall
 from tracekit.values import value_at
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
@@ -14,6 +15,7 @@ _HOSTED_BLOCKS = ("server_tool_use", "mcp_tool_use")
 _CALL_BLOCKS = ("tool_use", "toolCall", *_HOSTED_BLOCKS)
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _SAID_BLOCKS = (*_TEXT_BLOCKS, "refusal")
+_OWN_BLOCKS = (*_CALL_BLOCKS, *_SAID_BLOCKS)
 _NUMBERS = (int, float)
 # The provider runs these itself, so no output item follows.
 _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
@@ -26,31 +28,47 @@ _INJECTED = re.compile(
 )
 
 
-class _Block(TypedDict, total=False):
-    type: Any
-    text: Any
-    id: Any
-    name: Any
-    input: Any
-    arguments: Any
-    tool_use_id: Any
-    content: Any
-    is_error: Any
+class _Block(Struct, gc=False):
+    """A part of a message. Every field takes any value, so that a wrong one matters only where it is used."""
+
+    type: Any = None
+    id: Any = None
+    name: Any = UNSET
+    input: Any = UNSET
+    text: Any = UNSET
+    tool_use_id: Any = UNSET
+    content: Any = None
+    is_error: Any = None
+    arguments: Any = None
+    refusal: Any = None
+    outcome: Any = None
 
 
-_Plain = str | int | float | bool | None
+Plain = str | int | float | bool | None
 
 
-class _Message(TypedDict, total=False):
-    id: Any
-    model: Any
-    content: _Block | list[_Block | list[Any] | _Plain] | _Plain
-    tool_calls: Any
-    function_call: Any
+class ChatMessage(Struct, gc=False):
+    """What is read of a message. Its thinking, for one, is never decoded."""
+
+    id: Any = None
+    model: Any = None
+    content: _Block | list[_Block | list[Any] | Plain] | Plain | UnsetType = UNSET
+    stop_reason: Any = None
+    usage: Any = None
+    camel_stop_reason: Any = field(name="stopReason", default=None)
+    cost: Any = None
+    refusal: Any = None
+    tool_calls: Any = None
+    function_call: Any = None
 
 
-MessageOfCalls = _Message | list[Any] | _Plain | msgspec.UnsetType
-"""A message decoded for its calls and results alone, without its thinking and its usage. Any JSON value fits."""
+class MessageOfCalls(ChatMessage):
+    usage: Raw = Raw()
+
+
+def typed(message: Record) -> ChatMessage:
+    """For a message that was decoded whole, with the document around it."""
+    return convert(message, ChatMessage)
 
 
 def read_message(agent: Agent, message: Record) -> None:
@@ -60,7 +78,7 @@ def read_message(agent: Agent, message: Record) -> None:
     elif role == "assistant":
         # Text and calls are separate items of one reply in the Responses API; Anthropic's message has usage.
         is_item = message.get("type") == "message" and "usage" not in message
-        read_reply(agent, agent.current_reply() if is_item else agent.reply(), message)
+        read_reply(agent, agent.current_reply() if is_item else agent.reply(), typed(message))
     elif role == "user":
         read_user(agent, message.get("content"))
     elif role in ("tool", "function"):
@@ -73,20 +91,23 @@ def read_message(agent: Agent, message: Record) -> None:
         raise ValueError(f"no message has the role {role!r}")
 
 
-def read_user(agent: Agent, content: object) -> None:
-    has_results, has_more = False, isinstance(content, str)
+def read_user(agent: Agent, content: object) -> list[ToolCall]:
+    """Returns the calls that it answers."""
+    answered, has_results, has_more = [], False, type(content) is str
     for block in _blocks(content):
-        if block.get("type") == "tool_result":
-            _read_result(agent, block)
-            has_results = True
-        else:
+        if block.type != "tool_result":
             has_more = True
-    if written := text_of(content) if has_more else "":
+            continue
+        has_results = True
+        if call := _read_result(agent, block, block.is_error):
+            answered.append(call)
+    if has_more and (written := text_of(content)):
         injected, own = split_injected(written)
         agent.instruct(injected)
         agent.receive(own or None)
-    else:
-        agent.receive(None if has_results else "")
+    elif not has_results:
+        agent.receive("")
+    return answered
 
 
 def split_injected(written: str) -> tuple[str, str]:
@@ -97,37 +118,43 @@ def split_injected(written: str) -> tuple[str, str]:
     return injected, (_INJECTED.sub("", written) if injected else written).strip()
 
 
-def _read_result(agent: Agent, block: Record, failed: bool = False) -> None:
-    call = agent.awaiting(block["tool_use_id"])
-    agent.answer(call, result_of(block.get("content")), failed or bool(block.get("is_error")))
+def _read_result(agent: Agent, block: _Block, failed: object) -> ToolCall | None:
+    if block.tool_use_id is UNSET:
+        raise KeyError("tool_use_id")
+    call = agent.awaiting(block.tool_use_id)
+    agent.answer(call, block.content if type(block.content) is str else result_of(block.content), bool(failed))
+    return call
 
 
-def read_reply(agent: Agent, reply: Reply, message: Record) -> None:
-    content, has_server_result = message.get("content"), False
+def read_reply(agent: Agent, reply: Reply, message: ChatMessage) -> None:
     if agent.transcript.reads_replies:
-        reply.model = message.get("model") or reply.model
-        reply.usage |= usage_of(message.get("usage") or {}, message.get("cost"))
-        reply.stop_reason = message.get("stop_reason") or message.get("stopReason")
-        reply.texts += [text for text in (content, message.get("refusal")) if isinstance(text, str)]
-    for block in _blocks(content):
-        kind = block.get("type") or ""
-        if kind.endswith("_tool_result"):
-            outcome = block["content"] if isinstance(block.get("content"), dict) else {}
-            failed = str(outcome.get("type")).endswith("_error") or bool(outcome.get("return_code"))
-            _read_result(agent, block, failed)
+        reply.model = message.model or reply.model
+        reply.usage |= usage_of(message.usage or {}, message.cost)
+        reply.stop_reason = message.stop_reason or message.camel_stop_reason
+        reply.texts += [text for text in (message.content, message.refusal) if isinstance(text, str)]
+    has_server_result = False
+    for block in _blocks(message.content):
+        if (kind := block.type) not in _OWN_BLOCKS and (kind or "").endswith("_tool_result"):
+            outcome = block.content if isinstance(block.content, dict) else {}
+            failed = str(outcome.get("type")).endswith("_error") or outcome.get("return_code")
+            _read_result(agent, block, failed or block.is_error)
             has_server_result = True
             continue
         if has_server_result:
             # The provider ran a tool in the middle of this message, and the model has seen its result.
             reply, has_server_result = agent.reply(), False
         if kind in _CALL_BLOCKS:
-            args = block["input"] if "input" in block else block.get("arguments")
-            agent.ask(reply, block.get("id"), block["name"], args, kind in _HOSTED_BLOCKS)
-        elif kind in _SAID_BLOCKS and isinstance(text := block.get("text", block.get("refusal")), str):
+            if block.name is UNSET:
+                raise KeyError("name")
+            args = block.arguments if block.input is UNSET else block.input
+            agent.ask(reply, block.id, block.name, args, kind in _HOSTED_BLOCKS)
+        elif kind in _SAID_BLOCKS and isinstance(text := block.refusal if block.text is UNSET else block.text, str):
             reply.texts.append(text)
-    for call in message.get("tool_calls") or ([only] if (only := message.get("function_call")) else ()):
-        inner = call.get("function") or call.get("custom") or call
-        agent.ask(reply, call.get("id"), inner["name"], inner.get("arguments", inner.get("input", inner.get("args"))))
+    if message.tool_calls or message.function_call:
+        for call in message.tool_calls or [message.function_call]:
+            inner = call.get("function") or call.get("custom") or call
+            args = inner.get("arguments", inner.get("input", inner.get("args")))
+            agent.ask(reply, call.get("id"), inner["name"], args)
 
 
 def _read_item(agent: Agent, item: Record) -> None:
@@ -150,7 +177,7 @@ def _read_item(agent: Agent, item: Record) -> None:
 
 def _has_failed(item: Record) -> bool:
     """The status of a shell call's output says only that it was delivered."""
-    outcomes = [block["outcome"] for block in _blocks(item.get("output")) if isinstance(block.get("outcome"), dict)]
+    outcomes = [block.outcome for block in _blocks(item.get("output")) if isinstance(block.outcome, dict)]
     exits_badly = any(each.get("exit_code") or each.get("type") == "timeout" for each in outcomes)
     if item["type"] == "local_shell_call_output":
         exits_badly = value_at(item.get("output"), ["metadata", "exit_code"]) not in (None, 0)
@@ -184,19 +211,19 @@ def usage_of(usage: Record, cost: object = None) -> dict[str, float]:
     return known
 
 
-def _blocks(content: object) -> list[Record]:
-    if not isinstance(content, list):
-        return [content] if isinstance(content, dict) else []
-    for block in content:
-        if not isinstance(block, dict):
-            return [block for block in content if isinstance(block, dict)]
+def _blocks(content: Any) -> Sequence[_Block]:
+    if type(content) is not list:
+        return _blocks([content]) if isinstance(content, (dict, _Block)) else ()
+    for each in content:
+        if type(each) is not _Block:
+            return [convert(each, _Block) for each in content if isinstance(each, (dict, _Block))]
     return content
 
 
 def text_of(content: object) -> str:
     if isinstance(content, str):
         return content
-    return "\n".join(block.get("text") or "" for block in _blocks(content) if block.get("type") in _TEXT_BLOCKS)
+    return "\n".join([block.text or "" for block in _blocks(content) if block.type in _TEXT_BLOCKS])
 
 
 def result_of(content: object) -> object:

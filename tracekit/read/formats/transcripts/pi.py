@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tracekit.read.documents import Json, Line
 from tracekit.read.formats.format import Log, Record
-from tracekit.read.formats.transcripts.messages import read_reply, read_user, result_of, usage_of
+from tracekit.read.formats.transcripts.messages import read_reply, read_user, result_of, typed, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Reply, ToolCall, start_run
 from tracekit.read.items import Item
@@ -54,7 +54,7 @@ def _entry(agent: Agent, is_fork: bool, entry: Record) -> None:
         reply = agent.reply()
         reply.failed, reply.cancelled = message.get("stopReason") == "error", message.get("stopReason") == "aborted"
         reply.usage = _usage(message)
-        read_reply(agent, reply, {**message, "usage": None})
+        read_reply(agent, reply, typed({**message, "usage": None}))
     elif not message.get("usage"):
         agent.transcript.skip_record()
     if reply is None and message.get("usage"):  # A tool, a compaction or a summary called a model.

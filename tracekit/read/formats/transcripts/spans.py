@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Literal
 
+from msgspec import Raw
 from xxhash import xxh3_64_hexdigest
 
-from tracekit.read.formats.transcripts.transcript import STRAY_RESULT, Agent, Mark, Reply, ToolCall, Transcript
+from tracekit.read.formats.transcripts.times import ordered_times
+from tracekit.read.formats.transcripts.transcript import STRAY_RESULT, Agent, Reply, ToolCall, Transcript
 from tracekit.read.items import MODEL_CALL, Item, Skipped, Span, SpanRows
 from tracekit.values import as_text, encode, value_at
 
-_TIMED_GAP, _UNTIMED_GAP = 1_000, 10_000_000
-# An id is a record's key, one of these, and a count. It is all hex, since other ids take time to normalise.
+# An id is a record's key, one of these, and a count if it repeats. Only hex ids take no time to normalise.
 _AGENT, _MODEL, _TOOL = "abc"
 _USAGE = (
     "input_tokens",
@@ -49,10 +50,8 @@ def spans_of(transcript: Transcript) -> Iterator[Item]:
 class _Spans:
     def __init__(self, transcript: Transcript) -> None:
         self.models, self.tools = SpanRows(_MODEL_KEYS, []), SpanRows(_TOOL_KEYS, [])
-        self._transcript, self._marks = transcript, transcript.marks
-        # One time on every message is the time of the export, or a placeholder.
-        self._timed = len({mark.time for mark in self._marks} - {None}) > 1
-        self._times = _times(self._marks, self._timed)
+        self._transcript = transcript
+        self._times, self._timed = ordered_times(transcript.times)
         self._shows_results = _shows_results(transcript)
         self._with_models = transcript.reads_replies or not self._shows_results
         self._uses: dict[str, int] = {}
@@ -60,14 +59,14 @@ class _Spans:
 
     def add_agent(self, agent: Agent) -> Span:
         """Adds the rows of what it did, and returns its own span."""
-        transcript, mark = self._transcript, self._marks[agent.start]
-        root = self._numbered(mark.key + _AGENT)
+        transcript, root = self._transcript, self._numbered(agent.key + _AGENT)
         if self._with_models:
             self._add_replies(agent, root)
         else:
             for reply in agent.replies:
                 if reply.calls:
-                    self._add_calls(reply, root, self._numbered(self._marks[reply.first].key + _MODEL), None)
+                    model = self._numbered(reply.key + _MODEL) if len(reply.calls) > 1 else None
+                    self._add_calls(reply, root, model, None)
         if agent.pending:
             transcript.skip("tool call", "with no result, so not known to have run", len(agent.pending))
         is_main, last_failed = agent.parent is None, bool(agent.replies) and agent.replies[-1].failed
@@ -84,7 +83,7 @@ class _Spans:
             timed=self._timed,
             failed=is_main and (transcript.failed or transcript.limit is not None or last_failed),
             attributes={key: value for key, value in facts.items() if value is not None},
-            line=mark.line,
+            line=agent.line,
         )
 
     def _add_replies(self, agent: Agent, root: str) -> None:
@@ -109,7 +108,7 @@ class _Spans:
                 user_text, holder = reply.user_text, model
             self._add_calls(reply, root, model, holder)
 
-    def _add_calls(self, reply: Reply, root: str, model: str, holder: str | None) -> None:
+    def _add_calls(self, reply: Reply, root: str, model: str | None, holder: str | None) -> None:
         for call in reply.calls:
             if call.replaced:
                 self._transcript.skip("script", "whose calls are the steps")
@@ -129,12 +128,11 @@ class _Spans:
         stop_reason: object,
         lost: object,
     ) -> str:
-        mark, times = self._marks[reply.first], self._times
-        own = self._numbered(mark.key + _MODEL)
+        times, own = self._times, self._numbered(reply.key + _MODEL)
         asked = reply.calls[0].name if reply.calls and not reply.cancelled else None
         self.models.rows.append((
             self._transcript.run, own, root, MODEL_CALL, times[reply.start], times[reply.end], self._timed,
-            reply.failed, mark.line,
+            reply.failed, reply.line,
             "model", history, history and reply.copied, prompt,
             text, said, stop_reason, lost,
             asked, reply.heard or None, reply.model,
@@ -143,42 +141,35 @@ class _Spans:
         return own
 
     def _add_tool(
-        self, call: ToolCall, reply: Reply, root: str, model: str, prompt: str | None, batch: str | None
+        self, call: ToolCall, reply: Reply, root: str, model: str | None, prompt: str | None, batch: str | None
     ) -> None:
-        mark, times = self._marks[call.asked], self._times
-        numbered = self._numbered(mark.key + _TOOL)
+        times, numbered = self._times, self._numbered(call.key + _TOOL)
         own = self._call_ids[call] = call.span_id or numbered
-        args = as_text(call.args)
-        history = self._history(reply, call.id, call.name, args)
+        if type(call.args) is dict:
+            args: str | None = (encoded := encode(call.args)).decode()
+            is_whole, history = True, self._history(reply, call.id, call.name, Raw(encoded))
+        else:
+            args, is_whole = as_text(call.args), call.args is None and not call.args_lost
+            history = self._history(reply, call.id, call.name, args)
         start = times[call.start if call.start > reply.end else reply.end]
         end = times[call.answered] if call.answered and not call.running else None
-        is_whole = isinstance(call.args, dict) or (call.args is None and not call.args_lost)
         self.tools.rows.append((
-            self._transcript.run, own, root, call.name, start, end, self._timed, call.failed, mark.line,
+            self._transcript.run, own, root, call.name, start, end, self._timed, call.failed, call.line,
             "tool", history, history and reply.copied, prompt,
             args, "true" if is_whole else None, call.result,
             call.schema, model, batch,
         ))  # fmt: skip
 
     def _numbered(self, key: str) -> str:
-        number = self._uses[key] = self._uses.get(key, 0) + 1
-        return f"{key}{number}"
+        if key not in self._uses:
+            self._uses[key] = 1
+            return key
+        self._uses[key] += 1
+        return f"{key}{self._uses[key]}"
 
     def _history(self, reply: Reply, *content: object) -> str | None:
         """What tells a copy in another session, whose records have other ids and times."""
         return None if reply.origin is None else self._numbered(xxh3_64_hexdigest(encode((reply.origin, content))))
-
-
-def _times(marks: list[Mark], timed: bool) -> list[int]:
-    """Each point comes after the one before it, even if the clock is coarse or goes backwards."""
-    if not timed:
-        return list(range(_UNTIMED_GAP, _UNTIMED_GAP * (len(marks) + 1), _UNTIMED_GAP))
-    times, earliest = [], next(mark.time for mark in marks if mark.time)
-    for mark in marks:
-        time = mark.time if mark.time and mark.time > earliest else earliest
-        times.append(time)
-        earliest = time + _TIMED_GAP
-    return times
 
 
 def _ending(agent: Agent) -> dict[str, object]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -12,25 +11,14 @@ from tracekit.read.documents import Json, Line
 from tracekit.read.formats.format import SHAPE_ERRORS, Record, shape_fault
 from tracekit.read.items import Fault
 from tracekit.read.projection import Projection
-from tracekit.read.times import nanoseconds
 from tracekit.tool_definitions import Offer, offer_of
 
-_EARLIEST, _LATEST = 10**18, 4 * 10**18  # 2001 and 2096. What lies outside is a placeholder.
-_from_iso = datetime.fromisoformat
+_NO_RECORD = Line(b"", 0, None)
 STRAY_RESULT = ("tool result", "with no call before it")
 
 Limit = Literal["steps", "tokens", "cost", "errors", "time", "other"]
 Position = int
-"""An index into `Transcript.marks`. Only the first agent's start is 0."""
-
-
-class Mark(msgspec.Struct, gc=False):
-    """The record at which something happened."""
-
-    time: int | None
-    line: int
-    key: str
-    """Made from the record's content, so that a copy in another file has the same."""
+"""An index into `Transcript.times`. Only the first agent's start is 0."""
 
 
 class Message(msgspec.Struct, frozen=True):
@@ -42,6 +30,8 @@ class ToolCall(msgspec.Struct, eq=False):
     id: str
     name: str
     args: object
+    key: str
+    line: int
     asked: Position
     start: Position
     answered: Position | None = None
@@ -64,16 +54,18 @@ class ToolCall(msgspec.Struct, eq=False):
 class Reply(msgspec.Struct, eq=False):
     """One model call."""
 
+    key: str
+    line: int
     start: Position
     first: Position
     end: Position
     user_text: str | None
     heard: list[Message]
     """What the agent was sent since its last reply, but for results."""
+    model: str | None
     texts: list[str] = []
     calls: list[ToolCall] = []
     usage: dict[str, float] = {}
-    model: str | None = None
     failed: bool = False
     cancelled: bool = False
     stop_reason: object = None
@@ -94,7 +86,8 @@ class Transcript:
         self.run = run
         self.facts = dict(facts or {})
         self.agents: list[Agent] = []
-        self.marks: list[Mark] = []
+        self.times: list[object] = []
+        """As they were written. They are parsed together, which is faster."""
         self.faults: list[Fault] = []
         self.skipped: Counter[tuple[str, str]] = Counter()
         self.failed = False
@@ -105,7 +98,8 @@ class Transcript:
         """If not, a reader may leave out all of a reply but its calls."""
         self.ended = False
         """The log says how it ended."""
-        self.now = Mark(None, 0, "")
+        self.record: Json | Line = _NO_RECORD
+        self.time: object = None
 
     def read_record(self, noun: str, value: Json | Line, read: Callable[..., object], *arguments: object) -> None:
         """Calls `read(*arguments, record)`. If the record has the wrong shape, the rest of the run is kept."""
@@ -116,7 +110,11 @@ class Transcript:
             self.faults.append(shape_fault(noun, error, value.line))
 
     def move_to(self, value: Json | Line, time: object = None) -> None:
-        self.now = Mark(_time(time) if time else None, value.line, xxh3_64_hexdigest(value.data))
+        self.record, self.time = value, time or None
+
+    def place(self) -> tuple[str, int]:
+        """The current record's key and line. A key comes from the content, so a copy in another file has the same."""
+        return xxh3_64_hexdigest(self.record.data.strip()), self.record.line
 
     def skip(self, noun: str, why: str, number: int = 1) -> None:
         self.skipped[noun, why] += number
@@ -137,10 +135,12 @@ class Agent:
         self.side_calls: list[Reply] = []
         self.pending: list[ToolCall] = []
         self.unanswered: list[Message] = []
+        self._times = transcript.times
+        self.key, self.line = transcript.place()
         self.start = self.end = self._mark()
         self._user_text: str | None = None
         self._open: Reply | None = None
-        self._by_id: dict[str, Reply] = {}
+        self._by_id: dict[str | None, Reply] = {}
         self._definitions: object = None
         self._offer = Offer({}, is_whole=False)
         self._schemas: dict[str, str | None] = {}
@@ -153,9 +153,8 @@ class Agent:
             self._schemas |= self._offer.schemas
 
     def _mark(self) -> Position:
-        marks = self.transcript.marks
-        self.end = end = len(marks)
-        marks.append(self.transcript.now)
+        self.end = end = len(self._times)
+        self._times.append(self.transcript.time)
         return end
 
     def receive(self, text: str | None) -> None:
@@ -178,7 +177,7 @@ class Agent:
 
     def reply(self, message_id: str | None = None) -> Reply:
         """A new reply, or the one that this id began on an earlier line."""
-        self._open = self._by_id.get(message_id or "")
+        self._open = self._by_id.get(message_id)
         reply = self.current_reply()
         if message_id:
             self._by_id[message_id] = reply
@@ -188,7 +187,8 @@ class Agent:
         """The reply that nothing has answered yet, else a new one."""
         before, now = self.end, self._mark()
         if (reply := self._open) is None:
-            self._open = reply = Reply(before, now, now, self._user_text, self.unanswered, model=self.model)
+            key, line = self.transcript.place()
+            self._open = reply = Reply(key, line, before, now, now, self._user_text, self.unanswered, self.model)
             self.unanswered = []
             self.replies.append(reply)
             return reply
@@ -201,8 +201,9 @@ class Agent:
     def ask(self, reply: Reply, call_id: object, name: object, args: object, hosted: bool = False) -> ToolCall:
         if not isinstance(name, str) or not name:
             raise TypeError("a tool call has no name")
-        now = self._mark()
-        call = ToolCall(str(call_id or ""), name, args, now, now, hosted=hosted)
+        now, (key, line) = self._mark(), self.transcript.place()
+        call = ToolCall(str(call_id or ""), name, args, key, line, now, now)
+        call.hosted = hosted
         if self.transcript.reads_offers and not hosted:
             is_absent = self._offer.is_whole and name not in self._offer.schemas
             call.schema = "absent" if is_absent else self._schemas.get(name)
@@ -212,6 +213,8 @@ class Agent:
 
     def awaiting(self, call_id: object, name: object = None) -> ToolCall | None:
         """Ids are reused and may be missing, so a result is for the first call that fits in the latest reply."""
+        if len(self.pending) == 1 and call_id and self.pending[0].id == call_id:
+            return self.pending[0]
         latest = self.replies[-1].first if self.replies else 0
         wanted, found = str(call_id) if call_id else None, None
         for call in self.pending:
@@ -243,14 +246,14 @@ class Agent:
     def add_inner(self, script: ToolCall, name: str, args: object, result: object, failed: bool) -> ToolCall:
         """A call that a script made. Only its end is logged, so it starts at whatever came before."""
         before, now = self.end, self._mark()
-        call = ToolCall(script.id, name, args, now, before, now, result, failed)
+        call = ToolCall(script.id, name, args, *self.transcript.place(), now, before, now, result, failed)
         script.inner.append(call)
         return call
 
     def spend(self, usage: dict[str, float], model: str | None = None) -> Reply:
         """A model call that is no turn of the conversation, such as a compaction."""
         now = self._mark()
-        reply = Reply(now, now, now, None, [], usage=usage, model=model or self.model)
+        reply = Reply(*self.transcript.place(), now, now, now, None, [], model or self.model, usage=usage)
         self.side_calls.append(reply)
         return reply
 
@@ -262,20 +265,6 @@ def start_run(
     transcript = Transcript(run, projection, facts)
     transcript.move_to(first, time)
     return Agent(transcript)
-
-
-def _time(written: object) -> int | None:
-    """None for a time that cannot be read: the transcript's order does not depend on it."""
-    try:
-        if isinstance(written, str) and written[-1] == "Z":  # A float holds the microseconds, and is much faster.
-            time = round(_from_iso(written).timestamp() * 1e6) * 1000
-        elif isinstance(written, int | float):
-            time = nanoseconds(written * next((unit for unit in (10**9, 10**6, 10**3) if written * unit < 10**19), 1))
-        else:
-            time = nanoseconds(written)
-    except SHAPE_ERRORS:
-        return None
-    return time if _EARLIEST <= time < _LATEST else None
 
 
 def plain_values(record: object) -> dict[str, object]:

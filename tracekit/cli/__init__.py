@@ -135,8 +135,20 @@ def main() -> None:
 
 def start() -> None:
     """The command as a process of its own."""
-    # Garbage collection, during imports and again at exit, would take a sixth of a short run.
+    # Garbage collection during imports, and freeing every module at the end, would take a fifth of a short run.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    with standard_streams():
-        main(prog_name="tracekit")
+    status: list[int] = []
+    atexit.register(_exit_at_once, status)  # The handlers that are registered later run before it.
+    try:
+        with standard_streams():
+            main(prog_name="tracekit")
+    except SystemExit as ending:
+        status += [ending.code] if isinstance(ending.code, int) else []
+        raise
+
+
+def _exit_at_once(status: list[int]) -> None:
+    if status:
+        with standard_streams():
+            pass
+        os._exit(status[0])

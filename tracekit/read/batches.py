@@ -20,7 +20,7 @@ Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and sepa
 _BATCH_ROWS = 50_000
 _BATCH_TEXT = 32 << 20
 # Python's objects are copied and freed much faster while they are still in the processor's cache.
-_MAX_PENDING, _MAX_SINGLES = 2000, 50
+_MAX_PENDING, _MAX_SINGLES = 600, 50
 
 
 class Batch(NamedTuple):

@@ -40,7 +40,7 @@ class Window(NamedTuple):
     last: int | None
 
 
-class Nest(NamedTuple):
+class Nest(Struct, frozen=True):
     """A nested machine's input: its kind, and the states that lead down to the machine."""
 
     kind: Kind

@@ -34,6 +34,8 @@ class Columns:
     def of(self, query: Query[Any], rows: pl.DataFrame) -> pl.Series:
         """The answer for each row. The rows are in order, and are all that the rule judges."""
         found = _ANSWERS[type(query)](self, query, rows)
+        if isinstance(found, pl.Expr) and found.meta.is_column():  # This spares a query.
+            return rows[found.meta.output_name()].alias("answer")
         return found if isinstance(found, pl.Series) else rows.with_columns(answer=found)["answer"]
 
     def frame(self, queries: Sequence[Query[Any]], rows: pl.DataFrame) -> pl.DataFrame:

@@ -10,6 +10,8 @@ Example:
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from msgspec.structs import replace
+
 from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
 from tracekit.facts.own import ITSELF, OVERLAPS
 from tracekit.facts.query import Facts, History, Query
@@ -25,7 +27,7 @@ CHECK = Check("overlap", [KEY.name], __doc__, merges=True)
 
 class Exclusive(Rule):
     def __init__(self, machine: Machine, name: str, entry: StateRuleKeys) -> None:
-        super().__init__(machine, state_scope(machine, name, repeats=True)._replace(states=["*"]))
+        super().__init__(machine, replace(state_scope(machine, name, repeats=True), states=["*"]))
         self.subject, self.place, self.screen = name, entry.places[KEY.name], OVERLAPS
         self.step, self.own = self.ask(ITSELF), self.ask(Running(self._is_own))
         self.others = self.ask(Running(lambda step, history: not self._is_own(step, history)))

@@ -1,7 +1,9 @@
 """`independent_of` holds in both directions: whichever of the two steps comes second is refused."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tracekit.checks import by
 from tracekit.checks.not_recorded import not_recorded
@@ -21,8 +23,7 @@ KEY = RuleKey[tuple[Name, ...]](
 CHECK = by.CHECK
 
 
-@dataclass
-class _Done:
+class _Done(Struct):
     own: dict[str | None, list[RunStep]] = field(default_factory=dict)
     """By actor, the steps that no finding is about yet."""
     others: dict[str | None, RunStep] = field(default_factory=dict)
@@ -35,7 +36,7 @@ class IndependentOf(Rule, Fold[list[tuple[RunStep, RunStep | None]], _Done]):
     def __init__(self, machine: Machine, name: str, entry: StateRuleKeys, others: Sequence[str]) -> None:
         self.subject, self.others, self.place = name, others, entry.places[KEY.name]
         self.follows = [name, *others]
-        super().__init__(machine, state_scope(machine, name, repeats=True)._replace(states=self.follows))
+        super().__init__(machine, replace(state_scope(machine, name, repeats=True), states=self.follows))
         self.screen = Computed(lambda state: machine.is_any(state, [name]), STATE)
         self.ask(self)
 
@@ -75,7 +76,7 @@ class IndependentOf(Rule, Fold[list[tuple[RunStep, RunStep | None]], _Done]):
     def verdict(self, step: Facts) -> Iterator[Breach]:
         for own, other in step[self]:
             if other is None:
-                yield not_recorded(own.state, KEY.name, self.place, ["actor"])._replace(step=own)
+                yield replace(not_recorded(own.state, KEY.name, self.place, ["actor"]), step=own)
             else:
                 yield Breach(
                     CHECK,

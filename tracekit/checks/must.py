@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from functools import partial
 from operator import is_not
 
+from msgspec.structs import replace
+
 from tracekit.checks.not_recorded import not_recorded
 from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
 from tracekit.checks.when import with_values
@@ -34,7 +36,7 @@ class Must(Rule):
         moment = Moment.of([each for _, holds, _ in self.tests for each in holds.condition.names])
         scope = state_scope(machine, machine.subject_of(name, entry), moment, repeats=True)
         where = [Computed(partial(is_not, False), applies)] if applies else []
-        super().__init__(machine, scope._replace(where=where, group=None))
+        super().__init__(machine, replace(scope, where=where, group=None))
         for _, holds, _ in self.tests:
             self.ask(holds)
             self.show(holds.given)

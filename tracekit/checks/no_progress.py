@@ -12,7 +12,8 @@ Example:
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tracekit.checks.rule import Breach, Check, Moment, Requirement, Rule, Scope, is_on
 from tracekit.conditions.names import ARGS_GAP, HEARD
@@ -39,7 +40,7 @@ CHECK = Check(
 _LONGEST, _MOST = 4, 2
 
 
-class _Loop(NamedTuple):
+class _Loop(Struct, frozen=True):
     states: Sequence[str]
     rounds: int
 

@@ -9,7 +9,9 @@ Example:
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tracekit.checks.not_recorded import not_recorded
 from tracekit.checks.rule import Breach, Check, Moment, Rule, state_scope
@@ -29,8 +31,7 @@ KEY = RuleKey[tuple[str, ...]](
 CHECK = Check("duplicate-effect", [KEY.name], __doc__, merges=True)
 
 
-@dataclass
-class _Effects:
+class _Effects(Struct):
     running: dict[RunStep, Key] = field(default_factory=dict)
     first: dict[Key, RunStep] = field(default_factory=dict)
     """For each value, the success that began first."""
@@ -100,7 +101,7 @@ class OncePer(Rule):
             return
         state, values = blamed.state, [blamed.value(path) for path in self.paths]
         if None in values:
-            yield not_recorded(state, KEY.name, self.place, self.paths, values)._replace(step=blamed)
+            yield replace(not_recorded(state, KEY.name, self.place, self.paths, values), step=blamed)
         else:
             yield Breach(
                 CHECK,

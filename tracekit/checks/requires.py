@@ -9,7 +9,9 @@ Example:
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.checks import ignored_failure, illegal_start, illegal_transition
 from tracekit.checks.not_recorded import not_recorded
@@ -53,7 +55,7 @@ KEY = RuleKey[tuple[Prerequisite, ...]](
 CHECK = Check("missing-prerequisite", [KEY.name, "all_of"], __doc__, identity="rule")
 
 
-class _Unmet(NamedTuple):
+class _Unmet(Struct, frozen=True):
     need: Prerequisite
     values: Sequence[str | None] = ()
     found: Found = "none"
@@ -90,8 +92,8 @@ class Requires(Rule):
                 if found == "untimed":
                     yield not_recorded(step.state, "within", need.place, ["time"])
                 elif found == "unknown":
-                    yield not_recorded(step.state, KEY.name, need.place, need.same, step[values])._replace(
-                        once=str(id(need))
+                    yield replace(
+                        not_recorded(step.state, KEY.name, need.place, need.same, step[values]), once=str(id(need))
                     )
                 else:
                     unmet.append(_Unmet(need, step[values], found))
@@ -119,7 +121,7 @@ def with_unclear_status(breach: Breach, word: str | None) -> Breach:
     hint = (
         f"`{word}` is not known as a success; if it is one, set `ok_status: [{word}]` in `trace`; if not, {breach.help}"
     )
-    return breach._replace(message=f"{breach.message} (its status was {word})", help=hint)
+    return replace(breach, message=f"{breach.message} (its status was {word})", help=hint)
 
 
 def _breach(state: str, unmet: Sequence[_Unmet]) -> Breach:

@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.conditions.condition import Template
 from tracekit.conditions.names import SAID_NEXT, is_of
@@ -22,7 +25,7 @@ from tracekit.wording import clipped
 _Query = TypeVar("_Query", bound=Query[Any])
 
 
-class Requirement(NamedTuple):
+class Requirement(Struct, frozen=True):
     """What an input must have somewhere for a check to run at all."""
 
     paths: Sequence[str]
@@ -31,7 +34,7 @@ class Requirement(NamedTuple):
     """A key of `trace` that stands in for the paths."""
 
 
-class Check(NamedTuple):
+class Check(Struct, frozen=True):
     """A kind of finding."""
 
     name: str
@@ -62,7 +65,7 @@ def is_on(check: Check, machine: Machine) -> bool:
     return {machine.severity(check.name, check.default), *own} != {"off"}
 
 
-class Breach(NamedTuple):
+class Breach(Struct, frozen=True):
     """The fault, what to do, and the rule with its place."""
 
     check: Check
@@ -99,7 +102,7 @@ class Moment(Enum):
         return cls.REPLY if SAID_NEXT in paths else cls.RESULT if is_of("result", paths) else cls.BEGIN
 
 
-class Scope(NamedTuple):
+class Scope(Struct, frozen=True):
     """The steps that a rule judges."""
 
     states: Sequence[str] = ("*",)
@@ -124,7 +127,7 @@ def state_scope(
 
 def move_scope(machine: Machine, move: Move) -> Scope:
     names = [name for each in rivals(machine, move) if each.when for name in each.when.names]
-    return state_scope(machine, move.to, Moment.of(names))._replace(where=[came_by(machine, move)], move=move)
+    return replace(state_scope(machine, move.to, Moment.of(names)), where=[came_by(machine, move)], move=move)
 
 
 class Rule(ABC):
@@ -165,8 +168,8 @@ class Rule(ABC):
         """Judge only the steps for which a named rule's `if` holds, and so not before `moment`."""
         self.applies, scope = condition, self.scope
         if scope.moment in (Moment.BEGIN, Moment.RESULT, Moment.END) and moment.value > scope.moment.value:
-            scope = scope._replace(moment=moment)
-        self.scope = scope._replace(where=[*scope.where, condition])
+            scope = replace(scope, moment=moment)
+        self.scope = replace(scope, where=[*scope.where, condition])
 
     def applies_to(self, step: RunStep, history: History) -> bool:
         return self.applies is None or self.applies.answer(step, history)
@@ -188,7 +191,7 @@ class Rule(ABC):
         if not self._words or breach.check.name == "not-recorded":
             return breach
         words = {key: "".join(map(filled, parts)) for key, parts in self._words.items()}
-        return breach._replace(message=words.get("message", breach.message), help=words.get("help", breach.help))
+        return replace(breach, message=words.get("message", breach.message), help=words.get("help", breach.help))
 
     def queries(self) -> Iterator[Query[Any]]:
         return (each for query in (*self.scope.where, *self.asked, *self.shown) for each in query.tree())

@@ -1,7 +1,8 @@
 """Checks on the rules themselves, which need no run."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tracekit.checks import unknown_name
 from tracekit.checks.rule import Breach, Check
@@ -14,7 +15,7 @@ from tracekit.wording import listing
 _DEFAULTS: dict[str, Severity] = {"unbounded-loop": "warning"}
 
 
-class TableFault(NamedTuple):
+class TableFault(Struct, frozen=True):
     """A finding about the rules."""
 
     check: str

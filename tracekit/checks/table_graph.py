@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from tracekit.rules.graphs import search
 from tracekit.rules.keys import ANYWHERE, Move
 from tracekit.rules.machine import Machine
 
 
-class Junction(NamedTuple):
+class Junction(Struct, frozen=True):
     """A point that is no state. Ways into a group, a pattern or `"*"` meet in one, which keeps the edges few."""
 
     role: Literal["start", "escape", "into"]
@@ -21,7 +23,7 @@ START: Point = Junction("start")
 _ESCAPE = Junction("escape")
 
 
-class TableEdge(NamedTuple):
+class TableEdge(Struct, frozen=True):
     source: Point
     target: Point
     kind: Literal["move", "on_error", "escape", "inside", "link"]

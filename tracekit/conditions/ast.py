@@ -1,17 +1,19 @@
 """The syntax tree of a condition."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracekit.values import Value
 
 
-class Constant(NamedTuple):
+class Constant(Struct, frozen=True):
     value: Value
     operands: tuple[()] = ()
 
 
-class Variable(NamedTuple):
+class Variable(Struct, frozen=True):
     """A value from the run, or a name of `let` or `remember`."""
 
     path: str
@@ -20,47 +22,47 @@ class Variable(NamedTuple):
     operands: tuple[()] = ()
 
 
-class Bound(NamedTuple):
+class Bound(Struct, frozen=True):
     """The element that a `for` is at."""
 
     name: str
     operands: tuple[()] = ()
 
 
-class Member(NamedTuple):
+class Member(Struct, frozen=True):
     keys: tuple[str, ...]
     operands: tuple["Expression"]
 
 
-class Reference(NamedTuple):
+class Reference(Struct, frozen=True):
     """A name with the keys and indexes after it, as it was written. Findings show the values of these."""
 
     text: str
     operands: tuple["Expression"]
 
 
-class Operation(NamedTuple):
+class Operation(Struct, frozen=True):
     """An operator, such as `and` or `<=`, or a function."""
 
     name: str
     operands: tuple["Expression", ...]
 
 
-class Arithmetic(NamedTuple):
+class Arithmetic(Struct, frozen=True):
     """`a + b - c` is one node, so that a long sum does not make a deep tree."""
 
     signs: tuple[str, ...]
     operands: tuple["Expression", ...]
 
 
-class Search(NamedTuple):
+class Search(Struct, frozen=True):
     """`like`, `ilike` or `~`, with its pattern compiled."""
 
     finds: Callable[[str], bool]
     operands: tuple["Expression"]
 
 
-class Loop(NamedTuple):
+class Loop(Struct, frozen=True):
     """`reducer(body for names in list if filter)`. A second `for` is a loop in the body, with `is_inner` set."""
 
     reducer: str
@@ -97,7 +99,7 @@ def free_names(node: Expression) -> set[str]:
 def rewritten(node: Expression, change: Callable[[Variable], Expression]) -> Expression:
     if isinstance(node, Variable):
         return change(node)
-    return node._replace(operands=tuple(rewritten(each, change) for each in node.operands))  # type: ignore[arg-type]
+    return replace(node, operands=tuple(rewritten(each, change) for each in node.operands))
 
 
 def member(node: Expression, keys: list[str]) -> Expression:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial, reduce
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from tracekit.conditions.arithmetic import calculate
 from tracekit.conditions.logs import ListView, MapView, plain
@@ -17,7 +19,7 @@ _CALL = ("name", "args")
 _is_index = re.compile("-?[0-9]{1,9}").fullmatch
 
 
-class Function(NamedTuple):
+class Function(Struct, frozen=True):
     call: Callable[..., Any]
     least: int = 1
     most: int | None = 1

@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from tracekit.conditions.arithmetic import calculate
 from tracekit.values import Value, canonical, number, parsed
@@ -110,7 +112,7 @@ class KeyedLog:
             self.inner[key].put(keys[1:], value, clock, time)
 
 
-class MapView(NamedTuple):
+class MapView(Struct, frozen=True):
     log: KeyedLog
     before: int
     since: int | None

@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct
 
 from tracekit.execute.spill import SpillStore, all_columns, to_ipc
 from tracekit.read.batches import Kind
@@ -62,7 +63,7 @@ def write_chunk(store: SpillStore, name: str, kind: Kind, rows: pl.DataFrame, ha
     return Chunk(kind, name, rows.schema, pieces, sizes)
 
 
-class Partition(NamedTuple):
+class Partition(Struct, frozen=True):
     """A range of buckets, and the pieces of chunks that hold its rows."""
 
     store: SpillStore

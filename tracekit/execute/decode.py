@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct
 
 from tracekit.checks.limits import COST, TOKENS
 from tracekit.checks.registry import data_paths
@@ -19,6 +19,7 @@ from tracekit.read.batches import Batch, Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import CONVERTED, RECORDED
 from tracekit.read.inputs import Inputs
+from tracekit.read.io.blocks import BLOCK_BYTES
 from tracekit.read.items import MODEL_CALL
 from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
@@ -37,7 +38,7 @@ from tracekit.steps.spans.messages import message_events
 _CONVERTED_COLUMN, _RECORD_COLUMN = "@" + CONVERTED[0], "@" + RECORDED[0]
 
 
-class DecodedRows(NamedTuple):
+class DecodedRows(Struct, frozen=True):
     layer: int
     kind: Kind
     rows: pl.DataFrame
@@ -50,7 +51,7 @@ def _restored(layer: int, kind: Kind, rows: pl.DataFrame, schema: pl.Schema) -> 
     return DecodedRows(layer, kind, rows.select(all_columns(rows.schema, schema)))
 
 
-class ShareDiagnostics(NamedTuple):
+class ShareDiagnostics(Struct, frozen=True):
     """The diagnostics of one share, which is a group of files or a byte range of a large one."""
 
     shared: ReadDiagnostics
@@ -61,7 +62,7 @@ Decoded = DecodedRows | ShareDiagnostics
 _OnProgress = Callable[[int], None] | None
 
 
-class Decoder(NamedTuple):
+class Decoder(Struct, frozen=True):
     machines: Sequence[Machine]
     needs: OutputNeeds
     files: list[str]
@@ -84,7 +85,8 @@ class Decoder(NamedTuple):
 
     def _decode_share(self, inputs: Inputs, progress: _OnProgress) -> Iterator[Decoded]:
         result = ShareDiagnostics(shared := ReadDiagnostics(self.files), [shared.branch() for _ in self.machines])
-        for batch in prefetch(inputs.read(projection_for(self.machines, self.needs), shared, progress)):
+        batches = inputs.read(projection_for(self.machines, self.needs), shared, progress)
+        for batch in batches if (inputs.size or BLOCK_BYTES) < BLOCK_BYTES else prefetch(batches):
             for layer, (rules, diagnostics) in enumerate(zip(self.machines, result.layers, strict=True)):
                 yield from (DecodedRows(layer, *each) for each in describe_batch(batch, rules, self.needs, diagnostics))
         yield result

@@ -22,7 +22,7 @@ _SAMPLE_BYTES, _BATCHES, _FILES = 4 << 20, 2, 3
 _EVERY_ATTRIBUTE = Projection(frozenset(), frozenset(), frozenset(), "", every_attribute=True)
 _NAME = r"^[^\s\d\[{].{0,79}$"
 _ID = r"[0-9a-f]{8}[0-9a-f-]*|\d{5,}"
-_is_naming_key = re.compile(r"(?i)(step|node|task|tool|state|stage|phase|activity|action|function|name)$").search
+_NAMING_KEY = r"(?i)(step|node|task|tool|state|stage|phase|activity|action|function|name)$"
 LOOP_SHARE = 0.75  # Runs only go round if this share of their steps is in states that come more than twice.
 
 
@@ -72,7 +72,7 @@ def likely_steps(inputs: Inputs) -> list[str]:
     spans = pl.concat(samples, how="diagonal_relaxed")
     spans = spans.filter(pl.col("trace").eq_missing(pl.col("trace").mode().sort().first()))  # The longest trace.
     found = {key: steps for key, values in _naming_attributes(spans).items() if (steps := _as_steps(values))}
-    keys = sorted(filter(_is_naming_key, found), key=lambda key: (-len(found[key]), key))
+    keys = sorted(filter(re.compile(_NAMING_KEY).search, found), key=lambda key: (-len(found[key]), key))
     lines = [f"the attribute {key} ({listing(found[key], most=6)}): use --level {ATTRIBUTE}{key}" for key in keys[:1]]
     return [*_likely_names(spans), *lines]
 

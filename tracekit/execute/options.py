@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Callable
 from datetime import date
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -25,7 +24,7 @@ Progress = Callable[[str, int, int | None], None]
 ENGINES = ("local", "ray")
 OUTSIDE, TIMELESS = "that began outside the period", "with no time to pick it by"
 """The reasons for which a period leaves a run out."""
-_SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])i?b?|b)\s*", re.IGNORECASE)
+_SIZE = r"(?i)\s*(\d+\.?\d*)\s*(?:([kmgt])i?b?|b)\s*"
 
 
 class OutputNeeds(Struct, frozen=True):
@@ -62,7 +61,7 @@ class OutputNeeds(Struct, frozen=True):
         return by + content if self.content else by
 
 
-class Period(NamedTuple):
+class Period(Struct, frozen=True):
     """The runs that began at or after `since`, and before `until`."""
 
     since: int | None = None
@@ -107,7 +106,7 @@ class Resources(Struct, frozen=True):
 
 
 def _parse_size(given: str | int) -> int:
-    found = _SIZE.fullmatch(f"{given}B" if isinstance(given, int) else str(given))
+    found = re.fullmatch(_SIZE, f"{given}B" if isinstance(given, int) else str(given))
     if found is None or (size := int(float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower()))) < 1:
         raise TracekitError(f"memory: `{given}` is no size; write it with a unit, as 500MB or 2GB")
     return size

@@ -1,7 +1,6 @@
 """The second pass: check the runs of one partition. This is the same function in memory, spilled and on Ray."""
 
 from collections import Counter
-from typing import NamedTuple
 
 import polars as pl
 from msgspec import Struct, field
@@ -40,7 +39,7 @@ from tracekit.steps.splits import run_groups
 _MOST_LINES = 5000
 
 
-class CheckedRuns(NamedTuple):
+class CheckedRuns(Struct, frozen=True):
     kind: Kind
     level: str
     steps: pl.DataFrame | SpilledFrame

@@ -8,16 +8,16 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from itertools import combinations
-from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct
 
 from tracekit.errors import TracekitError
 from tracekit.read.io import remote
 from tracekit.steps.activities import NAME, RUN
 
 
-class SpillStore(NamedTuple):
+class SpillStore(Struct, frozen=True):
     """Only an address, so that it can be sent to other processes."""
 
     folder: str
@@ -53,7 +53,7 @@ class SpillStore(NamedTuple):
         return frame.with_columns(pl.selectors.categorical().to_physical()) if self.private else frame
 
 
-class SpilledFrame(NamedTuple):
+class SpilledFrame(Struct, frozen=True):
     store: SpillStore
     name: str
     stored: pl.Schema

@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from tracekit.conditions.logs import ValueLog
 from tracekit.facts.query import Fold, History, Query
@@ -12,7 +14,7 @@ Found = Literal["found", "none", "stale", "unknown", "expired", "untimed", "fail
 """It is `unknown` if the step lacks a field to compare, unless there is no step at all to compare it with."""
 
 
-class _Success(NamedTuple):
+class _Success(Struct, frozen=True):
     ended: int
     newest: int
     """The latest beginning of this success and those that ended before it."""

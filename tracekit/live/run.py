@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
+from msgspec.structs import replace
+
 from tracekit.checks.not_recorded import too_much_work
 from tracekit.checks.registry import data_paths, rules_of, severity_of
 from tracekit.checks.rule import Moment, Rule
@@ -90,7 +92,7 @@ class LiveRun:
     def _too_much_work(self, call: Call, error: ConditionLimitError) -> Verdict:
         """For `match` and `error_when`, which are no rules of their own."""
         call.state = call.state or call.name
-        return Verdict(rules_of(self.rules)[0], too_much_work(call.name, error)._replace(once=error.cause), call)
+        return Verdict(rules_of(self.rules)[0], replace(too_much_work(call.name, error), once=error.cause), call)
 
     def _judge_nested(self, call: Call, around: Call | None) -> list[Verdict]:
         instance, holder = self._instance, None

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+from msgspec import Struct
 
 from tracekit.checks.incomplete_input import UNREAD
 from tracekit.errors import TracekitError
@@ -31,8 +31,7 @@ _PROSE_AND_CODE = (".md", ".mdx", ".rst", ".html", ".ipynb", ".py", ".js", ".mjs
 _MOST_KEYS = 30
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(Struct, frozen=True):
     files: Sequence[File]
     objects: Sequence[Any] = ()
     first: int = 0

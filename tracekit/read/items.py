@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
 from types import NoneType
 from typing import Any, NamedTuple
 
-import msgspec
 import polars as pl
+from msgspec import Struct, field
 
 from tracekit.read.projection import Projection
 from tracekit.values import as_text
@@ -20,13 +19,13 @@ IS_SPAN_EVENT = "tracekit.span_event"
 EVENT_BODY = "tracekit.event_body"
 
 
-class SpanEvent(NamedTuple):
+class SpanEvent(Struct, frozen=True):
     name: str
     time: int
     attributes: Mapping[str, Any]
 
 
-class Span(msgspec.Struct, kw_only=True):
+class Span(Struct, kw_only=True):
     trace: str
     """If it is empty the file is the trace, and if it begins with # it is an id only within its file."""
     id: str
@@ -44,20 +43,20 @@ class Span(msgspec.Struct, kw_only=True):
     line: int | None = None
 
 
-class Event(NamedTuple):
+class Event(Struct, frozen=True):
     record: Mapping[str, Any]
     line: int | None
     local: bool = False
     """Its `run` tells runs apart only within its file."""
 
 
-class EventTable(NamedTuple):
+class EventTable(Struct, frozen=True):
     """Many events at once: a `line` column, and a text column `@key` for each wanted key."""
 
     rows: pl.DataFrame
 
 
-class Fault(NamedTuple):
+class Fault(Struct, frozen=True):
     cause: str
     line: int | None
 
@@ -70,7 +69,7 @@ def incomplete(cause: str, line: int | None) -> Fault:
     return Fault(INCOMPLETE + cause, line)
 
 
-class ExportPage(NamedTuple):
+class ExportPage(Struct, frozen=True):
     """One part of an export whose other parts may be in other files."""
 
     series: tuple[str, str]
@@ -108,15 +107,14 @@ SPAN_COLUMNS = {
 }
 
 
-class SpanRows(NamedTuple):
+class SpanRows(Struct, frozen=True):
     """Spans with the same attributes. A row has the `SPAN_COLUMNS`, then a value or None for each of the keys."""
 
     keys: tuple[str, ...]
     rows: list[tuple[Any, ...]]
 
 
-@dataclass
-class SpanTable:
+class SpanTable(Struct):
     """Many spans at once, by column. An attribute has the rows that hold it, and their values."""
 
     columns: dict[str, list[Any]] = field(default_factory=lambda: {name: [] for name in SPAN_COLUMNS})

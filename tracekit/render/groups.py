@@ -1,8 +1,7 @@
 """Findings of one kind, gathered, with a first example and the steps around it."""
 
-from typing import NamedTuple
-
 import polars as pl
+from msgspec import Struct
 
 from tracekit.model import Place
 from tracekit.render.style import and_more, short_id
@@ -25,7 +24,7 @@ KIND = [
 URGENCY = [pl.col("accepted").is_not_null(), pl.col("severity"), -pl.col("runs").cast(pl.Int64)]
 
 
-class FindingGroup(NamedTuple):
+class FindingGroup(Struct, frozen=True):
     check: str
     rule_name: str | None
     severity: str

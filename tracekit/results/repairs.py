@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 import polars as pl
+from msgspec import Struct
 
 from tracekit.batch.hints import BLAMES_ORDER
 from tracekit.checks import (
@@ -39,7 +39,7 @@ _WORDS = {"path": pl.UInt32, "place": pl.UInt32, "fault": pl.UInt32, "cause": pl
 _REPAIRS = {"path": pl.UInt32, "repair": pl.String, "fitness": pl.Float64}
 
 
-class Repairs(NamedTuple):
+class Repairs(Struct, frozen=True):
     findings: pl.DataFrame
     """The layer's, with `repair`, and with a `fault` that is the same for those of a run that one edit mends."""
     fitness: pl.DataFrame
@@ -47,7 +47,7 @@ class Repairs(NamedTuple):
     notes: list[str]
 
 
-class _Change(NamedTuple):
+class _Change(Struct, frozen=True):
     fix: str
     cause: str
     mends: list[int]

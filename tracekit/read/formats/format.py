@@ -1,7 +1,9 @@
 """What a format is, and what formats share to claim and read a record."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from tracekit.read.documents import Json, Line
 from tracekit.read.fields import STATE_KEYS
@@ -14,7 +16,7 @@ SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticEr
 _NOTHING = Json(b"null", 0)
 
 
-class Format(NamedTuple):
+class Format(Struct, frozen=True):
     """A kind of JSON value that stands by itself, such as one export request."""
 
     name: str
@@ -22,7 +24,7 @@ class Format(NamedTuple):
     read: Callable[[Json, Projection], Iterator[Item]]
 
 
-class RowFormat(NamedTuple):
+class RowFormat(Struct, frozen=True):
     """A kind of table, in any container. A row's cells are typed values, or text."""
 
     name: str
@@ -32,7 +34,7 @@ class RowFormat(NamedTuple):
     """Gets a row and its line."""
 
 
-class Log(NamedTuple):
+class Log(Struct, frozen=True):
     """A kind of JSON Lines file whose lines make sense only together, such as a session's log."""
 
     name: str

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO, NamedTuple
 
+from msgspec import Struct
+
 from tracekit.errors import TracekitError
 from tracekit.read.io import remote
 from tracekit.wording import nearest
@@ -19,7 +21,7 @@ _IGNORED_FOLDERS = ("node_modules", "__pycache__")
 _LOG_ATTACHMENT_FOLDERS = ("tool-results",)
 
 
-class ByteRange(NamedTuple):
+class ByteRange(Struct, frozen=True):
     """Some whole lines of a file."""
 
     start: int

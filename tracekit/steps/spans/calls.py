@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import polars as pl
 from msgspec import Struct, field
@@ -69,7 +68,7 @@ class _ModelCall(Struct, eq=False):
         return bool(earlier.sent) and self.sent[: len(earlier.sent)] == earlier.sent
 
 
-class _Call(NamedTuple):
+class _Call(Struct, frozen=True):
     request: SpanMessage
     result: SpanMessage | None
     asker: int

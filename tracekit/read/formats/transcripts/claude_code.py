@@ -240,7 +240,7 @@ class _ClaudeSession:
         reply.failed = failed = bool(record.is_api_error_message)
         if not failed:
             # Every line of a message repeats its usage, and the last has the final count.
-            most = reply.usage and reply.usage.get("output_tokens")
+            most = reply.usage.get("output_tokens")
             read_reply(agent, reply, message)
             if most:
                 reply.usage["output_tokens"] = max(most, reply.usage["output_tokens"])

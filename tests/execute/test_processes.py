@@ -103,14 +103,37 @@ def test_a_fact_of_many_rows_tells_null_from_every_value():
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_events_that_are_parted_among_threads_come_out_alike(seed, tmp_path, monkeypatch):
+def test_events_that_are_parted_among_threads_come_out_alike(seed, tmp_path, in_threads):
     traces, rules, _ = random_events(seed, tmp_path)
     (traces / "no-run.jsonl").write_text('{"state": "a"}\n{"state": "b"}\n')
     (traces / "some-runs.jsonl").write_text('{"state": "a", "run": "x"}\n{"state": "b"}\n')
-    expected = told(traces, rules)
-    monkeypatch.setattr(pipeline, "_MIN_ROWS_PER_THREAD", 10)
-    monkeypatch.setattr(pl, "thread_pool_size", lambda: 3)
-    assert_same(told(traces, rules), expected)
+    assert_same(in_threads(traces, rules), told(traces, rules))
+
+
+@pytest.fixture
+def in_threads(monkeypatch):
+    def told_in_threads(*given, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(pipeline, "_MIN_ROWS_PER_THREAD", 1)
+            patch.setattr(pl, "thread_pool_size", lambda: 3)
+            return told(*given, **options)
+
+    return told_in_threads
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_spans_that_are_parted_among_threads_come_out_alike(seed, tmp_path, in_threads):
+    traces, rules, options = random_spans(seed, tmp_path)
+    assert_same(in_threads(traces, rules, **options), told(traces, rules, **options))
+
+
+def test_traces_that_stand_alone_are_parted_among_threads(tmp_path, in_threads, monkeypatch):
+    lines = spans("agent main 0-9\n  tool a 0-1\n  tool b 2-3\n" * 30)
+    (path := tmp_path / "spans.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    parts, split = [], pipeline.split_by_trace
+    monkeypatch.setattr(pipeline, "split_by_trace", lambda *given: parts.extend(split(*given)) or parts)
+    assert_same(in_threads(path, {"b": ["a"]}), told(path, {"b": ["a"]}))
+    assert len(parts) == 3
 
 
 @pytest.mark.parametrize("early", [1, 2, 3], ids=["none", "as many", "too many"])

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from tracekit.execute.spill import SpillStore, all_columns, to_ipc
 from tracekit.read.batches import Kind
+from tracekit.steps.activities import run_code
 
 BUCKETS = 4096
 _ROWS_PER_PIECE = 8192
@@ -85,6 +86,24 @@ class Partition(Struct, frozen=True):
 
 def concatenated(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal", rechunk=True)
+
+
+def split_by_run(frames: list[pl.DataFrame], count: int) -> list[pl.DataFrame]:
+    """Empties a list of events, and gives them in parts that have whole runs."""
+    events = concatenated(frames)
+    frames.clear()
+    events = events[events.select(run_code.fill_null(0)).to_series().arg_sort()]
+    codes = events.select(run_code.fill_null(0)).to_series()
+    cuts = sorted({0, *codes.search_sorted(codes.gather_every(len(codes) // count + 1)), len(codes)})
+    return [events[start:end] for start, end in pairwise(cuts)]
+
+
+def split_by_trace(frames: list[pl.DataFrame], count: int, files: pl.Series) -> list[pl.DataFrame]:
+    """Empties a list of spans, and gives them in parts that have whole traces."""
+    spans = concatenated(frames)
+    frames.clear()
+    part = run_hashes(spans, "spans", files) % count
+    return [spans.filter(part == number) for number in part.unique().sort()]
 
 
 def partitions(store: SpillStore, chunks: Sequence[Chunk], max_bytes: float, min_count: int) -> Iterator[Partition]:

@@ -3,13 +3,12 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
 from msgspec.structs import replace
 
-from tracekit.execute.buckets import Chunk, Partition, Rows, concatenated, partitions
+from tracekit.execute.buckets import Chunk, Partition, Rows, concatenated, partitions, split_by_run, split_by_trace
 from tracekit.execute.correlation import correlated_chunks
 from tracekit.execute.decode import Decoder
 from tracekit.execute.hints import attribute_with_states, with_level_hint
@@ -26,8 +25,8 @@ from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.inputs import Inputs
 from tracekit.results.results import Results
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import run_code
 from tracekit.steps.spans.calls import MessagesNeededError
+from tracekit.steps.spans.correlation import may_be_correlated
 
 if TYPE_CHECKING:
     from tracekit.execute.cluster import Cluster
@@ -35,7 +34,7 @@ if TYPE_CHECKING:
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _MAX_SHARE_BYTES = 512 << 20
-_MIN_ROWS_PER_THREAD = 200_000
+_MIN_ROWS_PER_THREAD = 100_000
 
 
 def check(
@@ -107,6 +106,10 @@ def _hinted(inputs: Inputs, outcomes: Sequence[PartitionResult], rules: Machine)
     return with_level_hint(rules, level) if level else None
 
 
+def _may_join_traces(frames: Sequence[pl.DataFrame], checker: PartitionChecker) -> bool:
+    return checker.needs.calls or any(may_be_correlated(spans, checker.rules.trace) for spans in frames)
+
+
 def _engine(name: str) -> contextlib.AbstractContextManager["Threads | Cluster"]:
     if name == "local":
         return contextlib.nullcontext(Threads())
@@ -145,7 +148,7 @@ class _Pipeline:
         self, checker: PartitionChecker, loaded: LoadedRows
     ) -> tuple[list[PartitionResult], InputSummary, Plan]:
         rules = checker.rules
-        parts = self._spilled(checker, loaded) if loaded.chunks else self._in_memory(loaded, rules)
+        parts = self._spilled(checker, loaded) if loaded.chunks else self._in_memory(checker, loaded)
         plan = None
         if len(parts) > 1 and needs_window(rules):
             plan = plan_for(combined(self._map("surveying", checker.summarize, parts)), rules)
@@ -159,20 +162,16 @@ class _Pipeline:
             for at, outcome in zip(outdated, again, strict=True):
                 outcomes[at] = outcome
 
-    def _in_memory(self, loaded: LoadedRows, rules: Machine) -> Sequence[Rows | Partition]:
+    def _in_memory(self, checker: PartitionChecker, loaded: LoadedRows) -> Sequence[Rows | Partition]:
         held, loaded.held = loaded.held, {}
-        frames = held.get("events", [])
-        thread_count = min(self._engine.workers, sum(map(len, frames)) // _MIN_ROWS_PER_THREAD)
-        # Only events know their run already, so they can be partitioned without spilling.
-        have_runs = len(held) == 1 and all("run" in each.columns for each in frames)
-        if thread_count < 2 or not have_runs or needs_window(rules):
-            return [{kind: concatenated(held.pop(kind)) for kind in list(held)}] if held else []
-        events = concatenated(frames)
-        frames.clear()
-        events = events[events.select(run_code.fill_null(0)).to_series().arg_sort()]
-        codes = events.select(run_code.fill_null(0)).to_series()
-        cuts = sorted({0, *codes.search_sorted(codes.gather_every(len(codes) // thread_count + 1)), len(codes)})
-        return [{"events": events[start:end]} for start, end in pairwise(cuts)]
+        if len(held) == 1 and not needs_window(checker.rules):
+            [(kind, frames)] = held.items()
+            count = min(self._engine.workers, sum(map(len, frames)) // _MIN_ROWS_PER_THREAD)
+            if count > 1 and kind == "events" and all("run" in each.columns for each in frames):
+                return [{kind: part} for part in split_by_run(frames, count)]
+            if count > 1 and kind == "spans" and not _may_join_traces(frames, checker):
+                return [{kind: part} for part in split_by_trace(frames, count, pl.Series(checker.files))]
+        return [{kind: concatenated(held.pop(kind)) for kind in list(held)}] if held else []
 
     def _spilled(self, checker: PartitionChecker, loaded: LoadedRows) -> Sequence[Partition]:
         def partitioned(chunks: Sequence[Chunk]) -> list[Partition]:

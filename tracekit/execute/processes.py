@@ -3,7 +3,6 @@
 import gc
 import importlib
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -14,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     from loky import ProcessPoolExecutor
@@ -70,6 +69,8 @@ def map_in_processes(
 
     The caller is one of the workers. It also gets each item that may not be sent, or that failed in another process.
     """
+    from tracekit.execute.transfer import load_result  # It needs Polars, which loads while the processes start.
+
     pool, futures, listed = None, dict[int, Future[Path]](), list[_Item]()
     lead = caller_lead()
     with ExitStack() as stack:
@@ -88,19 +89,15 @@ def map_in_processes(
                     sent = unsent.pop(0)
                     futures[sent] = pool.submit(_save_result, work, listed[sent], Path(folder, str(sent)))
             future = futures.pop(position, None)
-            yield item, _load_result(future.result()) if future and not future.exception() else None
+            yield item, load_result(future.result()) if future and not future.exception() else None
 
 
 def _save_result(work: Callable[[_Item], object], item: _Item, path: Path) -> Path:
     """loky would wait for ever if a worker were killed while it sends a large result through the pipe."""
-    path.write_bytes(pickle.dumps(work(item)))
+    from tracekit.execute.transfer import save_result
+
+    save_result(work(item), path)
     return path
-
-
-def _load_result(path: Path) -> Any:
-    data = path.read_bytes()
-    path.unlink()
-    return pickle.loads(data)
 
 
 def _start_pool(size: int, stack: ExitStack) -> _Pool:

@@ -147,8 +147,8 @@ def describe_spans(
     has_own_name = attributes.first([IS_SPAN_EVENT]).is_null() & ~attributes.marked("remarks")
     node = pl.when(~pl.col("node").is_in(_PLUMBING)).then("node")
     present = [each for each in declared("requests") if attributes.value(each[0]) is not None]
-    calls = [(attributes.first([call]), attributes.first([args])) for call, args in present or declared("requests")[:1]]
-    requests = {"requests": requests_of(calls, paths)} if (paths := argument_paths(data)) else {}
+    calls = [(attributes.first([call]), attributes.first([args])) for call, args in present]
+    requests = {"requests": requests_of(calls, paths)} if calls and (paths := argument_paths(data)) else {}
     parses = spared is None or looks_doubtful(rows)
     if spared and not parses:
         spared.spared_messages |= has_messages(rows)

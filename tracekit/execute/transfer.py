@@ -1,0 +1,39 @@
+"""A result on its way between processes. Frames go as Arrow files, since pickling one copies it several times."""
+
+import pickle
+import shutil
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+_PICKLE = "pickle"
+
+
+def save_result(result: object, folder: Path) -> None:
+    names = map(str, count())
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: object) -> str | None:
+            if not isinstance(value, pl.DataFrame):
+                return None
+            value.write_ipc(folder / (name := next(names)))
+            return name
+
+    folder.mkdir()
+    with (folder / _PICKLE).open("wb") as file:
+        Pickler(file).dump(result)
+
+
+def load_result(folder: Path) -> Any:
+    """It also removes the folder."""
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: str) -> pl.DataFrame:
+            return pl.read_ipc((folder / name).read_bytes())
+
+    with (folder / _PICKLE).open("rb") as file:
+        result = Unpickler(file).load()
+    shutil.rmtree(folder)
+    return result

@@ -27,9 +27,9 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 # Every float fits. A larger exponent would let a few bytes ask for gigabytes of zeros.
 _LARGEST_EXPONENT = 400
-# Python writes NaN into JSON, and some tools leave line breaks in its strings. This decoder takes both.
-# Several rules ask about one text in turn. The result is shared, so it must not be changed.
-_decode = lru_cache(8)(json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None, strict=False).decode)
+_decode_strict = msgspec.json.Decoder(float_hook=Decimal).decode
+# Python writes NaN into JSON, and some tools leave line breaks in its strings. This slower decoder takes both.
+_decode_lenient = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None, strict=False).decode
 _encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 
@@ -68,6 +68,15 @@ def as_text(value: object) -> str | None:
 
 def looks_like_json(value: object) -> bool:
     return isinstance(value, str) and value[:64].lstrip().startswith(("{", "["))
+
+
+@lru_cache(8)
+def _decode(text: str) -> Any:
+    """Several rules ask about one text in turn. The result is shared, so it must not be changed."""
+    try:
+        return _decode_strict(text)
+    except ValueError:
+        return _decode_lenient(text)
 
 
 def parsed(value: Any) -> Value:

@@ -3,6 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tracekit.conditions.condition import Condition
+from tracekit.conditions.logs import ValueLog
+from tracekit.values import as_text
+from tracekit.wording import clipped
 
 
 @pytest.mark.parametrize(
@@ -122,6 +125,17 @@ def test_what_is_no_condition_is_refused_with_advice(text, says):
 )
 def test_an_unknown_loop_names_only_what_its_elements_lack(text, value, names):
     assert (Condition(text).holds(value), Condition(text).lacking([value])) == (None, names)
+
+
+def test_the_words_of_a_finding_read_only_the_start_of_a_long_conversation():
+    log = ValueLog()
+    for clock in range(1000):
+        log.append(str(clock % 10), clock)
+    condition, values = Condition("any(args.id in text for text in user.texts)"), {"user.texts": log.texts(1000)}
+    given = [values.get(name) for name in condition.names]
+    shown, whole = condition.shown(given)["user.texts"], as_text(log.values)
+    assert (clipped(shown), condition.lacking(given)) == (clipped(whole), ["args.id"])
+    assert len(shown) < 200
 
 
 WORDS = "x y.z 1 1e999 .5 'a' ' ( ) , + - * / % = < ~ and or not in is null like length true ` é".split()  # noqa: SIM905

@@ -8,11 +8,14 @@ from typing import Any
 from tracekit.conditions.ast import Constant, Expression, Loop, Operation, Reference, free_names, variables
 from tracekit.conditions.evaluate import UNSEEN, compiled
 from tracekit.conditions.functions import DERIVED, FUNCTIONS
+from tracekit.conditions.logs import plain
 from tracekit.conditions.names import SEEN, is_of
 from tracekit.conditions.resolve import Definitions, parsed_once, resolved
 from tracekit.errors import ConditionLimitError
 from tracekit.model import Place
 from tracekit.values import Value, as_text, truth
+
+_MOST_SHOWN = 30  # These elements fill more than the characters that a message shows of a value.
 
 
 class Condition:
@@ -48,12 +51,12 @@ class Condition:
         return tuple(UNSEEN if is_of("args", [name]) else values[at] for at, name in enumerate(self.names))
 
     def shown(self, values: Sequence[Any]) -> dict[str, str | None]:
-        """What it compares, by the words that it is written with."""
-        return {text: as_text(evaluate(values)) for text, evaluate in self._references.items()}
+        """What it compares, by the words that it is written with. Of what grows with a run, it has only the start."""
+        return {text: as_text(plain(evaluate(values), _MOST_SHOWN)) for text, evaluate in self._references.items()}
 
     def lacking(self, values: Sequence[Any]) -> list[str]:
         """The missing values that may be why it is unknown. If none is, the ones that may be of the wrong kind."""
-        shown = self.shown(values)
+        shown = {text: evaluate(values) for text, evaluate in self._references.items()}
         messages = ["messages"] if SEEN in self.names else []
         missing = [text for text in shown if shown[text] is None] or messages
         missing = missing or [text for text, is_absent in self._in_loops if is_absent(values)]
@@ -65,7 +68,7 @@ class Condition:
 
     @cached_property
     def _references(self) -> dict[str, Callable[[Sequence[Any]], Value]]:
-        return {each.text: compiled(each, self.names) for each in _outermost(self.tree)}
+        return {each.text: compiled(each, self.names, views=True) for each in _outermost(self.tree)}
 
     def __reduce__(self) -> tuple[type["Condition"], tuple[str, Place, Definitions]]:
         return Condition, (self.source, self.place, self.known)

@@ -43,10 +43,10 @@ _Slots = list[Any]
 _Evaluator = Callable[[_Slots], Any]
 
 
-def compiled(tree: Expression, names: Sequence[str]) -> Callable[[Sequence[Any]], Value]:
-    """The function takes a value for each of `names`."""
+def compiled(tree: Expression, names: Sequence[str], views: bool = False) -> Callable[[Sequence[Any]], Value]:
+    """The function takes a value for each of `names`. With `views`, it may give a view of a log in place of a copy."""
     compiler = _Compiler(names)
-    root = compiler.compile(tree, {})
+    root = compiler.compile(tree, {}, views)
     more = [(), 0, *[None] * compiler.bound]
 
     def evaluate(values: Sequence[Any]) -> Value:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -132,8 +133,8 @@ class MapView(Struct, frozen=True):
         return known if self.since is None else list(filter(self.has, known))
 
 
-def plain(value: Any) -> Value:
-    """The value, with a view made a list or an object."""
+def plain(value: Any, most: int | None = None) -> Value:
+    """The value, with a view made a list or an object: of all its elements, or of `most` of them."""
     if isinstance(value, MapView):
-        return {str(key): plain(value.get(key)) for key in value.keys()}  # noqa: SIM118
-    return list(value) if isinstance(value, ListView) else value
+        return {str(key): plain(value.get(key), most) for key in islice(value.keys(), most)}
+    return list(islice(value, most)) if isinstance(value, ListView) else value

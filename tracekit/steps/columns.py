@@ -81,7 +81,8 @@ def _is_doubtful(keys: Sequence[str]) -> pl.Expr:
     text, found = pl.col("text"), pl.col("found")
     name = next((key for key in reversed(keys) if not _INDEX.fullmatch(key)), "")
     # A key that may be written with escapes cannot be searched for, so any key stands in for it.
-    member = pl.escape_regex(name if name.isascii() and "/" not in name else "") + r'\\*"\s*:'
+    is_plain = name and name.isascii() and "/" not in name
+    member = ('[".]' + pl.escape_regex(name) if is_plain else "") + r'\\*"\s*:'
     before_number = member if name == keys[-1] else r"[:,\[]"
     return pl.any_horizontal(
         pl.when(found.is_null()).then(text).str.contains(member + r"\s*[^n\s]" if name else r"^\s*[\[{]"),

@@ -18,7 +18,8 @@ let:
   # Add your own kinds of source file here. Logs, notes and what the shell writes in /tmp need no test.
   changes_source: |-
     any(path ~ '\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|c|cc|cpp|h)$'
-        and (path !~ '^(/private)?/tmp/' or name in ['write_file', 'replace']) for path in changed_paths)
+        and (path !~ '^(/private)?/tmp/' or name in ['write_file', 'replace'])
+        and (not is_test or path in changed_after(tests)) for path in changed_paths)
   # To name `args.command` would show every shell line in the outputs.
   is_script: |-
     name in ['exec', 'codemode'] and coalesce(args !~ '^\{.*"command":', true)
@@ -47,13 +48,13 @@ remember:
   # For each test and each call of an edit tool: was it a test?
   was_test: {from: [test, Edit, MultiEdit, NotebookEdit, Write, edit, write, apply_patch], value: is_test}
   # The same of the latest step that tested or edited source in any way, under the key `true`.
-  latest_was_test: {from: "*", by: is_test or edits_source, value: is_test}
+  latest_was_test: {from: "*", by: is_test or edits_source, value: not edits_source}
 
 rules:
   test-after-shell-edit:   # `sed -i`, `> app.py`, and the edit tools of other agents
-    for: commit
-    if: coalesce(was_test[-1], false)   # Otherwise `requires`, above, has reported this commit.
-    must: latest_was_test[true] and not edits_source
+    for: [commit, test]
+    if: commits and coalesce(is_test or was_test[-1], false)   # Otherwise `requires`, above, has reported this commit.
+    must: (is_test or latest_was_test[true]) and not edits_source
     message: A source file was changed after the last test, and then committed
     help: make the agent repeat the test before the commit
   latest-test-passed:

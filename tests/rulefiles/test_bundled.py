@@ -113,6 +113,12 @@ SESSIONS = {
     "echo >a.py": UNTESTED,
     "echo >a.py, pytest": [],
     "echo >a.py && pytest": [],
+    "pytest && sed -i s/a/b/ a.py": ["broken-rule commit"],
+    "pytest && sed -i s/a/b/ a.py && pytest >a.log": [],
+    "pytest && rm try.py": [],
+    "sed -i s/a/b/ a.py && pytest && git commit": [],
+    "pytest && sed -i s/a/b/ a.py && git commit, pytest": ["broken-rule test"],
+    "pytest, sed -i s/a/b/ a.py && pytest; git commit, pytest": ["broken-rule commit"],
     "pytest, git diff >a.log, cd /tmp && echo >a.py, rm try.py, ls | xargs touch": [],
     "pytest, $GIT commit": ["broken-rule Bash"],
 }

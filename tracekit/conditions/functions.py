@@ -201,6 +201,7 @@ FUNCTIONS = {
         name: Function(partial(_reduced, name), 1, None if name in ("min", "max") else 1, (), True) for name in REDUCERS
     },
     "abs": Function(lambda value: None if (amount := number(value)) is None else amount.copy_abs()),
+    "changed_after": Function(_of_the_shell("paths", "changed_after"), 1, None, _CALL),
     "coalesce": Function(lambda *values: next((each for each in values if each is not None), None), 1, None, (), True),
     "hides_status": Function(_of_the_shell("commands", "hides_status"), 1, None, _CALL),
     "length": Function(_length, takes_views=True),

@@ -36,6 +36,11 @@ def hides_status(name: Value, args: Value, *patterns: Value) -> bool | None:
     return True if found & ~script.succeeded else False if is_sure else None
 
 
+def last_fitting(script: Script, patterns: Iterable[Value]) -> int:
+    """The position of the last command that fits one of the patterns, or -1."""
+    return _find(script, patterns)[0].bit_length() - 1
+
+
 def _find(script: Script, patterns: Iterable[Value]) -> tuple[int, bool]:
     """The commands that fit, as bits, and whether it is sure that no others do."""
     found, is_sure = 0, script.is_complete

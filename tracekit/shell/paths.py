@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from tracekit.shell.commands import last_fitting
 from tracekit.shell.programs import CMDLET_VALUED, EDITS_IN_PLACE, FILE_USES, GIT_VALUED, operand_places
 from tracekit.shell.python import written_by_python
 from tracekit.shell.script import Command, resolved
@@ -22,6 +23,11 @@ def changed_paths(name: Value, args: Value) -> Value:
     return _listed(_paths(name, args, changed=True))
 
 
+def changed_after(name: Value, args: Value, *patterns: Value) -> Value:
+    """The files that the line changes after the last command that fits. If none fits, all that the step changes."""
+    return _listed(_paths(name, args, changed=True, first=last_fitting(script_of(name, args), patterns) + 1))
+
+
 def _listed(paths: Iterable[str]) -> Value:
     # `$HOME/.env` still names its file, and `$FILE` does not.
     known = (None if VARIABLE in path.rpartition("/")[2] else path.replace(VARIABLE, "") for path in paths)
@@ -29,9 +35,9 @@ def _listed(paths: Iterable[str]) -> Value:
     return None if listed == [None] else listed
 
 
-def _paths(name: Value, args: Value, changed: bool) -> Iterator[str]:
+def _paths(name: Value, args: Value, changed: bool, first: int = 0) -> Iterator[str]:
     tool, script = tool_named(name), script_of(name, args)
-    for command in script.commands:
+    for command in script.commands[first:]:
         reads, changes = _operands(command)
         used = [*changes, *command.written.writes] if changed else [*reads, *command.written.reads]
         yield from (resolved(command.folder, path) for path in used if not _NO_FILE.fullmatch(path))

@@ -4,16 +4,13 @@ import atexit
 import errno
 import gc
 import os
-import signal
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import click
 
+from tracekit.cli.signals import exiting_on_signals
 from tracekit.cli.terminal import note, print_error, standard_streams
 from tracekit.cli.usage import dropped_values, usage_error
 from tracekit.errors import TracekitError
@@ -28,23 +25,6 @@ COMMANDS_BY_TASK = {
     "Guard a live agent": ("hook", "mcp", "prune"),
 }
 _COMMANDS = [name for names in COMMANDS_BY_TASK.values() for name in names]
-
-
-@contextmanager
-def _exiting_on_signals() -> Iterator[None]:
-    """Exits normally on SIGTERM and SIGHUP. By default Python stops at once, and leaves its temporary files."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    numbers = [signal.SIGTERM]
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # Not under `nohup`.
-        numbers.append(signal.SIGHUP)
-    before = {each: signal.signal(each, lambda number, _: sys.exit(128 + number)) for each in numbers}
-    try:
-        yield
-    finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
 
 
 def _cannot_write(error: OSError) -> TracekitError:
@@ -89,7 +69,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _exiting_on_signals():
+            with exiting_on_signals():
                 return super().invoke(ctx)
         except (TracekitError, click.UsageError) as error:
             print_error(error if isinstance(error, TracekitError) else usage_error(error, ctx))

@@ -12,7 +12,8 @@ from msgspec import Struct
 from tracekit.cli.completion import rule_sources
 from tracekit.cli.options import Command
 from tracekit.cli.sections import SharedOption
-from tracekit.cli.terminal import note, progress_bar, restore_interrupt_handler
+from tracekit.cli.signals import restore_interrupt_handler
+from tracekit.cli.terminal import note, progress_bar
 from tracekit.errors import NO_RULES, TracekitError
 
 if TYPE_CHECKING:

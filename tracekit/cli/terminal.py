@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -83,12 +82,6 @@ def print_error(error: TracekitError) -> None:
     for problem in error.args:
         # Only our own indented lines are line breaks; any other comes from the user's text.
         _print_aside(style("error:", "error"), escape_ci_commands("\n  ".join(map(style, problem.split("\n  ")))))
-
-
-def restore_interrupt_handler() -> None:
-    """Polars takes over Ctrl-C as it is imported, and may print a panic if several threads are using it."""
-    with suppress(ValueError, TypeError):  # In another thread, or under a handler that is not Python's.
-        signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
 
 
 @contextmanager

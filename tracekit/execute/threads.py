@@ -24,8 +24,11 @@ class Threads:
             return
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(self.workers) as pool:
+        pool = ThreadPoolExecutor(self.workers)
+        try:
             yield from pool.map(work, items)
+        finally:
+            pool.shutdown(cancel_futures=True)  # `map` cancels nothing if a signal comes while it hands out the items.
 
 
 def prefetch(items: Iterator[_Item]) -> Iterator[_Item]:

@@ -9,6 +9,7 @@ import os
 import platform
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
@@ -69,7 +70,8 @@ def against(rows: list[Row], python: str) -> list[Row]:
     return [Row(row.work, row.ours, row.ours._replace(label="the other", python=(python, "-I")), 1.1) for row in ours]
 
 
-def measured(rows: list[Row], repeats: int) -> list[list[str]]:
+def measured(name: str, corpora: Corpora, other: str | None, repeats: int) -> list[list[str]]:
+    rows = against(ROWS[name](corpora), other) if other else ROWS[name](corpora)
     commands = {(command.python, command.arguments): command for row in rows for command in (row.ours, row.beside)}
     figures = dict(zip(commands, side_by_side(list(commands.values()), repeats), strict=True))
     return [cells(row, *(figures[each.python, each.arguments] for each in (row.ours, row.beside))) for row in rows]
@@ -95,10 +97,11 @@ def main() -> int:
     missed = False
     with nullcontext(args.keep) if args.keep else tempfile.TemporaryDirectory() as folder:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        corpora = Corpora(Path(folder))
         for name in (name for name in args.rows or ROWS if name not in args.skip):
-            rows = ROWS[name](corpora)
-            for line in measured(against(rows, args.against) if args.against else rows, args.repeats):
+            # A command inherits the peak memory of the process that starts it, so each row gets a new one.
+            with ProcessPoolExecutor(1) as fresh:
+                lines = fresh.submit(measured, name, Corpora(Path(folder)), args.against, args.repeats).result()
+            for line in lines:
                 print("|", " | ".join(line), "|", flush=True)
                 missed |= line[-1] == MISSED
     return int(missed)

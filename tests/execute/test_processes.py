@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -18,30 +19,31 @@ from tracekit.read.inputs import Inputs
 from tracekit.read.io.blocks import newlines
 
 
-@pytest.fixture
-def in_shares(monkeypatch):
-    def told_in_shares(*given, share=2000, **options):
-        with monkeypatch.context() as patch:
-            patch.setattr(decode, "SHARE_BYTES", share)
-            patch.setattr(decode, "MIN_BYTES_PER_PROCESS", 1)
-            patch.setattr(pl, "thread_pool_size", lambda: 2)
-            return told(*given, **options)
+def in_shares(*given, share=2000, **options):
+    with (
+        patch.multiple(decode, SHARE_BYTES=share, MIN_BYTES_PER_PROCESS=1),
+        patch.object(pl, "thread_pool_size", lambda: 2),
+    ):
+        return told(*given, **options)
 
-    return told_in_shares
+
+def in_threads(*given, **options):
+    with patch.object(pipeline, "_MIN_ROWS_PER_THREAD", 1), patch.object(pl, "thread_pool_size", lambda: 3):
+        return told(*given, **options)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_random_spans_come_out_alike(seed, tmp_path, in_shares):
+def test_random_spans_come_out_alike(seed, tmp_path):
     traces, rules, options = random_spans(seed, tmp_path)
     assert_same(in_shares(traces, rules, **options), told(traces, rules, **options))
 
 
-def test_every_recording_comes_out_alike(in_shares):
+def test_every_recording_comes_out_alike():
     assert_same(in_shares(RECORDINGS, share=20_000), told(RECORDINGS))
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_line_numbers_and_skips_survive_the_cuts(ending, tmp_path, in_shares):
+def test_line_numbers_and_skips_survive_the_cuts(ending, tmp_path):
     tree = "\n".join(f"agent main {at}-{at + 9}\n  tool b {at}-{at + 5}" for at in range(0, 200, 10))
     lines = [json.dumps(each) for each in spans(tree)]
     lines[20:20] = ["", *["some log line"] * 400, lines[3][:50], ""]
@@ -103,31 +105,20 @@ def test_a_fact_of_many_rows_tells_null_from_every_value():
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_events_that_are_parted_among_threads_come_out_alike(seed, tmp_path, in_threads):
+def test_events_that_are_parted_among_threads_come_out_alike(seed, tmp_path):
     traces, rules, _ = random_events(seed, tmp_path)
     (traces / "no-run.jsonl").write_text('{"state": "a"}\n{"state": "b"}\n')
     (traces / "some-runs.jsonl").write_text('{"state": "a", "run": "x"}\n{"state": "b"}\n')
     assert_same(in_threads(traces, rules), told(traces, rules))
 
 
-@pytest.fixture
-def in_threads(monkeypatch):
-    def told_in_threads(*given, **options):
-        with monkeypatch.context() as patch:
-            patch.setattr(pipeline, "_MIN_ROWS_PER_THREAD", 1)
-            patch.setattr(pl, "thread_pool_size", lambda: 3)
-            return told(*given, **options)
-
-    return told_in_threads
-
-
 @pytest.mark.parametrize("seed", range(4))
-def test_spans_that_are_parted_among_threads_come_out_alike(seed, tmp_path, in_threads):
+def test_spans_that_are_parted_among_threads_come_out_alike(seed, tmp_path):
     traces, rules, options = random_spans(seed, tmp_path)
     assert_same(in_threads(traces, rules, **options), told(traces, rules, **options))
 
 
-def test_traces_that_stand_alone_are_parted_among_threads(tmp_path, in_threads, monkeypatch):
+def test_traces_that_stand_alone_are_parted_among_threads(tmp_path, monkeypatch):
     lines = spans("agent main 0-9\n  tool a 0-1\n  tool b 2-3\n" * 30)
     (path := tmp_path / "spans.jsonl").write_text("\n".join(map(json.dumps, lines)))
     parts, split = [], pipeline.split_by_trace

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from tracekit.cli.signals import exiting_on_signals
-from tracekit.cli.terminal import note, print_error, standard_streams
+from tracekit.cli.terminal import flush_streams, note, print_error, standard_streams
 from tracekit.cli.usage import dropped_values, usage_error
 from tracekit.errors import TracekitError
 from tracekit.wording import suggestion
@@ -129,6 +129,5 @@ def start() -> None:
 
 def _exit_at_once(status: list[int]) -> None:
     if status:
-        with standard_streams():
-            pass
+        flush_streams()
         os._exit(status[0])

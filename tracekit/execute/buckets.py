@@ -1,4 +1,4 @@
-"""Spilled rows, sorted into buckets by their run, so that any range of buckets can be read by itself."""
+"""Rows in parts that have whole runs. Spilled rows are sorted into buckets, of which any range can be read alone."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise

@@ -86,7 +86,8 @@ class Decoder(Struct, frozen=True):
     def _decode_share(self, inputs: Inputs, progress: _OnProgress) -> Iterator[Decoded]:
         result = ShareDiagnostics(shared := ReadDiagnostics(self.files), [shared.branch() for _ in self.machines])
         batches = inputs.read(projection_for(self.machines, self.needs), shared, progress)
-        for batch in batches if (inputs.size or BLOCK_BYTES) < BLOCK_BYTES else prefetch(batches):
+        is_one_block = 0 < (inputs.size or 0) < BLOCK_BYTES  # Then there is nothing to read ahead.
+        for batch in batches if is_one_block else prefetch(batches):
             for layer, (rules, diagnostics) in enumerate(zip(self.machines, result.layers, strict=True)):
                 yield from (DecodedRows(layer, *each) for each in describe_batch(batch, rules, self.needs, diagnostics))
         yield result

@@ -81,9 +81,7 @@ class RowLoader(Struct, frozen=True):
         for number, (rules, loaded) in enumerate(zip(self.decoder.machines, layers, strict=True)):
             for kind, frames in loaded.held.items():
                 for rows in _pop_groups(frames, self.memory * _CHUNK_FRACTION):
-                    loaded.may_be_correlated |= kind == "spans" and (
-                        needs.calls or may_be_correlated(rows, rules.trace)
-                    )
+                    loaded.may_be_correlated |= kind == "spans" and may_be_correlated(rows, rules.trace, needs.calls)
                     name = f"rows-{number}-{share}-{len(loaded.chunks)}"
                     loaded.chunks.append(write_chunk(self.store(), name, kind, rows, run_hashes(rows, kind, files)))
             loaded.held = {}

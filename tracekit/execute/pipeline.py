@@ -106,10 +106,6 @@ def _hinted(inputs: Inputs, outcomes: Sequence[PartitionResult], rules: Machine)
     return with_level_hint(rules, level) if level else None
 
 
-def _may_join_traces(frames: Sequence[pl.DataFrame], checker: PartitionChecker) -> bool:
-    return checker.needs.calls or any(may_be_correlated(spans, checker.rules.trace) for spans in frames)
-
-
 def _engine(name: str) -> contextlib.AbstractContextManager["Threads | Cluster"]:
     if name == "local":
         return contextlib.nullcontext(Threads())
@@ -163,13 +159,15 @@ class _Pipeline:
                 outcomes[at] = outcome
 
     def _in_memory(self, checker: PartitionChecker, loaded: LoadedRows) -> Sequence[Rows | Partition]:
+        """Rows are checked in parts, one for each thread, only where it is plain which of them make one run."""
         held, loaded.held = loaded.held, {}
         if len(held) == 1 and not needs_window(checker.rules):
             [(kind, frames)] = held.items()
             count = min(self._engine.workers, sum(map(len, frames)) // _MIN_ROWS_PER_THREAD)
             if count > 1 and kind == "events" and all("run" in each.columns for each in frames):
                 return [{kind: part} for part in split_by_run(frames, count)]
-            if count > 1 and kind == "spans" and not _may_join_traces(frames, checker):
+            trace, calls = checker.rules.trace, checker.needs.calls
+            if count > 1 and kind == "spans" and not any(may_be_correlated(each, trace, calls) for each in frames):
                 return [{kind: part} for part in split_by_trace(frames, count, pl.Series(checker.files))]
         return [{kind: concatenated(held.pop(kind)) for kind in list(held)}] if held else []
 

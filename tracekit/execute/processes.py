@@ -69,7 +69,8 @@ def map_in_processes(
 
     The caller is one of the workers. It also gets each item that may not be sent, or that failed in another process.
     """
-    from tracekit.execute.transfer import load_result  # It needs Polars, which loads while the processes start.
+    # They need Polars, which loads while the processes start.
+    from tracekit.execute.transfer import load_result, save_result
 
     pool, futures, listed = None, dict[int, Future[Path]](), list[_Item]()
     lead = caller_lead()
@@ -87,17 +88,9 @@ def map_in_processes(
             with suppress(*_NO_PROCESS):
                 while pool and unsent and len(futures) < 2 * workers:  # This limits the results that wait.
                     sent = unsent.pop(0)
-                    futures[sent] = pool.submit(_save_result, work, listed[sent], Path(folder, str(sent)))
+                    futures[sent] = pool.submit(save_result, work, listed[sent], Path(folder, str(sent)))
             future = futures.pop(position, None)
             yield item, load_result(future.result()) if future and not future.exception() else None
-
-
-def _save_result(work: Callable[[_Item], object], item: _Item, path: Path) -> Path:
-    """loky would wait for ever if a worker were killed while it sends a large result through the pipe."""
-    from tracekit.execute.transfer import save_result
-
-    save_result(work(item), path)
-    return path
 
 
 def _start_pool(size: int, stack: ExitStack) -> _Pool:

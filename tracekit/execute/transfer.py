@@ -2,17 +2,20 @@
 
 import pickle
 import shutil
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
+_Item = TypeVar("_Item")
 _PICKLE = "pickle"
 
 
-def save_result(result: object, folder: Path) -> None:
-    names = map(str, count())
+def save_result(work: Callable[[_Item], object], item: _Item, folder: Path) -> Path:
+    """loky would wait for ever if a worker were killed while it sends a large result through the pipe."""
+    result, names = work(item), map(str, count())
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, value: object) -> str | None:
@@ -24,6 +27,7 @@ def save_result(result: object, folder: Path) -> None:
     folder.mkdir()
     with (folder / _PICKLE).open("wb") as file:
         Pickler(file).dump(result)
+    return folder
 
 
 def load_result(folder: Path) -> Any:

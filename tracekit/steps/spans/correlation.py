@@ -48,6 +48,9 @@ def _binding_key(column: str) -> CorrelationKey:
     return CorrelationKey(pl.col(column), pl.col(column).is_not_null())
 
 
-def may_be_correlated(spans: pl.DataFrame, trace: Trace) -> bool:
+def may_be_correlated(spans: pl.DataFrame, trace: Trace, with_calls: bool) -> bool:
+    """`with_calls` says that tool calls are read from the models' messages, which may join any traces."""
+    if with_calls:
+        return True
     binding = (key.binds.any() for key in correlation_keys(trace, "trace").values())
     return bool(spans.select(pl.any_horizontal(binding)).item())

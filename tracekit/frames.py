@@ -1,6 +1,7 @@
 """Small operations on Polars columns that several stages need."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
 from typing import Any, cast
 
 import polars as pl
@@ -8,6 +9,8 @@ from polars.datatypes import DataType, DataTypeClass
 
 Dtype = DataType | DataTypeClass
 _MAX_COMBINATIONS = 1 << 16
+_FEW = 32
+_ODD = 0x2545F4914F6CDD1D  # Multiplying by it mixes the bits, and loses none.
 
 
 def positions(size: int) -> pl.Series:
@@ -84,12 +87,22 @@ def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype,
         rows = combination.arg_unique()
         known = pl.Series("fact", [fact(*row) for row in keys[rows].rows()], dtype)
         return known[places_of(combination[rows], _MAX_COMBINATIONS)][combination]
-    # A join would copy a long text for each row that shares it.
-    codes = keys.with_columns(text_codes(column) for column in keys if column.dtype == pl.String)
-    distinct = codes.with_row_index("first row").unique(columns)
-    values = shared_rows(keys[distinct["first row"]])
-    facts = distinct.with_columns(pl.Series("fact", [fact(*row) for row in values], dtype))
-    return codes.join(facts, on=columns, how="left", nulls_equal=True, maintain_order="left")["fact"]
+    numbers, cases = numbered_rows(keys)
+    values = shared_rows(cases) if len(cases) > _FEW else cases.rows()
+    return pl.Series("fact", [fact(*row) for row in values], dtype)[numbers]
+
+
+def row_code(frame: pl.DataFrame) -> pl.Expr:
+    """A number for each distinct row, as `text_codes` gives for each text."""
+    return reduce(lambda code, own: code * _ODD + own, (pl.nth(at).to_physical().hash() for at in range(frame.width)))
+
+
+def numbered_rows(frame: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+    """Each row's place among the distinct rows, and those in order of appearance."""
+    codes = frame.select(row_code(frame)).to_series()
+    firsts = codes.arg_unique()
+    order = codes[firsts].arg_sort()
+    return order[codes[firsts[order]].search_sorted(codes)], frame[firsts]
 
 
 def _combination_codes(keys: pl.DataFrame) -> pl.Series | None:

@@ -1,9 +1,14 @@
+import json
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tracekit.conditions.condition import Condition
+from tracekit.conditions.evaluate import UNSEEN
 from tracekit.conditions.logs import ValueLog
+from tracekit.conditions.search import search
 from tracekit.values import as_text
 from tracekit.wording import clipped
 
@@ -150,3 +155,31 @@ def test_any_text_is_refused_or_has_a_verdict(texts, value):
         except ValueError:
             continue
         assert condition.holds(*[value] * len(condition.names)) in (True, False, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "expected"),
+    [
+        ("runs('ls')", "Read", False),
+        ("runs('ls') is not null", "Read", True),
+        ("runs('ls')", "Bash", UNSEEN),
+        ("length(changed_after('ls')) = 0", "Think", True),
+        ("length(changed_after('ls')) = 0", "Edit", UNSEEN),
+        ("name = 'pay' and args.amount > 5", "look", False),
+        ("name = 'pay' and args.amount > 5", "pay", UNSEEN),
+        ("coalesce(result is null, true)", "pay", UNSEEN),
+        ("name > 5", "pay", None),
+    ],
+)
+def test_a_tools_name_alone_may_settle_a_condition(text, name, expected):
+    assert Condition(text).holds_given(name=name) is expected
+
+
+def test_a_pattern_sees_the_text_of_every_escape():
+    luck = random.Random(0)
+    for _ in range(500):
+        text = "".join(luck.choices(["\\", "n", "u", "0041", '"', "/", "\n", "é", "😀", "\x1b"], k=8))
+        written = json.dumps([text], ensure_ascii=luck.random() < 0.5).replace("/", luck.choice(["/", "\\/"]))
+        seen = []
+        search(seen.append, written)
+        assert {*seen} == {json.dumps([text], ensure_ascii=False), f'["{text}"]'}

@@ -74,9 +74,15 @@ class Checked(Struct, frozen=True):
 
 
 def check_steps(
-    selected: Steps, rules: Machine, window: Window, diagnostics: ReadDiagnostics, nesting: Nesting, content: bool
+    selected: Steps,
+    rules: Machine,
+    window: Window,
+    diagnostics: ReadDiagnostics,
+    nesting: Nesting,
+    content: bool = False,
+    moves: bool = False,
 ) -> Checked:
-    """Without `content`, the steps lose the values that are private."""
+    """Without `content`, the steps lose the values that are private. `moves` is as in `as_shown`."""
     passed_over = not rules.is_policy and not selected.steps["declared"].all()
     steps, other_sources = link(selected.steps.filter("declared") if passed_over else selected.steps, rules)
     records = Records(steps, other_sources, selected.records, rules)
@@ -96,7 +102,7 @@ def check_steps(
             inside = _check_inside(selected, holders, inner, window, diagnostics, deeper)
             findings.append(as_outer(inside.findings, holders))
             judged.update(inside.judged)
-    steps, other_sources = as_shown(steps, other_sources, selected, rules)
+    steps, other_sources = as_shown(steps, other_sources, selected, rules, moves)
     kept = [*_KEPT, *_LINKS, *NESTING, *shown_columns(steps, content)]
     others = steps[other_sources["position"]].with_columns(other_sources["from"])
     if passed_over:
@@ -115,7 +121,7 @@ def _check_inside(
         holders = steps.select("run", inner=pl.int_range(pl.len()).cast(pl.String).cast(RUN))
         messages = holders.join(selected.messages, on="run", maintain_order="left_right")
         inside = replace(inside, messages=messages.select("role", "text", run="inner"))
-    return check_steps(inside, inner, window, diagnostics, nesting, content=False)
+    return check_steps(inside, inner, window, diagnostics, nesting)
 
 
 def _without_edges(

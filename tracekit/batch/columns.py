@@ -7,13 +7,13 @@ import polars as pl
 
 from tracekit.batch.records import OVERLAPS, SUCCEEDED, SURELY_SUCCEEDED, Records
 from tracekit.facts.amounts import CountExceeds, Lasted, Silence, Spent
-from tracekit.facts.conditions import Evaluated, Holds
+from tracekit.facts.conditions import Evaluated, Holds, ValueFor
 from tracekit.facts.own import Attribute, Enters, IsEmpty, ListOf, Matches, ValueAt
 from tracekit.facts.query import Computed, Query
 from tracekit.facts.related import Next, Previous, PreviousValue, UnclearStatus
-from tracekit.frames import has_any, per_distinct
-from tracekit.steps.activities import starts_run
-from tracekit.steps.data import value_at
+from tracekit.frames import has_any, per_distinct, row_code
+from tracekit.steps.activities import run_code, starts_run
+from tracekit.steps.data import value_at, value_for
 from tracekit.values import ALREADY_CANONICAL, as_text, canonical
 
 _FOUND = pl.Enum(["found", "none", "stale", "unknown"])
@@ -30,6 +30,8 @@ _ATTRIBUTES = {
 class Columns:
     def __init__(self, records: Records, runs: pl.DataFrame, input_end: int | None) -> None:
         self.records, self.runs, self.input_end = records, runs, input_end
+        self._latest_successes: tuple[object, pl.DataFrame] = None, pl.DataFrame()
+        """Neighbouring rules often ask about the same states."""
 
     def of(self, query: Query[Any], rows: pl.DataFrame) -> pl.Series:
         """The answer for each row. The rows are in order, and are all that the rule judges."""
@@ -100,8 +102,10 @@ class Columns:
         return _beyond(pl.lit(self.input_end, pl.Int64) - pl.col("end"), query.most)
 
     def _successes(self, states: Iterable[str], surely: bool = False) -> pl.DataFrame:
-        rows = self.records.among(states).filter(SURELY_SUCCEEDED if surely else SUCCEEDED)
-        return self.records.with_clocks(rows).sort("ended")
+        if (key := (tuple(states), surely)) != self._latest_successes[0]:
+            rows = self.records.among(key[0]).filter(SURELY_SUCCEEDED if surely else SUCCEEDED)
+            self._latest_successes = key, self.records.with_clocks(rows).sort("ended")
+        return self._latest_successes[1]
 
     def _unclear(self, query: UnclearStatus, rows: pl.DataFrame) -> pl.Expr | pl.Series:
         if not has_any(self.records.rows, "unclear"):
@@ -113,14 +117,11 @@ class Columns:
 
     def _latest(self, rows: pl.DataFrame, earlier: pl.DataFrame, fact: pl.Expr, same: Sequence[str] = ()) -> pl.Series:
         """A fact of the last of the `earlier` steps to end before each row began, among those with the same key."""
-        keys = _keys(rows, same)
-        known = _keys(earlier, same).hstack(earlier.select("began", "ended", value=fact)).drop_nulls(keys.columns)
+        known = _key_codes(earlier, same).hstack(earlier.select("began", "ended", value=fact)).drop_nulls("key")
         if fact.meta.output_name() == "began":  # Of all that have ended, not only of the last.
-            known = known.with_columns(value=pl.col("value").cum_max().over(keys.columns))
-        steps = keys.with_columns(time=self.records.with_clocks(rows.select("index"))["began"])
-        return steps.join_asof(known, left_on="time", right_on="ended", by=keys.columns, check_sortedness=False)[
-            "value"
-        ]
+            known = known.with_columns(value=pl.col("value").cum_max().over("key"))
+        steps = _key_codes(rows, same).with_columns(time=self.records.with_clocks(rows.select("index"))["began"])
+        return steps.join_asof(known, left_on="time", right_on="ended", by="key", check_sortedness=False)["value"]
 
     def _previous(self, query: Previous, rows: pl.DataFrame) -> pl.Expr:
         earlier = self._successes(query.states, query.surely)
@@ -157,6 +158,7 @@ class Columns:
 _ANSWERS: dict[type[Query[Any]], Callable[[Columns, Any, pl.DataFrame], pl.Expr | pl.Series]] = {
     Attribute: Columns._attribute,
     ValueAt: lambda columns, query, rows: value_at(query.path),
+    ValueFor: lambda columns, query, rows: value_for(query.condition, query.path, rows),
     IsEmpty: Columns._is_empty,
     Matches: lambda columns, query, rows: value_at(query.path).str.contains(query.pattern).fill_null(False),
     ListOf: Columns._list,
@@ -195,6 +197,13 @@ def _looked_up(rows: pl.DataFrame, by_run: pl.DataFrame, column: str) -> pl.Expr
 
 def _is_keyless(rows: pl.DataFrame, same: Sequence[str]) -> pl.Series:
     return rows.select(pl.any_horizontal(False, *(value_at(path).is_null() for path in same))).to_series()
+
+
+def _key_codes(rows: pl.DataFrame, same: Sequence[str]) -> pl.DataFrame:
+    """`_keys` as one number, which is much faster to group by. It is null where a field is."""
+    keys = _keys(rows, same)
+    code = row_code(keys) if same else run_code
+    return keys.select(key=pl.when(pl.all_horizontal(pl.all().is_not_null())).then(code))
 
 
 def _keys(rows: pl.DataFrame, same: Sequence[str]) -> pl.DataFrame:

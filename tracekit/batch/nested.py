@@ -15,8 +15,11 @@ NESTING = {
 }
 
 
-def as_shown(steps: pl.DataFrame, other_sources: pl.DataFrame, selected: Steps, rules: Machine) -> Linked:
-    """Linked steps, once they are judged, with the columns of `NESTING`. Only a policy sees steps at any depth."""
+def as_shown(steps: pl.DataFrame, other_sources: pl.DataFrame, selected: Steps, rules: Machine, moves: bool) -> Linked:
+    """Linked steps, once they are judged, with the columns of `NESTING`. Only a policy sees steps at any depth.
+
+    Without `moves`, no output shows where a policy's step came from, so that is left as it was judged.
+    """
     holder = _holders(steps, selected) if rules.is_policy and has_any(selected.steps, "parent") else None
     if holder is None or not holder.count():
         return Linked(
@@ -26,7 +29,7 @@ def as_shown(steps: pl.DataFrame, other_sources: pl.DataFrame, selected: Steps, 
     inner_starts = steps.select("t0", position=holder).group_by("position").agg(until=pl.col("t0").min())
     until = steps.select("position").join(inner_starts, on="position", how="left", maintain_order="left")["until"]
     cut = selected.steps.with_columns(t1=pl.coalesce(until, "t1").clip(pl.col("t0")))
-    relinked, other_sources = link(cut, rules)
+    relinked, other_sources = link(cut, rules) if moves else (steps, other_sources)
     steps = steps.with_columns(
         relinked["from"],
         opens_wave=_wave_starts(cut, holder),

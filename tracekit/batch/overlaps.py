@@ -6,11 +6,11 @@ from functools import cache, partial
 
 import polars as pl
 
-from tracekit.frames import Dtype
+from tracekit.frames import Dtype, left_join, numbered_rows
 from tracekit.rules.frontier import Arrival, Frontier, Predecessor
 from tracekit.rules.machine import Machine
 from tracekit.rules.transitions import TransitionKind, transition_kind
-from tracekit.steps.activities import NAME
+from tracekit.steps.activities import NAME, in_time_order, starts_run
 
 _LINK: dict[str, Dtype] = {
     "from": pl.String,
@@ -24,25 +24,25 @@ _Link = tuple[str | None, bool, bool, str | None, list[str] | None]
 
 def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFrame]:
     """By `position`: each step's link, and the further states that it succeeds."""
-    kinds = steps.select("state", "failed", "cause").unique().with_row_index("kind")
-    steps = steps.join(kinds, on=["state", "failed", "cause"], nulls_equal=True, maintain_order="left")
-    steps = steps.with_columns(nth=pl.int_range(pl.len()).over("run"))
+    kind, kinds = numbered_rows(steps.select("state", "failed", "cause"))
+    row = pl.int_range(pl.len())
+    steps = steps.select("run", "position", "t0", "t1", nth=row - pl.when(starts_run).then(row).forward_fill())
     # A shape is the run's beginnings and ends in order: a beginning by its kind, an end by its step, negated.
-    begins = steps.select("run", "position", time="t0", mark=pl.col("kind").cast(pl.Int64))
-    ends = steps.select("run", "position", time="t1", mark=-pl.col("nth") - 1)
-    marks = pl.concat([begins, ends]).sort("time", "position", maintain_order=True)
-    shapes = marks.group_by("run").agg("mark").group_by("mark").agg("run").with_row_index("shape")
+    order = in_time_order(steps)
+    marks = pl.concat([kind.cast(pl.Int64), -steps["nth"] - 1]).alias("mark")[order]
+    shapes = pl.DataFrame([steps["run"][order % len(steps)], marks]).group_by("run").agg("mark")
+    shapes = shapes.group_by("mark").agg("run")
 
     @cache
     def follows(state: str, end: Predecessor | None, event: str | None = None) -> TransitionKind:
         return transition_kind(rules, end.state if end else None, bool(end and end.failed), state, event)
 
-    known = [(Predecessor(state, failed), event) for _, state, failed, event in kinds.rows()]
+    known = [(Predecessor(state, failed), event) for state, failed, event in kinds.rows()]
     links = [link for shape in shapes["mark"].to_list() for link in _walk(shape, known, follows)]
-    keys = shapes.select("shape", nth=pl.int_ranges(pl.col("mark").list.len() // 2)).explode("nth")
-    by_shape = keys.hstack(pl.DataFrame(links, _LINK, orient="row")).cast({"from": NAME, "beside": NAME})
-    found = steps.select("run", "position", "nth").join(shapes.select("shape", "run").explode("run"), on="run")
-    found = found.join(by_shape, on=["shape", "nth"])
+    by_shape = pl.DataFrame(links, _LINK, orient="row").cast({"from": NAME, "beside": NAME})
+    lengths = pl.col("mark").list.len() // 2
+    firsts = shapes.select("run", first=lengths.cum_sum() - lengths).explode("run")
+    found = by_shape[left_join(steps, firsts, "run")["first"] + steps["nth"]].with_columns(steps["position"])
     others = found.select("position", pl.col("others").alias("from")).drop_nulls().explode("from").cast({"from": NAME})
     return found.select("position", "from", "from_failed", "last", "beside"), others
 

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import polars as pl
 
+from tracekit.frames import places_of
 from tracekit.rules.machine import Machine
 from tracekit.rules.transitions import TransitionKind
-from tracekit.steps.activities import before, per_name, run_code
+from tracekit.steps.activities import before, in_time_order, per_name
 
 SUCCEEDED = (pl.col("status") == "ok") & ~pl.col("incomplete").fill_null(False)
 SURELY_SUCCEEDED = SUCCEEDED & pl.col("unclear").is_null()
@@ -46,10 +47,9 @@ class Records:
     def _clocks(self) -> pl.DataFrame:
         rows, index = self.rows, pl.col("index").cast(pl.Int64)
         if self.has_overlaps:
-            marks = pl.concat([rows.select(run_code, "index", time=time) for time in ("t0", "t1")]).with_row_index(
-                "mark"
-            )
-            order = marks.sort("run", "time", "index", "mark")["mark"].arg_sort().cast(pl.Int64)
+            marks = in_time_order(rows)
+            by_run = pl.DataFrame({"run": rows["run"].to_physical()[marks % len(rows)], "mark": marks})
+            order = places_of(by_run.sort("run", maintain_order=True)["mark"], len(marks)).cast(pl.Int64)
             clocks = pl.DataFrame({"opened": order[: len(rows)], "ended": order[len(rows) :]})
         else:
             clocks = rows.select(opened=index * 2, ended=index * 2 + 1)

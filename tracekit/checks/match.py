@@ -7,9 +7,11 @@ from collections.abc import Iterator
 
 from tracekit.checks.not_recorded import CHECK as NOT_RECORDED
 from tracekit.checks.rule import Breach, Moment, Rule, Scope
+from tracekit.conditions.condition import Condition
 from tracekit.conditions.names import ARGS_GAP, is_of, reference
-from tracekit.facts.own import ValueAt, values_at
-from tracekit.facts.query import Facts
+from tracekit.facts.conditions import ValueFor
+from tracekit.facts.own import ValueAt
+from tracekit.facts.query import Computed, Facts
 from tracekit.rules.machine import Machine
 
 CHECK = NOT_RECORDED
@@ -24,20 +26,29 @@ class MatchNeedsArguments(Rule):
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine, Scope(moment=Moment.MATCH))
         self.gap = self.ask(ValueAt(ARGS_GAP))
-        self.matches = [
-            (state, condition, self.ask(values_at([str(reference(name).path) for name in condition.names])))
-            for state, condition in machine.matches.items()
-        ]
+        self.matches = [(state, each, self.ask(self._outcome(each))) for state, each in machine.matches.items()]
+
+    def _outcome(self, condition: Condition) -> Computed[bool | None]:
+        """Whether the step matches. It is None only if the arguments are why that is unknown."""
+        reads_args = is_of("args", condition.names)
+
+        def outcome(gap: str | None, *values: str | None) -> bool | None:
+            if held := condition.holds(*values):
+                return True
+            if gap and reads_args:
+                return None if condition.holds(*condition.without_args(values)) is None else False
+            return None if held is None and condition.reads_a_call else False
+
+        return Computed(
+            outcome, self.gap, *(ValueFor(condition, str(reference(name).path)) for name in condition.names)
+        )
 
     def verdict(self, step: Facts) -> Iterator[Breach]:
-        gap = step[self.gap]
-        for state, condition, values in self.matches:
-            if held := condition.holds(*step[values]):
+        for state, condition, outcome in self.matches:
+            if step[outcome]:
                 return
-            if gap and is_of("args", condition.names):
-                held = condition.holds(*condition.without_args(step[values]))
-            if held is None and (condition.reads_a_call or (gap and is_of("args", condition.names))):
-                lack, hint = _WORDS[gap]
+            if step[outcome] is None:
+                lack, hint = _WORDS[step[self.gap]]
                 message = f"Not recorded: {step.state} has {lack}, so it may be {state}"
                 yield Breach(CHECK, message, hint, "`match` cannot be judged without it", condition.place, once=lack)
                 return

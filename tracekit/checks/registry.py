@@ -39,7 +39,7 @@ from tracekit.checks import (
 )
 from tracekit.checks.rule import Check, Moment, Rule, is_on
 from tracekit.checks.soundness import TABLE_CHECKS
-from tracekit.facts.conditions import Holds
+from tracekit.facts.conditions import Holds, may_hold
 from tracekit.facts.query import Computed, Query
 from tracekit.model import Severity
 from tracekit.rules.keys import NamedRule
@@ -132,6 +132,8 @@ def _parts_of(machine: Machine, name: str, entry: NamedRule, applies: Holds | No
     parts.append(must.Must(machine, name, entry, applies))
     for rule in parts:
         rule.name = name
+        if applies and rule.scope.moment in (Moment.BEGIN, Moment.RESULT, Moment.END, Moment.REPLY):
+            rule.screen = rule.screen or may_hold(applies.condition)
         rule.reword(message=entry.message, help=entry.help)
     return parts
 

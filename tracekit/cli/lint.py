@@ -85,7 +85,7 @@ def lint(
     from tracekit.results.baseline import Baseline
 
     accepted = Baseline.load(baseline) if baseline else None
-    results = request.check(machines=machines, advice=True, tokens=False)
+    results = request.check(machines=machines, advice=True, tokens=False, moves=False)
     if write_baseline:
         results.require_enough_runs()
         accepted = Baseline.of(results.findings)

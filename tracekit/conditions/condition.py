@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from tracekit.conditions.ast import Constant, Expression, Loop, Operation, Reference, free_names, variables
-from tracekit.conditions.evaluate import UNSEEN, compiled
+from tracekit.conditions.evaluate import UNSEEN, NotGivenError, Unseen, compiled
 from tracekit.conditions.functions import DERIVED, FUNCTIONS
 from tracekit.conditions.logs import plain
 from tracekit.conditions.names import SEEN, is_of
@@ -32,8 +32,8 @@ class Condition:
         self.names = variables(self.tree)
         self.reads_a_call = _reads_a_call(self.tree)
         """It is unknown for a shell line or a patch that cannot be parsed."""
-        self._evaluate = compiled(self.tree, self.names)
-        for cached in ("_references", "_in_loops"):
+        self._partial: dict[tuple[str, ...], Callable[[Sequence[Any]], Value]] = {}
+        for cached in ("_evaluate", "_references", "_in_loops"):
             self.__dict__.pop(cached, None)
 
     def value(self, values: Sequence[Any]) -> Value:
@@ -45,6 +45,15 @@ class Condition:
 
     def holds(self, *values: Any) -> bool | None:
         return truth(self.value(values))
+
+    def holds_given(self, **known: Value) -> bool | Unseen | None:
+        """The verdict if these values are all that it looks at, so that the others need not be read. Else `UNSEEN`."""
+        if (names := tuple(known)) not in self._partial:
+            self._partial[names] = compiled(self.tree, names)
+        try:
+            return truth(self._partial[names](list(known.values())))
+        except (NotGivenError, ConditionLimitError):
+            return UNSEEN
 
     def without_args(self, values: Sequence[Any]) -> tuple[Any, ...]:
         """The values of a step whose arguments were not recorded, or only in part."""
@@ -61,6 +70,10 @@ class Condition:
         missing = [text for text in shown if shown[text] is None] or messages
         missing = missing or [text for text, is_absent in self._in_loops if is_absent(values)]
         return list(dict.fromkeys(missing or [text for text, _ in self._in_loops] or shown or ["value"]))
+
+    @cached_property
+    def _evaluate(self) -> Callable[[Sequence[Any]], Value]:
+        return compiled(self.tree, self.names)
 
     @cached_property
     def _in_loops(self) -> list[tuple[str, Callable[[Sequence[Any]], Value]]]:

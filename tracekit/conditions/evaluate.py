@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 from operator import itemgetter
-from typing import Any, assert_never
+from typing import Any, NoReturn, assert_never
 
 from tracekit.conditions.arithmetic import calculate
 from tracekit.conditions.ast import (
@@ -36,6 +36,10 @@ class Unseen(Enum):
     UNSEEN = "unseen"
 
 
+class NotGivenError(Exception):
+    """The evaluation has reached a name that it was given no value for."""
+
+
 UNSEEN = Unseen.UNSEEN
 # The values of the names; then the places of those that are unseen, the elements looped over so far, and one slot for
 # each name that a loop binds.
@@ -44,7 +48,10 @@ _Evaluator = Callable[[_Slots], Any]
 
 
 def compiled(tree: Expression, names: Sequence[str], views: bool = False) -> Callable[[Sequence[Any]], Value]:
-    """The function takes a value for each of `names`. With `views`, it may give a view of a log in place of a copy."""
+    """The function takes a value for each of `names`, and raises `NotGivenError` if it needs another.
+
+    With `views`, it may give a view of a log in place of a copy.
+    """
     compiler = _Compiler(names)
     root = compiler.compile(tree, {}, views)
     more = [(), 0, *[None] * compiler.bound]
@@ -68,14 +75,10 @@ class _Compiler:
     def compile(self, node: Expression, scope: Mapping[str, int], views: bool = False) -> _Evaluator:
         """`scope` has the slot of each bound name. Unless `views` is set, the result is never a view."""
         part = self._node(node, scope)
-        may_be_view = isinstance(node, Bound) or any(map(is_view, variables(node)))
         is_test = isinstance(node, Operation) and node.name not in ("[key]", "[*]", "coalesce")
-        if (
-            not views
-            and may_be_view
-            and not is_test
-            and isinstance(node, Reference | Bound | Variable | Member | Operation)
-        ):
+        if views or is_test or not isinstance(node, Reference | Bound | Variable | Member | Operation):
+            return part
+        if isinstance(node, Bound) or any(map(is_view, variables(node))):
             return lambda slots: plain(part(slots))
         return part
 
@@ -83,6 +86,8 @@ class _Compiler:
         if isinstance(node, Constant):
             constant = node.value
             return lambda slots: constant
+        if isinstance(node, Variable) and node.path not in self._names:
+            return _not_given
         if isinstance(node, Variable | Bound):
             return itemgetter(scope[node.name] if isinstance(node, Bound) else self._names.index(node.path))
         if isinstance(node, Reference):
@@ -106,10 +111,16 @@ class _Compiler:
             return _logic(node.name == "or", [self._node(each, scope) for each in node.operands])
         if node.name == "is null":
             subject, unseen = self._node(node.operands[0], scope), self._unseen
-            used = {self._names.index(path) for path in variables(node)}
+            used = {self._names.index(path) for path in variables(node) if path in self._names}
             return lambda slots: subject(slots) is None and (used.isdisjoint(slots[unseen]) or None)
         function = OPERATORS.get(node.name) or FUNCTIONS.get(node.name) or DERIVED[node.name]
         call, parts = function.call, [self.compile(each, scope, function.takes_views) for each in node.operands]
+        if node.name == "[]" and all(isinstance(each, Constant) for each in node.operands):
+            listed = [part([]) for part in parts]
+            return lambda slots: listed
+        if (reads_args := function.reads_args) and parts[1] is _not_given:
+            tool = parts[0]
+            parts[1] = lambda slots: _not_given(slots) if reads_args(tool(slots)) else None
         if len(parts) == 1:
             only = parts[0]
             return lambda slots: call(only(slots))
@@ -163,6 +174,10 @@ class _Compiler:
                         yield value if kept else _if_unsure(reducer, value)
 
         return values
+
+
+def _not_given(slots: _Slots) -> NoReturn:
+    raise NotGivenError
 
 
 def _if_unsure(reducer: str, value: Value) -> Value:

@@ -28,6 +28,8 @@ class Function(Struct, frozen=True):
     """The names of values that are passed before those arguments."""
     takes_views: bool = False
     """It can work on a view of a log. Other functions get a copy."""
+    reads_args: Callable[[Value], bool] | None = None
+    """For a function of a call: whether it looks at the arguments of a tool with this name."""
 
 
 def negate(value: Value) -> bool | None:
@@ -106,6 +108,13 @@ def _is_one_of(value: Any, *options: Any) -> bool | None:
 
 def _ordered(*wanted: int) -> Function:
     return Function(lambda left, right: None if (found := order(left, right)) is None else found in wanted)
+
+
+def _coalesce(*values: Any) -> Any:
+    for value in values:
+        if value is not None:
+            return value
+    return None
 
 
 def _length(value: Any) -> int | None:
@@ -196,22 +205,26 @@ def _of_the_shell(module: str, name: str) -> Callable[..., Any]:
     return lambda *values: imported()(*values)
 
 
+def _of_a_call(module: str, name: str, least: int, most: int | None) -> Function:
+    return Function(_of_the_shell(module, name), least, most, _CALL, reads_args=_of_the_shell(module, "reads_args"))
+
+
 FUNCTIONS = {
     **{
         name: Function(partial(_reduced, name), 1, None if name in ("min", "max") else 1, (), True) for name in REDUCERS
     },
     "abs": Function(lambda value: None if (amount := number(value)) is None else amount.copy_abs()),
-    "changed_after": Function(_of_the_shell("paths", "changed_after"), 1, None, _CALL),
-    "coalesce": Function(lambda *values: next((each for each in values if each is not None), None), 1, None, (), True),
-    "hides_status": Function(_of_the_shell("commands", "hides_status"), 1, None, _CALL),
+    "changed_after": _of_a_call("paths", "changed_after", 1, None),
+    "coalesce": Function(_coalesce, 1, None, (), True),
+    "hides_status": _of_a_call("commands", "hides_status", 1, None),
     "length": Function(_length, takes_views=True),
     "lower": Function(_of_texts(str.lower)),
     "replace": Function(_of_texts(_replace), 3, 3),
     "round": Function(lambda value, digits=0: calculate("round", value, digits), 1, 2),
-    "runs": Function(_of_the_shell("commands", "runs"), 1, None, _CALL),
-    "runs_after": Function(_of_the_shell("commands", "runs_after"), 2, 2, _CALL),
+    "runs": _of_a_call("commands", "runs", 1, None),
+    "runs_after": _of_a_call("commands", "runs_after", 2, 2),
     "seen": Function(_seen, implicit=(SEEN,), takes_views=True),
     "zip": Function(_zip, 2, None),
 }
 # Names that stand for a function of the step's own values.
-DERIVED = {name: Function(_of_the_shell("paths", name), 0, 0, _CALL) for name in ("changed_paths", "read_paths")}
+DERIVED = {name: _of_a_call("paths", name, 0, 0) for name in ("changed_paths", "read_paths")}

@@ -9,7 +9,8 @@ from tracekit.values import looks_like_json
 from tracekit.wording import clipped
 
 _SECONDS = 1  # For one text, and as much again for each million characters of it.
-_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
+_CODE_POINTS = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\[\\/]")
+_SHORT_ESCAPES = [(f"\\{letter}", json.loads(f'"\\{letter}"')) for letter in '"/bfnrt']
 
 
 def like(pattern: str, any_case: bool) -> Callable[[str], bool]:
@@ -20,7 +21,8 @@ def like(pattern: str, any_case: bool) -> Callable[[str], bool]:
     # Each middle part is taken where it first fits and never tried again, so long texts stay quick.
     middle = "".join(f"(?>.*?{part})" for part in rest[:-1]) + "".join(f".*{part}" for part in rest[-1:])
     compiled = re.compile(rf"{first}{middle}\Z", re.DOTALL | (re.IGNORECASE if any_case else 0))
-    return lambda text: compiled.match(text) is not None
+    word = "" if any_case else max(re.split(r"[%_\\]", pattern), key=len)  # Most texts lack it, which is quick to see.
+    return lambda text: word in text and compiled.match(text) is not None
 
 
 def regular_expression(pattern: str) -> Callable[[str], bool]:
@@ -47,11 +49,24 @@ def search(finds: Callable[[str], bool], text: str) -> bool:
     """In a list or an object, a pattern sees the text of the strings. It may also spell the escapes that JSON needs."""
     if "\\" not in text or not looks_like_json(text):
         return finds(text)
-    as_json = _ESCAPES.sub(lambda found: json.dumps(json.loads(f'"{found[0]}"'), ensure_ascii=False)[1:-1], text)
+    as_json = text
+    if "\\u" in text or "\\/" in text:
+        as_json = _CODE_POINTS.sub(lambda found: json.dumps(_letters(found), ensure_ascii=False)[1:-1], text)
     return finds(as_json) or finds(unescaped(text))
 
 
 def unescaped(text: str) -> str:
     if "\\" not in text or not looks_like_json(text):
         return text
-    return _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
+    return "\\".join(map(_without_escapes, text.split("\\\\")))
+
+
+def _without_escapes(text: str) -> str:
+    """It has no escaped backslash. Code points come last, since one of them may stand for a backslash."""
+    for escape, letter in _SHORT_ESCAPES:
+        text = text.replace(escape, letter)
+    return _CODE_POINTS.sub(_letters, text) if "\\u" in text else text
+
+
+def _letters(escapes: re.Match[str]) -> str:
+    return str(json.loads(f'"{escapes[0]}"'))

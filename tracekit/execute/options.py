@@ -31,6 +31,8 @@ class OutputNeeds(Struct, frozen=True):
     """What an output needs beyond what the rules do."""
 
     tokens: bool = True
+    moves: bool = True
+    """Where each step came from, also under a policy, which declares no moves."""
     cost: bool = False
     by: tuple[str, ...] = ()
     """The fields that split the runs into groups."""

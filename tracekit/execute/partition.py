@@ -147,7 +147,7 @@ class PartitionChecker(Struct, frozen=True):
             activities, missing = priced(activities)
             outcome.unpriced.update(missing)
         selected = select_steps(activities, kind, level, rules, outcome.diagnostics, plan.has_roles)
-        checked = check_steps(selected, rules, plan.window, outcome.diagnostics, nesting, needs.content)
+        checked = check_steps(selected, rules, plan.window, outcome.diagnostics, nesting, needs.content, needs.moves)
         checked = replace(checked, findings=with_withheld(checked.findings, selected, rules))
         outcome.paths |= {name.removeprefix(DATA) for name in data_columns(activities) if has_any(activities, name)}
         if kind == "spans" and optional_checks(rules) and DATA + "args" in activities.columns:

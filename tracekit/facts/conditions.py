@@ -27,6 +27,14 @@ from tracekit.rules.machine import Machine, per_machine
 from tracekit.values import Value, truth
 
 
+class ValueFor(ValueAt):
+    """A value that only this condition sees, so it may be missing where the condition does not look at it."""
+
+    def __init__(self, condition: Condition, path: str) -> None:
+        super().__init__(path)
+        self.condition = condition
+
+
 class Evaluated(Query[Value]):
     """The value of an expression. `parts` has whether the step is a trial, `ARGS_GAP`, and then each name's value."""
 
@@ -36,7 +44,9 @@ class Evaluated(Query[Value]):
         # For `when`, a call that recorded no arguments has none, so that `args.x is null or ...` allows for it.
         self._is_named = not condition.known.prefers_data
         gap = ValueAt(ARGS_GAP) if is_of("args", condition.names) else Computed(lambda: None)
-        self.parts = TRIAL, gap, *self.given.parts
+        named = zip(condition.names, self.given.parts, strict=True)
+        values = (ValueFor(condition, name) if name in (*PAYLOADS, "name") else part for name, part in named)
+        self.parts = TRIAL, gap, *values
 
     def function(self, trial: bool, gap: str | None, *values: Any) -> Value:
         if trial:
@@ -65,6 +75,17 @@ class Holds(Query[bool | None]):
         if latest is not step:
             history.latest[self] = _, held = step, truth(self._value.answer(step, history))
         return held
+
+
+def may_hold(condition: Condition) -> Query[bool]:
+    """False where the step's name and arguments alone make the condition false, whatever the run remembers."""
+    own = [name for name in ("name", "args") if name in condition.names]
+    gaps = [ValueAt(ARGS_GAP)] if "args" in own else []
+
+    def function(*values: str | None) -> bool:
+        return any(values[len(own) :]) or condition.holds_given(**dict(zip(own, values, strict=False))) is not False
+
+    return Computed(function, *(ValueFor(condition, name) for name in own), *gaps)
 
 
 class Remembered(Fold[ListView | MapView | None, KeyedLog]):

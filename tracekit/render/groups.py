@@ -111,7 +111,7 @@ def grouped(results: Results, most: int, as_faults: bool = False) -> tuple[list[
             **{name: row[name] for name in copied},
             rule_place=Place(row["rule_file"], row["rule_line"]) if row["rule_file"] else None,
             place=Place(row["file"], row["line"]),
-            extent=_extent(row["findings"], row["runs"], row["others"], len(results.run_names)),
+            extent=_extent(row["findings"], row["runs"], row["others"], results.run_count),
             around=_around(steps[row["layer"]].filter(run=row["run"]), row["step"]) if row["step"] else None,
         )
         for row in shown.rows(named=True)

@@ -28,7 +28,7 @@ def lint_text(results: Results, style: Style) -> str:
 
 
 def verdict(results: Results) -> str:
-    runs, bad = len(results.run_names), results.errors["run"].drop_nulls().n_unique()
+    runs, bad = results.run_count, results.errors["run"].drop_nulls().n_unique()
     against = listing((f"{layer.rules.name} (level {layer.level})" for layer in results.layers), "and")
     parts = [f"{bad:,} with errors ({percent(bad / runs)})"]
     missing = len(results.errors.filter(check="incomplete-input"))

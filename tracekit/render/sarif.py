@@ -63,7 +63,7 @@ def lint_sarif(results: Results) -> str:
             }
         ],
         "results": alerts,
-        "properties": {"runs": len(results.run_names), "passed": results.passed},
+        "properties": {"runs": results.run_count, "passed": results.passed},
     }
     return document(**{"$schema": _SCHEMA}, version="2.1.0", runs=[run])
 
@@ -76,7 +76,7 @@ def _alarm(alarm: Alarm, results: Results, seen: Counter[str]) -> dict[str, Any]
 
 
 def _finding(kind: dict[str, Any], results: Results, seen: Counter[str]) -> dict[str, Any]:
-    rules, all_runs = results.layers[kind["layer"]].rules, len(results.run_names)
+    rules, all_runs = results.layers[kind["layer"]].rules, results.run_count
     rule = Place(kind["rule_file"], kind["rule_line"]) if kind["rule_file"] else None
     examples = [(Place(each["file"], each["line"]), _step(each["run"], each["step"])) for each in kind["examples"]]
     first, step = examples[0]

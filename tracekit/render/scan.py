@@ -84,7 +84,7 @@ def _checks(results: Results, style: Style) -> list[str]:
         [f"{severity}[{check}]", count(runs, "run") if runs else count(times, "place"), _gist(message)]
         for severity, check, message, runs, times in kinds.sort("severity", -pl.col("runs").cast(int), "check").rows()
     ]
-    bad, runs = results.errors["run"].drop_nulls().n_unique(), len(results.run_names)
+    bad, runs = results.errors["run"].drop_nulls().n_unique(), results.run_count
     verdict = style(f"errors in {bad:,} of {count(runs, 'run')}", "good" if results.passed else "error")
     return [style("Recommended checks", "bold") + f": {verdict}", *table(style, [""] * 3, rows, left=(0, 2))[1:]]
 

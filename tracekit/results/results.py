@@ -1,6 +1,6 @@
 """What checking a whole input gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import polars as pl
@@ -19,6 +19,7 @@ from tracekit.results.gate import Alarm, GateResult
 from tracekit.results.layer import Layer
 from tracekit.results.repairs import Repairs, repairs_of
 from tracekit.results.unchecked import unchecked_notes
+from tracekit.steps.activities import RUN
 from tracekit.wording import count, listing
 
 # Runs are listed by their start, so that no order depends on how the files were laid out.
@@ -28,6 +29,11 @@ RUN_ORDER = [
     pl.when(pl.col("start").is_null()).then("line"),
     pl.col("run"),
 ]
+
+
+def _in_order(runs: Iterable[pl.DataFrame]) -> pl.Series:
+    names = (each.sort(RUN_ORDER, nulls_last=True)["run"].cast(pl.String) for each in runs)
+    return pl.concat(names).unique(maintain_order=True)
 
 
 class Results(Struct, frozen=True, dict=True):
@@ -45,8 +51,11 @@ class Results(Struct, frozen=True, dict=True):
 
     @cached_property
     def run_names(self) -> pl.Series:
-        ordered = (layer.runs.sort(RUN_ORDER, nulls_last=True)["run"].cast(pl.String) for layer in self.layers)
-        return pl.concat(ordered).unique(maintain_order=True)
+        return _in_order(layer.runs for layer in self.layers)
+
+    @cached_property
+    def run_count(self) -> int:
+        return pl.concat(layer.runs["run"] for layer in self.layers).n_unique()
 
     @cached_property
     def repairs(self) -> list[Repairs]:
@@ -64,7 +73,8 @@ class Results(Struct, frozen=True, dict=True):
             found.append(self._of_the_input(incomplete_input.CHECK, incomplete_input.breach, self._missing))
         findings = pl.concat(found, how="diagonal")
         if not findings.is_empty():
-            ranks = self.run_names.to_frame().with_row_index("rank")
+            is_named = pl.col("run").is_in(findings["run"].unique().cast(RUN).implode())
+            ranks = _in_order(layer.runs.filter(is_named) for layer in self.layers).to_frame().with_row_index("rank")
             findings = findings.join(ranks, on="run", how="left", maintain_order="left")
             findings = findings.sort("rank", "layer", "step", nulls_last=True, maintain_order=True).drop("rank")
         known = pl.lit(self.baseline.holds(findings) if self.baseline else False)
@@ -187,7 +197,7 @@ class Results(Struct, frozen=True, dict=True):
     @cached_property
     def summary(self) -> dict[str, object]:
         return {
-            "runs": len(self.run_names),
+            "runs": self.run_count,
             "steps": self.main.step_count,
             "runs_with_errors": self.errors["run"].drop_nulls().n_unique(),
             "errors": len(self.errors),

@@ -44,7 +44,8 @@ def steps_of(results: Results, runs: pl.Series, layer: int = 0, longest: int | N
     ranks = runs.cast(parts[0].runs.schema["run"]).to_frame("run").with_row_index("rank")
     holding = [part for part in parts if part.runs["run"].is_in(ranks["run"].implode()).any()] or parts[:1]
     cut = [] if longest is None else [pl.selectors.starts_with(DATA).str.head(longest)]
-    found = [part.steps.with_columns(cut).join(ranks.lazy(), on="run").collect() for part in holding]
+    is_wanted = pl.col("run").to_physical().is_in(ranks["run"].to_physical().implode())  # It is quicker than the join.
+    found = [part.steps.filter(is_wanted).with_columns(cut).join(ranks.lazy(), on="run").collect() for part in holding]
     return pl.concat(found, how="diagonal").sort("rank", "step")
 
 

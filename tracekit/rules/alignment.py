@@ -39,6 +39,17 @@ class _Standing(NamedTuple):
 
 _START = _Standing(None, False, frozenset())
 _Node = tuple[int, _Standing]
+_Option = tuple[int, _Node, Edit | None]
+# An estimate, two tiebreakers, the cost, a node, its parent, and the edit between them or the node's other options.
+_Waiting = tuple[int, int, int, int, _Node, _Node, "Edit | enumerate[_Option] | None"]
+
+
+def _edits_to(node: _Node, came: dict[_Node, tuple[_Node, Edit | None]]) -> list[Edit]:
+    edits = []
+    while node != (0, _START):
+        node, edit = came[node]
+        edits += [edit] if edit else []
+    return edits[::-1]
 
 
 def _is_as_recorded(path: Sequence[PathStep], at: int, here: _Standing) -> bool:
@@ -65,29 +76,31 @@ class Aligner:
         """None if there is no repair, or if it takes too long to find. Without `must_finish`, the end may stay."""
         came: dict[_Node, tuple[_Node, Edit | None]] = {}
         goal, first = (len(path) + 1, _START), (0, _START)
-        waiting: list[tuple[int, int, int, _Node, _Node, Edit | None]] = [(0, 0, 0, first, first, None)]
-        order, least = 0, self._least_costs(path)
+        waiting: list[_Waiting] = [(0, 0, 0, 0, first, first, None)]
+        least = self._least_costs(path)
         # Under overlap, only the findings know what a step left owing.
         may_owe = self._may_owe or any(step.overlaps for step in path)
         while waiting and not self.is_spent and len(came) < _MOST_VISITS:
-            _, _, cost, node, parent, edit = heappop(waiting)
-            if node in came:
+            _, visit, _, cost, node, parent, edit = heappop(waiting)
+            if isinstance(edit, enumerate):
+                options, is_due = edit, True
+            elif node in came:
                 continue
-            came[node] = parent, edit
-            self._budget -= 1
-            if node == goal:
-                edits = []
-                while node != first:
-                    node, edit = came[node]
-                    edits += [edit] if edit else []
-                return edits[::-1]
-            for price, following, edit in self._options(path, must_finish, may_owe, *node):
-                order += 1
-                if following in came:
-                    continue
+            else:
+                came[node] = parent, edit
+                self._budget -= 1
+                if node == goal:
+                    return _edits_to(node, came)
+                visit, options, is_due = len(came), enumerate(self._options(path, must_finish, may_owe, *node)), False
+            for nth, (price, following, edit) in options:
                 at, there = following
-                ahead = least[at + (not _is_as_recorded(path, at, there))]
-                heappush(waiting, (cost + price + ahead, order, cost + price, following, node, edit))
+                if following not in came:
+                    ahead = least[at + (not _is_as_recorded(path, at, there))]
+                    heappush(waiting, (cost + price + ahead, visit, nth, cost + price, following, node, edit))
+                if price and not is_due:  # The other edits are seldom needed, so they wait at the least they can cost.
+                    bound = cost + _SWAPPED + min(least[node[0] : node[0] + 4])
+                    heappush(waiting, (bound, visit, -1, cost, node, node, options))
+                    break
         return None
 
     def _least_costs(self, path: Sequence[PathStep]) -> list[int]:
@@ -103,7 +116,8 @@ class Aligner:
 
     def _options(
         self, path: Sequence[PathStep], must_finish: bool, may_owe: bool, at: int, here: _Standing
-    ) -> Iterator[tuple[int, _Node, Edit | None]]:
+    ) -> Iterator[_Option]:
+        """Those that cost nothing come first."""
         size, after = len(path), self._after
         as_recorded = _is_as_recorded(path, at, here)
         if at == size:

@@ -4,17 +4,18 @@ import codecs
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct
-from ruamel.yaml import YAML, MappingNode, ScalarNode
-from ruamel.yaml import Node as YamlNode
-from ruamel.yaml.error import YAMLError
 
 from tracekit.encoding import decode_text
 from tracekit.errors import TracekitError
 from tracekit.model import Place
 from tracekit.values import well_formed
+
+if TYPE_CHECKING:
+    from ruamel.yaml import MappingNode
+    from ruamel.yaml.error import YAMLError
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000
@@ -94,6 +95,9 @@ def from_python(value: object, place: Place) -> Node:
 
 def from_yaml(text: str, file: str, problems: Problems) -> Node:
     """Parse YAML 1.2, which takes in JSON."""
+    from ruamel.yaml import YAML  # A decoding process gets its rules parsed, and need not wait for this.
+    from ruamel.yaml.error import YAMLError
+
     # Text that was pasted from a web page comes with its code fence, and with spaces that do not break.
     text = re.sub(r"(?s)\A(\s*)```\w*(\n.*\n)```\s*\Z", r"\1\2", text).replace("\xa0", " ")
     if text.lstrip().startswith("{"):
@@ -107,7 +111,7 @@ def from_yaml(text: str, file: str, problems: Problems) -> Node:
         raise TracekitError(f"{file}: the rules nest too deeply, or an alias holds itself; write them flat") from None
 
 
-def _syntax_problem(error: YAMLError, text: str, file: str) -> str:
+def _syntax_problem(error: "YAMLError", text: str, file: str) -> str:
     mark = getattr(error, "problem_mark", None)
     line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
     cause = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be parsed")
@@ -126,25 +130,25 @@ class _Tree:
         self._problems = problems
         self._values = 0
 
-    def node(self, source: YamlNode) -> Node:
+    def node(self, source: Any) -> Node:
         place = Place(self._file, source.start_mark.line + 1)
         self._values += 1
         if self._values > MAX_VALUES:
             raise TracekitError(f"{place}: the rules expand to over {MAX_VALUES:,} values; use fewer nested aliases")
-        if isinstance(source, ScalarNode):
+        if source.id == "scalar":
             # JSON writes an emoji as two escapes, which the YAML parser leaves apart.
             return Node(None if source.value in _NULLS and not source.style else well_formed(source.value), place)
-        if isinstance(source, MappingNode):
+        if source.id == "mapping":
             return Node(self._mapping(source), place)
         return Node([self.node(item) for item in source.value], place)
 
-    def _mapping(self, source: MappingNode) -> dict[Name, Node]:
+    def _mapping(self, source: "MappingNode") -> dict[Name, Node]:
         entries: dict[Name, Node] = {}
         merged: dict[Name, Node] = {}
         lines: dict[str, int | None] = {}
         for key, value in source.value:
             place, node = Place(self._file, key.start_mark.line + 1), self.node(value)
-            if not isinstance(key, ScalarNode):
+            if key.id != "scalar":
                 self._problems.add(place, "a key must be a single name; give each name a line of its own")
             elif key.value == "<<" and isinstance(node.value, dict):
                 merged |= node.value

@@ -33,6 +33,12 @@ def named_paths(machine: Machine) -> list[str]:
 
 
 def _paths(rules: Machine) -> Iterable[str]:
+    yield from paths_beyond_errors(rules)
+    yield from paths_of(rules.trace.error_when, rules) if rules.trace.error_when else ()
+
+
+def paths_beyond_errors(rules: Machine) -> Iterable[str]:
+    """Those that something other than `error_when` names."""
     trace = rules.trace
     if trace.run not in (None, "trace", "conversation"):
         yield own_path(str(trace.run))
@@ -40,7 +46,7 @@ def _paths(rules: Machine) -> Iterable[str]:
         yield own_path(level.removeprefix(ATTRIBUTE))
     for entry in (*rules.keys.states.values(), *rules.keys.rules.values()):
         yield from map(str, entry.find(FieldPath))
-    for condition in (*rules.conditions, *rules.definitions_of_steps):
+    for condition in (*rules.conditions, *rules.matches.values()):
         yield from paths_of(condition, rules)
 
 

@@ -8,10 +8,14 @@ from functools import lru_cache
 from tracekit.shell.programs import GIT_VALUED, ONE_DASH, operand_places, program_name
 from tracekit.shell.script import Command, Script
 from tracekit.shell.tokens import VARIABLE
-from tracekit.shell.tools import script_of
+from tracekit.shell.tools import script_of, tool_named
 from tracekit.values import Value, as_text, parsed
 
 _SHORT_OPTIONS = re.compile(r"-[A-Za-z]+")
+
+
+def reads_args(name: Value) -> bool:
+    return bool(tool_named(name).line)
 
 
 def runs(name: Value, args: Value, *patterns: Value) -> bool | None:

@@ -8,11 +8,15 @@ from tracekit.shell.programs import CMDLET_VALUED, EDITS_IN_PLACE, FILE_USES, GI
 from tracekit.shell.python import written_by_python
 from tracekit.shell.script import Command, resolved
 from tracekit.shell.tokens import VARIABLE
-from tracekit.shell.tools import argument, script_of, tool_named
+from tracekit.shell.tools import OTHER_TOOL, argument, script_of, tool_named
 from tracekit.values import Value, as_text, value_at
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
 _NO_FILE = re.compile(rf"/dev/(null|zero|u?random|tty|std\w+|fd/\d+)|nul|{VARIABLE}(\$null|[<>]\(.*)|", re.I | re.S)
+
+
+def reads_args(name: Value) -> bool:
+    return tool_named(name) is not OTHER_TOOL
 
 
 def read_paths(name: Value, args: Value) -> Value:

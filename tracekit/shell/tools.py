@@ -20,6 +20,7 @@ class Tool(NamedTuple):
     """It runs JavaScript that calls other tools."""
 
 
+OTHER_TOOL = Tool()
 _LINE = ("command", "cmd", "commands", "keystrokes", "action.command", "action.commands")
 _PATH = ("file_path", "path", "notebook_path", "absolute_path", "target_file", "filePath")
 # Strings and comments, but for templates that hold code.
@@ -46,7 +47,7 @@ _TOOLS = {
 
 
 def tool_named(name: Value) -> Tool:
-    return _TOOLS.get(str(name).lower(), Tool())
+    return _TOOLS.get(str(name).lower(), OTHER_TOOL)
 
 
 def bare_code(source: str) -> str:
@@ -72,7 +73,7 @@ def script_of(name: Value, args: Value) -> Script:
     return _script(tool, as_text(args)) if tool.line else Script(is_complete=name is not None)
 
 
-@lru_cache(maxsize=16384)  # `lint` goes over all steps once for each condition, and parsing is most of the work.
+@lru_cache(maxsize=65536)  # `lint` goes over all steps once for each condition, and parsing is most of the work.
 def _script(tool: Tool, args: str | None) -> Script:
     if tool.takes_code and isinstance(code := argument(args, ("code", "input")), str):
         return Script(is_complete=all(name and name not in _TOOLS for name in tools_used(code)))

@@ -5,6 +5,7 @@ nothing loses its role. Of rows that tie in time, the earlier row comes first.
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import polars as pl
 
@@ -16,6 +17,7 @@ STATUS = pl.Enum(STATUSES)
 OK, ERROR, INTERRUPTED = (pl.lit(status, STATUS) for status in ("ok", "error", "interrupted"))
 RUN = pl.Categorical("tracekit.runs")
 NAME = pl.Categorical("tracekit.names")
+_FEW_NAMES = 64
 DATA = "$"  # The prefix of a column that holds a named value, as text.
 # Paths to what a format or a dialect says by itself: a run's score and task, and a failed step's message.
 OWN_SCORE, OWN_TASK, OWN_ERROR = OWN_PATHS = ("?score", "?task", "?error")
@@ -88,10 +90,14 @@ def completed(frame: pl.DataFrame) -> pl.DataFrame:
 
 def per_name(names: pl.Series, fact: Callable[[str], object], dtype: Dtype) -> pl.Series:
     """A fact about each row's name, worked out once for each distinct name."""
+    codes = names.to_physical()
+    if (size := cast(int, codes.max() or 0) + 1) <= _FEW_NAMES and codes.count():
+        # Asking about names that are not here is quicker than finding out which are.
+        every = positions(size).cast(codes.dtype).cat.to(names.dtype).to_list()
+        return pl.Series(names.name, [None if name is None else fact(name) for name in every], dtype=dtype)[codes]
     distinct = names.unique().drop_nulls()
-    codes = distinct.to_physical()
     facts = pl.Series(names.name, [fact(name) for name in distinct.to_list()], dtype=dtype)
-    return facts[places_of(codes, max(codes.to_list(), default=0) + 1)][names.to_physical()]
+    return facts[places_of(distinct.to_physical(), size)][codes]
 
 
 def number(text: pl.Expr) -> pl.Expr:
@@ -138,3 +144,11 @@ def only(activities: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
     """Some of the rows, with their parents renumbered."""
     parent = places_of(kept.arg_true(), len(kept)).gather(activities["parent"])
     return activities.with_columns(parent=parent).filter(kept)
+
+
+def in_time_order(rows: pl.DataFrame) -> pl.Series:
+    """The rows' beginnings and ends, by time and then by row. Of N rows, row R begins as R and ends as N + R."""
+    turn = positions(2 * len(rows))
+    paired = turn // 2 + turn % 2 * len(rows)  # A sort by one column is several times as fast as one by two.
+    times = pl.concat([rows["t0"], rows["t1"].alias("t0")], rechunk=True)[paired]
+    return pl.DataFrame([times, paired.alias("mark")]).sort("t0", maintain_order=True)["mark"]

@@ -53,27 +53,28 @@ def splits(path: str) -> list[tuple[str, list[str]]]:
 
 
 def _values_at(texts: pl.Series, keys: Sequence[str]) -> pl.Series:
+    """Only the texts that may hold a key are parsed, since a search is many times faster."""
     if texts.null_count() == len(texts):
         return texts
+    name = next((key for key in reversed(keys) if key.isidentifier() and key.isascii()), None)
+    if name is None:
+        return _parsed_at(texts, keys)
+    # It may be part of a key with dots, or stand in JSON inside a string. A letter may be written as an escape.
+    rows = texts.str.contains(rf'"{name}["\\.]|\.{name}["\\.]|\\u00[3-7]').arg_true()
+    return _parsed_at(texts[rows], keys)[places_of(rows, len(texts))] if len(rows) else texts.clear(len(texts))
+
+
+def _parsed_at(texts: pl.Series, keys: Sequence[str]) -> pl.Series:
     if any(map(_BEYOND_JSON_PATH.search, keys)):
         found, rows = texts.clear(len(texts)), texts.is_not_null().arg_true()
     else:
         path = "".join(f"[{int(key)}]" if _INDEX.fullmatch(key) else f"['{key}']" for key in keys)
-        found = _that_may_hold(texts, keys).str.json_path_match("$" + path)
+        found = texts.str.json_path_match("$" + path)
         rows = pl.DataFrame({"text": texts, "found": found}).select(_is_doubtful(keys)).to_series().arg_true()
     if rows.is_empty():
         return found
     exact = [well_formed(as_text(value_at(text, keys))) for text in texts.gather(rows)]
     return found.scatter(rows, pl.Series(exact, dtype=pl.String))
-
-
-def _that_may_hold(texts: pl.Series, keys: Sequence[str]) -> pl.Series:
-    """Null in place of the texts that lack a key, since a search is many times faster than parsing."""
-    name = next((key for key in reversed(keys) if key.isidentifier() and key.isascii()), None)
-    if name is None:
-        return texts
-    rows = texts.str.contains(rf'"{name}"|\\u00[3-7]').arg_true()  # A letter may be written as an escape.
-    return texts.gather(rows).gather(places_of(rows, len(texts)))
 
 
 def _is_doubtful(keys: Sequence[str]) -> pl.Expr:

@@ -3,14 +3,30 @@
 import polars as pl
 
 from tracekit.conditions.condition import Condition
-from tracekit.conditions.names import LATEST, OF_THE_STEP, reference
-from tracekit.frames import changed_where, per_distinct
-from tracekit.steps.activities import DATA, ERROR, data_columns
+from tracekit.conditions.evaluate import UNSEEN
+from tracekit.conditions.names import LATEST, OF_THE_STEP, PAYLOADS, reference
+from tracekit.frames import changed_where, per_distinct, places_of, positions
+from tracekit.steps.activities import DATA, ERROR, data_columns, per_name
+
+_OUTCOMES = {False: 0, True: 1, None: 2, UNSEEN: 3}
 
 
 def value_at(path: str) -> pl.Expr:
     """A step's value, as text."""
     return pl.col({"name": "label"}.get(path, path)).cast(pl.String) if path in OF_THE_STEP else pl.col(DATA + path)
+
+
+def value_for(condition: Condition, path: str, rows: pl.DataFrame) -> pl.Series:
+    """As `value_at`, but without the arguments and results of tools for which the condition never looks at them."""
+    column = _column(rows, path)
+    if path not in PAYLOADS:
+        return column
+    is_settled = per_name(rows["label"], lambda name: condition.holds_given(name=name) is not UNSEEN, pl.Boolean)
+    return column[positions(len(rows)).set(is_settled, None)] if is_settled.any() else column
+
+
+def _column(rows: pl.DataFrame, path: str) -> pl.Series:
+    return rows[{"name": "label"}.get(path, path) if path in OF_THE_STEP else DATA + path]
 
 
 def carried(activities: pl.DataFrame) -> pl.DataFrame:
@@ -25,10 +41,15 @@ def carried(activities: pl.DataFrame) -> pl.DataFrame:
 
 def holds(condition: Condition, activities: pl.DataFrame, among: pl.Series) -> pl.Series:
     """The verdict for some activities, by their own values and those carried to them; null for the rest."""
-    values = {str(index): value_at(str(reference(name).path)) for index, name in enumerate(condition.names)}
-    rows = activities.select(among.alias("among"), **values).filter("among")
-    verdicts = per_distinct(rows, lambda _, *row: condition.holds(*row), pl.Boolean, *rows.columns)
-    return among.clear(len(among)).scatter(among.arg_true(), verdicts)
+    rows = among.arg_true()
+    outcomes = per_name(activities["label"][rows], lambda name: _OUTCOMES[condition.holds_given(name=name)], pl.UInt8)
+    verdicts = pl.Series([False, True, None, None])[outcomes]
+    if (is_open := outcomes.fill_null(_OUTCOMES[UNSEEN]) == _OUTCOMES[UNSEEN]).any():
+        columns = [among, *(_column(activities, str(reference(name).path)) for name in condition.names)]
+        values = pl.DataFrame([each.alias(str(at)) for at, each in enumerate(columns)])[rows.filter(is_open)]
+        own = per_distinct(values, lambda _, *row: condition.holds(*row), pl.Boolean, *values.columns)
+        verdicts = own[places_of(is_open.arg_true(), len(rows))].zip_with(is_open, verdicts)
+    return verdicts[places_of(rows, len(among))]
 
 
 def with_hidden_failures(activities: pl.DataFrame, condition: Condition) -> tuple[pl.DataFrame, bool]:

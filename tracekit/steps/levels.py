@@ -66,7 +66,11 @@ def labels_at(activities: pl.DataFrame, kind: Kind, level: str) -> pl.Series:
     return activities.select(label).to_series()
 
 
-def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine) -> pl.Series:
+def named_states(
+    activities: pl.DataFrame, kind: Kind, level: str, rules: Machine, known: dict[str, pl.Series] | None = None
+) -> pl.Series:
+    """`known` keeps where each `match` holds, for another level with the same labels."""
+    known = {} if known is None else known
     named_here = activities.with_columns(label=labels_at(activities, kind, level))
     states = state_names(named_here["label"], rules).alias("state")
     if level in (NAME_PARTS, rules.trace.hinted_level):
@@ -78,7 +82,9 @@ def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machin
         ).to_series()
     unmatched = named_here["label"].is_not_null()
     for state, condition in rules.matches.items():
-        matched = holds(condition, named_here, unmatched).fill_null(False)
+        if state not in known:
+            known[state] = holds(condition, named_here, unmatched).fill_null(False)
+        matched = known[state]
         name = pl.lit(None if fits_any(state, rules.trace.ignore) else state, NAME)
         states = pl.select(state=pl.when(matched).then(name).otherwise(states)).to_series()
         unmatched &= ~matched
@@ -151,9 +157,9 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
         levels = ["events" if "state" in roles else "nodes", *(["tools"] if "tool" in roles else [])]
     else:
         levels = levels_of_spans(activities, rules)
-    found = {}
+    found, of_span_names = {}, dict[str, pl.Series]()
     for level in levels:
-        states = named_states(activities, kind, level, rules)
+        states = named_states(activities, kind, level, rules, of_span_names if level in ("spans", NAME_PARTS) else None)
         if kind == "events" and level == "tools":  # A guard's calls have no say, here as in a part that has no others.
             states = states.filter(~activities["guarded"].fill_null(False))
         found[level] = _counts(states, rules)

@@ -66,12 +66,13 @@ def _with_holders_first(steps: pl.DataFrame, starts: pl.Series, holds: pl.Series
 
 def _with_cohorts_overlapping(steps: pl.DataFrame) -> pl.DataFrame:
     """Stretch each lane of a cohort over the whole cohort. Within a lane, attempts stay one after the other."""
-    shared = pl.col("cohort").is_not_null() & (pl.col("lane").n_unique().over("run", "cohort") > 1)
     cohort, lane = ("run", "cohort"), ("run", "cohort", "lane")
-    return steps.with_columns(
+    rows, shared = steps["cohort"].is_not_null().arg_true(), pl.col("lane").n_unique().over(cohort) > 1
+    stretched = steps.select(*lane, "t0", "t1")[rows].select(
         t0=pl.when(shared & (_T0.min().over(lane) == _T0)).then(_T0.min().over(cohort)).otherwise(_T0),
         t1=pl.when(shared & (_T1.max().over(lane) == _T1)).then(_T1.max().over(cohort) + 4).otherwise(_T1),
     )
+    return steps.with_columns(steps[times.name].clone().scatter(rows, times) for times in stretched)
 
 
 def _records(steps: pl.DataFrame, joins: pl.Series) -> pl.DataFrame:

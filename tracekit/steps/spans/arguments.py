@@ -27,6 +27,8 @@ def completeness(arguments: pl.Expr) -> pl.Expr:
 
 
 def _completeness(texts: pl.Series) -> pl.Series:
+    if texts.null_count() == len(texts):
+        return texts
     not_json = texts.filter(texts.str.json_path_match("$").is_null()).drop_nulls()
     cut = pl.Series([text for text in not_json if _STRUCTURED.match(text) and parsed(text) is text], dtype=pl.String)
     return texts.is_in(cut.implode()).replace_strict({True: "cut", False: "whole"}, return_dtype=pl.String)

@@ -135,6 +135,9 @@ def _with_run_status(spans: pl.DataFrame) -> pl.DataFrame:
     if not ((spans["status"] != "ok") | spans["gave_up"]).any():
         return spans
     is_agent_or_workflow = spans["role"].is_in(["agent", "workflow"]).fill_null(False)
+    may_fail_it = (status == "error") & (is_agent_or_workflow | pl.col("is_root"))
+    if not spans.select((may_fail_it | (status == "interrupted") | pl.col("gave_up")).any()).item():
+        return spans
     spans = spans.with_columns(
         outermost=is_agent_or_workflow & nearest(spans["parent"], spans["role"].is_not_null()).is_null()
     )

@@ -27,11 +27,6 @@ def places_of(rows: pl.Series, size: int) -> pl.Series:
     return repeated(None, size, pl.UInt32).scatter(rows, positions(len(rows)))
 
 
-def byte_count(data: bytes, byte: bytes) -> int:
-    """`bytes.count` is slower for a block, and keeps other threads waiting."""
-    return int((pl.Series([data]).cast(pl.List(pl.UInt8)).explode() == ord(byte)).sum())
-
-
 def total(column: str) -> pl.Expr:
     """A sum that is unknown, and not 0, when no value is known."""
     return pl.when(pl.col(column).count() > 0).then(pl.col(column).sum()).alias(column)

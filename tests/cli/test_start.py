@@ -6,7 +6,8 @@ import sys
 
 from tests.support.cases import calls
 
-UNUSED = ["tracekit.shell", "tracekit.read.formats.transcripts", "tracekit.read.tables.delimited", "jinja2", "loky"]
+UNUSED = ["jinja2", "tracekit.shell", "tracekit.execute.processes"]
+UNUSED += ["tracekit.read.formats.transcripts", "tracekit.read.tables.delimited"]
 
 
 def test_a_plain_lint_imports_no_other_reader_and_no_shell_parser(tmp_path):

@@ -1,10 +1,10 @@
 """Decoding in several processes gives what one process does."""
 
 import json
-import multiprocessing
 import os
 import subprocess
 import sys
+import time
 from unittest.mock import patch
 
 import polars as pl
@@ -12,16 +12,19 @@ import pytest
 
 from tests.support.cases import RECORDINGS, calls, spans
 from tests.support.layouts import assert_same, random_events, random_spans, told
-from tracekit.execute import decode, pipeline
+from tracekit.execute import decode, pipeline, transfer
+from tracekit.execute.early import likely_workers
 from tracekit.execute.processes import map_in_processes, started_early
+from tracekit.execute.sizes import MIN_BYTES_PER_PROCESS, USUAL_MEMORY
 from tracekit.frames import per_distinct
 from tracekit.read.inputs import Inputs
 from tracekit.read.io.blocks import newlines
+from tracekit.read.io.sources import File
 
 
 def in_shares(*given, share=2000, **options):
     with (
-        patch.multiple(decode, SHARE_BYTES=share, MIN_BYTES_PER_PROCESS=1),
+        patch.multiple(decode, SHARE_FRACTION=share / USUAL_MEMORY, MIN_BYTES_PER_PROCESS=1),
         patch.object(pl, "thread_pool_size", lambda: 2),
     ):
         return told(*given, **options)
@@ -38,8 +41,33 @@ def test_random_spans_come_out_alike(seed, tmp_path):
     assert_same(in_shares(traces, rules, **options), told(traces, rules, **options))
 
 
-def test_every_recording_comes_out_alike():
-    assert_same(in_shares(RECORDINGS, share=20_000), told(RECORDINGS))
+@pytest.mark.parametrize("rules", [None, "coding-agent"])
+def test_every_recording_comes_out_alike(rules):
+    with patch.object(transfer, "load_result", wraps=transfer.load_result) as from_elsewhere:
+        assert_same(in_shares(RECORDINGS, rules, share=100_000), told(RECORDINGS, rules))
+    assert from_elsewhere.called
+
+
+def test_the_last_shares_are_smaller_and_packed_files_count_for_more():
+    def sizes(suffix):
+        files = Inputs([File(f"{number}.jsonl{suffix}", False, 10) for number in range(100)])
+        return [share.size for share in files.shares(300, workers=2)]
+
+    assert sizes("") == [300, 280, 170, 100, 60, 60, 30]
+    assert (max(sizes(".gz")), sum(sizes(".gz"))) == (80, 1000)
+
+
+@pytest.mark.parametrize(
+    ("count", "fraction", "head", "expected"),
+    [(1, 0.5, b"", 0), (5, 0.5, b"", 2), (40, 0.5, b"", 4), (2, 3, b'{"state": "a"}\n' * 9, 0), (1, 3, b'{"res', 3)],
+)
+def test_processes_start_early_for_many_files_or_long_lines(count, fraction, head, expected, tmp_path):
+    (folder := tmp_path / "inner").mkdir()
+    for number in range(count):
+        with (folder / f"{number}.jsonl").open("wb") as file:
+            file.write(head)
+            file.truncate(int(MIN_BYTES_PER_PROCESS * fraction))
+    assert likely_workers([str(tmp_path), "--rules", "no such\0file"]) == expected
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
@@ -65,24 +93,43 @@ def test_other_files_are_not_cut(text, tmp_path):
     assert [share.files[0].byte_range for share in Inputs.of(path).shares(500)] == [None]
 
 
+def process_of(item):
+    """It fails for a word, and another process than the first one dies of `die`."""
+    is_worker = sys.argv[0].endswith("worker.py")
+    if item == "die" and is_worker:
+        os._exit(1)
+    print("a library may print")
+    return int(item), "other" if is_worker else "first"
+
+
 def results(work, items):
-    return [result for _, result in map_in_processes(work, items, bool, 2)]
+    found = []
+    for _, result in map_in_processes(work, items, bool, 2):
+        found.append(result)
+        time.sleep(0.05)  # The second item is begun while the caller does the first.
+    return found
 
 
-def test_the_caller_keeps_its_turns_and_what_it_did_not_offer():
-    assert results(abs, [-1, -2, -3, 0, -4, -5]) == [None, None, 3, None, None, 5]
+def test_the_caller_keeps_the_first_item_and_what_it_did_not_offer():
+    found = results(process_of, [1, 2, 0, 3, 4])
+    assert found[:3] == [None, (2, "other"), None]
 
 
-@pytest.mark.parametrize(("work", "item", "last"), [(int, "x", 1), (os._exit, 1, None)])
-def test_work_that_fails_elsewhere_comes_back(work, item, last):
-    assert results(work, [1, 1, item, 1, 1]) == [None, None, None, None, last]
+def test_the_caller_does_later_items_while_it_waits():
+    assert results(process_of, [1, 2, 3, 4]) == [None, (2, "other"), (3, "first"), (4, "first")]
+
+
+@pytest.mark.parametrize("item", ["word", "die"])
+def test_work_that_fails_elsewhere_comes_back(item):
+    assert results(process_of, [1, item, "word", 4]) == [None, None, None, (4, "first")]
 
 
 def test_a_script_needs_no_main_guard_and_its_folder_is_not_imported(tmp_path):
     (tmp_path / "random.py").write_text("print('imported')")
     (script := tmp_path / "bin" / "script.py").parent.mkdir()
     script.write_text(
-        "from tracekit.execute.processes import *\nprint(*dict(map_in_processes(abs, [-1, -2], bool, 2)).values())"
+        "import time\nfrom tracekit.execute.processes import *\n"
+        "print(*(time.sleep(0.1) or result for _, result in map_in_processes(abs, [-1, -2], bool, 2)))"
     )
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("None 2\n", "")
@@ -98,9 +145,11 @@ def test_newlines_are_counted(line):
     assert newlines((line + b"\n") * 50 + line) == 50
 
 
-def test_a_fact_of_many_rows_tells_null_from_every_value():
-    rows = [("a", True), ("a", None), (None, False), ("b", False), (None, None)] * 20_000
-    frame = pl.DataFrame(rows, {"name": pl.Categorical("test"), "flag": pl.Boolean}, orient="row")
+@pytest.mark.parametrize("copies", [0, 2, 20_000])
+@pytest.mark.parametrize("kind", [pl.Categorical("test"), pl.String])
+def test_a_fact_of_rows_tells_null_from_every_value(kind, copies):
+    rows = [("a", True), ("a", None), ("a", False), (None, False), ("", False), (None, None)] * copies
+    frame = pl.DataFrame(rows, {"name": kind, "flag": pl.Boolean}, orient="row")
     assert per_distinct(frame, lambda *row: repr(row), pl.String, "name", "flag").to_list() == list(map(repr, rows))
 
 
@@ -129,8 +178,12 @@ def test_traces_that_stand_alone_are_parted_among_threads(tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("early", [1, 2, 3], ids=["none", "as many", "too many"])
 def test_processes_that_start_early_do_the_work_and_end(early, monkeypatch):
-    monkeypatch.setattr("loky.cpu_count", lambda: 8)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *given, **more: started.append(start(*given, **more)) or started[-1]
+    )
     with started_early(early):
-        results = [result for _, result in map_in_processes(abs, [-1, -2, -3, -4], bool, 2)]
-    assert results == ([None, None, 3, None] if early == 1 else [None, 2, None, 4])
-    assert not multiprocessing.active_children()
+        assert results(abs, [-1, -2]) == [None, 2]
+    assert len(started) == max(early - 1, 1)
+    assert all(each.returncode is not None for each in started)

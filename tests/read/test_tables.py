@@ -167,6 +167,8 @@ def test_a_bomb_is_refused(folder, pack):
 def test_a_line_that_is_too_long_is_refused(folder, monkeypatch):
     monkeypatch.setattr("tracekit.read.io.blocks.BLOCK_BYTES", 500)
     monkeypatch.setattr("tracekit.read.io.blocks.MAX_RECORD_BYTES", 1000)
+    monkeypatch.setattr("tracekit.read.io.blocks._MAX_LINE_SEARCH", 500)
+    monkeypatch.setattr("tracekit.read.files._SMALL_BYTES", 500)
     assert faults(tracekit.load(folder("t", lines_of(events("a b c")) + b"x" * 5000), ABC)) == [4]
 
 
@@ -244,3 +246,15 @@ def test_a_process_mining_log_with_a_start_is_timed_from_it(tmp_path):
     path = tmp_path / "log.csv"
     path.write_text("concept:name,time:timestamp,start_timestamp\npack,2026-03-02 09:10,2026-03-02 09:00\n")
     assert tracekit.load(path).states["total_ms"].to_list() == [600_000]
+
+
+def test_blocks_that_are_read_at_once_keep_their_lines_and_late_keys(folder, monkeypatch):
+    for module in ("io.blocks", "text"):
+        monkeypatch.setattr(f"tracekit.read.{module}.BLOCK_BYTES", 1 << 17)
+    monkeypatch.setattr("tracekit.read.io.blocks.MAX_RECORD_BYTES", 1 << 21)
+    lines = [b'{"run_id": "%d", "state": "a"}\n' % number for number in range(40_000)]
+    lines[20_000], lines[39_000] = b'{"run_id": \n', b'{"run_id": "late", "state": "a", "status": "error"}\n'
+    runs = tracekit.load(folder("t", b"".join(lines) + b"x" * (1 << 22)), ABC)
+    assert faults(runs) == [20_001, 40_001]
+    assert len(runs.steps) == 39_999
+    assert runs.steps.filter(status="error")["run"].to_list() == ["late"]

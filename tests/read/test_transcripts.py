@@ -215,3 +215,51 @@ def test_a_public_transcript_agrees_with_the_independent_counts(name):
     assert (runs.steps["status"] == "error").sum() == (expected["errors"] or 0)
     tokens = (total(runs, "input_tokens"), total(runs, "output_tokens"))
     assert tokens > expected_tokens(expected) if name in TOKENS_OF_SUB_AGENTS else tokens == expected_tokens(expected)
+
+
+ARGUMENTS = {"path": "café/a b.py", "lines": [1, 2.5, None], "text": 'say "no"\\\n'}
+WRITERS = {
+    "compact": lambda record: json.dumps(record, separators=(",", ":"), ensure_ascii=False).encode(),
+    "spaces": lambda record: json.dumps(record, ensure_ascii=False).encode(),
+    "escapes": lambda record: json.dumps(record, separators=(",", ":")).replace("/", "\\/").encode(),
+    "cp1252": lambda record: json.dumps(record, separators=(",", ":"), ensure_ascii=False).encode("cp1252"),
+}
+
+
+@pytest.mark.parametrize("spell", WRITERS.values(), ids=WRITERS)
+def test_arguments_and_results_have_one_text_however_the_log_spells_them(spell, tmp_path):
+    results = ['é "quoted"\n', [{"type": "text", "text": "é"}], [{"type": "image"}], 7, None]
+    records = []
+    for at, result in enumerate(results):
+        answer = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": str(at), "content": result}]}
+        records += [claude(2 * at, use("a", str(at), **ARGUMENTS)), claude(2 * at + 1, answer)]
+    (tmp_path / "log.jsonl").write_bytes(b"\n".join(map(spell, records)))
+    steps = tracekit.load(tmp_path, ANY, content=True)._results.main.steps.collect()
+    assert set(steps["$args"]) == {json.dumps(ARGUMENTS, separators=(",", ":"), ensure_ascii=False)}
+    assert steps["$result"].to_list() == ['é "quoted"\n', "é", '[{"type":"image"}]', "7", None]
+
+
+def test_each_transcript_of_a_batch_keeps_its_own_clock(tmp_path):
+    def session(name, *times):
+        messages = [use("a"), got("a"), use("b"), got("b")]
+        return [claude(at, each, sessionId=name, timestamp=times[at]) for at, each in enumerate(messages)]
+
+    second = 1_767_225_600
+    late = session("late", *(f"2026-01-01T00:00:0{at}Z" for at in (5, 9, 7, 8)))
+    early = session("early", None, second + 1, "soon", (second + 3) * 1000)
+    steps = tracekit.load(write(tmp_path, a=late, b=session("none", *[late[0]["timestamp"]] * 4), c=early), ANY).steps
+    ends = {run: [end and int(end.timestamp()) - second for end in own["end"]] for (run,), own in steps.group_by("run")}
+    assert ends == {"late": [9, 9], "none": [None, None], "early": [1, 3]}
+
+
+@pytest.mark.parametrize(
+    "odd", ["9" * 5000, r'"\udc00"', r'"\ud83d"', r'"\u0000"', "1e999", "NaN", "[" * 400 + "]" * 400]
+)
+def test_an_odd_value_in_a_call_does_not_lose_the_call(odd, tmp_path):
+    answer = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "Bash", "content": "ODD"}]}
+    messages = [USER, use("Bash", command="pytest | tail", more="ODD"), answer]
+    lines = (json.dumps(claude(*each)) for each in enumerate(messages))
+    (tmp_path / "log.jsonl").write_text("\n".join(lines).replace('"ODD"', odd))
+    runs = tracekit.load(tmp_path, "coding-agent", content=True)
+    assert len(runs.steps) == 1
+    assert "unreadable-record" not in runs.findings["check"]

@@ -116,7 +116,7 @@ def main() -> None:
 def start() -> None:
     """The command as a process of its own."""
     # Garbage collection during imports, and freeing every module at the end, would take a fifth of a short run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     status: list[int] = []
     atexit.register(_exit_at_once, status)  # The handlers that are registered later run before it.
     try:

@@ -3,7 +3,6 @@
 import functools
 import shlex
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -106,18 +105,6 @@ class CheckRequest(Struct, frozen=True, dict=True):
 
         return find_files(self.traces)
 
-    def processes(self) -> AbstractContextManager[None]:
-        """Starts those that will decode a large input, so that they are ready when it is read."""
-        from tracekit.execute.sizes import usual_workers
-
-        is_usual = not (self.execution["memory"] or self.execution["engine"])
-        with suppress(TracekitError):  # It is reported when the traces are read.
-            if is_usual and (workers := usual_workers(self.files)) > 1:
-                from tracekit.execute.processes import started_early
-
-                return started_early(workers)
-        return nullcontext()
-
     def as_typed(self) -> str:
         """The traces and the flags that say how to read them, for another command line."""
         words = list(self.traces) if len(self.traces) <= _MOST_TYPED else ["TRACES"]
@@ -160,9 +147,7 @@ def reads_traces(command: Command, *, required: bool = True, stored: bool = True
     def with_request(rules: tuple[str, ...] = (), traces: tuple[str, ...] = (), **options: Any) -> Any:
         trace = {name: options.pop(name) for name in _TRACE_OPTIONS}
         execution = {name: options.pop(name, None) for name in _EXECUTION_OPTIONS}
-        request = CheckRequest(traces, rules, trace, execution)
-        with request.processes():
-            return command(request, **options)
+        return command(CheckRequest(traces, rules, trace, execution), **options)
 
     paths = click.Argument(["traces"], nargs=-1, required=required, type=click.Path(allow_dash=True, readable=False))
     shared = [

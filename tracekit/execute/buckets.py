@@ -13,6 +13,7 @@ from tracekit.steps.activities import run_code
 
 BUCKETS = 4096
 _ROWS_PER_PIECE = 8192
+_SAMPLE_STEP = 101
 # What checking costs at its peak: bytes for each row, and a multiple of the rows' own size. Measured on the corpora.
 _ROW_BYTES, _COPIES = 80, 2
 
@@ -88,14 +89,27 @@ def concatenated(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal", rechunk=True)
 
 
-def split_by_run(frames: list[pl.DataFrame], count: int) -> list[pl.DataFrame]:
-    """Empties a list of events, and gives them in parts that have whole runs."""
+def split_by_run(frames: list[pl.DataFrame], count: int) -> list[list[pl.DataFrame]]:
+    """Empties a list of events, and gives them in parts that have whole runs.
+
+    Runs are numbered as they are met, so most frames lie in one range of numbers, and are not copied.
+    """
+    codes = [each["run"].to_physical().fill_null(0) for each in frames]
+    sample = pl.concat(each.gather_every(min(_SAMPLE_STEP, len(each) // 8 + 1)) for each in codes).sort()
+    cuts = sorted({0, *sample.gather_every(len(sample) // count + 1)[1:], 2**32 - 1})
+    parts: list[list[pl.DataFrame]] = []
+    for start, end in pairwise(cuts):
+        inside = (own.is_between(start, end, closed="left") for own in codes)
+        parts.append([each.filter(rows) for each, rows in zip(frames, inside, strict=True) if rows.any()])
+    frames.clear()
+    return list(filter(None, parts))
+
+
+def sorted_by_run(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Empties the list, so that only one copy is left."""
     events = concatenated(frames)
     frames.clear()
-    events = events[events.select(run_code.fill_null(0)).to_series().arg_sort()]
-    codes = events.select(run_code.fill_null(0)).to_series()
-    cuts = sorted({0, *codes.search_sorted(codes.gather_every(len(codes) // count + 1)), len(codes)})
-    return [events[start:end] for start, end in pairwise(cuts)]
+    return events[events.select(run_code).to_series().arg_sort()]
 
 
 def split_by_trace(frames: list[pl.DataFrame], count: int, files: pl.Series) -> list[pl.DataFrame]:

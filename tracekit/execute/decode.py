@@ -1,8 +1,8 @@
 """What the rules need from the input, and the rows that are decoded for each set of them."""
 
-import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from itertools import chain
 
 import polars as pl
 from msgspec import Struct
@@ -11,21 +11,22 @@ from tracekit.checks.limits import COST, TOKENS
 from tracekit.checks.registry import data_paths
 from tracekit.conditions.names import ARGS_GAP, HEARD, PAYLOADS, is_of
 from tracekit.execute.options import OutputNeeds
-from tracekit.execute.sizes import MIN_BYTES_PER_PROCESS, SHARE_BYTES
+from tracekit.execute.result_filter import result_filter
+from tracekit.execute.sizes import MIN_BYTES_PER_PROCESS, SHARE_FRACTION, USUAL_MEMORY, WHOLE_FILE_BYTES
 from tracekit.execute.spill import all_columns, without_empty_columns
-from tracekit.execute.threads import prefetch
 from tracekit.frames import has_any
 from tracekit.read.batches import Batch, Kind
 from tracekit.read.diagnostics import ReadDiagnostics
 from tracekit.read.fields import CONVERTED, RECORDED
 from tracekit.read.inputs import Inputs
+from tracekit.read.io.ahead import prefetch
 from tracekit.read.io.blocks import BLOCK_BYTES
 from tracekit.read.items import MODEL_CALL
 from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE, named_paths
 from tracekit.rules.readings import result_readers
-from tracekit.steps.activities import OWN_ERROR
+from tracekit.steps.activities import OWN_ERROR, USAGE
 from tracekit.steps.conversation import needs_conversation, source_fields
 from tracekit.steps.converted import describe_converted
 from tracekit.steps.events.fields import describe_events, other_keys
@@ -67,35 +68,49 @@ class Decoder(Struct, frozen=True):
     needs: OutputNeeds
     files: list[str]
 
-    def decode(self, inputs: Inputs, workers: int, progress: _OnProgress) -> Generator[Decoded, None, None]:
+    def decode(
+        self, inputs: Inputs, workers: int, progress: _OnProgress, memory: int = USUAL_MEMORY
+    ) -> Generator[Decoded, None, None]:
         """In the order of the input, however many processes decode it."""
         size = inputs.size or 0
         if (workers := min(workers, size // MIN_BYTES_PER_PROCESS)) < 2:
-            yield from self._decode_share(inputs, progress)
+            yield from self._decode_share(inputs, progress, reads_ahead=not 0 < size < BLOCK_BYTES)
             return
-        from tracekit.execute.processes import caller_lead, map_in_processes
+        from tracekit.execute.processes import map_in_processes
 
-        shares = inputs.shares(size // (caller_lead() + workers * math.ceil(size / workers / SHARE_BYTES)))
-        results = map_in_processes(lambda share: list(self._decode_share(share, None)), shares, _is_small, workers)
+        shares = inputs.shares(int(memory * SHARE_FRACTION), workers)
+        results = map_in_processes(self._decoded_share, shares, _is_small, workers)
         with closing(results):
             for share, pieces in results:
-                yield from pieces or self._decode_share(share, progress)
+                is_alone = share.size == size or not _is_small(share)
+                yield from pieces or self._decode_share(share, progress, reads_ahead=is_alone)
                 if pieces and progress:
                     progress(share.size or 0)
 
-    def _decode_share(self, inputs: Inputs, progress: _OnProgress) -> Iterator[Decoded]:
+    def _decoded_share(self, inputs: Inputs) -> list[Decoded]:
+        return list(self._decode_share(inputs, None, reads_ahead=False))
+
+    def _decode_share(self, inputs: Inputs, progress: _OnProgress, reads_ahead: bool) -> Iterator[Decoded]:
+        """A thread that reads ahead helps only where there is more than one block, and a core to spare."""
         result = ShareDiagnostics(shared := ReadDiagnostics(self.files), [shared.branch() for _ in self.machines])
         batches = inputs.read(projection_for(self.machines, self.needs), shared, progress)
-        is_one_block = 0 < (inputs.size or 0) < BLOCK_BYTES  # Then there is nothing to read ahead.
-        for batch in batches if is_one_block else prefetch(batches):
+        for batch in _read_ahead(batches) if reads_ahead else batches:
             for layer, (rules, diagnostics) in enumerate(zip(self.machines, result.layers, strict=True)):
                 yield from (DecodedRows(layer, *each) for each in describe_batch(batch, rules, self.needs, diagnostics))
         yield result
 
 
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Polars reads events on every core already, and more of them in waiting would only take more memory."""
+    for batch in batches:
+        if batch.kind != "events":
+            yield from prefetch(chain([batch], batches))
+            return
+        yield batch
+
+
 def _is_small(share: Inputs) -> bool:
-    """A file that cannot be cut may not fit in memory, and only the first process can spill."""
-    return (share.size or 0) < 3 * SHARE_BYTES
+    return all(file.byte_range or (file.size or 0) < WHOLE_FILE_BYTES for file in share.files)
 
 
 def paths_for(rules: Machine, needs: OutputNeeds) -> list[str]:
@@ -120,6 +135,7 @@ def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projectio
         named=roots([*source_fields(data), *optional_line_keys(data), *(path for _, path in fields)]),
         state_keys=roots(states),
         message_events=message_events(data, needs.calls),
+        needs_result=result_filter(machines, needs),
         model_calls=needs.tokens
         or needs.calls
         or any(path.partition(".")[0] not in (*PAYLOADS, ARGS_GAP) for path in data)
@@ -127,10 +143,14 @@ def projection_for(machines: Sequence[Machine], needs: OutputNeeds) -> Projectio
     )
 
 
+def _limits_usage(rules: Machine) -> bool:
+    return (rules.keys.limits.get(TOKENS), rules.keys.limits.get(COST)) != (None, None)
+
+
 def _may_judge_model_calls(rules: Machine) -> bool:
     """Whether a transcript's model calls can be steps, or their tokens matter."""
     level = rules.trace.level or rules.trace.hinted_level
-    if may_be_loop(rules) or (rules.keys.limits.get(TOKENS), rules.keys.limits.get(COST)) != (None, None):
+    if may_be_loop(rules) or _limits_usage(rules):
         return True
     if level or not rules.states:
         return level != "tools"
@@ -170,4 +190,7 @@ def describe_batch(
         yield "events", describe_record(recorded, dict.fromkeys([*data, *["data"] * needs.content]), diagnostics)
     if len(rows):
         others = other_keys(rows, rules.trace) if needs.content else []
-        yield "events", describe_events(rows, rules.trace, dict.fromkeys([*data, *others]), diagnostics)
+        events = describe_events(rows, rules.trace, dict.fromkeys([*data, *others]), diagnostics)
+        # An amount that cannot be read is a fault even so.
+        keeps_usage = needs.tokens or any(map(_limits_usage, rules.family))
+        yield "events", events if keeps_usage else events.drop(USAGE, strict=False)

@@ -60,7 +60,7 @@ class RowLoader(Struct, frozen=True):
         diagnostics = ReadDiagnostics(self.decoder.files)
         layers = [LoadedRows(diagnostics.branch()) for _ in self.decoder.machines]
         held, spills = 0, self.spills_all
-        with contextlib.closing(self.decoder.decode(inputs, self.workers, progress)) as pieces:
+        with contextlib.closing(self.decoder.decode(inputs, self.workers, progress, self.memory)) as pieces:
             for piece in pieces:
                 if isinstance(piece, ShareDiagnostics):
                     diagnostics.add(piece.shared)

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, TypeVar
 import polars as pl
 from msgspec.structs import replace
 
-from tracekit.execute.buckets import Chunk, Partition, Rows, concatenated, partitions, split_by_run, split_by_trace
+from tracekit.execute.buckets import (
+    Chunk,
+    Partition,
+    Rows,
+    concatenated,
+    partitions,
+    sorted_by_run,
+    split_by_run,
+    split_by_trace,
+)
 from tracekit.execute.correlation import correlated_chunks
 from tracekit.execute.decode import Decoder
 from tracekit.execute.hints import attribute_with_states, with_level_hint
@@ -165,7 +174,7 @@ class _Pipeline:
             [(kind, frames)] = held.items()
             count = min(self._engine.workers, sum(map(len, frames)) // _MIN_ROWS_PER_THREAD)
             if count > 1 and kind == "events" and all("run" in each.columns for each in frames):
-                return [{kind: part} for part in split_by_run(frames, count)]
+                return [{kind: part} for part in self._engine.map(sorted_by_run, split_by_run(frames, count))]
             trace, calls = checker.rules.trace, checker.needs.calls
             if count > 1 and kind == "spans" and not any(may_be_correlated(each, trace, calls) for each in frames):
                 return [{kind: part} for part in split_by_trace(frames, count, pl.Series(checker.files))]

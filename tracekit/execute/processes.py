@@ -1,65 +1,114 @@
-"""Decoding on every core, with loky. Python's own pools would import the main module again, or fork Polars' threads."""
+"""Decoding on every core, in plain subprocesses.
 
-import gc
-import importlib
+`multiprocessing` would import the caller's main module again, or fork Polars' threads. loky does neither, but its two
+helper processes delay the start by a fifth of a second.
+"""
+
 import os
-import signal
+import pickle
+import subprocess
 import sys
-import threading
-import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar, cast
+
+from tracekit.execute.worker import DONE, FAILED
 
 if TYPE_CHECKING:
-    from loky import ProcessPoolExecutor
+    from concurrent.futures import Future
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-# loky would take a large share for a memory leak, and print a warning.
-_WORKER_ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
-_NO_PROCESS = (OSError, RuntimeError, AssertionError)  # No other process can be started, or one was killed.
+_AHEAD = 2  # Items for each process that may be done before the caller gets to them.
 
 
-class _Pool(NamedTuple):
-    executor: "ProcessPoolExecutor"
-    size: int
-    stack: ExitStack
-    """Closing it ends the processes."""
+class _Worker:
+    """A process that runs `worker.py`. It prints nothing, and gets no signal that is meant for the command."""
+
+    def __init__(self) -> None:
+        if hasattr(sys, "frozen") or not sys.executable:
+            raise OSError("there is no interpreter for another process")
+        own = {"POLARS_MAX_THREADS": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "tracekit.execute.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | own,
+            start_new_session=True,
+        )
+        self._requests, self._answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+
+    def run(self, request: bytes) -> None:
+        """Raises OSError if the work was not done."""
+        self._requests.write(request)
+        self._requests.flush()
+        answers = (line.rstrip().rpartition(b" ")[2] for line in self._answers)
+        if next((each for each in answers if each in (DONE, FAILED)), FAILED) == FAILED:
+            raise ChildProcessError
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        with suppress(OSError), self._process:  # This closes its pipes, and waits for it.
+            pass
 
 
-_early: list[_Pool] = []
+_early: list[_Worker] = []
+
+
+def _started(number: int, stack: ExitStack) -> list[_Worker]:
+    """There are fewer if no more can be started."""
+    workers = []
+    with suppress(OSError):
+        for _ in range(number):
+            if _early:  # `started_early` waits for it later, by when it has ended.
+                workers.append(_early.pop())
+                stack.callback(workers[-1].kill)
+            else:
+                workers.append(_Worker())
+                stack.callback(workers[-1].close)
+    return workers
 
 
 @contextmanager
 def started_early(workers: int) -> Iterator[None]:
     """For the next `map_in_processes`. The processes then load their modules while the caller loads its own."""
-    import loky
-
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ExitStack() as stack:
         stack.callback(_early.clear)
-        with suppress(*_NO_PROCESS):
-            _early.append(_start_pool(min(workers, loky.cpu_count()) - 1, stack))
+        _early.extend(_started(min(workers, cores) - 1, stack))
         yield
 
 
-def caller_lead() -> int:
-    """How many more items the caller does than the others, since they have yet to start."""
-    return 0 if _early else 1
+class _Pool:
+    """A thread for each process hands it items. Closing the stack ends both."""
 
+    def __init__(self, work: Callable[[Any], object], size: int, stack: ExitStack) -> None:
+        from concurrent.futures import ThreadPoolExecutor
 
-def _pool_of(size: int, stack: ExitStack) -> "ProcessPoolExecutor":
-    if _early:
-        early = _early.pop()
-        if early.size == size:
-            stack.push(early.stack)
-            return early.executor
-        early.stack.close()
-    return _start_pool(size, stack).executor
+        self._work, self._names = pickle.dumps(work), map(str, count())
+        self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="tracekit-")))
+        self._threads = ThreadPoolExecutor(size)
+        stack.callback(self._threads.shutdown, cancel_futures=True)
+        self._idle = deque(_started(size, stack))
+
+    def submit(self, item: object) -> "Future[Path]":
+        return self._threads.submit(self._run, item, self._folder / next(self._names))
+
+    def _run(self, item: object, folder: Path) -> Path:
+        worker = self._idle.popleft()
+        try:
+            worker.run(pickle.dumps((self._work, item, folder)))
+        finally:
+            self._idle.append(worker)
+        return folder
 
 
 def map_in_processes(
@@ -69,68 +118,42 @@ def map_in_processes(
 
     The caller is one of the workers. It also gets each item that may not be sent, or that failed in another process.
     """
-    # They need Polars, which loads while the processes start.
-    from tracekit.execute.transfer import load_result, save_result
-
-    pool, futures, listed = None, dict[int, Future[Path]](), list[_Item]()
-    lead = caller_lead()
+    pool, listed = None, list[_Item]()
     with ExitStack() as stack:
         for item in items:  # The others start while the rest is listed.
             listed.append(item)
-            with suppress(*_NO_PROCESS):
-                if pool is None and len(listed) > 1 and may_send(item):
-                    folder = stack.enter_context(TemporaryDirectory(prefix="tracekit-"))
-                    pool = _pool_of(workers - 1, stack)
-        offered = [position for position, item in enumerate(listed) if may_send(item)]
-        del offered[: lead if len(offered) > workers else 0]
-        unsent = [position for turn, position in enumerate(offered) if turn % workers]
+            if pool is None and may_send(item):
+                with suppress(OSError):
+                    pool = _Pool(work, workers - 1, stack)
+        unsent = deque(position for position, item in enumerate(listed) if position and may_send(item))
+        if not unsent:
+            stack.close()
+        sent: dict[int, Future[Path]] = {}
+        done_here: dict[int, _Result | None] = {}
         for position, item in enumerate(listed):
-            with suppress(*_NO_PROCESS):
-                while pool and unsent and len(futures) < 2 * workers:  # This limits the results that wait.
-                    sent = unsent.pop(0)
-                    futures[sent] = pool.submit(save_result, work, listed[sent], Path(folder, str(sent)))
-            future = futures.pop(position, None)
-            yield item, load_result(future.result()) if future and not future.exception() else None
+            while pool and unsent and len(sent) + len(done_here) < _AHEAD * workers:
+                sent[unsent[0]] = pool.submit(listed[unsent[0]])
+                unsent.popleft()
+            future = sent.pop(position, None)
+            if future is None or future.cancel():
+                yield item, done_here.pop(position, None)
+                continue
+            # In place of waiting, this process takes back what no other has begun.
+            for later in list(sent):
+                if not future.done() and sent[later].cancel():
+                    del sent[later]
+                    done_here[later] = _attempt(work, listed[later])
+            yield item, None if future.exception() else _loaded(future.result())
 
 
-def _start_pool(size: int, stack: ExitStack) -> _Pool:
-    """New processes inherit what is set here: they import nothing from the current folder, and ignore Ctrl-C."""
-    from multiprocessing import resource_tracker
-
-    import loky
-
-    if size < 1 or hasattr(sys, "frozen"):
-        raise RuntimeError("there is no core or no interpreter for another process")
-    imports = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    with ExitStack() as undo:
-        for name, value in imports.items():
-            undo.callback(os.putenv, name, os.environ.get(name, ""))
-            os.putenv(name, value)
-        if sys.platform != "win32":
-            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
-            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, blocked)
-            resource_tracker.ensure_running()  # It unblocks SIGINT, so it must start first.
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        set_up = partial(_set_up_worker, os.getpid())
-        pool = loky.ProcessPoolExecutor(size, initializer=set_up, env=_WORKER_ENVIRONMENT | imports)
-        stack.callback(pool.shutdown, kill_workers=True)
-        pool.submit(_load_libraries)  # The first task starts the workers.
-        return _Pool(pool, size, stack)
+def _attempt(work: Callable[[_Item], _Result], item: _Item) -> _Result | None:
+    """An error comes again when it is the item's turn, so that the first one in the input is the one reported."""
+    with suppress(Exception):
+        return work(item)
+    return None
 
 
-def _load_libraries() -> None:
-    gc.set_threshold(200_000)  # Decoding makes many objects, and few cycles.
-    importlib.import_module("tracekit.execute.decode")
+def _loaded(folder: Path) -> Any:
+    from tracekit.execute.transfer import load_result  # It needs Polars, which loads while the processes start.
 
-
-def _set_up_worker(parent: int) -> None:
-    """A worker prints nothing, and ends if its parent is killed."""
-
-    def exit_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    if sys.platform != "win32":  # There the parent may be a launcher.
-        threading.Thread(target=exit_with_parent, daemon=True).start()
+    return load_result(folder)

@@ -1,15 +1,13 @@
 """Work in threads. It saves time where the work is in Polars or I/O, which release the GIL."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from queue import Queue
-from threading import Event, Thread
+from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
 import polars as pl
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_MAX_THREADS, _ITEMS_AHEAD = 4, 2
+_MAX_THREADS = 4
 
 
 class Threads:
@@ -29,29 +27,3 @@ class Threads:
             yield from pool.map(work, items)
         finally:
             pool.shutdown(cancel_futures=True)  # `map` cancels nothing if a signal comes while it hands out the items.
-
-
-def prefetch(items: Iterator[_Item]) -> Iterator[_Item]:
-    ready: Queue[tuple[_Item] | BaseException | None] = Queue(_ITEMS_AHEAD)
-    cancelled = Event()
-
-    def produce() -> None:
-        try:
-            for item in items:
-                ready.put((item,))
-                if cancelled.is_set():
-                    return
-            ready.put(None)
-        except BaseException as error:
-            ready.put(error)
-
-    Thread(target=produce, daemon=True).start()
-    try:
-        while (entry := ready.get()) is not None:
-            if isinstance(entry, BaseException):
-                raise entry
-            yield entry[0]
-    finally:
-        cancelled.set()
-        while not ready.empty():
-            ready.get()

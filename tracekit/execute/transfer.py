@@ -14,7 +14,7 @@ _PICKLE = "pickle"
 
 
 def save_result(work: Callable[[_Item], object], item: _Item, folder: Path) -> Path:
-    """loky would wait for ever if a worker were killed while it sends a large result through the pipe."""
+    """A pipe would be slow, since the reading thread waits for the GIL after each small piece."""
     result, names = work(item), map(str, count())
 
     class Pickler(pickle.Pickler):
@@ -35,7 +35,8 @@ def load_result(folder: Path) -> Any:
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, name: str) -> pl.DataFrame:
-            return pl.read_ipc((folder / name).read_bytes())
+            with (folder / name).open("rb") as frame:
+                return pl.read_ipc(frame)
 
     with (folder / _PICKLE).open("rb") as file:
         result = Unpickler(file).load()

@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
-from tracekit.frames import Dtype, places_of
+from tracekit.frames import places_of
 from tracekit.model import MILLISECOND
 from tracekit.read.diagnostics import ReadDiagnostics, Unreadable
 from tracekit.read.event_lines import text_table, with_exact_values
-from tracekit.read.items import LINK, SPAN_COLUMNS, Event, EventTable, Span, SpanRows, SpanTable
+from tracekit.read.items import LINK, SPAN_COLUMNS, Event, EventTable, Span, SpanTable, TranscriptRows, series_of
 from tracekit.read.projection import Projection
 from tracekit.read.span_events import unpacked
-from tracekit.values import encode, well_formed
+from tracekit.read.transcript_frame import TranscriptFrame
+from tracekit.values import encode
 from tracekit.wording import clipped
 
 Kind = Literal["events", "spans", "steps"]  # Steps are read as events, and separated later.
@@ -34,16 +35,18 @@ class Batcher:
     def __init__(self, projection: Projection, diagnostics: ReadDiagnostics) -> None:
         self._projection = projection
         self._faults = diagnostics.faults
-        self._spans = _SpanFrame(projection)
+        self._spans, self._transcripts = _SpanFrame(projection), TranscriptFrame(projection)
         self._events: list[tuple[int, int | None, bytes]] = []
         self._event_keys: dict[str, None] = {}
         self._bytes = 0
 
-    def add(self, item: Span | SpanRows | SpanTable | Event | EventTable, file: int) -> Iterable[Batch]:
+    def add(self, item: Span | TranscriptRows | SpanTable | Event | EventTable, file: int) -> Iterable[Batch]:
         if isinstance(item, Span):
             if item.events:
                 return [batch for each in unpacked(item, self._projection) for batch in self.add(each, file)]
             self._spans.add_one(item, file)
+        elif isinstance(item, TranscriptRows):
+            self._transcripts.add(item, file)
         elif isinstance(item, EventTable):
             return [*self.flush(), Batch("events", item.rows.with_columns(file=pl.lit(file, pl.UInt32)))]
         elif isinstance(item, Event):
@@ -53,16 +56,19 @@ class Batcher:
             self._events.append((file, item.line, encode(kept)))
         else:
             self._spans.add(item, file)
-            if isinstance(item, SpanTable):
-                self._bytes += sum(len(values[0] or "") * len(values) for values in item.values.values())
-        full = len(self._events) + len(self._spans) >= _BATCH_ROWS or self._bytes >= _BATCH_TEXT
+            self._bytes += sum(len(values[0] or "") * len(values) for values in item.values.values())
+        rows = len(self._events) + len(self._spans) + self._transcripts.size
+        full = rows >= _BATCH_ROWS or self._bytes + self._transcripts.bytes >= _BATCH_TEXT
         return list(self.flush()) if full else ()
 
     def flush(self) -> Iterator[Batch]:
         if self._events:
             yield from self._event_batches(self._events)
         if self._spans:
-            yield Batch("spans", self._with_ends(self._spans.frame()))
+            yield Batch("spans", self._with_ends(_with_normalized_ids(self._spans.frame(), "trace", "id", "parent")))
+        if self._transcripts.size:
+            yield Batch("spans", self._with_ends(_with_normalized_ids(self._transcripts.frame(), "trace")))
+            self._transcripts = TranscriptFrame(self._projection)
         self._spans, self._events, self._event_keys, self._bytes = _SpanFrame(self._projection), [], {}, 0
 
     def _with_ends(self, spans: pl.DataFrame) -> pl.DataFrame:
@@ -114,12 +120,9 @@ class _SpanFrame:
             self._pending.add(self._singles, self._projection)
             self._singles = []
 
-    def add(self, spans: SpanRows | SpanTable, file: int) -> None:
+    def add(self, spans: SpanTable, file: int) -> None:
         self._take_singles()
-        if isinstance(spans, SpanRows):
-            self._pending.add_rows(spans, self._projection)
-        else:
-            self._pending.extend(spans)
+        self._pending.extend(spans)
         self._pending_files += [file] * (len(self._pending) - len(self._pending_files))
         if len(self._pending_files) >= _MAX_PENDING:
             self._flush()
@@ -129,11 +132,11 @@ class _SpanFrame:
         pending = self._pending
         pending.join_prefixed(self._projection)
         for name, dtype in SPAN_COLUMNS.items():
-            self._columns[name].append(_series(name, pending.columns[name], dtype))
+            self._columns[name].append(series_of(name, pending.columns[name], dtype))
         self._columns["file"].append(pl.Series("file", self._pending_files, pl.UInt32))
         for key, rows in pending.rows.items():
             self._rows[key].append(pl.Series(rows, dtype=pl.UInt32) + self._flushed)
-            self._values[key].append(_series("@" + key, pending.values[key], pl.String))
+            self._values[key].append(series_of("@" + key, pending.values[key], pl.String))
         self._flushed, self._pending, self._pending_files = len(self), SpanTable(), []
 
     def frame(self) -> pl.DataFrame:
@@ -143,16 +146,11 @@ class _SpanFrame:
             pl.concat(self._values[key], rechunk=True)[places_of(pl.concat(rows, rechunk=True), len(frame))]
             for key, rows in self._rows.items()
         ]
-        frame = frame.with_columns(attributes)
-        ids = [name for name in ("trace", "id", "parent", "@" + LINK) if name in frame.columns]
-        return frame.with_columns(_normalized_id(frame[name]) for name in ids)
+        return frame.with_columns(attributes)
 
 
-def _series(name: str, values: list[Any], dtype: Dtype) -> pl.Series:
-    try:
-        return pl.Series(name, values, dtype)
-    except UnicodeEncodeError:
-        return pl.Series(name, well_formed(values), dtype)
+def _with_normalized_ids(spans: pl.DataFrame, *ids: str) -> pl.DataFrame:
+    return spans.with_columns(_normalized_id(spans[name]) for name in (*ids, "@" + LINK) if name in spans.columns)
 
 
 def _normalized_id(ids: pl.Series) -> pl.Expr:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from decimal import Context, Decimal
 from functools import cache, cached_property
 from typing import Any
@@ -55,6 +56,8 @@ _NOT_A_NUMBER = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 _ESCAPE = re.compile(rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|(\\u[dD][89a-fA-F]..)|\\.")
 _CONTINUATION = re.compile(rb"[ \t]+\S|[,\]}]")
 _LONE_BRACE = re.compile(rb'\n\{\r?\n\s+"')
+# A program that writes no space around an object's first key writes none after it either. Polars reads both patterns.
+COMPACT_OBJECT, NEEDLESS_ESCAPE = r'^\{(?:\}|"[^"]*":[^ \t\r])', r"\\[u/]"
 _HEAD_BYTES = 1 << 16
 _SEARCH_BYTES = 64  # A search takes time for each byte of what it looks for.
 _GAP = re.compile(r"[\s,]*")
@@ -140,6 +143,23 @@ def relaxed(data: bytes) -> bytes:
     if b"\\ud" in data or b"\\uD" in data:
         data = _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
     return data
+
+
+def decode_relaxed(data: bytes) -> Any:
+    """For a value that was passed over in its line. One that Python cannot hold, as a huge number, stays text."""
+    with suppress(*BROKEN):
+        return decode_json(data)
+    try:
+        return decode_json(data := relaxed(data))
+    except BROKEN:
+        return data.decode()
+
+
+def text_of_json(data: bytes) -> str | None:
+    """`as_text` of a value that was passed over. An object that is written as that text is not decoded."""
+    text = _as_utf8(data).decode()
+    is_compact = re.match(COMPACT_OBJECT, text) and not re.search(NEEDLESS_ESCAPE, text)
+    return text if is_compact else as_text(decode_relaxed(data))
 
 
 def is_json(data: bytes) -> bool:

@@ -12,7 +12,6 @@ from functools import lru_cache
 import polars as pl
 from msgspec import Raw
 
-from tracekit.frames import byte_count
 from tracekit.read.documents import BROKEN, Json, decode_json, exact_float, relaxed
 from tracekit.read.io.blocks import Block
 from tracekit.read.projection import Projection
@@ -88,7 +87,7 @@ def block_table(block: Block, seen: set[str], projection: Projection) -> pl.Data
 def _holds_every_value(table: pl.DataFrame, block: Block) -> bool:
     """A line has a comma before each value but the first, so a value that was not read shows as a comma too many."""
     values = sum(len(column) - column.null_count() for column in table)
-    return byte_count(block.data, b",") == values - block.lines
+    return block.commas == values - block.lines
 
 
 def _keys_in(block: Block, keys: frozenset[str]) -> set[str]:

@@ -1,12 +1,9 @@
 """One file's items, by what its first bytes say that it is."""
 
 import codecs
-import io
 import os
 import re
-import stat
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import chain
 from typing import BinaryIO
 
@@ -43,12 +40,12 @@ def read_file(
             if byte_range := file.byte_range:
                 stream.seek(byte_range.start)
                 # The offset keeps its lists of states apart from those of other byte ranges.
-                reader = TextReader(wanted, formats, _is_data(file), lists=byte_range.start)
+                reader = TextReader(wanted, formats, _is_data(file, _uncompressed_name(file)), lists=byte_range.start)
                 yield from reader.by_line(blocks(chunks(stream, progress, byte_range.end), byte_range.line))
                 if byte_range.start:
                     formats.pop(byte_range.format, None)
                 return
-            pieces = chunks(_in_memory_if_small(stream), progress)
+            pieces = _whole(stream, progress) if 0 < (file.size or 0) <= _SMALL_BYTES else chunks(stream, progress)
             head = next(pieces, b"")
             pieces, damage = chain([head], pieces), list[Fault]()
             if head.startswith(_PARQUET) and os.path.isfile(file.path) and file.name == file.path:
@@ -79,13 +76,12 @@ def _read_parquet(source: str | bytes, wanted: Projection, name: str) -> Iterato
     return read_parquet(source, wanted, name)
 
 
-def _in_memory_if_small(stream: BinaryIO) -> BinaryIO:
+def _whole(stream: BinaryIO, progress: Callable[[int], None] | None) -> Iterator[bytes]:
     """Each read of a block allocates a whole block, which costs more than decoding a small file."""
-    with suppress(io.UnsupportedOperation):
-        status = os.fstat(stream.fileno())
-        if stat.S_ISREG(status.st_mode) and 0 < status.st_size <= _SMALL_BYTES:
-            return io.BytesIO(stream.read())
-    return stream
+    data = stream.read()
+    if progress:
+        progress(len(data))
+    return iter([data])
 
 
 def _read_content(pieces: Iterator[bytes], file: File, wanted: Projection, formats: dict[str, None]) -> Iterator[Item]:
@@ -128,7 +124,7 @@ def _read_text(lines: Iterator[Block], file: File, wanted: Projection, formats: 
     if (first := next(lines, None)) is None:
         return
     lines = chain([first], lines)
-    name, is_data = _uncompressed_name(file), _is_data(file)
+    is_data = _is_data(file, name := _uncompressed_name(file))
     if is_data and not first.data.startswith(b"{"):
         from tracekit.read.tables.delimited import find_header, read_delimited
 
@@ -145,7 +141,6 @@ def _uncompressed_name(file: File) -> str:
     return _COMPRESSED_NAME.sub("", os.path.basename(file.path).lower())
 
 
-def _is_data(file: File) -> bool:
+def _is_data(file: File, name: str) -> bool:
     """Prose and source code quote tables and log lines, so a file in a folder must be named like data."""
-    name = _uncompressed_name(file)
     return file.named or (_DATA_NAME.fullmatch(name) is not None and not name.startswith("readme"))

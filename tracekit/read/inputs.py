@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -28,7 +29,9 @@ EMPTY = "with nothing in it"
 _TRACE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".gz", ".zst", ".csv", ".tsv", ".parquet", ".xlsx")
 _DATA_SUFFIXES = (*_TRACE_SUFFIXES, ".log", ".zip", ".eval", ".traj", ".otlp", ".db", ".sqlite", ".arrow", ".avro")
 _PROSE_AND_CODE = (".md", ".mdx", ".rst", ".html", ".ipynb", ".py", ".js", ".mjs", ".ts", ".sh", ".toml")
+_PACKED, _PACKED_SUFFIXES = 4, (".gz", ".zst", ".zstd", ".parquet", ".eval")  # These give more rows for a byte.
 _MOST_KEYS = 30
+_MOST_SHRINKING = 5  # Each share has a fixed cost too.
 
 
 class Inputs(Struct, frozen=True):
@@ -54,19 +57,29 @@ class Inputs(Struct, frozen=True):
         sizes = [file.size for file in self.files if file.size is not None]
         return sum(sizes) if len(sizes) == len(self.files) and not self.objects else None
 
-    def shares(self, size: int) -> Iterator["Inputs"]:
-        """Files, or stretches of a large one, in their order, with about this many bytes to a share."""
+    def shares(self, most: int, workers: int = 0) -> Iterator["Inputs"]:
+        """Files, or stretches of a large one, in their order, with about this many bytes to a share.
+
+        With `workers`, the last ones are smaller. Each takes the next share when it is free, so all end together.
+        """
+
+        def size_for(*left: int) -> int:
+            return max(min(most, int(sum(left) / (workers + 0.5))), most // _MOST_SHRINKING) if workers else most
+
         start = held = 0
+        size = size_for(left := self.size or 0)
         for position, file in enumerate(self.files):
             is_large = (file.size or 0) > size * 1.5
             if position > start and (is_large or held >= size):
                 yield Inputs(self.files[start:position], first=start)
-                start, held = position, 0
+                start, held, size = position, 0, size_for(left)
+            left -= file.size or 0
             if is_large:
-                yield from (Inputs([each], first=position) for each in _byte_ranges(file, size))
-                start = position + 1
+                ranges = _byte_ranges(file, partial(size_for, left))
+                yield from (Inputs([each], first=position) for each in ranges)
+                start, size = position + 1, size_for(left)
             else:
-                held += file.size or 0
+                held += (file.size or 0) * (_PACKED if file.path.lower().endswith(_PACKED_SUFFIXES) else 1)
         if start < len(self.files):
             yield Inputs(self.files[start:], first=start)
 
@@ -191,22 +204,25 @@ def state_advice(diagnostics: ReadDiagnostics) -> str:
     return f"their fields are {fields}; name the one with the state: --fields state=NAME"
 
 
-def _byte_ranges(file: File, size: int) -> list[File]:
-    """Parts of about `size` bytes, if each line stands alone. Counting lines is too slow in object storage."""
+def _byte_ranges(file: File, size_for: Callable[[int], int]) -> list[File]:
+    """Parts, if each line stands alone, each of a size for the bytes that are left.
+
+    Counting lines is too slow in object storage.
+    """
     file_size = file.size or 0
     with suppress(OSError):  # The error is reported when the file is read.
-        if not remote.is_remote(file.path) and (ranges := list(_split(file, file_size, size))):
+        if not remote.is_remote(file.path) and (ranges := list(_split(file, file_size, size_for))):
             return [file._replace(size=(each.end or file_size) - each.start, byte_range=each) for each in ranges]
     return [file]
 
 
-def _split(file: File, file_size: int, size: int) -> Iterator[ByteRange]:
+def _split(file: File, file_size: int, size_for: Callable[[int], int]) -> Iterator[ByteRange]:
     with file.open() as stream:
         head = stream.read(BLOCK_BYTES)
         if (name := format_of_lines(Block(head[: head.rfind(b"\n") + 1], 1))) is None:
             return
         start, line = stream.seek(0), 1
-        while file_size - start > size * 1.5:
+        while file_size - start > (size := size_for(file_size - start)) * 1.5:
             lines = 0
             while (left := start + size - stream.tell()) > 0 and (piece := stream.read(min(left, 1 << 20))):
                 lines += newlines(piece)

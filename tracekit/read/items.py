@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
-from types import NoneType
 from typing import Any, NamedTuple
 
 import polars as pl
 from msgspec import Struct, field
 
+from tracekit.frames import Dtype
 from tracekit.read.projection import Projection
-from tracekit.values import as_text
+from tracekit.values import as_text, well_formed
 
 EXCEPTION_KEYS = frozenset({"exception.type", "exception.message", "exception.escaped"})
 MODEL_CALL = "chat"  # The name of the span that a transcript gives for a reply.
@@ -107,11 +107,34 @@ SPAN_COLUMNS = {
 }
 
 
-class SpanRows(Struct, frozen=True):
-    """Spans with the same attributes. A row has the `SPAN_COLUMNS`, then a value or None for each of the keys."""
+def series_of(name: str, values: Sequence[Any], dtype: Dtype) -> pl.Series:
+    """A text may hold half of a surrogate pair, which Polars refuses."""
+    try:
+        return pl.Series(name, values, dtype)
+    except UnicodeEncodeError:
+        return pl.Series(name, well_formed(values), dtype)
 
+
+TRANSCRIPT_COLUMNS = {name: dtype for name, dtype in SPAN_COLUMNS.items() if name not in ("trace", "timed")}
+
+
+class RowKind(NamedTuple):
+    """Spans with the same attributes. Those of a lower rank come first."""
+
+    rank: int
     keys: tuple[str, ...]
-    rows: list[tuple[Any, ...]]
+
+
+class TranscriptRows(Struct, frozen=True):
+    """The spans of one transcript. A row has the `TRANSCRIPT_COLUMNS`, then a value or None for each key of its kind.
+
+    Its start and end are positions in `times`. A value that is `bytes` is JSON that has not been decoded.
+    """
+
+    trace: str
+    times: list[object]
+    """As they were written."""
+    rows: dict[RowKind, list[tuple[Any, ...]]]
 
 
 class SpanTable(Struct):
@@ -136,16 +159,6 @@ class SpanTable(Struct):
         for name, column in self.columns.items():
             column += map(attrgetter(name), spans)
 
-    def add_rows(self, spans: SpanRows, projection: Projection) -> None:
-        size, keys = len(spans.rows), projection.span_keys
-        rows, given = list(range(len(self), len(self) + size)), zip(*spans.rows, strict=True)
-        for column in self.columns.values():
-            column += next(given)
-        for key, values in zip(spans.keys, given, strict=True):
-            if key in keys and (kinds := {*map(type, values)} - {NoneType}):
-                self.rows[key] += rows
-                self.values[key] += values if kinds == {str} else map(as_text, values)
-
     def extend(self, other: "SpanTable") -> None:
         offset = len(self)
         for name, column in self.columns.items():
@@ -167,4 +180,4 @@ class SpanTable(Struct):
                 self.rows[prefix + "*"], self.values[prefix + "*"] = list(joined), list(map(as_text, joined.values()))
 
 
-Item = Span | SpanRows | SpanTable | Event | EventTable | Fault | Skipped | ExportPage
+Item = Span | TranscriptRows | SpanTable | Event | EventTable | Fault | Skipped | ExportPage

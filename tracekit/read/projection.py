@@ -1,7 +1,7 @@
 """What the later stages need from the input, so that the rest is never decoded."""
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from functools import cached_property
 
 from msgspec import Struct
@@ -42,6 +42,8 @@ class Projection(Struct, frozen=True, dict=True):
     """If not, a transcript with tool calls gives only those and its agents: no words, and no tokens."""
     by_span_name: tuple[tuple[str, str], ...] = ()
     """An attribute that matters only on spans in whose name this regular expression is found. A reader may use it."""
+    needs_result: Callable[[str, bytes | None], bool] | None = None
+    """Whether a call's result matters, by its tool and its arguments as JSON. A reader may leave the rest empty."""
 
     @cached_property
     def prefixes(self) -> tuple[str, ...]:

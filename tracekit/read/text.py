@@ -3,9 +3,9 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, count, islice
 
 import polars as pl
 
@@ -25,7 +25,8 @@ from tracekit.read.documents import (
 from tracekit.read.event_lines import block_table
 from tracekit.read.formats import log_formats, otlp, value_formats
 from tracekit.read.formats.format import SHAPE_ERRORS, Log, shape_fault
-from tracekit.read.io.blocks import Block
+from tracekit.read.io.ahead import map_ahead
+from tracekit.read.io.blocks import BLOCK_BYTES, Block
 from tracekit.read.io.limits import joined
 from tracekit.read.items import Event, EventTable, ExportPage, Fault, Item, Skipped
 from tracekit.read.likeness import holds_trace
@@ -35,6 +36,7 @@ from tracekit.read.replies import error_in, is_only_an_error, is_reply, omission
 
 _BULK_BYTES = 1 << 16
 _LOG_HEAD_BYTES, _LOG_HEAD_LINES = 1 << 20, 30
+_LOG_STRETCH_BYTES = 1 << 17
 _MOST_EXAMINED = 100
 _LIST_OF_NAMES = re.compile(rb'\[\s*"')
 _NOTHING = re.compile(rb"\s*+(\[\]\s*+)?")
@@ -63,15 +65,27 @@ class TextReader:
 
     def by_line(self, blocks: Iterator[Block]) -> Iterator[Item]:
         for block in blocks:
-            yield from self._block(block)
+            yield from self._block(block, table := self._table(block))
+            if table is not None and len(block.data) >= BLOCK_BYTES // 2:
+                break
+        else:
+            return
+        # More events may follow. Polars leaves a core idle for a part of each block, so two are read at once.
+        for block, table in map_ahead(lambda each: (each, self._table(each)), blocks):
+            yield from self._block(block, table)
 
-    def _block(self, block: Block) -> Iterator[Item]:
+    def _table(self, block: Block) -> pl.DataFrame | None:
+        try:
+            keys = self._keys_of_events(block)
+            table = None if keys is None else block_table(block, keys, self._projection)
+        except pl.exceptions.ComputeError:  # Polars reads only UTF-8.
+            return None
+        self._keys = self._keys | (keys or set())  # Another thread may be reading the old set.
+        return table
+
+    def _block(self, block: Block, table: pl.DataFrame | None) -> Iterator[Item]:
         if _NOTHING.fullmatch(block.data):
             return
-        try:
-            table = block_table(block, self._keys, self._projection) if self._is_bulk_of_events(block) else None
-        except pl.exceptions.ComputeError:  # Polars reads only UTF-8.
-            table = None
         if table is None:
             for number, line in enumerate(split_lines(block.data), block.line):
                 yield from self._line(line, number)
@@ -87,17 +101,18 @@ class TextReader:
         for row in (~marked).arg_true():
             yield from self._line(lines[row], block.line + row)
 
-    def _is_bulk_of_events(self, block: Block) -> bool:
+    def _keys_of_events(self, block: Block) -> set[str] | None:
+        """The wanted keys that are known so far, if the block is large and holds events."""
         if len(block.data) < _BULK_BYTES or self._projection.everything or otlp.is_plain_request(block.data):
-            return False
-        lines = block.data[:_BULK_BYTES].split(b"\n", 20)[:-1]
+            return None
+        first = [Json(line, 0) for line in block.data[:_BULK_BYTES].split(b"\n", 20)[:-1]]
         try:
-            first = [Json(line, 0) for line in lines]
+            keys = {key for value in first for key in value.members}
             claimed = any(each.claims(value) for value in first for each in value_formats())
-            self._keys |= {key for value in first for key in value.members if key in self._projection.event_keys}
-            return not claimed and any(not self._projection.event_marks.isdisjoint(value.members) for value in first)
         except BROKEN:
-            return False
+            return None
+        is_of_events = not claimed and not self._projection.event_marks.isdisjoint(keys)
+        return self._keys | (keys & self._projection.event_keys) if is_of_events else None
 
     def _line(self, line: bytes, number: int) -> Iterator[Item]:
         line = line.strip().removeprefix(codecs.BOM_UTF8)
@@ -200,30 +215,39 @@ def _log_format(block: Block, lines: int = _LOG_HEAD_LINES) -> Log | None:
 
 def _read_log(log: Log, blocks: Iterator[Block], projection: Projection) -> Iterator[Item]:
     others: list[Item] = []
-    last_line, decode = 0, object_decoder(log.shape(projection))
+    numbers, decode = count(1), object_decoder(log.shape(projection))
 
-    def records() -> Iterator[Line]:
-        nonlocal last_line
+    def stretches() -> Iterator[Iterator[Line]]:
+        """Some lines at a time, which need no loop in Python unless one is broken."""
+        nonlocal numbers
         for block in blocks:
-            for last_line, line in enumerate(io.BytesIO(block.data), block.line):
+            stream, numbers = io.BytesIO(block.data), count(block.line)
+            while lines := stream.readlines(_LOG_STRETCH_BYTES):
                 try:
-                    value = decode(line)
+                    values = list(map(decode, lines))
                 except BROKEN:
-                    yield from salvaged(line.strip())
+                    yield chain.from_iterable(map(records_on, lines, numbers))
                 else:
-                    yield Line(line, last_line, value)
+                    yield map(Line, lines, numbers, values)
 
-    def salvaged(line: bytes) -> Iterator[Line]:
-        for each in salvage(relaxed(line).decode(), last_line):
+    def records_on(line: bytes, number: int) -> Iterable[Line]:
+        try:
+            return [Line(line, number, decode(line))]
+        except BROKEN:
+            return salvaged(line.strip(), number)
+
+    def salvaged(line: bytes, number: int) -> Iterator[Line]:
+        for each in salvage(relaxed(line).decode(), number):
             if not isinstance(each, Json):
                 others.append(each)
             elif each.is_list or not is_json(each.data):
-                others.append(Fault("this line is no record of the log", last_line))
+                others.append(Fault("this line is no record of the log", number))
             else:
                 yield Line(each.data, each.line, decode(each.data))
 
     try:
-        yield from log.read(records(), projection)
+        yield from log.read(chain.from_iterable(stretches()), projection)
     except SHAPE_ERRORS as error:
-        yield Fault(shape_fault("record", error, last_line).cause + ", and the log was not read beyond it", last_line)
+        line = next(numbers) - 1
+        yield Fault(shape_fault("record", error, line).cause + ", and the log was not read beyond it", line)
     yield from others

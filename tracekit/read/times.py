@@ -109,9 +109,14 @@ def parse_times(texts: pl.Series, given: str | None = None) -> pl.Series:
 
 def _standard(texts: pl.Series) -> pl.Series:
     """Each spelling sees only what the ones before it left."""
-    times = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
-    left = texts.to_frame("text").with_row_index("row").drop_nulls()
-    for spelling in _spellings(left["text"].first()):
+    spellings = _spellings(texts.first(ignore_nulls=True))
+    times = texts.to_frame("text").select(time=next(spellings)).to_series()
+    if not (is_time := times.is_between(0, _LATEST)).all():
+        times = times.set(~is_time, None)
+    if times.null_count() == texts.null_count():
+        return times
+    left = texts.to_frame("text").with_row_index("row").filter(times.is_null()).drop_nulls()
+    for spelling in spellings:
         if left.is_empty():
             break
         left = left.with_columns(time=spelling)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import BinaryIO
 
+import polars as pl
 from msgspec import Struct
 
-from tracekit.frames import byte_count
 from tracekit.read.io.limits import MAX_RECORD_BYTES, LimitError, megabytes
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 6 << 20  # Polars' allocator does not reuse the memory of a copy of 8 MB or more.
 _MAX_LINE_SEARCH = 1 << 20
 
 
@@ -22,7 +22,18 @@ class Block(Struct, dict=True):
 
     @cached_property
     def lines(self) -> int:
-        return newlines(self.data) + (not self.data.endswith(b"\n"))
+        is_bulk = len(self.data) > BLOCK_BYTES // 8 and _has_short_lines(self.data)
+        return (self._counts[0] if is_bulk else newlines(self.data)) + (not self.data.endswith(b"\n"))
+
+    @property
+    def commas(self) -> int:
+        return self._counts[1]
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        """`bytes.count` is slower for a block, and keeps other threads waiting. Most of the time goes to the copies."""
+        values = pl.Series([self.data]).cast(pl.List(pl.UInt8)).explode()
+        return [int((values == each).sum()) for each in b"\n,"]
 
 
 def chunks(stream: BinaryIO, progress: Callable[[int], None] | None, end: int | None = None) -> Iterator[bytes]:
@@ -43,10 +54,14 @@ def _next_size(stream: BinaryIO, end: int | None) -> int:
     return size if end is None else min(size, end - stream.tell())
 
 
+def _has_short_lines(data: bytes) -> bool:
+    return data.count(b"\n", 0, 4096) > 4
+
+
 def newlines(data: bytes) -> int:
     """`count` looks at each byte, while `find` jumps to the end of a long line."""
-    if data.count(b"\n", 0, 4096) > 4:
-        return byte_count(data, b"\n") if len(data) > BLOCK_BYTES // 8 else data.count(b"\n")
+    if _has_short_lines(data):
+        return data.count(b"\n")
     number = start = 0
     while start := data.find(b"\n", start) + 1:
         number += 1

@@ -54,34 +54,41 @@ def find_files(arguments: Iterable[str]) -> list[File]:
     """Each file once, however many arguments reach it."""
     found: dict[object, File] = {}
     for argument in arguments:
-        for file in _expand(argument):
-            identity, size = (file.path, file.size) if remote.is_remote(file.path) else _identity(file.path)
-            found.setdefault(identity, File(file.path, file.named, size))
+        for identity, file in _expand(argument):
+            found.setdefault(identity, file)
     return list(found.values())
 
 
-def _identity(path: str) -> tuple[object, int | None]:
-    """What identifies the file, and its size if it is a regular file that another process can open."""
+def _status(path: str) -> os.stat_result | None:
     try:
-        status = os.stat(path)
+        return os.stat(path)
     except OSError:
-        return path, None
-    size = status.st_size if stat.S_ISREG(status.st_mode) and not path.startswith(_PROCESS_LOCAL_PATHS) else None
-    return (status.st_dev, status.st_ino) if status.st_ino else path, size
+        return None
 
 
-def _expand(argument: str) -> list[File]:
+def _identity(path: str, status: os.stat_result | None) -> object:
+    return (status.st_dev, status.st_ino) if status and status.st_ino else path
+
+
+def _local(path: str, named: bool, status: os.stat_result | None) -> tuple[object, File]:
+    """It has a size only if it is a regular file that another process can open."""
+    is_shared = status and stat.S_ISREG(status.st_mode) and not path.startswith(_PROCESS_LOCAL_PATHS)
+    return _identity(path, status), File(path, named, status.st_size if status and is_shared else None)
+
+
+def _expand(argument: str) -> list[tuple[object, File]]:
+    """Each file, after what identifies it."""
     if argument == "-":
-        return [File(STDIN, named=True)]
+        return [(STDIN, File(STDIN, named=True))]
     if remote.is_remote(argument):
-        return [File(path, path == argument, size) for path, size in remote.sizes(argument).items()]
+        return [(path, File(path, path == argument, size)) for path, size in remote.sizes(argument).items()]
     path = os.path.expanduser(argument)
     if os.path.exists(path) and not os.path.isdir(path):
-        return [File(path, named=True)]
+        return [_local(path, True, _status(path))]
     matches = [path] if os.path.isdir(path) else sorted(glob.glob(path, recursive=True))
     if not matches:
         raise TracekitError(_missing(argument))
-    files = [File(each, named=False) for match in matches for each in _walk(match)]
+    files = [_local(each, False, status) for match in matches for each, status in _walk(match)]
     if not files:
         raise TracekitError(
             f"{argument}: the folder holds no file, hidden ones aside; name the folder that the agent writes traces to"
@@ -89,9 +96,9 @@ def _expand(argument: str) -> list[File]:
     return files
 
 
-def _walk(top: str) -> Iterator[str]:
+def _walk(top: str) -> Iterator[tuple[str, os.stat_result | None]]:
     if not os.path.isdir(top):
-        yield top
+        yield top, _status(top)
         return
 
     def refuse(error: OSError) -> None:
@@ -99,15 +106,16 @@ def _walk(top: str) -> Iterator[str]:
 
     seen = set()
     for folder, inner, names in os.walk(top, onerror=refuse, followlinks=True):
-        if (identity := _identity(folder)) in seen:
+        if (identity := _identity(folder, _status(folder))) in seen:
             inner.clear()
             continue
         seen.add(identity)
         ignored = _IGNORED_FOLDERS + _LOG_ATTACHMENT_FOLDERS * os.path.isfile(os.path.abspath(folder) + ".jsonl")
         inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in ignored)
         prefix = os.path.normpath(os.path.join(folder, "_"))[:-1]
-        paths = (prefix + name for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if os.path.isfile(path) or is_dangling(path))
+        for path in (prefix + name for name in sorted(names) if not name.startswith(".")):
+            if stat.S_ISREG(status.st_mode) if (status := _status(path)) else is_dangling(path):
+                yield path, status
 
 
 def is_dangling(path: str) -> bool:

@@ -9,17 +9,18 @@ from xxhash import xxh3_64_hexdigest
 
 from tracekit.read.documents import Json, Line
 from tracekit.read.fields import STATE_KEYS
-from tracekit.read.formats.format import SHAPE_ERRORS, Log, Record, any_of, shape_fault
+from tracekit.read.formats.format import SHAPE_ERRORS, Log, Record, shape_fault
 from tracekit.read.formats.transcripts.messages import (
     ChatMessage,
-    MessageOfCalls,
     Plain,
+    WholeMessage,
     read_reply,
     read_user,
+    result_in,
     text_of,
 )
 from tracekit.read.formats.transcripts.spans import spans_of
-from tracekit.read.formats.transcripts.transcript import Agent, Limit, ToolCall, Transcript
+from tracekit.read.formats.transcripts.transcript import Agent, Limit, ToolCall, Transcript, decoded
 from tracekit.read.items import Item
 from tracekit.read.projection import Projection
 from tracekit.values import as_text, encode, value_at
@@ -36,6 +37,7 @@ _LIMITS: dict[str, Limit] = {
     "error_max_structured_output_retries": "errors",
 }
 _IN_BACKGROUND = re.compile(r"Command [^\n]*?background[^\n]*?ID: ([\w-]+)")
+_MAY_SAY_BACKGROUND = (b'"Command ', b"[", b"{")  # A command's output may be long, and most need not be decoded.
 _NOTIFICATION = re.compile(r"<task-notification>(.*?)</task-notification>", re.DOTALL)
 _TAG = re.compile(r"<(task-id|status|exit_code|summary)>(.*?)</\1>", re.DOTALL)
 _BAD_EXIT = re.compile(r"exit code -?[1-9]\d*\)?\Z")
@@ -52,14 +54,11 @@ _AnyDetails = _Details | list[msgspec.Raw] | Plain
 
 
 class _Entry(msgspec.Struct, rename="camel", gc=False):
-    """What is read of a line. Every field takes any value, so that a wrong one matters only where it is used."""
+    """What tool calls need of a line. Every field takes any value, so a wrong one matters only where it is used."""
 
     parent_uuid: Any = None
     is_sidechain: Any = None
-    cwd: Any = None
     session_id: Any = None
-    version: Any = None
-    git_branch: Any = None
     type: Any = None
     message: ChatMessage | list[msgspec.Raw] | Plain = None
     uuid: Any = None
@@ -87,8 +86,11 @@ class _Entry(msgspec.Struct, rename="camel", gc=False):
     exit_code: Any = msgspec.field(name="exit_code", default="0")
 
 
-class _EntryOfCalls(_Entry):
-    message: MessageOfCalls | list[msgspec.Raw] | Plain = None
+class _WholeEntry(_Entry, rename="camel"):
+    message: WholeMessage | list[msgspec.Raw] | Plain = None
+    cwd: Any = None
+    version: Any = None
+    git_branch: Any = None
 
 
 def _claims(value: Json) -> bool:
@@ -122,7 +124,7 @@ class _ClaudeSession:
         self._agents: dict[str, Agent] = {}
         self._chains: dict[str, str] = {}
         """Which agent wrote each record. The main one is the empty name."""
-        self._unknown_facts = [*_FACTS]
+        self._unknown_facts = [*_FACTS] if projection.model_calls else []
         self._linked: set[str] = set()
         self._background: dict[str, tuple[Agent, ToolCall]] = {}
 
@@ -139,16 +141,16 @@ class _ClaudeSession:
             chain = record.parent_tool_use_id or ""
         if uuid:
             chains[uuid] = chain
-        if record.type not in ("user", "assistant"):
+        if not (is_reply := record.type == "assistant") and record.type != "user":
             self._notice(record)
             return
-        if not isinstance(message, ChatMessage):
+        if type(message) is not ChatMessage and type(message) is not WholeMessage:
             raise KeyError("message")
         if (agent := self._agents.get(chain)) is None:
             agent = self._agents[chain] = self._subagent(record, message) if chain else Agent(self.transcript)
         if self._unknown_facts:
             self._learn_facts(record)
-        if record.type == "assistant":
+        if is_reply:
             self._reply(agent, record, message)
         else:
             self._user(agent, record, message)
@@ -190,18 +192,18 @@ class _ClaudeSession:
 
     def _follow(self, agent: Agent, call: ToolCall, details: _AnyDetails) -> None:
         """A command in the background has the status that a later poll or notification gives."""
-        if call.failed or not isinstance(call.args, dict):
-            return
-        text = as_text(call.result) or ""
         if call.name in _SHELLS:
-            task = details.background_task_id if isinstance(details, _Details) else None
-            task = task or ((found := _IN_BACKGROUND.match(text)) and found[1])
-            if task or call.args.get("run_in_background") is True:
-                call.running, self._background[str(task)] = True, (agent, call)
+            task = details.background_task_id if type(details) is _Details else None
+            if not task and (type(call.result) is not bytes or call.result.startswith(_MAY_SAY_BACKGROUND)):
+                task = (found := _IN_BACKGROUND.match(as_text(result_in(call)) or "")) and found[1]
+            if task or _argument(call, "run_in_background") is True:
+                call.result, call.running = result_in(call), True
+                self._background[str(task or None)] = agent, call
             return
+        text = as_text(result_in(call)) or ""
         # What the command printed comes after the tags, and may look like them.
         report = dict(reversed(_TAG.findall(re.split("<(?:output|stdout|stderr)>", text)[0])))
-        task = any_of(call.args, "task_id", "bash_id", "shell_id")
+        task = next(filter(None, (_argument(call, key) for key in ("task_id", "bash_id", "shell_id"))), None)
         self._task_ended(task, {"status": "killed"} if call.name in _STOPS else report, text)
 
     def _pending(self, call_id: object) -> ToolCall | None:
@@ -211,15 +213,14 @@ class _ClaudeSession:
         call = self._pending(record.parent_tool_use_id) or self._delegation(message.content)
         if call is None:
             return Agent(self.transcript, "subagent", _parent_span_id(record.agent_id))
-        kind = call.args.get("subagent_type") if isinstance(call.args, dict) else None
-        return Agent(self.transcript, str(kind or "subagent"), call)
+        return Agent(self.transcript, str(_argument(call, "subagent_type") or "subagent"), call)
 
     def _delegation(self, prompt: object) -> ToolCall | None:
         """Within one file no id links a sub-agent to its call, but its first message is that call's prompt."""
         agents = self._agents.values()
         linked = [agent.parent for agent in agents]
         free = [call for agent in agents for call in agent.pending if call.name in _DELEGATES and call not in linked]
-        same = [call for call in free if isinstance(call.args, dict) and call.args.get("prompt") == prompt]
+        same = [call for call in free if len(free) == 1 or _argument(call, "prompt") == prompt]
         return next(iter(same or free), None)
 
     def _link(self, call: ToolCall | None, agent_id: str | None) -> None:
@@ -252,17 +253,23 @@ class _ClaudeSession:
             for reply in agent.replies[-1:]:
                 reply.unread_answer = True
             agent.receive(None)
-            agent.instruct(text_of(message.content))
+            agent.instruct(self.transcript.reads_replies and text_of(message.content))
             return
         if message.content is msgspec.UNSET:
             raise KeyError("content")
         answered = read_user(agent, message.content)
         details = record.tool_use_result or record.streamed_result
         for call in answered:
-            if call.name in _FOLLOWED:
+            if call.name in _FOLLOWED and not call.failed:
                 self._follow(agent, call, details if len(answered) == 1 else None)
         if type(details) is _Details and details.agent_id and answered:
             self._link(answered[0], details.agent_id)
+
+
+def _argument(call: ToolCall, key: str) -> object:
+    if type(args := call.args) is bytes and key.encode() not in args and b"\\u" not in args:
+        return None
+    return args.get(key) if isinstance(args := decoded(args), dict) else None
 
 
 def _parent_span_id(agent_id: object) -> str:
@@ -270,4 +277,4 @@ def _parent_span_id(agent_id: object) -> str:
     return xxh3_64_hexdigest(encode(f"started:{agent_id}"))
 
 
-LOG = Log("Claude Code", _claims, _read, lambda projection: _Entry if projection.model_calls else _EntryOfCalls)
+LOG = Log("Claude Code", _claims, _read, lambda projection: _WholeEntry if projection.model_calls else _Entry)

@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec import UNSET, Raw, Struct, UnsetType, convert, field
 
+from tracekit.read.documents import decode_relaxed
 from tracekit.read.formats.format import Record
-from tracekit.read.formats.transcripts.transcript import Agent, Reply, ToolCall
+from tracekit.read.formats.transcripts.transcript import Agent, Reply, ToolCall, decoded
 from tracekit.values import value_at
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
@@ -20,9 +21,13 @@ _NUMBERS = (int, float)
 # The provider runs these itself, so no output item follows.
 _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
 # What a harness writes in the user's name.
-_INJECTED = re.compile(
+_TAGGED = re.compile(
     r"<(system-reminder|environment_context|user_instructions|turn_aborted|task-notification|subagent_notification"
-    r"|local-command-\w+|bash-std\w+|ide_\w+)>.*?(?:</\1>|\Z)|\A# AGENTS\.md instructions.*|\A\[Request interrupted.*"
+    r"|local-command-\w+|bash-std\w+|ide_\w+)>.*?(?:</\1>|\Z)",
+    re.DOTALL,
+)
+_INJECTED = re.compile(
+    rf"{_TAGGED.pattern}|\A# AGENTS\.md instructions.*|\A\[Request interrupted.*"
     r"|\A# Context from my IDE setup:.*## My request for Codex:",
     re.DOTALL,
 )
@@ -44,31 +49,42 @@ class _Block(Struct, gc=False):
     outcome: Any = None
 
 
+class _WrittenBlock(_Block):
+    """These are most of a log, so they stay JSON. A text is decoded if it is needed, and the rest in its column."""
+
+    input: Raw = UNSET  # type: ignore[assignment]
+    text: Raw = UNSET  # type: ignore[assignment]
+    content: Raw = None  # type: ignore[assignment]
+
+
 Plain = str | int | float | bool | None
 
 
 class ChatMessage(Struct, gc=False):
-    """What is read of a message. Its thinking, for one, is never decoded."""
+    """What tool calls need of a message. Its thinking, for one, is never decoded."""
 
     id: Any = None
     model: Any = None
-    content: _Block | list[_Block | list[Any] | Plain] | Plain | UnsetType = UNSET
+    content: _WrittenBlock | list[_WrittenBlock | list[Any] | Plain] | Plain | UnsetType = UNSET
+    tool_calls: Any = None
+    function_call: Any = None
+
+
+class WholeMessage(ChatMessage):
     stop_reason: Any = None
     usage: Any = None
     camel_stop_reason: Any = field(name="stopReason", default=None)
     cost: Any = None
     refusal: Any = None
-    tool_calls: Any = None
-    function_call: Any = None
 
 
-class MessageOfCalls(ChatMessage):
-    usage: Raw = Raw()
+class _DecodedMessage(WholeMessage):
+    content: Any = UNSET
 
 
 def typed(message: Record) -> ChatMessage:
     """For a message that was decoded whole, with the document around it."""
-    return convert(message, ChatMessage)
+    return convert(message, _DecodedMessage)
 
 
 def read_message(agent: Agent, message: Record) -> None:
@@ -101,7 +117,9 @@ def read_user(agent: Agent, content: object) -> list[ToolCall]:
         has_results = True
         if call := _read_result(agent, block, block.is_error):
             answered.append(call)
-    if has_more and (written := text_of(content)):
+    if not (has_results or agent.transcript.reads_replies):
+        agent.receive(None)
+    elif has_more and (written := text_of(content)):
         injected, own = split_injected(written)
         agent.instruct(injected)
         agent.receive(own or None)
@@ -112,22 +130,23 @@ def read_user(agent: Agent, content: object) -> list[ToolCall]:
 
 def split_injected(written: str) -> tuple[str, str]:
     """What a harness wrote in a user's message, and what the user did."""
-    if "<" not in written and not written.startswith(("#", "[")):  # The pattern is slow, and most texts are plain.
+    pattern = _INJECTED if written.startswith(("#", "[")) else _TAGGED  # One with a fixed first letter is much faster.
+    if "<" not in written and pattern is _TAGGED:
         return "", written.strip()
-    injected = "\n".join(found[0] for found in _INJECTED.finditer(written))
-    return injected, (_INJECTED.sub("", written) if injected else written).strip()
+    injected = "\n".join([found[0] for found in pattern.finditer(written)])
+    return injected, (pattern.sub("", written) if injected else written).strip()
 
 
 def _read_result(agent: Agent, block: _Block, failed: object) -> ToolCall | None:
     if block.tool_use_id is UNSET:
         raise KeyError("tool_use_id")
     call = agent.awaiting(block.tool_use_id)
-    agent.answer(call, block.content if type(block.content) is str else result_of(block.content), bool(failed))
+    agent.answer(call, bytes(result) if type(result := block.content) is Raw else result_of(result), bool(failed))
     return call
 
 
 def read_reply(agent: Agent, reply: Reply, message: ChatMessage) -> None:
-    if agent.transcript.reads_replies:
+    if is_whole := agent.transcript.reads_replies and isinstance(message, WholeMessage):
         reply.model = message.model or reply.model
         reply.usage |= usage_of(message.usage or {}, message.cost)
         reply.stop_reason = message.stop_reason or message.camel_stop_reason
@@ -135,7 +154,8 @@ def read_reply(agent: Agent, reply: Reply, message: ChatMessage) -> None:
     has_server_result = False
     for block in _blocks(message.content):
         if (kind := block.type) not in _OWN_BLOCKS and (kind or "").endswith("_tool_result"):
-            outcome = block.content if isinstance(block.content, dict) else {}
+            outcome = decoded(bytes(block.content)) if type(block.content) is Raw else block.content
+            outcome = outcome if isinstance(outcome, dict) else {}
             failed = str(outcome.get("type")).endswith("_error") or outcome.get("return_code")
             _read_result(agent, block, failed or block.is_error)
             has_server_result = True
@@ -147,8 +167,9 @@ def read_reply(agent: Agent, reply: Reply, message: ChatMessage) -> None:
             if block.name is UNSET:
                 raise KeyError("name")
             args = block.arguments if block.input is UNSET else block.input
+            args = bytes(args) if type(args) is Raw else args
             agent.ask(reply, block.id, block.name, args, kind in _HOSTED_BLOCKS)
-        elif kind in _SAID_BLOCKS and isinstance(text := block.refusal if block.text is UNSET else block.text, str):
+        elif is_whole and kind in _SAID_BLOCKS and isinstance(text := _text_in(block, block.refusal), str):
             reply.texts.append(text)
     if message.tool_calls or message.function_call:
         for call in message.tool_calls or [message.function_call]:
@@ -215,16 +236,32 @@ def _blocks(content: Any) -> Sequence[_Block]:
     if type(content) is not list:
         return _blocks([content]) if isinstance(content, (dict, _Block)) else ()
     for each in content:
-        if type(each) is not _Block:
-            return [convert(each, _Block) for each in content if isinstance(each, (dict, _Block))]
+        if type(each) is not _WrittenBlock:
+            blocks = (convert(each, _Block) if isinstance(each, dict) else each for each in content)
+            return [each for each in blocks if isinstance(each, _Block)]
     return content
+
+
+def _text_in(block: _Block, default: object = None) -> Any:
+    text = block.text
+    return decode_relaxed(bytes(text)) if type(text) is Raw else default if text is UNSET else text
 
 
 def text_of(content: object) -> str:
     if isinstance(content, str):
         return content
-    return "\n".join([block.text or "" for block in _blocks(content) if block.type in _TEXT_BLOCKS])
+    return "\n".join([_text_in(block) or "" for block in _blocks(content) if block.type in _TEXT_BLOCKS])
 
 
 def result_of(content: object) -> object:
     return content if isinstance(content, str) else text_of(content) or content
+
+
+def result_in(call: ToolCall) -> object:
+    """Its result, decoded. Parts of an unknown shape stay as they are."""
+    if type(call.result) is not bytes:
+        return call.result
+    try:
+        return result_of(decoded(call.result))
+    except TypeError:
+        return decoded(call.result)

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import Literal
+from typing import Any, Literal
 
-from msgspec import Raw
 from xxhash import xxh3_64_hexdigest
 
-from tracekit.read.formats.transcripts.times import ordered_times
-from tracekit.read.formats.transcripts.transcript import STRAY_RESULT, Agent, Reply, ToolCall, Transcript
-from tracekit.read.items import MODEL_CALL, Item, Skipped, Span, SpanRows
+from tracekit.read.formats.transcripts.messages import result_in
+from tracekit.read.formats.transcripts.transcript import STRAY_RESULT, Agent, Reply, ToolCall, Transcript, decoded
+from tracekit.read.items import MODEL_CALL, Item, RowKind, Skipped, TranscriptRows
 from tracekit.values import as_text, encode, value_at
 
-# An id is a record's key, one of these, and a count if it repeats. Only hex ids take no time to normalise.
+# An id is a record's key, one of these, and a count if it repeats.
 _AGENT, _MODEL, _TOOL = "abc"
+_OPENS_OBJECT = ord("{")
 _USAGE = (
     "input_tokens",
     "output_tokens",
@@ -34,31 +34,39 @@ _TOOL_KEYS = (
     *("tracekit.args", "tracekit.whole_args", "tracekit.result"),
     *("tracekit.schema", "tracekit.reply", "tracekit.batch"),
 )
+_SUBAGENTS = RowKind(1, ("tracekit.role", "tracekit.messages"))
+_MODELS, _TOOLS = RowKind(2, _MODEL_KEYS), RowKind(3, _TOOL_KEYS)
 
 
 def spans_of(transcript: Transcript) -> Iterator[Item]:
     """The transcript is used up."""
     spans = _Spans(transcript)
-    yield from map(spans.add_agent, transcript.agents)
-    yield from (rows for rows in (spans.models, spans.tools) if rows.rows)
+    for agent in transcript.agents:
+        spans.add_agent(agent)
+    if transcript.agents:
+        yield TranscriptRows(
+            transcript.run, transcript.times, {kind: rows for kind, rows in spans.rows.items() if rows}
+        )
     yield from transcript.faults
-    yield from (Skipped(noun, why, number) for (noun, why), number in transcript.skipped.items() if number)
+    for (noun, why), number in transcript.skipped.items():
+        if number:
+            yield Skipped(noun, why, number)
     # An agent refers to its transcript, and such a cycle would hold all the texts until the next garbage collection.
     transcript.agents.clear()
 
 
 class _Spans:
     def __init__(self, transcript: Transcript) -> None:
-        self.models, self.tools = SpanRows(_MODEL_KEYS, []), SpanRows(_TOOL_KEYS, [])
+        self.rows: dict[RowKind, list[tuple[Any, ...]]] = {_SUBAGENTS: [], _MODELS: [], _TOOLS: []}
+        self._tools = self.rows[_TOOLS]
         self._transcript = transcript
-        self._times, self._timed = ordered_times(transcript.times)
+        self._needs_result = transcript.projection.needs_result or (lambda *_: True)
         self._shows_results = _shows_results(transcript)
         self._with_models = transcript.reads_replies or not self._shows_results
         self._uses: dict[str, int] = {}
         self._call_ids: dict[ToolCall, str] = {}
 
-    def add_agent(self, agent: Agent) -> Span:
-        """Adds the rows of what it did, and returns its own span."""
+    def add_agent(self, agent: Agent) -> None:
         transcript, root = self._transcript, self._numbered(agent.key + _AGENT)
         if self._with_models:
             self._add_replies(agent, root)
@@ -69,21 +77,18 @@ class _Spans:
                     self._add_calls(reply, root, model, None)
         if agent.pending:
             transcript.skip("tool call", "with no result, so not known to have run", len(agent.pending))
-        is_main, last_failed = agent.parent is None, bool(agent.replies) and agent.replies[-1].failed
-        facts = transcript.facts | _ending(agent) if is_main else {}
+        if agent.parent is not None:
+            parent = self._call_ids.get(agent.parent) if isinstance(agent.parent, ToolCall) else agent.parent
+            row = root, parent, agent.name, agent.start, agent.end, False, agent.line, "agent", agent.unanswered or None
+            self.rows[_SUBAGENTS].append(row)
+            return
+        failed = transcript.failed or transcript.limit is not None or (bool(agent.replies) and agent.replies[-1].failed)
+        facts = transcript.facts | _ending(agent)
         facts |= {"tracekit.messages": agent.unanswered or None, "tracekit.role": "agent"}
         facts |= {"tracekit.score": facts.get("reward"), "tracekit.task": facts.get("task_id")}
-        return Span(
-            trace=transcript.run,
-            id=root,
-            parent=self._call_ids.get(agent.parent) if isinstance(agent.parent, ToolCall) else agent.parent,
-            name=agent.name,
-            start=self._times[agent.start],
-            end=self._times[agent.end],
-            timed=self._timed,
-            failed=is_main and (transcript.failed or transcript.limit is not None or last_failed),
-            attributes={key: value for key, value in facts.items() if value is not None},
-            line=agent.line,
+        keys = tuple(filter(transcript.projection.span_keys.__contains__, facts))
+        self.rows.setdefault(RowKind(0, keys), []).append(
+            (root, None, agent.name, agent.start, agent.end, failed, agent.line, *map(facts.get, keys))
         )
 
     def _add_replies(self, agent: Agent, root: str) -> None:
@@ -109,11 +114,12 @@ class _Spans:
             self._add_calls(reply, root, model, holder)
 
     def _add_calls(self, reply: Reply, root: str, model: str | None, holder: str | None) -> None:
+        batch = model if len(reply.calls) > 1 else None
         for call in reply.calls:
             if call.replaced:
                 self._transcript.skip("script", "whose calls are the steps")
             elif call.answered:
-                self._add_tool(call, reply, root, model, holder, model if len(reply.calls) > 1 else None)
+                self._add_tool(call, reply, root, model, holder, batch)
             for inner in call.inner:
                 self._add_tool(inner, reply, root, model, holder, None)
 
@@ -128,11 +134,10 @@ class _Spans:
         stop_reason: object,
         lost: object,
     ) -> str:
-        times, own = self._times, self._numbered(reply.key + _MODEL)
+        own = self._numbered(reply.key + _MODEL)
         asked = reply.calls[0].name if reply.calls and not reply.cancelled else None
-        self.models.rows.append((
-            self._transcript.run, own, root, MODEL_CALL, times[reply.start], times[reply.end], self._timed,
-            reply.failed, reply.line,
+        self.rows[_MODELS].append((
+            own, root, MODEL_CALL, reply.start, reply.end, reply.failed, reply.line,
             "model", history, history and reply.copied, prompt,
             text, said, stop_reason, lost,
             asked, reply.heard or None, reply.model,
@@ -143,20 +148,25 @@ class _Spans:
     def _add_tool(
         self, call: ToolCall, reply: Reply, root: str, model: str | None, prompt: str | None, batch: str | None
     ) -> None:
-        times, numbered = self._times, self._numbered(call.key + _TOOL)
+        numbered, args, history = self._numbered(call.key + _TOOL), call.args, None
         own = self._call_ids[call] = call.span_id or numbered
-        if type(call.args) is dict:
-            args: str | None = (encoded := encode(call.args)).decode()
-            is_whole, history = True, self._history(reply, call.id, call.name, Raw(encoded))
-        else:
-            args, is_whole = as_text(call.args), call.args is None and not call.args_lost
-            history = self._history(reply, call.id, call.name, args)
-        start = times[call.start if call.start > reply.end else reply.end]
-        end = times[call.answered] if call.answered and not call.running else None
-        self.tools.rows.append((
-            self._transcript.run, own, root, call.name, start, end, self._timed, call.failed, call.line,
+        if type(args) is not bytes or args[0] != _OPENS_OBJECT:
+            args = encode(value) if type(value := decoded(args)) is dict else as_text(value)
+        written = args if type(args) is bytes else None
+        is_whole = written or (args is None and not call.args_lost)
+        if reply.origin is not None:
+            digest = xxh3_64_hexdigest(written or encode(args))
+            history = self._numbered(f"{reply.origin} {call.id} {call.name} {digest}")
+        start = call.start if call.start > reply.end else reply.end
+        result = call.result
+        if result is not None and not self._needs_result(call.name, written):
+            result = ""
+        elif type(result) is bytes and not result.startswith(b'"'):
+            result = result_in(call)
+        self._tools.append((
+            own, root, call.name, start, None if call.running else call.answered, call.failed, call.line,
             "tool", history, history and reply.copied, prompt,
-            args, "true" if is_whole else None, call.result,
+            args, "true" if is_whole else None, result,
             call.schema, model, batch,
         ))  # fmt: skip
 
@@ -194,4 +204,4 @@ def _lost(reply: Reply, following: Reply | None, shows_results: bool) -> list[st
     if following.heard or reply.unread_answer or following.failed or not shows_results:
         return "unknown"
     awaited = (call for call in pending if not (call.hosted or call.inner))
-    return [call.name for call in awaited if value_at(call.args, ["run_in_background"]) is not True]
+    return [call.name for call in awaited if value_at(decoded(call.args), ["run_in_background"]) is not True]

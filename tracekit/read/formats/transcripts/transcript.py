@@ -1,19 +1,20 @@
 """What every transcript comes down to: an agent's replies, the calls in them, and their results."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from tracekit.read.documents import Json, Line
+from tracekit.read.documents import Json, Line, decode_relaxed
 from tracekit.read.formats.format import SHAPE_ERRORS, Record, shape_fault
 from tracekit.read.items import Fault
 from tracekit.read.projection import Projection
 from tracekit.tool_definitions import Offer, offer_of
 
 _NO_RECORD = Line(b"", 0, None)
+_NO_OFFER = Offer({}, is_whole=False)
 STRAY_RESULT = ("tool result", "with no call before it")
 
 Limit = Literal["steps", "tokens", "cost", "errors", "time", "other"]
@@ -21,21 +22,23 @@ Position = int
 """An index into `Transcript.times`. Only the first agent's start is 0."""
 
 
-class Message(msgspec.Struct, frozen=True):
+class Message(msgspec.Struct, frozen=True, gc=False):
     role: Literal["instructions", "user"]
     text: str
 
 
-class ToolCall(msgspec.Struct, eq=False):
+class ToolCall(msgspec.Struct, eq=False, gc=False):
     id: str
     name: str
     args: object
+    """If it is `bytes`, it is JSON, which has not been decoded."""
     key: str
     line: int
     asked: Position
     start: Position
     answered: Position | None = None
     result: object = None
+    """If it is `bytes`, it is the content of a message as JSON, which has not been decoded."""
     failed: bool = False
     span_id: str | None = None
     """Set where a sub-agent in another file must be able to name this call as its parent."""
@@ -51,7 +54,7 @@ class ToolCall(msgspec.Struct, eq=False):
     schema: str | None = None
 
 
-class Reply(msgspec.Struct, eq=False):
+class Reply(msgspec.Struct, eq=False, gc=False):
     """One model call."""
 
     key: str
@@ -83,13 +86,13 @@ class Transcript:
     """One run, as far as one file holds it."""
 
     def __init__(self, run: str, projection: Projection, facts: Record | None = None) -> None:
-        self.run = run
+        self.run, self.projection = run, projection
         self.facts = dict(facts or {})
         self.agents: list[Agent] = []
         self.times: list[object] = []
-        """As they were written. They are parsed together, which is faster."""
+        """As they were written."""
         self.faults: list[Fault] = []
-        self.skipped: Counter[tuple[str, str]] = Counter()
+        self.skipped: defaultdict[tuple[str, str], int] = defaultdict(int)
         self.failed = False
         self.limit: Limit | None = None
         """The limit that ended it."""
@@ -100,6 +103,7 @@ class Transcript:
         """The log says how it ended."""
         self.record: Json | Line = _NO_RECORD
         self.time: object = None
+        self._place: tuple[str, int] | None = None
 
     def read_record(self, noun: str, value: Json | Line, read: Callable[..., object], *arguments: object) -> None:
         """Calls `read(*arguments, record)`. If the record has the wrong shape, the rest of the run is kept."""
@@ -110,11 +114,13 @@ class Transcript:
             self.faults.append(shape_fault(noun, error, value.line))
 
     def move_to(self, value: Json | Line, time: object = None) -> None:
-        self.record, self.time = value, time or None
+        self.record, self.time, self._place = value, time, None
 
     def place(self) -> tuple[str, int]:
         """The current record's key and line. A key comes from the content, so a copy in another file has the same."""
-        return xxh3_64_hexdigest(self.record.data.strip()), self.record.line
+        if self._place is None:
+            self._place = xxh3_64_hexdigest(self.record.data.strip()), self.record.line
+        return self._place
 
     def skip(self, noun: str, why: str, number: int = 1) -> None:
         self.skipped[noun, why] += number
@@ -142,7 +148,7 @@ class Agent:
         self._open: Reply | None = None
         self._by_id: dict[str | None, Reply] = {}
         self._definitions: object = None
-        self._offer = Offer({}, is_whole=False)
+        self._offer = _NO_OFFER
         self._schemas: dict[str, str | None] = {}
         transcript.agents.append(self)
 
@@ -177,21 +183,23 @@ class Agent:
 
     def reply(self, message_id: str | None = None) -> Reply:
         """A new reply, or the one that this id began on an earlier line."""
-        self._open = self._by_id.get(message_id)
-        reply = self.current_reply()
+        if (reply := self._by_id.get(message_id)) is not None:
+            self._open = reply
+            return self.current_reply()
+        before, (key, line) = self.end, self.transcript.place()
+        now = self._mark()
+        self._open = reply = Reply(key, line, before, now, now, self._user_text, self.unanswered, self.model)
+        self.unanswered = []
+        self.replies.append(reply)
         if message_id:
             self._by_id[message_id] = reply
         return reply
 
     def current_reply(self) -> Reply:
         """The reply that nothing has answered yet, else a new one."""
-        before, now = self.end, self._mark()
         if (reply := self._open) is None:
-            key, line = self.transcript.place()
-            self._open = reply = Reply(key, line, before, now, now, self._user_text, self.unanswered, self.model)
-            self.unanswered = []
-            self.replies.append(reply)
-            return reply
+            return self.reply()
+        now = self._mark()
         for call in reply.calls:
             if call.answered:
                 return reply
@@ -199,12 +207,13 @@ class Agent:
         return reply
 
     def ask(self, reply: Reply, call_id: object, name: object, args: object, hosted: bool = False) -> ToolCall:
-        if not isinstance(name, str) or not name:
+        if type(name) is not str or not name:
             raise TypeError("a tool call has no name")
         now, (key, line) = self._mark(), self.transcript.place()
-        call = ToolCall(str(call_id or ""), name, args, key, line, now, now)
-        call.hosted = hosted
-        if self.transcript.reads_offers and not hosted:
+        call = ToolCall(call_id if type(call_id) is str else str(call_id or ""), name, args, key, line, now, now)
+        if hosted:
+            call.hosted = True
+        elif self.transcript.reads_offers:
             is_absent = self._offer.is_whole and name not in self._offer.schemas
             call.schema = "absent" if is_absent else self._schemas.get(name)
         reply.calls.append(call)
@@ -231,7 +240,9 @@ class Agent:
             return
         if call in self.pending:
             self.pending.remove(call)
-        call.answered, call.result, call.failed = now, result, call.failed or failed
+        call.answered, call.result = now, result
+        if failed:
+            call.failed = True
 
     def finish(self, call: ToolCall, failed: bool, output: object = None) -> None:
         """The end of a call that went on after its result."""
@@ -256,6 +267,11 @@ class Agent:
         reply = Reply(*self.transcript.place(), now, now, now, None, [], model or self.model, usage=usage)
         self.side_calls.append(reply)
         return reply
+
+
+def decoded(value: Any) -> Any:
+    """A call's arguments or result, whether or not the reader left them as JSON."""
+    return decode_relaxed(value) if type(value) is bytes else value
 
 
 def start_run(

@@ -2,8 +2,10 @@
 """What a user would run instead of tracekit, on a corpus from make_corpus.py.
 
     baselines.py {script,duckdb,pm4py} {events,otlp} CORPUS.jsonl
+    baselines.py duckdb sessions FOLDER
 
-Each prints the illegal transitions it found and the milliseconds per state, as JSON.
+Each prints the illegal transitions it found and the milliseconds per state, as JSON. For the sessions of make_export.py
+it prints the edits of files that were not read first.
 They know the corpus's exact fields and report no locations, so they do less than `tracekit lint`.
 """
 
@@ -24,6 +26,18 @@ LOAN = {
     "check_income": ["run_risk_rules"],
     "run_risk_rules": ["issue_decision"],
 }
+UNREAD_EDITS = """
+    with replies as (
+      select sessionId, timestamp,
+        json_transform(message.content, '[{"name": "varchar", "input": {"file_path": "varchar"}}]') blocks
+      from read_ndjson($path,
+        columns={type: 'varchar', sessionId: 'varchar', timestamp: 'timestamp', message: 'struct(content json)'})
+      where type = 'assistant'),
+    uses as (select sessionId, timestamp, unnest(blocks, recursive := true) from replies)
+    select count(*) from (
+      select name, bool_or(name in ('Read', 'Write')) over (partition by sessionId, file_path order by timestamp) known
+      from uses where file_path is not null)
+    where name = 'Edit' and not known"""
 Answer = dict[str, int]
 
 
@@ -62,6 +76,8 @@ def duckdb(kind: str, path: str) -> Answer:
     """SQL written by an expert for this one corpus: the fastest alternative."""
     import duckdb as db
 
+    if kind == "sessions":
+        return {"unread_edits": db.execute(UNREAD_EDITS, {"path": f"{path}/*.jsonl"}).fetchall()[0][0]}
     if kind == "events":
         steps = """select run_id run, state, epoch_ms(timestamp) t0, null::bigint t1 from read_json($path,
             format='newline_delimited', columns={run_id: 'varchar', state: 'varchar', timestamp: 'timestamp'})"""

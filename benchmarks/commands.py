@@ -73,6 +73,11 @@ def baseline(label: str, kind: str, corpus: Corpus) -> Command:
     return Command(label, (HERE / "baselines.py", label.lower(), kind, corpus.path), 0, truth, answer)
 
 
+def unread_edits(corpus: Corpus) -> Command:
+    arguments = HERE / "baselines.py", "duckdb", "sessions", corpus.path
+    return Command("DuckDB", arguments, 0, corpus.findings["missing-prerequisite"], itemgetter("unread_edits"))
+
+
 def guard_call(verdict: str, calls: int) -> Command:
     def answer(printed: Any) -> object:
         return printed["refused"] - printed["planted"]

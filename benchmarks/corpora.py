@@ -37,12 +37,12 @@ class Corpora:
         truth = _made(path, "make_shape.py", name, path, size)
         return Corpus(path, str(rules), truth.pop("runs"), truth, {})
 
-    def export(self, case: str, megabytes: int) -> tuple[Corpus, int]:
+    def export(self, case: str, megabytes: int, rules: str | Path = HERE / "readers.yaml") -> tuple[Corpus, int]:
         """With its size in bytes."""
         path = self.folder / f"{case}-{megabytes}"
         truth = _made(path, "make_export.py", case, path, megabytes)
         runs, size = truth.pop("runs"), truth.pop("bytes")
-        return Corpus(path, str(HERE / "readers.yaml"), runs, truth, {}), size
+        return Corpus(path, str(rules), runs, truth, {}), size
 
 
 def milliseconds_in(answer: dict[str, int]) -> dict[str, int]:

@@ -32,7 +32,8 @@ class Export(NamedTuple):
     run: str | pl.DataFrame
     id: str = TRACE[:8]
     """Eight characters of the run's id. Each copy has its number in their place."""
-    last_call: str = "issue_decision"
+    renamed: str = "issue_decision"
+    """The call that has another name in a faulty copy."""
     suffix: str = ".json"
     around: tuple[str, str, str] | None = ("", "", "")
     """The text before, between and after the runs. None gives each run a file."""
@@ -129,10 +130,10 @@ def stamp(time: datetime) -> str:
 def tau_bench() -> Export:
     turns = [*conversation(range(2), Counter()), Call("transfer_to_human_agents", {}, "ok")]
     run = {"task_id": TRACE[:8], "reward": 1.0, "trial": 0, "traj": transcript(turns)["messages"]}
-    return Export(json.dumps(run, indent=2), last_call="transfer_to_human_agents", around=("[\n", ",\n", "\n]\n"))
+    return Export(json.dumps(run, indent=2), renamed="transfer_to_human_agents", around=("[\n", ",\n", "\n]\n"))
 
 
-def claude_code() -> Export:
+def claude_code(project: str = "project") -> Export:
     """Like a real session, it has some 50 lines, of 1.2 KB at the median and 2.3 KB on average."""
     session, records = f"{TRACE[:8]}-0000-4000-8000-", list[Record]()
 
@@ -170,7 +171,8 @@ def claude_code() -> Export:
         call("Edit", edit, code[:600], {"filePath": path, "originalFile": code})
         call("Bash", {"command": f"pytest tests/test_totals_{number}.py"}, output, {"stdout": output, "stderr": ""})
     call("TodoWrite", {"todos": []}, "Done.", {})
-    return Export(lines(records), last_call="TodoWrite", suffix=".jsonl", around=None)
+    text = lines(records).replace("/project", f"/{project}").replace("pytest tests/", f"pytest {project}/tests/")
+    return Export(text, renamed="TodoWrite", suffix=".jsonl", around=None)
 
 
 CASES: dict[str, Callable[[], Export]] = {
@@ -190,9 +192,16 @@ CASES: dict[str, Callable[[], Export]] = {
 }
 
 
+# For `coding-agent`. A faulty copy lacks the `Read` before each of its eight edits.
+SESSIONS: dict[str, Callable[[], Export]] = {
+    "sessions": lambda: claude_code()._replace(renamed="Read"),
+    "varied-sessions": lambda: claude_code(f"project-{TRACE[:8]}")._replace(renamed="Read"),
+}
+
+
 def copy(export: Export, run: str, number: int) -> str:
     run = run.replace(export.id, f"{number:08x}")
-    return run if number % FAULT_EVERY else run.replace(export.last_call, "escalate")
+    return run if number % FAULT_EVERY else run.replace(export.renamed, "escalate")
 
 
 def write_text(export: Export, run: str, runs: int, folder: Path) -> int:
@@ -214,19 +223,21 @@ def write_parquet(export: Export, run: pl.DataFrame, runs: int, folder: Path) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("case", choices=CASES)
+    parser.add_argument("case", choices=CASES | SESSIONS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("megabytes", type=int)
     args = parser.parse_args()
     args.folder.mkdir(exist_ok=True)
-    export = CASES[args.case]()
+    export = (CASES | SESSIONS)[args.case]()
     if isinstance(run := export.run, str):
         runs = args.megabytes * 10**6 // len(run)
         size = write_text(export, run, runs, args.folder)
     else:
         runs = args.megabytes * 10**6 // int(run.estimated_size())
         size = write_parquet(export, run, runs, args.folder)
-    print(json.dumps({"runs": runs, "illegal-transition": runs // FAULT_EVERY, "bytes": size}))
+    faulty = runs // FAULT_EVERY
+    faults = {"missing-prerequisite": 8 * faulty} if args.case in SESSIONS else {"illegal-transition": faulty}
+    print(json.dumps({"runs": runs, **faults, "bytes": size}))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from commands import Command, baseline, guard_call, lint, mcp_call, read_bytes, scan, stats
+from commands import Command, baseline, guard_call, lint, mcp_call, read_bytes, scan, stats, unread_edits
 from corpora import HERE, RUNS, Corpora
 
 
@@ -30,6 +30,14 @@ def _against_sql(kind: str, must: float, aim: float, corpora: Corpora) -> list[R
         Row(work, ours, baseline("DuckDB", kind, corpus), must, aim),
         Row(work, ours, read_bytes(corpus)),
         Row(f"stats ({kind})", stats(corpus), ours, 1.25),
+    ]
+
+
+def _sessions(corpora: Corpora) -> list[Row]:
+    alike, varied = (corpora.export(case, 314, "coding-agent")[0] for case in ("sessions", "varied-sessions"))
+    return [
+        Row(f"lint, {alike.runs:,} Claude Code logs", lint(alike), unread_edits(alike), 2, 1),
+        Row("the same, each with its own paths and commands", lint(varied), unread_edits(varied)),
     ]
 
 
@@ -135,6 +143,7 @@ def _hook(corpora: Corpora) -> list[Row]:
 ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "events": partial(_against_sql, "events", 1.7, 1.3),
     "otlp": partial(_against_sql, "otlp", 0.8, 0.5),
+    "sessions": _sessions,
     "events-script": partial(_against, "script", "events"),
     "otlp-script": partial(_against, "script", "otlp"),
     "pm4py": partial(_against, "pm4py", "events"),

@@ -9,7 +9,7 @@ from polars.datatypes import DataType, DataTypeClass
 
 Dtype = DataType | DataTypeClass
 _MAX_COMBINATIONS = 1 << 16
-_FEW = 32
+_FEW = 32  # For so few rows, copying a shared text costs less than finding it.
 _ODD = 0x2545F4914F6CDD1D  # Multiplying by it mixes the bits, and loses none.
 
 

@@ -12,7 +12,7 @@ from tracekit.facts.own import Attribute, Enters, IsEmpty, ListOf, Matches, Valu
 from tracekit.facts.query import Computed, Query
 from tracekit.facts.related import Next, Previous, PreviousValue, UnclearStatus
 from tracekit.frames import has_any, per_distinct, row_code
-from tracekit.steps.activities import run_code, starts_run
+from tracekit.steps.activities import place_in_run, run_code
 from tracekit.steps.data import value_at, value_for
 from tracekit.values import ALREADY_CANONICAL, as_text, canonical
 
@@ -69,12 +69,11 @@ class Columns:
         keys = _keys(rows, query.same).with_columns(rows.select(filter(None, [query.per])))
         if query.group:
             keys = keys.with_columns(visit=self.records.visits(rows, query.group))
-        nth = pl.int_range(pl.len())
-        if keys.width == 1:  # A run's rows stand together, which spares a window.
-            return keys.select(nth - pl.when(starts_run).then(nth).forward_fill() >= query.most).to_series()
+        if keys.width == 1:
+            return keys.select(place_in_run >= query.most).to_series()
         if query.most == 1:
             return keys.select(~pl.struct(keys.columns).is_first_distinct()).to_series()
-        return keys.select(nth.over(keys.columns) >= query.most).to_series()
+        return keys.select(pl.int_range(pl.len()).over(keys.columns) >= query.most).to_series()
 
     def _lasted(self, query: Lasted, rows: pl.DataFrame) -> pl.Series:
         lasted, rows = pl.col("duration"), rows.with_columns(visit=self.records.visits(rows, query.group))

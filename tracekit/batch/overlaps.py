@@ -10,7 +10,7 @@ from tracekit.frames import Dtype, left_join, numbered_rows
 from tracekit.rules.frontier import Arrival, Frontier, Predecessor
 from tracekit.rules.machine import Machine
 from tracekit.rules.transitions import TransitionKind, transition_kind
-from tracekit.steps.activities import NAME, in_time_order, starts_run
+from tracekit.steps.activities import NAME, in_time_order, place_in_run
 
 _LINK: dict[str, Dtype] = {
     "from": pl.String,
@@ -25,8 +25,7 @@ _Link = tuple[str | None, bool, bool, str | None, list[str] | None]
 def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFrame]:
     """By `position`: each step's link, and the further states that it succeeds."""
     kind, kinds = numbered_rows(steps.select("state", "failed", "cause"))
-    row = pl.int_range(pl.len())
-    steps = steps.select("run", "position", "t0", "t1", nth=row - pl.when(starts_run).then(row).forward_fill())
+    steps = steps.select("run", "position", "t0", "t1", nth=place_in_run.cast(pl.Int64))
     # A shape is the run's beginnings and ends in order: a beginning by its kind, an end by its step, negated.
     order = in_time_order(steps)
     marks = pl.concat([kind.cast(pl.Int64), -steps["nth"] - 1]).alias("mark")[order]

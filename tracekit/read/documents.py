@@ -157,7 +157,7 @@ def decode_relaxed(data: bytes) -> Any:
 
 def text_of_json(data: bytes) -> str | None:
     """`as_text` of a value that was passed over. An object that is written as that text is not decoded."""
-    text = _as_utf8(data).decode()
+    text = decode_text(data)
     is_compact = re.match(COMPACT_OBJECT, text) and not re.search(NEEDLESS_ESCAPE, text)
     return text if is_compact else as_text(decode_relaxed(data))
 

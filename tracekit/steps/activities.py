@@ -64,6 +64,9 @@ COLUMNS: dict[str, Dtype] = {
 run_code = pl.col("run").to_physical()
 starts_run = run_code.ne_missing(run_code.shift())
 ends_run = run_code.ne_missing(run_code.shift(-1))
+_row = pl.int_range(pl.len(), dtype=pl.UInt32)
+place_in_run = _row - pl.when(starts_run).then(_row).forward_fill()
+"""From 0, for a frame in which each run's rows stand together. That spares a window."""
 
 
 def before(value: pl.Expr) -> pl.Expr:

@@ -11,22 +11,23 @@ from tracekit.steps.activities import DATA, ERROR, data_columns, per_name
 _OUTCOMES = {False: 0, True: 1, None: 2, UNSEEN: 3}
 
 
+def _column_of(path: str) -> str:
+    return {"name": "label"}.get(path, path) if path in OF_THE_STEP else DATA + path
+
+
 def value_at(path: str) -> pl.Expr:
     """A step's value, as text."""
-    return pl.col({"name": "label"}.get(path, path)).cast(pl.String) if path in OF_THE_STEP else pl.col(DATA + path)
+    column = pl.col(_column_of(path))
+    return column.cast(pl.String) if path in OF_THE_STEP else column
 
 
 def value_for(condition: Condition, path: str, rows: pl.DataFrame) -> pl.Series:
     """As `value_at`, but without the arguments and results of tools for which the condition never looks at them."""
-    column = _column(rows, path)
+    column = rows[_column_of(path)]
     if path not in PAYLOADS:
         return column
     is_settled = per_name(rows["label"], lambda name: condition.holds_given(name=name) is not UNSEEN, pl.Boolean)
     return column[positions(len(rows)).set(is_settled, None)] if is_settled.any() else column
-
-
-def _column(rows: pl.DataFrame, path: str) -> pl.Series:
-    return rows[{"name": "label"}.get(path, path) if path in OF_THE_STEP else DATA + path]
 
 
 def carried(activities: pl.DataFrame) -> pl.DataFrame:
@@ -45,7 +46,7 @@ def holds(condition: Condition, activities: pl.DataFrame, among: pl.Series) -> p
     outcomes = per_name(activities["label"][rows], lambda name: _OUTCOMES[condition.holds_given(name=name)], pl.UInt8)
     verdicts = pl.Series([False, True, None, None])[outcomes]
     if (is_open := outcomes.fill_null(_OUTCOMES[UNSEEN]) == _OUTCOMES[UNSEEN]).any():
-        columns = [among, *(_column(activities, str(reference(name).path)) for name in condition.names)]
+        columns = [among, *(activities[_column_of(str(reference(name).path))] for name in condition.names)]
         values = pl.DataFrame([each.alias(str(at)) for at, each in enumerate(columns)])[rows.filter(is_open)]
         own = per_distinct(values, lambda _, *row: condition.holds(*row), pl.Boolean, *values.columns)
         verdicts = own[places_of(is_open.arg_true(), len(rows))].zip_with(is_open, verdicts)

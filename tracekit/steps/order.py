@@ -8,7 +8,7 @@ from tracekit.frames import has_any, total
 from tracekit.model import MILLISECOND
 from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
-from tracekit.steps.activities import USAGE, after, before, data_columns, lengthened, run_code, starts_run
+from tracekit.steps.activities import USAGE, after, before, data_columns, lengthened, place_in_run, run_code
 from tracekit.steps.events.runs import by_time
 
 _T0, _T1 = pl.col("t0"), pl.col("t1")
@@ -50,8 +50,7 @@ def in_order(steps: pl.DataFrame, kind: Kind, rules: Machine, holds: pl.Series |
         steps = steps.with_columns(end=end).with_columns(
             duration=pl.when("lasts_on").then((pl.col("end") - pl.col("start")).clip(0)).otherwise("duration")
         )
-    position = pl.int_range(pl.len(), dtype=pl.UInt32)
-    steps = steps.with_columns(step=position - pl.when(starts_run).then(position).forward_fill() + 1)
+    steps = steps.with_columns(step=place_in_run + 1)
     return Ordered(steps, merged, records)
 
 

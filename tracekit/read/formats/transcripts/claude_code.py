@@ -9,7 +9,7 @@ from xxhash import xxh3_64_hexdigest
 
 from tracekit.read.documents import Json, Line
 from tracekit.read.fields import STATE_KEYS
-from tracekit.read.formats.format import SHAPE_ERRORS, Log, Record, shape_fault
+from tracekit.read.formats.format import SHAPE_ERRORS, Log, Record, any_of, shape_fault
 from tracekit.read.formats.transcripts.messages import (
     ChatMessage,
     Plain,
@@ -203,7 +203,7 @@ class _ClaudeSession:
         text = as_text(result_in(call)) or ""
         # What the command printed comes after the tags, and may look like them.
         report = dict(reversed(_TAG.findall(re.split("<(?:output|stdout|stderr)>", text)[0])))
-        task = next(filter(None, (_argument(call, key) for key in ("task_id", "bash_id", "shell_id"))), None)
+        task = any_of(args, "task_id", "bash_id", "shell_id") if isinstance(args := decoded(call.args), dict) else None
         self._task_ended(task, {"status": "killed"} if call.name in _STOPS else report, text)
 
     def _pending(self, call_id: object) -> ToolCall | None:

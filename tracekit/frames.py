@@ -61,7 +61,7 @@ def shared_rows(frame: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
             return column.to_list()
         codes = text_codes(column)
         firsts = codes.arg_unique()
-        return list(map(dict(zip(codes[firsts], column[firsts], strict=True)).get, codes))
+        return list(map(dict(zip(codes[firsts].to_list(), column[firsts].to_list(), strict=True)).get, codes.to_list()))
 
     return zip(*map(values, frame), strict=True)
 
@@ -77,6 +77,8 @@ def has_any(frame: pl.DataFrame, column: str) -> bool:
 
 def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype, *columns: str) -> pl.Series:
     """`fact` of the columns' values, for each row."""
+    if frame.is_empty():
+        return pl.Series("fact", [], dtype)
     keys = frame.select(columns)
     if len(keys) > _MAX_COMBINATIONS and (combination := _combination_codes(keys)) is not None:
         rows = combination.arg_unique()
@@ -87,14 +89,14 @@ def per_distinct(frame: pl.DataFrame, fact: Callable[..., object], dtype: Dtype,
     return pl.Series("fact", [fact(*row) for row in values], dtype)[numbers]
 
 
-def row_code(frame: pl.DataFrame) -> pl.Expr:
-    """A number for each distinct row, as `text_codes` gives for each text."""
-    return reduce(lambda code, own: code * _ODD + own, (pl.nth(at).to_physical().hash() for at in range(frame.width)))
+def row_code(width: int) -> pl.Expr:
+    """A number for each distinct row of a frame's first columns, as `text_codes` gives for each text."""
+    return reduce(lambda code, own: code * _ODD + own, (pl.nth(at).to_physical().hash() for at in range(width)))
 
 
 def numbered_rows(frame: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
     """Each row's place among the distinct rows, and those in order of appearance."""
-    codes = frame.select(row_code(frame)).to_series()
+    codes = frame.select(row_code(frame.width)).to_series()
     firsts = codes.arg_unique()
     order = codes[firsts].arg_sort()
     return order[codes[firsts[order]].search_sorted(codes)], frame[firsts]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tracekit.conditions.condition import Condition
 from tracekit.conditions.evaluate import UNSEEN
 from tracekit.conditions.logs import ValueLog
-from tracekit.conditions.search import search
+from tracekit.conditions.search import like, longest_word, search
 from tracekit.values import as_text
 from tracekit.wording import clipped
 
@@ -173,6 +173,35 @@ def test_any_text_is_refused_or_has_a_verdict(texts, value):
 )
 def test_a_tools_name_alone_may_settle_a_condition(text, name, expected):
     assert Condition(text).holds_given(name=name) is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "words", "expected"),
+    [
+        ("args like '%git_commit%'", "Read", ["commit"], True),
+        ("args not like '%a/bc%' and not runs('ls')", "Read", ["bc"], True),
+        ("args not like '%a/bc%' and not runs('ls')", "Bash", ["bc"], False),
+        ("args like '%x%' and args.amount > 5", "pay", ["x"], True),
+        ("args like '%x%' or args.amount > 5", "pay", ["x"], False),
+        ("args like '%x%' or length(args) > 5", "pay", ["x"], False),
+        ("args ilike '%x%' or args ~ 'x' or args like '%'", "pay", [], False),
+        ("args.note like '%x%' or lower(args) like '%x%'", "pay", [], False),
+    ],
+)
+def test_a_condition_may_ask_only_whether_arguments_have_some_words(text, name, words, expected):
+    condition = Condition(text)
+    assert (condition.words_sought("args"), condition.seeks_only_words("args", name)) == (words, expected)
+
+
+def test_looking_for_a_patterns_word_first_changes_no_answer():
+    luck, letters, answers = random.Random(0), ["\\", "n", "u", "A", '"', "/", "\n", "é"], set()
+    for _ in range(3000):
+        written = json.dumps(["".join(luck.choices(letters, k=6))], ensure_ascii=luck.random() < 0.5)
+        written = written.replace("/", luck.choice(["/", "\\/"])).replace("A", luck.choice(["A", "\\u0041"]))
+        pattern = f"%{''.join(luck.choices([*letters, '_'], k=2))}%"
+        answers.add(expected := search(finds := like(pattern, any_case=False), written))
+        assert search(finds, written, longest_word(pattern)) == expected, (pattern, written)
+    assert answers == {True, False}
 
 
 def test_a_pattern_sees_the_text_of_every_escape():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import time
@@ -10,16 +11,20 @@ from unittest.mock import patch
 import polars as pl
 import pytest
 
+from tests.read.test_transcripts import claude, use
 from tests.support.cases import RECORDINGS, calls, spans
 from tests.support.layouts import assert_same, random_events, random_spans, told
+from tracekit.api.rules import machines_of
 from tracekit.execute import decode, pipeline, transfer
 from tracekit.execute.early import likely_workers
+from tracekit.execute.options import OutputNeeds
 from tracekit.execute.processes import map_in_processes, started_early
 from tracekit.execute.sizes import MIN_BYTES_PER_PROCESS, USUAL_MEMORY
 from tracekit.frames import per_distinct
 from tracekit.read.inputs import Inputs
 from tracekit.read.io.blocks import newlines
 from tracekit.read.io.sources import File
+from tracekit.shell import cache, tools
 
 
 def in_shares(*given, share=2000, **options):
@@ -46,6 +51,35 @@ def test_every_recording_comes_out_alike(rules):
     with patch.object(transfer, "load_result", wraps=transfer.load_result) as from_elsewhere:
         assert_same(in_shares(RECORDINGS, rules, share=100_000), told(RECORDINGS, rules))
     assert from_elsewhere.called
+
+
+def test_a_shell_line_that_another_process_parsed_is_not_parsed_again(tmp_path):
+    for number in range(40):
+        asked = use("Bash", "call")
+        asked["content"][0]["input"] = {"command": f"pytest test_{number}.py | tail"}
+        answer = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "call", "content": "1 failed"}]}
+        records = [claude(second, each, sessionId=str(number)) for second, each in enumerate([asked, answer])]
+        (tmp_path / f"{number}.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
+
+    def all_elsewhere(work, shares, *_):
+        for share in shares:
+            result = pickle.loads(pickle.dumps(work(share)))
+            assert not cache.SCRIPTS
+            done.append((share, result))
+        yield from done
+
+    done, needs = [], OutputNeeds(tokens=False)
+    cache.take()
+    with (
+        patch.multiple(decode, SHARE_FRACTION=2000 / USUAL_MEMORY, MIN_BYTES_PER_PROCESS=1),
+        patch.object(pl, "thread_pool_size", lambda: 2),
+        patch("tracekit.execute.processes.map_in_processes", all_elsewhere),
+        patch.object(tools, "parse", wraps=tools.parse) as parse,
+    ):
+        results = pipeline.check(Inputs.of(tmp_path), machines_of("coding-agent", {}), needs)
+    assert len(done) > 1
+    assert parse.call_count == 40
+    assert results.main.steps.collect().select("state", "status").unique().rows() == [("test", "error")]
 
 
 def test_the_last_shares_are_smaller_and_packed_files_count_for_more():

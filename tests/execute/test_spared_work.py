@@ -9,11 +9,13 @@ import pytest
 from tests.read.test_transcripts import claude, use
 from tracekit.api.rules import machines_of
 from tracekit.batch import judge
+from tracekit.conditions.condition import Condition
 from tracekit.execute.decode import projection_for
 from tracekit.execute.options import OutputNeeds
 from tracekit.execute.pipeline import check
 from tracekit.facts.query import Computed
 from tracekit.read.inputs import Inputs
+from tracekit.steps import levels
 
 LINT = OutputNeeds(tokens=False, moves=False, advice=True)
 CALLS = [
@@ -115,3 +117,33 @@ def test_a_rule_that_remembers_is_replayed_only_in_runs_where_its_if_may_hold(se
     assert [findings, judged] == expected
     assert judged["test-after-shell-edit"] > 0
     assert runs < all_runs
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "args not like '%src/a.py%'",
+        "args not like '%café%'",
+        "args not like '%tail%' and result not like '%failed%'",
+        "args like '%limit%' or coalesce(runs('pytest'), true)",
+        "name = 'Bash' and args like '%pytest%' and length(args) = 1",
+    ],
+)
+def test_texts_that_lack_a_patterns_words_are_judged_together_and_alike(condition, sessions):
+    def findings():
+        rules = {"rules": {"plain": {"must": condition}, "narrow": {"if": condition, "must": "name = 'Read'"}}}
+        return check(Inputs.of(sessions), machines_of(rules, {}), LINT).findings.to_dicts()
+
+    found = findings()
+    with patch.object(Condition, "words_sought", return_value=[]):
+        assert found == findings()
+    assert {each["rule_name"] for each in found} == {"plain", "narrow"}
+
+
+def test_a_match_is_tried_once_for_each_distinct_call_whatever_the_levels(sessions):
+    rules = {"states": {"test": {"match": "args ~ 'pytest'"}, "commit": {"requires": "test"}}}
+    with patch.object(levels, "holds", wraps=levels.holds) as holds:
+        results = check(Inputs.of(sessions), machines_of(rules, {}), LINT)
+    tools = [each.args[1].filter(each.args[2], role="tool") for each in holds.call_args_list]
+    assert sum(map(len, tools)) == 60 * 5
+    assert "test" in results.main.steps.collect()["state"]

@@ -35,10 +35,17 @@ class Columns:
 
     def of(self, query: Query[Any], rows: pl.DataFrame) -> pl.Series:
         """The answer for each row. The rows are in order, and are all that the rule judges."""
+        if isinstance(query, Holds) and _kept(query) in rows.columns:
+            return rows[_kept(query)].alias("answer")
         found = _ANSWERS[type(query)](self, query, rows)
         if isinstance(found, pl.Expr) and found.meta.is_column():  # This spares a query.
             return rows[found.meta.output_name()].alias("answer")
         return found if isinstance(found, pl.Series) else rows.with_columns(answer=found)["answer"]
+
+    def where(self, query: Query[bool], rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows for which it is true. They keep the verdicts of its conditions, which the rule may ask for again."""
+        rows = rows.hstack([self.of(part, rows).alias(_kept(part)) for part in query.parts if isinstance(part, Holds)])
+        return rows.filter(self.of(query, rows))
 
     def frame(self, queries: Sequence[Query[Any]], rows: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([self.of(query, rows).alias(str(at)) for at, query in enumerate(queries)])
@@ -123,7 +130,8 @@ class Columns:
         return steps.join_asof(known, left_on="time", right_on="ended", by="key", check_sortedness=False)["value"]
 
     def _previous(self, query: Previous, rows: pl.DataFrame) -> pl.Expr:
-        earlier = self._successes(query.states, query.surely)
+        if (earlier := self._successes(query.states, query.surely)).is_empty():
+            return pl.lit("none", _FOUND)
         newest = self._latest(rows, earlier, pl.col("began"), query.same)
         found = pl.when(newest.is_null()).then(pl.lit("none", _FOUND)).otherwise(pl.lit("found", _FOUND))
         if query.since:
@@ -184,6 +192,10 @@ def has_column(query: Query[Any]) -> bool:
     )
 
 
+def _kept(query: Holds) -> str:
+    return f"holds {id(query)}"
+
+
 def _beyond(amount: pl.Expr, most: float) -> pl.Expr:
     return pl.when(amount.round(9) <= most).then(0).otherwise(amount)
 
@@ -201,7 +213,7 @@ def _is_keyless(rows: pl.DataFrame, same: Sequence[str]) -> pl.Series:
 def _key_codes(rows: pl.DataFrame, same: Sequence[str]) -> pl.DataFrame:
     """`_keys` as one number, which is much faster to group by. It is null where a field is."""
     keys = _keys(rows, same)
-    code = row_code(keys) if same else run_code
+    code = row_code(keys.width) if same else run_code
     return keys.select(key=pl.when(pl.all_horizontal(pl.all().is_not_null())).then(code))
 
 

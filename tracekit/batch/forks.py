@@ -16,6 +16,8 @@ def with_copies(activities: pl.DataFrame) -> pl.DataFrame:
     """`copied` becomes true for just those calls that another run counts, and they use no tokens."""
     if not has_any(activities, "history"):
         return activities
+    if (histories := activities["history"].drop_nulls()).n_unique() == len(histories):
+        return activities.with_columns(copied=False)
     calls = activities.select("run", "history", "copied", "t1", ends=pl.col("t1").max().over("run"))
     calls = calls.with_row_index("row").drop_nulls(["run", "history"]).filter(pl.col("history").is_duplicated())
     calls = calls.sort(pl.col("copied").fill_null(False), "ends", _RUN)

@@ -81,7 +81,7 @@ def _subjects(rule: Rule, selected: Steps, columns: Columns) -> pl.DataFrame:
         rows = records.among(scope.states)
         rows = rows.filter(~pl.col("repeats")) if records.is_merged and not scope.repeats else rows
     for query in scope.where:
-        rows = rows.filter(columns.of(query, rows)) if len(rows) else rows
+        rows = columns.where(query, rows) if len(rows) else rows
     if scope.moment is Moment.LENGTH and records.has_overlaps:
         return rows.sort(records.with_clocks(rows.select("index"))["ended"])
     if scope.moment is Moment.CALL:

@@ -10,7 +10,7 @@ from tracekit.frames import Dtype, left_join, numbered_rows
 from tracekit.rules.frontier import Arrival, Frontier, Predecessor
 from tracekit.rules.machine import Machine
 from tracekit.rules.transitions import TransitionKind, transition_kind
-from tracekit.steps.activities import NAME, in_time_order, place_in_run
+from tracekit.steps.activities import NAME, in_time_order, place_in_run, run_code
 
 _LINK: dict[str, Dtype] = {
     "from": pl.String,
@@ -29,8 +29,8 @@ def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFr
     # A shape is the run's beginnings and ends in order: a beginning by its kind, an end by its step, negated.
     order = in_time_order(steps)
     marks = pl.concat([kind.cast(pl.Int64), -steps["nth"] - 1]).alias("mark")[order]
-    shapes = pl.DataFrame([steps["run"][order % len(steps)], marks]).group_by("run").agg("mark")
-    shapes = shapes.group_by("mark").agg("run")
+    shapes = pl.DataFrame([steps["run"].to_physical()[order % len(steps)].set_sorted(), marks])
+    shapes = shapes.group_by("run").agg("mark").group_by("mark").agg("run")
 
     @cache
     def follows(state: str, end: Predecessor | None, event: str | None = None) -> TransitionKind:
@@ -41,7 +41,8 @@ def walked(steps: pl.DataFrame, rules: Machine) -> tuple[pl.DataFrame, pl.DataFr
     by_shape = pl.DataFrame(links, _LINK, orient="row").cast({"from": NAME, "beside": NAME})
     lengths = pl.col("mark").list.len() // 2
     firsts = shapes.select("run", first=lengths.cum_sum() - lengths).explode("run")
-    found = by_shape[left_join(steps, firsts, "run")["first"] + steps["nth"]].with_columns(steps["position"])
+    first = left_join(steps.select(run_code), firsts, "run")["first"]
+    found = by_shape[first + steps["nth"]].with_columns(steps["position"])
     others = found.select("position", pl.col("others").alias("from")).drop_nulls().explode("from").cast({"from": NAME})
     return found.select("position", "from", "from_failed", "last", "beside"), others
 

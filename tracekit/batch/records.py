@@ -47,9 +47,7 @@ class Records:
     def _clocks(self) -> pl.DataFrame:
         rows, index = self.rows, pl.col("index").cast(pl.Int64)
         if self.has_overlaps:
-            marks = in_time_order(rows)
-            by_run = pl.DataFrame({"run": rows["run"].to_physical()[marks % len(rows)], "mark": marks})
-            order = places_of(by_run.sort("run", maintain_order=True)["mark"], len(marks)).cast(pl.Int64)
+            order = places_of(in_time_order(rows), 2 * len(rows)).cast(pl.Int64)
             clocks = pl.DataFrame({"opened": order[: len(rows)], "ended": order[len(rows) :]})
         else:
             clocks = rows.select(opened=index * 2, ended=index * 2 + 1)

@@ -33,6 +33,10 @@ class Prerequisite(Related, frozen=True):
     within: int | None = key(DURATION, "It must have ended no longer ago than this.")
     latest: bool = key(SWITCH, "Its most recent try must have succeeded.", False)
 
+    def meaning(self) -> tuple[object, ...]:
+        """All but its place in the file."""
+        return self.state, self.same, self.since, self.within, self.latest
+
     def query(self) -> Previous:
         if self.within is None and not self.latest:
             return Previous(self.state, self.same, self.since, surely=True)
@@ -72,16 +76,10 @@ class Requires(Rule):
         members = [name for group in machine.joins for name in machine.owed(group)] if joins else []
         compared = [*(need.state for _, need in needs), *((name,) for name in members)]
         self.unclear = {states: self.show(UnclearStatus(states)) for states in dict.fromkeys(compared)}
-        self.needs = [
-            (
-                name,
-                need,
-                self.ask(Enters(name)),
-                self.ask(need.query()),
-                self.show(values_at(need.same)),
-            )
-            for name, need in needs
-        ]
+        # States with the same prerequisite share its queries, which are costly.
+        distinct = {need.meaning(): need for _, need in needs}
+        queries = {key: (self.ask(need.query()), self.show(values_at(need.same))) for key, need in distinct.items()}
+        self.needs = [(name, need, self.ask(Enters(name)), *queries[need.meaning()]) for name, need in needs]
 
     def verdict(self, step: Facts) -> Iterator[Breach]:
         if self._is_reported_as_a_move(step):

@@ -1,6 +1,7 @@
 """The syntax tree of a condition."""
 
 from collections.abc import Callable, Iterator
+from typing import TypeGuard
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -60,6 +61,8 @@ class Search(Struct, frozen=True):
 
     finds: Callable[[str], bool]
     operands: tuple["Expression"]
+    word: str = ""
+    """Letters that are in each text that fits. JSON can hide them only behind a `\\u`."""
 
 
 class Loop(Struct, frozen=True):
@@ -100,6 +103,22 @@ def rewritten(node: Expression, change: Callable[[Variable], Expression]) -> Exp
     if isinstance(node, Variable):
         return change(node)
     return replace(node, operands=tuple(rewritten(each, change) for each in node.operands))
+
+
+def without_word_searches(node: Expression, path: str) -> Expression:
+    """The tree for a value that has no `Search.word` in it."""
+    if is_word_search(node, path):
+        return Constant(False)
+    return replace(node, operands=tuple(without_word_searches(each, path) for each in node.operands))
+
+
+def is_word_search(node: Expression, path: str) -> TypeGuard[Search]:
+    if not isinstance(node, Search) or not node.word:
+        return False
+    subject = node.operands[0]
+    while isinstance(subject, Reference):
+        subject = subject.operands[0]
+    return isinstance(subject, Variable) and subject.path == path
 
 
 def member(node: Expression, keys: list[str]) -> Expression:

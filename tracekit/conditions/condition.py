@@ -5,7 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from tracekit.conditions.ast import Constant, Expression, Loop, Operation, Reference, free_names, variables
+from tracekit.conditions.ast import (
+    Constant,
+    Expression,
+    Loop,
+    Operation,
+    Reference,
+    free_names,
+    is_word_search,
+    variables,
+    walk,
+    without_word_searches,
+)
 from tracekit.conditions.evaluate import UNSEEN, NotGivenError, Unseen, compiled
 from tracekit.conditions.functions import DERIVED, FUNCTIONS
 from tracekit.conditions.logs import plain
@@ -33,6 +44,7 @@ class Condition:
         self.reads_a_call = _reads_a_call(self.tree)
         """It is unknown for a shell line or a patch that cannot be parsed."""
         self._partial: dict[tuple[str, ...], Callable[[Sequence[Any]], Value]] = {}
+        self._without_words: dict[str, Callable[[Sequence[Any]], Value]] = {}
         for cached in ("_evaluate", "_references", "_in_loops"):
             self.__dict__.pop(cached, None)
 
@@ -50,10 +62,17 @@ class Condition:
         """The verdict if these values are all that it looks at, so that the others need not be read. Else `UNSEEN`."""
         if (names := tuple(known)) not in self._partial:
             self._partial[names] = compiled(self.tree, names)
-        try:
-            return truth(self._partial[names](list(known.values())))
-        except (NotGivenError, ConditionLimitError):
-            return UNSEEN
+        return _settled(self._partial[names], list(known.values()))
+
+    def words_sought(self, path: str) -> list[str]:
+        """A word of each `like` that is tried on the value at this path."""
+        return [node.word for node in walk(self.tree) if is_word_search(node, path)]
+
+    def seeks_only_words(self, path: str, name: str) -> bool:
+        """Whether, for a step of this name, all texts at the path that lack the `words_sought` give one verdict."""
+        if path not in self._without_words:
+            self._without_words[path] = compiled(without_word_searches(self.tree, path), ["name"])
+        return _settled(self._without_words[path], [name]) is not UNSEEN
 
     def without_args(self, values: Sequence[Any]) -> tuple[Any, ...]:
         """The values of a step whose arguments were not recorded, or only in part."""
@@ -85,6 +104,13 @@ class Condition:
 
     def __reduce__(self) -> tuple[type["Condition"], tuple[str, Place, Definitions]]:
         return Condition, (self.source, self.place, self.known)
+
+
+def _settled(evaluate: Callable[[Sequence[Any]], Value], known: Sequence[Value]) -> bool | Unseen | None:
+    try:
+        return truth(evaluate(known))
+    except (NotGivenError, ConditionLimitError):
+        return UNSEEN
 
 
 def _reads_a_call(node: Expression) -> bool:

@@ -100,8 +100,8 @@ class _Compiler:
         if isinstance(node, Arithmetic):
             return _arithmetic(node.signs, [self.compile(each, scope) for each in node.operands])
         if isinstance(node, Search):
-            finds, subject = node.finds, self.compile(node.operands[0], scope)
-            return lambda slots: None if (text := as_text(subject(slots))) is None else search(finds, text)
+            finds, word, subject = node.finds, node.word, self.compile(node.operands[0], scope)
+            return lambda slots: None if (text := as_text(subject(slots))) is None else search(finds, text, word)
         if isinstance(node, Loop):
             return self._loop(node, scope)
         assert_never(node)

@@ -19,7 +19,7 @@ from tracekit.conditions.ast import (
     rewritten,
 )
 from tracekit.conditions.functions import FUNCTIONS, REDUCERS
-from tracekit.conditions.search import like, regular_expression
+from tracekit.conditions.search import like, longest_word, regular_expression
 from tracekit.values import Value
 from tracekit.wording import count, suggestion
 
@@ -149,7 +149,9 @@ class _Parser:
         if not self._is_next("text"):
             self._fail("a pattern in quotes")
         text = _unquoted(self._pop().text)
-        return Search(regular_expression(text) if "~" in word else like(text, any_case=word == "ilike"), (left,))
+        if "~" in word:
+            return Search(regular_expression(text), (left,))
+        return Search(like(text, any_case=word == "ilike"), (left,), "" if word == "ilike" else longest_word(text))
 
     def _chain(self, signs: str, part: Callable[[], Expression]) -> Expression:
         found, terms = [], [part()]

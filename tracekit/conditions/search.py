@@ -21,8 +21,12 @@ def like(pattern: str, any_case: bool) -> Callable[[str], bool]:
     # Each middle part is taken where it first fits and never tried again, so long texts stay quick.
     middle = "".join(f"(?>.*?{part})" for part in rest[:-1]) + "".join(f".*{part}" for part in rest[-1:])
     compiled = re.compile(rf"{first}{middle}\Z", re.DOTALL | (re.IGNORECASE if any_case else 0))
-    word = "" if any_case else max(re.split(r"[%_\\]", pattern), key=len)  # Most texts lack it, which is quick to see.
-    return lambda text: word in text and compiled.match(text) is not None
+    return lambda text: compiled.match(text) is not None
+
+
+def longest_word(pattern: str) -> str:
+    """The longest stretch of a `like` pattern that stands for itself, and that JSON has no short escape for."""
+    return max(re.split(r'[%_\\"/\x00-\x1f]', pattern), key=len)
 
 
 def regular_expression(pattern: str) -> Callable[[str], bool]:
@@ -45,8 +49,10 @@ def regular_expression(pattern: str) -> Callable[[str], bool]:
     return finds
 
 
-def search(finds: Callable[[str], bool], text: str) -> bool:
+def search(finds: Callable[[str], bool], text: str, word: str = "") -> bool:
     """In a list or an object, a pattern sees the text of the strings. It may also spell the escapes that JSON needs."""
+    if word not in text and "\\u" not in text:  # Most texts lack it, which is quick to see.
+        return False
     if "\\" not in text or not looks_like_json(text):
         return finds(text)
     as_json = text

@@ -26,6 +26,7 @@ from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE, named_paths
 from tracekit.rules.readings import result_readers
+from tracekit.shell import cache
 from tracekit.steps.activities import OWN_ERROR, USAGE
 from tracekit.steps.conversation import needs_conversation, source_fields
 from tracekit.steps.converted import describe_converted
@@ -81,14 +82,20 @@ class Decoder(Struct, frozen=True):
         shares = inputs.shares(int(memory * SHARE_FRACTION), workers)
         results = map_in_processes(self._decoded_share, shares, _is_small, workers)
         with closing(results):
-            for share, pieces in results:
-                is_alone = share.size == size or not _is_small(share)
-                yield from pieces or self._decode_share(share, progress, reads_ahead=is_alone)
-                if pieces and progress:
+            for share, result in results:
+                if result is None:
+                    is_alone = share.size == size or not _is_small(share)
+                    yield from self._decode_share(share, progress, reads_ahead=is_alone)
+                    continue
+                pieces, scripts = result
+                cache.keep(scripts)
+                yield from pieces
+                if progress:
                     progress(share.size or 0)
 
-    def _decoded_share(self, inputs: Inputs) -> list[Decoded]:
-        return list(self._decode_share(inputs, None, reads_ahead=False))
+    def _decoded_share(self, inputs: Inputs) -> tuple[list[Decoded], cache.Scripts]:
+        """With the shell lines that `result_filter` had parsed, since the rules will ask about them again."""
+        return list(self._decode_share(inputs, None, reads_ahead=False)), cache.take()
 
     def _decode_share(self, inputs: Inputs, progress: _OnProgress, reads_ahead: bool) -> Iterator[Decoded]:
         """A thread that reads ahead helps only where there is more than one block, and a core to spare."""

@@ -28,7 +28,7 @@ from tracekit.steps.data import carried, with_hidden_failures
 from tracekit.steps.error_messages import error_messages
 from tracekit.steps.events.files import FileEvidence, with_days_settled, with_runs
 from tracekit.steps.events.runs import event_activities
-from tracekit.steps.levels import runs_by_level, survey
+from tracekit.steps.levels import runs_by_level, survey, with_calls_matched
 from tracekit.steps.prices import priced
 from tracekit.steps.scores import with_own_scores, with_scores
 from tracekit.steps.select import select_steps
@@ -116,6 +116,7 @@ class PartitionChecker(Struct, frozen=True):
             if rules.trace.error_when:
                 found[kind], judged = with_hidden_failures(found[kind], rules.trace.error_when)
                 outcome.judged_errors |= judged
+            found[kind] = with_calls_matched(found[kind], kind, rules)
         window = Window(None, None)
         if found and needs_window(rules):
             times = pl.concat([frame[name] for frame in found.values() for name in ("start", "end")])

@@ -7,6 +7,7 @@ import sys
 from functools import lru_cache
 
 DONE, FAILED = b"tracekit-done", b"tracekit-failed"
+_USUALLY_NEEDED = ("tracekit.execute.decode", "tracekit.read.formats.transcripts", "tracekit.shell.paths", "regex")
 
 
 def main() -> None:
@@ -14,7 +15,8 @@ def main() -> None:
     from tracekit.execute.transfer import save_result
 
     load = lru_cache(1)(pickle.loads)
-    __import__("tracekit.execute.decode")  # The first request may come much later.
+    for name in _USUALLY_NEEDED:  # The first request comes later, when the caller has loaded its rules.
+        __import__(name)
     while True:
         work, item, folder = pickle.load(sys.stdin.buffer)
         try:

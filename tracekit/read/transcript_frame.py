@@ -57,7 +57,10 @@ class TranscriptFrame:
 
     def _flush_times(self) -> None:
         written, self._pending_times = self._pending_times, []
-        self._times.append(_texts("time", written, {*map(type, written)} - {NoneType}))
+        try:
+            self._times.append(series_of("time", written, pl.String))
+        except TypeError:  # Some are numbers.
+            self._times.append(series_of("time", list(map(as_text, written)), pl.String))
 
     def frame(self) -> pl.DataFrame:
         for kind in list(self._pending):

@@ -1,9 +1,10 @@
 """The functions of conditions that ask about a step's commands. None is unknown."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import Any
 
 from tracekit.shell.programs import GIT_VALUED, ONE_DASH, operand_places, program_name
 from tracekit.shell.script import Command, Script
@@ -48,19 +49,21 @@ def last_fitting(script: Script, patterns: Iterable[Value]) -> int:
 def _find(script: Script, patterns: Iterable[Value]) -> tuple[int, bool]:
     """The commands that fit, as bits, and whether it is sure that no others do."""
     found, is_sure = 0, script.is_complete
-    texts = tuple(_texts(patterns)) if script.commands else ()
+    texts = _texts(patterns) if script.commands else ()
     is_sure &= None not in texts
     for at, command in enumerate(script.commands):
         for words in _words_for(command.program, texts):
-            fits = _fits(command, words)
+            fits = _fits(command, words) if words else True
             found |= bool(fits) << at
             is_sure &= fits is not None
     return found, is_sure
 
 
-def _texts(patterns: Iterable[Value]) -> Iterator[str | None]:
+def _texts(patterns: Iterable[Value]) -> tuple[str | None, ...]:
+    texts: list[Any] = []
     for pattern in map(parsed, patterns):
-        yield from map(as_text, pattern) if isinstance(pattern, list) else [as_text(pattern)]
+        texts += pattern if isinstance(pattern, list) else [pattern]
+    return tuple(texts if {*map(type, texts)} == {str} else map(as_text, texts))
 
 
 @lru_cache(maxsize=1024)

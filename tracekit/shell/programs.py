@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -38,6 +39,7 @@ WRAPPERS = {
     "time": Wrapper("-f -o"),
     "xargs": Wrapper("-I -n -P -L -d -a -s -E"),
 }
+WRAPPING_PROGRAMS = {name.split()[0] for name in WRAPPERS}
 PYTHON = re.compile(r"py|python[\d.]*")
 BASH_LIKE = {"sh", "bash", "zsh", "dash", "ksh", "ash"}
 POWERSHELL_LIKE = {"pwsh", "powershell", "cmd"}
@@ -83,6 +85,7 @@ EDITS_IN_PLACE = {"sed", "perl"}
 CMDLET_VALUED = "-value -encoding -itemtype -type -totalcount -tail -head -first -erroraction -filter -include -exclude"
 
 
+@lru_cache(1024)
 def program_name(word: str) -> str:
     return re.sub(r"\.(exe|cmd|bat)$", "", word.replace("\\", "/").rpartition("/")[2].lower())
 

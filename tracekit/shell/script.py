@@ -15,6 +15,7 @@ from tracekit.shell.programs import (
     POWERSHELL_LIKE,
     PYTHON,
     WRAPPERS,
+    WRAPPING_PROGRAMS,
     operand_places,
     program_name,
 )
@@ -138,7 +139,8 @@ class _Shell(Struct):
         return known if Operator.NOT in tokens else result
 
     def _simple(self, written: Simple, known: int) -> int:
-        self.sequence(written.substitutions, known)
+        if written.substitutions:
+            self.sequence(written.substitutions, known)
         program, arguments = program_name("".join(written.words[:1])), written.words[1:]
         own = 1 << len(self.script.commands)
         self.script.commands.append(Command(program, arguments, written, self.folder, known))
@@ -197,7 +199,7 @@ def _wrapped(program: str, arguments: list[str]) -> list[str]:
     if PYTHON.fullmatch(program):
         places = operand_places(arguments, "-W -X")
         return arguments[places[0] :] if places and "-m" in arguments[: places[0]] else []
-    if program == "command" and {"-v", "-V"} & {*arguments[:1]}:
+    if program not in WRAPPING_PROGRAMS or (program == "command" and {"-v", "-V"} & {*arguments[:1]}):
         return []
     for at in [-1, *range(min(len(arguments), 4))]:  # Options may come before the second word: `uv -q run`.
         if wrapper := WRAPPERS.get(program if at < 0 else f"{program} {arguments[at]}"):

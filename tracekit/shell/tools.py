@@ -1,9 +1,9 @@
 """Which tools of the coding agents take a shell line, a path or a patch, and under which keys."""
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
+from tracekit.shell import cache
 from tracekit.shell.script import Script, parse
 from tracekit.values import Value, as_text, looks_like_json, parsed, value_at
 
@@ -69,11 +69,13 @@ def argument(args: Value, keys: tuple[str, ...]) -> Value:
 
 def script_of(name: Value, args: Value) -> Script:
     """It is empty for a tool that is no shell. Callers share it, and must not change it."""
-    tool = tool_named(name)
-    return _script(tool, as_text(args)) if tool.line else Script(is_complete=name is not None)
+    if not (tool := tool_named(name)).line:
+        return Script(is_complete=name is not None)
+    if (script := cache.SCRIPTS.get(key := (str(name), as_text(args)))) is None:
+        cache.keep({key: (script := _script(tool, key[1]))})
+    return script
 
 
-@lru_cache(maxsize=65536)  # `lint` goes over all steps once for each condition, and parsing is most of the work.
 def _script(tool: Tool, args: str | None) -> Script:
     if tool.takes_code and isinstance(code := argument(args, ("code", "input")), str):
         return Script(is_complete=all(name and name not in _TOOLS for name in tools_used(code)))

@@ -5,6 +5,7 @@ nothing loses its role. Of rows that tie in time, the earlier row comes first.
 """
 
 from collections.abc import Callable
+from itertools import islice
 from typing import cast
 
 import polars as pl
@@ -96,7 +97,7 @@ def per_name(names: pl.Series, fact: Callable[[str], object], dtype: Dtype) -> p
     codes = names.to_physical()
     if (size := cast(int, codes.max() or 0) + 1) <= _FEW_NAMES and codes.count():
         # Asking about names that are not here is quicker than finding out which are.
-        every = positions(size).cast(codes.dtype).cat.to(names.dtype).to_list()
+        every = islice(cast(pl.Categorical | pl.Enum, names.dtype).categories, size)
         return pl.Series(names.name, [None if name is None else fact(name) for name in every], dtype=dtype)[codes]
     distinct = names.unique().drop_nulls()
     facts = pl.Series(names.name, [fact(name) for name in distinct.to_list()], dtype=dtype)
@@ -150,8 +151,9 @@ def only(activities: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
 
 
 def in_time_order(rows: pl.DataFrame) -> pl.Series:
-    """The rows' beginnings and ends, by time and then by row. Of N rows, row R begins as R and ends as N + R."""
+    """The rows' beginnings and ends, by run, time and row. Of N rows, row R begins as R and ends as N + R."""
     turn = positions(2 * len(rows))
-    paired = turn // 2 + turn % 2 * len(rows)  # A sort by one column is several times as fast as one by two.
+    paired = turn // 2 + turn % 2 * len(rows)
     times = pl.concat([rows["t0"], rows["t1"].alias("t0")], rechunk=True)[paired]
-    return pl.DataFrame([times, paired.alias("mark")]).sort("t0", maintain_order=True)["mark"]
+    marks = pl.DataFrame([rows["run"].to_physical()[turn // 2], times, paired.alias("mark")])
+    return marks.sort("run", "t0", maintain_order=True)["mark"]

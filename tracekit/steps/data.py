@@ -22,12 +22,22 @@ def value_at(path: str) -> pl.Expr:
 
 
 def value_for(condition: Condition, path: str, rows: pl.DataFrame) -> pl.Series:
-    """As `value_at`, but without the arguments and results of tools for which the condition never looks at them."""
+    """As `value_at`, but arguments and results that the condition cannot tell apart are the same.
+
+    They are null for tools for which it never looks at them, and empty if it seeks only words that they lack.
+    """
     column = rows[_column_of(path)]
-    if path not in PAYLOADS:
+    if path not in PAYLOADS or not column.count():
         return column
     is_settled = per_name(rows["label"], lambda name: condition.holds_given(name=name) is not UNSEEN, pl.Boolean)
-    return column[positions(len(rows)).set(is_settled, None)] if is_settled.any() else column
+    column = column[positions(len(rows)).set(is_settled, None)] if is_settled.any() else column
+    if not (words := condition.words_sought(path)):
+        return column
+    seeks_words = per_name(rows["label"], lambda name: condition.seeks_only_words(path, name), pl.Boolean)
+    lacks_them = seeks_words & ~column.str.contains("|".join(map(pl.escape_regex, [*words, "\\u"])))
+    # Gathering shares the texts that stay, where picking between two columns would copy them.
+    with_empty = pl.concat([column, pl.Series(column.name, [""])], rechunk=True)
+    return with_empty[positions(len(rows)).set(lacks_them, len(rows))]
 
 
 def carried(activities: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 from msgspec import Struct, field
 
+from tracekit.frames import has_any
 from tracekit.model import LEVELS, LOOP_STATES
 from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
@@ -17,6 +18,7 @@ from tracekit.steps.data import holds
 _ROLES = {"events": ["state"], "nodes": ["node"], "tools": ["tool", "handoff", "plumbing"], "agents": ["agent"]}
 _MOST_NAMES = 2000
 NAME_PARTS = "parts of span names"  # The level `spans`, with `Flow.pull_credit` taken for a declared `pull_credit`.
+MATCH_COLUMNS = ("matched_as", "matched")  # The label that each `match` was tried with, and the first state that held.
 
 
 class Survey(Struct):
@@ -66,13 +68,31 @@ def labels_at(activities: pl.DataFrame, kind: Kind, level: str) -> pl.Series:
     return activities.select(label).to_series()
 
 
-def named_states(
-    activities: pl.DataFrame, kind: Kind, level: str, rules: Machine, known: dict[str, pl.Series] | None = None
-) -> pl.Series:
-    """`known` keeps where each `match` holds, for another level with the same labels."""
-    known = {} if known is None else known
-    named_here = activities.with_columns(label=labels_at(activities, kind, level))
-    states = state_names(named_here["label"], rules).alias("state")
+def with_matches(activities: pl.DataFrame, labels: pl.Series, rules: Machine) -> pl.DataFrame:
+    """With `MATCH_COLUMNS`. A condition is costly, so an activity that had this label before keeps its verdict."""
+    if not rules.matches:
+        return activities
+    if "matched" not in activities.columns:
+        activities = activities.with_columns(pl.lit(None, NAME).alias(name) for name in MATCH_COLUMNS)
+    tried, matched = (activities[name] for name in MATCH_COLUMNS)
+    if not (is_new := labels.is_not_null() & labels.ne_missing(tried)).any():
+        return activities
+    named_here, unmatched = activities.with_columns(labels.alias("label")), is_new
+    matched = matched.clone().scatter(is_new.arg_true(), None)
+    for state, condition in rules.matches.items():
+        if (held := holds(condition, named_here, unmatched).fill_null(False)).any():
+            matched, unmatched = matched.scatter(held.arg_true(), state), unmatched & ~held
+    return activities.with_columns(matched_as=labels.zip_with(is_new, tried), matched=matched)
+
+
+def with_calls_matched(activities: pl.DataFrame, kind: Kind, rules: Machine) -> pl.DataFrame:
+    """Most levels call a tool call by its own label, so `survey` and the chosen level can share its verdict."""
+    return with_matches(activities, labels_at(activities, kind, "tools"), rules) if rules.matches else activities
+
+
+def named_states(activities: pl.DataFrame, kind: Kind, level: str, rules: Machine) -> pl.Series:
+    labels = labels_at(activities, kind, level)
+    states = state_names(labels, rules).alias("state")
     if level in (NAME_PARTS, rules.trace.hinted_level):
         states = per_name(states, lambda name: declared_part(name, rules), pl.String).cast(NAME)
     if level in ("spans", NAME_PARTS) and rules.states:  # Model calls lie between the steps of any agent.
@@ -80,14 +100,10 @@ def named_states(
         states = activities.select(
             state=pl.when(pl.col("role").ne_missing("model") | is_named).then(states)
         ).to_series()
-    unmatched = named_here["label"].is_not_null()
-    for state, condition in rules.matches.items():
-        if state not in known:
-            known[state] = holds(condition, named_here, unmatched).fill_null(False)
-        matched = known[state]
-        name = pl.lit(None if fits_any(state, rules.trace.ignore) else state, NAME)
-        states = pl.select(state=pl.when(matched).then(name).otherwise(states)).to_series()
-        unmatched &= ~matched
+    if has_any(tried := with_matches(activities, labels, rules), "matched"):
+        kept = per_name(tried["matched"], lambda state: not fits_any(state, rules.trace.ignore), pl.Boolean)
+        is_matched = kept.is_not_null() & labels.is_not_null()
+        states = pl.select(state=pl.when(~is_matched).then(states).when(kept).then(tried["matched"])).to_series()
     if kind == "steps":  # A name that was mapped once stays mapped.
         mapped = state_names(activities["converted"], rules).is_not_null() & (pl.col("converted") != pl.col("label"))
         return activities.select(state=pl.when(mapped).then("converted").otherwise(states)).to_series()
@@ -157,9 +173,11 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
         levels = ["events" if "state" in roles else "nodes", *(["tools"] if "tool" in roles else [])]
     else:
         levels = levels_of_spans(activities, rules)
-    found, of_span_names = {}, dict[str, pl.Series]()
+    found = {}
     for level in levels:
-        states = named_states(activities, kind, level, rules, of_span_names if level in ("spans", NAME_PARTS) else None)
+        if level == "spans" and rules.matches:  # `NAME_PARTS` has the same labels.
+            activities = with_matches(activities, activities["name"], rules)
+        states = named_states(activities, kind, level, rules)
         if kind == "events" and level == "tools":  # A guard's calls have no say, here as in a part that has no others.
             states = states.filter(~activities["guarded"].fill_null(False))
         found[level] = _counts(states, rules)

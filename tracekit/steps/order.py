@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tracekit.frames import has_any, total
+from tracekit.frames import has_any, row_code, total
 from tracekit.model import MILLISECOND
 from tracekit.read.batches import Kind
 from tracekit.rules.machine import Machine
@@ -59,15 +59,17 @@ def _with_holders_first(steps: pl.DataFrame, starts: pl.Series, holds: pl.Series
     times = steps.select("run", "t0", "t1", start=starts, holds=holds).with_row_index("at")
     times = times.sort(run_code, "start", -_T1, maintain_order=True)
     rank = pl.int_range(pl.len())
-    earliest = ((_T0 - rank).cum_min(reverse=True) + rank).clip(pl.col("start")).over("run")
+    earliest = ((_T0 - rank).cum_min(reverse=True) + rank).clip(pl.col("start")).over(run_code.set_sorted())
     return steps.with_columns(times.select(t0=pl.when("holds").then(earliest).otherwise(_T0).sort_by("at")))
 
 
 def _with_cohorts_overlapping(steps: pl.DataFrame) -> pl.DataFrame:
     """Stretch each lane of a cohort over the whole cohort. Within a lane, attempts stay one after the other."""
-    cohort, lane = ("run", "cohort"), ("run", "cohort", "lane")
-    rows, shared = steps["cohort"].is_not_null().arg_true(), pl.col("lane").n_unique().over(cohort) > 1
-    stretched = steps.select(*lane, "t0", "t1")[rows].select(
+    rows, own = steps["cohort"].is_not_null().arg_true(), steps.select("run", "cohort", "lane", "t0", "t1")
+    cohort, lane = "cohort", "lane"  # One number for each is faster to group by.
+    own = own[rows].with_columns(cohort=row_code(2), lane=row_code(3))
+    shared = pl.col("lane").min().over(cohort) < pl.col("lane").max().over(cohort)
+    stretched = own.select(
         t0=pl.when(shared & (_T0.min().over(lane) == _T0)).then(_T0.min().over(cohort)).otherwise(_T0),
         t1=pl.when(shared & (_T1.max().over(lane) == _T1)).then(_T1.max().over(cohort) + 4).otherwise(_T1),
     )

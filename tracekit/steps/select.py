@@ -11,7 +11,7 @@ from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE
 from tracekit.steps.activities import DATA, USAGE, per_name
 from tracekit.steps.conversation import with_heard
-from tracekit.steps.levels import NAME_PARTS, labels_at, named_states
+from tracekit.steps.levels import MATCH_COLUMNS, NAME_PARTS, labels_at, named_states
 from tracekit.steps.loop import with_loop
 from tracekit.steps.order import in_order
 from tracekit.steps.tree import holding, marked, nearest, nearest_or_self
@@ -46,6 +46,7 @@ def select_steps(
         activities = activities.with_columns(role=pl.when(derived | (pl.col("role") != "state")).then("role"))
     activities, messages = with_heard(activities, kind)
     states = named_states(activities, kind, level, rules)
+    activities = activities.drop(MATCH_COLUMNS, strict=False) if rules.matches else activities
     declared = per_name(states, lambda state: rules.profile(state).declared, pl.Boolean).fill_null(False)
     if kind == "events" and rules.inner:
         activities = activities.with_columns(parent=_inside_machines(activities, states, declared, rules))

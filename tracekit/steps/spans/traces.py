@@ -48,8 +48,8 @@ def _deduplicated(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataF
         file = files.gather(spans["file"])
         own = pl.when(own.str.starts_with("#")).then(pl.lit(file) + own).otherwise(own.fill_null(file))
     spans = spans.with_columns(trace=own.cast(RUN))
-    key = pl.col("id") ^ pl.col("trace").to_physical().hash()
-    if spans.select(key.drop_nulls().is_duplicated().any()).item():
+    key = _in_trace("id")
+    if spans.select(key.drop_nulls().n_unique()).item() < spans["id"].count():
         # A span may be sent when it starts and again when it ends, so the copy that knows most is kept.
         ranked = spans.with_row_index("row").sort(
             "end", pl.col("status") != "ok", "tokens", descending=True, nulls_last=True, maintain_order=True
@@ -65,18 +65,20 @@ def _deduplicated(spans: pl.DataFrame, diagnostics: ReadDiagnostics) -> pl.DataF
     return in_trace_order(spans, -pl.col("t1"), pl.when(pl.col("duration") > 0).then("id"))
 
 
+def _in_trace(ids: str) -> pl.Expr:
+    """An id means something only with its trace. One number for both is faster to compare."""
+    return (pl.col(ids) ^ pl.col("trace").to_physical().hash()).alias("key")
+
+
 def _partial_traces(spans: pl.DataFrame) -> int:
     """One span without its parent is usual: the caller may be a service that is traced elsewhere."""
-    trace = pl.col("trace").to_physical()
-    children = spans.select(trace, "parent").drop_nulls()
-    orphans = children.join(spans.select(trace, parent="id"), on=["trace", "parent"], how="anti")["trace"]
-    return orphans.filter(orphans.is_duplicated()).n_unique()
+    orphans = spans["trace"].filter(spans.select(~_in_trace("parent").is_in(_in_trace("id").implode())).to_series())
+    return orphans.filter(orphans.is_duplicated()).n_unique() if len(orphans) > 1 else 0
 
 
 def _with_parents(spans: pl.DataFrame) -> pl.DataFrame:
-    trace = pl.col("trace").to_physical()
-    known = spans.select(trace, parent="id").with_row_index("row")
-    found = left_join(spans.select(trace, "parent"), known, "trace", "parent")
+    known = spans.select(_in_trace("id")).with_row_index("row")
+    found = left_join(spans.select(_in_trace("parent")), known, "key")
     return spans.with_columns(is_root=pl.col("parent").is_null(), parent=without_cycles(found["row"]))
 
 

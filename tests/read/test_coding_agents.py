@@ -118,6 +118,15 @@ def test_a_test_in_the_background_has_passed_once_that_is_reported(tmp_path, bet
     assert audit(write(tmp_path, log=[claude(*each) for each in enumerate(messages)])) == expected
 
 
+@pytest.mark.parametrize(("between", "expected"), [([], UNTESTED), ([notified("completed")], [])])
+def test_a_shell_line_that_is_given_as_plain_text_is_followed_into_the_background_too(tmp_path, between, expected):
+    asked = use("Bash")
+    asked["content"][0]["input"] = "pytest"
+    started = [asked, result("Bash", "Command running in background with ID: b1.")]
+    messages = [USER, *started, *between, use("Bash", command="git commit"), result("Bash")]
+    assert audit(write(tmp_path, log=[claude(*each) for each in enumerate(messages)])) == expected
+
+
 def pi(*messages, **header):
     entries = [{"type": "message", "id": f"e{at}", "message": each} for at, each in enumerate(messages)]
     return [{"type": "session", "id": "s", "cwd": "/", "timestamp": "", **header}, *entries]

@@ -37,8 +37,8 @@ def exact_float(text: str) -> float:
 
 
 @cache
-def object_decoder(shape: type) -> Callable[[bytes], Any]:
-    """With a struct as the shape, the keys that it does not name are checked but never decoded."""
+def object_decoder(shape: Any) -> Callable[[bytes], Any]:
+    """With a struct or a typed dict as the shape, the keys that it does not name are checked but never decoded."""
     return msgspec.json.Decoder(shape, float_hook=exact_float).decode
 
 

@@ -42,8 +42,8 @@ class Log(Struct, frozen=True):
     """Asked of the file's first lines; one is enough."""
     read: Callable[[Iterator[Line], Projection], Iterator[Item]]
     """Gets every line that is a JSON object."""
-    shape: Callable[[Projection], type] = lambda _: dict
-    """The type that each line's `value` is decoded as. It must take any object."""
+    shape: Callable[[Projection], type]
+    """The type that each line's `value` is decoded as. It names only what is needed, and must take any object."""
 
 
 def item_or_fault(noun: str, line: int | None, read: Callable[..., Item], *arguments: Any) -> Item:

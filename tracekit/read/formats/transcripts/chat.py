@@ -3,11 +3,20 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from tracekit.read.documents import Json, Line
 from tracekit.read.fields import STATE_KEYS
 from tracekit.read.formats.format import SHAPE_ERRORS, Format, Log, Record, any_of
-from tracekit.read.formats.transcripts.messages import ROLES, read_message, read_reply, text_of, typed, usage_of
+from tracekit.read.formats.transcripts.messages import (
+    ROLES,
+    MessageKeys,
+    read_message,
+    read_reply,
+    text_of,
+    typed,
+    usage_of,
+)
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, plain_values, start_run
 from tracekit.read.items import Event, Item
@@ -95,6 +104,14 @@ def _response(agent: Agent, record: Record) -> None:
         agent.replies[-1].usage = usage_of(record["usage"])
 
 
+class _Line(MessageKeys, total=False):
+    timestamp: Any
+    conversation_id: Any
+    session_id: Any
+    thread_id: Any
+    run_id: Any
+
+
 def _claims_line(value: Json) -> bool:
     return value.members.keys() <= _OF_MESSAGES and _is_message(value)
 
@@ -111,4 +128,4 @@ def _read_lines(lines: Iterator[Line], projection: Projection) -> Iterator[Item]
 
 
 FORMAT = Format("chat messages", _claims, _read)
-LOG = Log("chat messages", _claims_line, _read_lines)
+LOG = Log("chat messages", _claims_line, _read_lines, lambda _: _Line)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any, TypedDict
 
 from tracekit.read.documents import Json, Line
 from tracekit.read.formats.format import Log, Record
 from tracekit.read.formats.transcripts.codex_scripts import Scripts
-from tracekit.read.formats.transcripts.messages import read_message, read_user, usage_of
+from tracekit.read.formats.transcripts.messages import MessageKeys, Plain, read_message, read_user, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Limit, ToolCall, start_run
 from tracekit.read.items import Item
@@ -31,6 +32,41 @@ _ITEM_TYPES = {
 }
 _POLLS = {"write_stdin": "session", "wait": "cell"}
 _LIMITS: dict[str, Limit] = {"context_window_exceeded": "tokens", "usage_limit_exceeded": "cost"}
+
+
+class _Payload(MessageKeys, total=False):
+    """What is read of any kind of record. Much of a log is not: copies of outputs and of the history, and settings."""
+
+    # Of a session.
+    forked_from_id: Any
+    history_mode: Any
+    git: Any
+    cwd: Any
+    cli_version: Any
+    base_instructions: Any
+    instructions: Any
+    # Of an event.
+    message: Any
+    info: Any
+    codex_error_info: Any
+    item: Any
+    # Of the end of a call.
+    invocation: Any
+    source: Any
+    command: Any
+    changes: Any
+    tool: Any
+    result: Any
+    stdout: Any
+    aggregated_output: Any
+    exit_code: Any
+    success: Any
+
+
+class _Line(TypedDict, total=False):
+    timestamp: Any
+    type: Any
+    payload: _Payload | list[Any] | Plain
 
 
 def _claims(value: Json) -> bool:
@@ -167,4 +203,4 @@ def _has_failed(end: Record) -> bool:
     return bool(refused or end.get("exit_code") or end.get("success") is False)
 
 
-LOG = Log("Codex", _claims, _read)
+LOG = Log("Codex", _claims, _read, lambda _: _Line)

@@ -1,12 +1,12 @@
 """One message in OpenAI's or Anthropic's spelling, or one item of the Responses API."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict
 
 from msgspec import UNSET, Raw, Struct, UnsetType, convert, field
 
-from tracekit.read.documents import decode_relaxed
+from tracekit.read.documents import BROKEN, decode_relaxed, object_decoder, relaxed
 from tracekit.read.formats.format import Record
 from tracekit.read.formats.transcripts.transcript import Agent, Reply, ToolCall, decoded
 from tracekit.values import value_at
@@ -55,9 +55,11 @@ class _WrittenBlock(_Block):
     input: Raw = UNSET  # type: ignore[assignment]
     text: Raw = UNSET  # type: ignore[assignment]
     content: Raw = None  # type: ignore[assignment]
+    arguments: Raw = None  # type: ignore[assignment]
 
 
 Plain = str | int | float | bool | None
+Content = _WrittenBlock | list[_WrittenBlock | list[Any] | Plain] | Plain
 
 
 class ChatMessage(Struct, gc=False):
@@ -65,7 +67,7 @@ class ChatMessage(Struct, gc=False):
 
     id: Any = None
     model: Any = None
-    content: _WrittenBlock | list[_WrittenBlock | list[Any] | Plain] | Plain | UnsetType = UNSET
+    content: Content | UnsetType = UNSET
     tool_calls: Any = None
     function_call: Any = None
 
@@ -80,6 +82,43 @@ class WholeMessage(ChatMessage):
 
 class _DecodedMessage(WholeMessage):
     content: Any = UNSET
+
+
+class MessageKeys(TypedDict, total=False):
+    """All that `read_message` looks at. A log's shape leaves the rest undecoded, such as encrypted reasoning."""
+
+    role: Any
+    type: Any
+    id: Any
+    name: Any
+    content: Any
+    status: Any
+    error: Any
+    is_error: Any
+    model: Any
+    usage: Any
+    cost: Any
+    refusal: Any
+    stop_reason: Any
+    stopReason: Any
+    tool_calls: Any
+    function_call: Any
+    tool_call_id: Any
+    call_id: Any
+    arguments: Any
+    input: Any
+    action: Any
+    operation: Any
+    output: Any
+
+
+def content_of(written: bytes) -> Content:
+    """For content that was passed over in its line."""
+    decode: Callable[[bytes], Content] = object_decoder(Content)
+    try:
+        return decode(written)
+    except BROKEN:
+        return decode(relaxed(written))
 
 
 def typed(message: Record) -> ChatMessage:

@@ -1,10 +1,14 @@
 """The session logs of the Pi coding agent."""
 
 from collections.abc import Iterator
+from typing import Any, TypedDict
+
+from msgspec import UNSET, Raw
+from msgspec.structs import replace
 
 from tracekit.read.documents import Json, Line
 from tracekit.read.formats.format import Log, Record
-from tracekit.read.formats.transcripts.messages import read_reply, read_user, result_of, typed, usage_of
+from tracekit.read.formats.transcripts.messages import Plain, WholeMessage, content_of, read_reply, read_user, usage_of
 from tracekit.read.formats.transcripts.spans import spans_of
 from tracekit.read.formats.transcripts.transcript import Agent, Reply, ToolCall, start_run
 from tracekit.read.items import Item
@@ -17,6 +21,27 @@ _USAGE = {
     "cacheWrite": "cache_creation_input_tokens",
     "totalTokens": "total_tokens",
 }
+
+
+class _Message(WholeMessage, rename="camel"):
+    role: Any = UNSET
+    content: Raw = UNSET  # type: ignore[assignment]
+    """Only its role says whether it is a result, which may never be needed."""
+    tool_call_id: Any = UNSET
+    is_error: Any = None
+    nested_calls: Any = None
+
+
+class _Line(TypedDict, total=False):
+    type: Any
+    id: Any
+    timestamp: Any
+    message: _Message | list[Raw] | Plain
+    usage: Any
+    model: Any
+    cwd: Any
+    parentSession: Any
+    branchedFrom: Any
 
 
 def _claims(value: Json) -> bool:
@@ -41,26 +66,39 @@ def _read(lines: Iterator[Line], projection: Projection) -> Iterator[Item]:
 
 
 def _entry(agent: Agent, is_fork: bool, entry: Record) -> None:
-    message: Record = entry["message"] if entry["type"] == "message" else {**entry, "role": None}
+    if entry["type"] == "message":
+        message = entry["message"]
+    else:
+        message = _Message(role=None, model=entry.get("model"), usage=entry.get("usage"))
+    if type(message) is not _Message:
+        raise TypeError("its message is no object")
+    role, usage = _given(message.role, "role"), message.usage
     reply: Reply | None = None
-    if message["role"] == "user":
-        read_user(agent, message["content"])
-    elif message["role"] == "toolResult":
-        call = agent.awaiting(message["toolCallId"])
-        if call and message.get("nestedCalls"):
-            _nested_calls(agent, call, message["nestedCalls"])
-        agent.answer(call, result_of(message.get("content")), bool(message.get("isError")))
-    elif message["role"] == "assistant":
-        reply = agent.reply()
-        reply.failed, reply.cancelled = message.get("stopReason") == "error", message.get("stopReason") == "aborted"
-        reply.usage = _usage(message)
-        read_reply(agent, reply, typed({**message, "usage": None}))
-    elif not message.get("usage"):
+    if role == "user":
+        read_user(agent, content_of(bytes(_given(message.content, "content"))))
+    elif role == "toolResult":
+        call = agent.awaiting(_given(message.tool_call_id, "toolCallId"))
+        if call and message.nested_calls:
+            _nested_calls(agent, call, message.nested_calls)
+        agent.answer(call, bytes(message.content) if type(message.content) is Raw else None, bool(message.is_error))
+    elif role == "assistant":
+        reply, stop_reason = agent.reply(), message.camel_stop_reason
+        reply.failed, reply.cancelled = stop_reason == "error", stop_reason == "aborted"
+        reply.usage = _usage(usage or {})
+        content = content_of(bytes(message.content)) if type(message.content) is Raw else None
+        read_reply(agent, reply, replace(message, content=content, usage=None))
+    elif not usage:
         agent.transcript.skip_record()
-    if reply is None and message.get("usage"):  # A tool, a compaction or a summary called a model.
-        reply = agent.spend(_usage(message), message.get("model") or next((r.model for r in agent.replies[-1:]), None))
+    if reply is None and usage:  # A tool, a compaction or a summary called a model.
+        reply = agent.spend(_usage(usage), message.model or next((each.model for each in agent.replies[-1:]), None))
     if reply:
         reply.origin, reply.copied = f"{entry.get('id')} {entry.get('timestamp')}", is_fork
+
+
+def _given(value: Any, key: str) -> Any:
+    if value is UNSET:
+        raise KeyError(key)
+    return value
 
 
 def _nested_calls(agent: Agent, script: ToolCall, nested: Record) -> None:
@@ -73,11 +111,10 @@ def _nested_calls(agent: Agent, script: ToolCall, nested: Record) -> None:
     script.replaced = script.name == "codemode" and bool(nested.get("complete"))
 
 
-def _usage(message: Record) -> dict[str, float]:
-    usage = message.get("usage") or {}
+def _usage(usage: Record) -> dict[str, float]:
     counts = {name: usage.get(key) for key, name in _USAGE.items()}
     counts["cache_creation"] = {"ephemeral_1h_input_tokens": usage.get("cacheWrite1h")}
     return usage_of(counts, (usage.get("cost") or {}).get("total"))
 
 
-LOG = Log("Pi", _claims, _read)
+LOG = Log("Pi", _claims, _read, lambda _: _Line)

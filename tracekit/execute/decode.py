@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import polars as pl
 from msgspec import Struct
@@ -26,7 +27,6 @@ from tracekit.read.projection import Projection, roots
 from tracekit.rules.machine import Machine
 from tracekit.rules.paths import ATTRIBUTE, named_paths
 from tracekit.rules.readings import result_readers
-from tracekit.shell import cache
 from tracekit.steps.activities import OWN_ERROR, USAGE
 from tracekit.steps.conversation import needs_conversation, source_fields
 from tracekit.steps.converted import describe_converted
@@ -36,6 +36,9 @@ from tracekit.steps.levels import may_be_loop
 from tracekit.steps.scores import score_paths
 from tracekit.steps.spans.describe import SPAN_EVENTS, attribute_keys, describe_spans, dialects_in, keys_by_span_name
 from tracekit.steps.spans.messages import message_events
+
+if TYPE_CHECKING:
+    from tracekit.shell.cache import Scripts
 
 _CONVERTED_COLUMN, _RECORD_COLUMN = "@" + CONVERTED[0], "@" + RECORDED[0]
 
@@ -78,6 +81,7 @@ class Decoder(Struct, frozen=True):
             yield from self._decode_share(inputs, progress, reads_ahead=not 0 < size < BLOCK_BYTES)
             return
         from tracekit.execute.processes import map_in_processes
+        from tracekit.shell import cache
 
         shares = inputs.shares(int(memory * SHARE_FRACTION), workers)
         results = map_in_processes(self._decoded_share, shares, _is_small, workers)
@@ -93,8 +97,10 @@ class Decoder(Struct, frozen=True):
                 if progress:
                     progress(share.size or 0)
 
-    def _decoded_share(self, inputs: Inputs) -> tuple[list[Decoded], cache.Scripts]:
+    def _decoded_share(self, inputs: Inputs) -> tuple[list[Decoded], "Scripts"]:
         """With the shell lines that `result_filter` had parsed, since the rules will ask about them again."""
+        from tracekit.shell import cache
+
         return list(self._decode_share(inputs, None, reads_ahead=False)), cache.take()
 
     def _decode_share(self, inputs: Inputs, progress: _OnProgress, reads_ahead: bool) -> Iterator[Decoded]:

@@ -104,7 +104,7 @@ def _response(agent: Agent, record: Record) -> None:
         agent.replies[-1].usage = usage_of(record["usage"])
 
 
-class _Line(MessageKeys, total=False):
+class _ChatLine(MessageKeys, total=False):
     timestamp: Any
     conversation_id: Any
     session_id: Any
@@ -128,4 +128,4 @@ def _read_lines(lines: Iterator[Line], projection: Projection) -> Iterator[Item]
 
 
 FORMAT = Format("chat messages", _claims, _read)
-LOG = Log("chat messages", _claims_line, _read_lines, lambda _: _Line)
+LOG = Log("chat messages", _claims_line, _read_lines, lambda _: _ChatLine)

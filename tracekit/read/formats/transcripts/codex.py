@@ -63,7 +63,7 @@ class _Payload(MessageKeys, total=False):
     success: Any
 
 
-class _Line(TypedDict, total=False):
+class _CodexLine(TypedDict, total=False):
     timestamp: Any
     type: Any
     payload: _Payload | list[Any] | Plain
@@ -203,4 +203,4 @@ def _has_failed(end: Record) -> bool:
     return bool(refused or end.get("exit_code") or end.get("success") is False)
 
 
-LOG = Log("Codex", _claims, _read, lambda _: _Line)
+LOG = Log("Codex", _claims, _read, lambda _: _CodexLine)

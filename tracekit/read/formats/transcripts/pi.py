@@ -32,7 +32,7 @@ class _Message(WholeMessage, rename="camel"):
     nested_calls: Any = None
 
 
-class _Line(TypedDict, total=False):
+class _PiLine(TypedDict, total=False):
     type: Any
     id: Any
     timestamp: Any
@@ -117,4 +117,4 @@ def _usage(usage: Record) -> dict[str, float]:
     return usage_of(counts, (usage.get("cost") or {}).get("total"))
 
 
-LOG = Log("Pi", _claims, _read, lambda _: _Line)
+LOG = Log("Pi", _claims, _read, lambda _: _PiLine)

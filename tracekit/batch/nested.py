@@ -3,7 +3,7 @@
 import polars as pl
 
 from tracekit.batch.links import Linked, link
-from tracekit.frames import has_any, positions
+from tracekit.frames import has_any, places_of, positions
 from tracekit.rules.machine import Machine
 from tracekit.steps.activities import before
 from tracekit.steps.select import Steps
@@ -18,7 +18,8 @@ NESTING = {
 def as_shown(steps: pl.DataFrame, other_sources: pl.DataFrame, selected: Steps, rules: Machine, moves: bool) -> Linked:
     """Linked steps, once they are judged, with the columns of `NESTING`. Only a policy sees steps at any depth.
 
-    Without `moves`, no output shows where a policy's step came from, so that is left as it was judged.
+    Without `moves`, no output shows where a policy's step came from, so that is left as it was judged, and none
+    shows how many of a state run at once.
     """
     holder = _holders(steps, selected) if rules.is_policy and has_any(selected.steps, "parent") else None
     if holder is None or not holder.count():
@@ -26,14 +27,14 @@ def as_shown(steps: pl.DataFrame, other_sources: pl.DataFrame, selected: Steps, 
             steps.with_columns(pl.lit(None, kind).alias(name) for name, kind in NESTING.items()), other_sources
         )
     # For its place in the order, a step ends where the first one inside it begins.
-    inner_starts = steps.select("t0", position=holder).group_by("position").agg(until=pl.col("t0").min())
-    until = steps.select("position").join(inner_starts, on="position", how="left", maintain_order="left")["until"]
+    inner_starts = steps.select("t0", position=holder).drop_nulls().group_by("position").agg(until=pl.col("t0").min())
+    until = inner_starts["until"][places_of(inner_starts["position"], len(steps))]
     cut = selected.steps.with_columns(t1=pl.coalesce(until, "t1").clip(pl.col("t0")))
     relinked, other_sources = link(cut, rules) if moves else (steps, other_sources)
     steps = steps.with_columns(
         relinked["from"],
         opens_wave=_wave_starts(cut, holder),
-        recurs_in=steps["step"].gather(_same_state(holder, steps["state"])),
+        recurs_in=steps["step"].gather(_same_state(holder, steps["state"])) if moves else pl.lit(None, pl.UInt32),
     )
     return Linked(steps, other_sources)
 

@@ -21,7 +21,7 @@ def save_result(work: Callable[[_Item], object], item: _Item, folder: Path) -> P
         def persistent_id(self, value: object) -> str | None:
             if not isinstance(value, pl.DataFrame):
                 return None
-            value.write_ipc(folder / (name := next(names)))
+            value.write_ipc_stream(folder / (name := next(names)))
             return name
 
     folder.mkdir()
@@ -36,7 +36,7 @@ def load_result(folder: Path) -> Any:
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, name: str) -> pl.DataFrame:
             with (folder / name).open("rb") as frame:
-                return pl.read_ipc(frame)
+                return pl.read_ipc_stream(frame)
 
     with (folder / _PICKLE).open("rb") as file:
         result = Unpickler(file).load()

@@ -4,11 +4,11 @@ import json
 import tempfile
 from pathlib import Path
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracekit
-from tests.support.cases import EPOCH, calls
+from tests.support.cases import ALL, EPOCH, calls
 
 RULES = {"transitions": {"a": ["b", "c"], "b": ["d", "a"], "c": ["d"]}, "states": {"b": {"max_retries": 1}}}
 STEPS = st.lists(st.tuples(st.sampled_from("abcdx"), st.booleans(), st.integers(1, 40)), min_size=1, max_size=10)
@@ -31,6 +31,7 @@ def scattered(records, random):
     return shuffled[:cut], shuffled[cut:]
 
 
+@settings(max_examples=40 if ALL else 12)
 @given(STEPS, st.randoms(use_true_random=False))
 def test_events(steps, random):
     records = [
@@ -40,6 +41,7 @@ def test_events(steps, random):
     assert result(*scattered(records, random)) == result(records)
 
 
+@settings(max_examples=40 if ALL else 12)
 @given(STEPS, st.randoms(use_true_random=False))
 def test_spans(steps, random):
     listed = (

@@ -18,12 +18,12 @@ from pathlib import Path
 import pytest
 
 import tracekit
-from tests.support.cases import ABC, EPOCH, RECORDINGS, SAMPLES, events, found, load, spans, trail
+from tests.support.cases import ABC, ALL, EPOCH, RECORDINGS, SAMPLES, events, found, load, spans, trail
 from tests.support.layouts import assert_same, random_events, random_spans, scattered, told
 from tracekit.execute import buckets, pipeline
 from tracekit.read import batches
 
-SEEDS = range(int(os.environ.get("TRACEKIT_TEST_SEEDS", 3)))
+SEEDS = range(int(os.environ.get("TRACEKIT_TEST_SEEDS", 3 if ALL else 1)))
 LOAN, TICKETS = SAMPLES / "loan", SAMPLES / "simulated" / "tickets.jsonl"
 COMMAND = [sys.executable, "-m", "tracekit"]
 

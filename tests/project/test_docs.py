@@ -15,6 +15,7 @@ import pytest
 from tests.support.cases import PUBLIC, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+FIRST_READ = ("README.md", "tutorial.md", "CONTRIBUTING.md")
 BLOCK = re.compile(r'^(`{3,})(\w*)(?: title="([^"]+)")?\n(.*?)^\1$', re.MULTILINE | re.DOTALL)
 
 
@@ -31,7 +32,10 @@ def run_console(text):
         assert "Traceback" not in done.stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.slow] * (page.name not in FIRST_READ), id=page.name) for page in PAGES],
+)
 def test_the_examples_do_what_the_page_says(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     for shared in (ROOT / "sample_traces", ROOT / "examples", PUBLIC / "tau-bench"):

@@ -257,6 +257,7 @@ def test_afterwards():
     assert "had not ended (background)" in assert_all_pass(tmp_path, HEAD + source)
 
 
+@pytest.mark.slow
 def test_real_frameworks(tmp_path):
     source = """
 pytestmark = abc

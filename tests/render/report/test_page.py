@@ -119,6 +119,7 @@ def test_a_rare_fault_is_not_crowded_out(written, monkeypatch):
     assert "20 of the 51 with errors" in html
 
 
+@pytest.mark.slow
 def test_long_bad_runs_stay_within_the_size(written):
     row = pl.int_range(600_000)
     frame = pl.select(run_id=(row // 200).cast(pl.String), state=pl.lit("a" * 40), ts=row + 1_800_000_000)

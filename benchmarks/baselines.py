@@ -2,10 +2,10 @@
 """What a user would run instead of tracekit, on a corpus from make_corpus.py.
 
     baselines.py {script,duckdb,pm4py} {events,otlp} CORPUS.jsonl
-    baselines.py duckdb sessions FOLDER
+    baselines.py duckdb {sessions,langgraph} FOLDER
 
-Each prints the illegal transitions it found and the milliseconds per state, as JSON. For the sessions of make_export.py
-it prints the edits of files that were not read first.
+Each prints the illegal transitions it found and the milliseconds per state, as JSON. For a folder of make_export.py it
+prints one count: the edits of files that were not read first, or the illegal transitions.
 They know the corpus's exact fields and report no locations, so they do less than `tracekit lint`.
 """
 
@@ -38,6 +38,19 @@ UNREAD_EDITS = """
       select name, bool_or(name in ('Read', 'Write')) over (partition by sessionId, file_path order by timestamp) known
       from uses where file_path is not null)
     where name = 'Edit' and not known"""
+WRONG_MOVES = """
+    with groups as (
+      select unnest(resourceSpans).scopeSpans scopes from read_ndjson($path, columns={resourceSpans: 'struct(
+        scopeSpans struct(spans struct(traceId varchar, startTimeUnixNano bigint,
+        attributes struct(key varchar, value struct(stringValue varchar))[])[])[])[]'})),
+    spans as (select unnest(spans, max_depth := 2) from (select unnest(scopes).spans spans from groups)),
+    calls as (
+      select traceId, startTimeUnixNano,
+        list_filter(attributes, lambda pair: pair.key = 'tool.name')[1].value.stringValue tool from spans)
+    select count(*) from (
+      select lag(tool) over (partition by traceId order by startTimeUnixNano) || ' ' || tool as pair
+      from calls where tool is not null)
+    where pair not in ('verify_identity pull_credit', 'pull_credit run_risk_rules', 'run_risk_rules issue_decision')"""
 Answer = dict[str, int]
 
 
@@ -76,8 +89,9 @@ def duckdb(kind: str, path: str) -> Answer:
     """SQL written by an expert for this one corpus: the fastest alternative."""
     import duckdb as db
 
-    if kind == "sessions":
-        return {"unread_edits": db.execute(UNREAD_EDITS, {"path": f"{path}/*.jsonl"}).fetchall()[0][0]}
+    if kind in ("sessions", "langgraph"):
+        name, query = ("unread_edits", UNREAD_EDITS) if kind == "sessions" else ("illegal_transitions", WRONG_MOVES)
+        return {name: db.execute(query, {"path": f"{path}/*.jsonl"}).fetchall()[0][0]}
     if kind == "events":
         steps = """select run_id run, state, epoch_ms(timestamp) t0, null::bigint t1 from read_json($path,
             format='newline_delimited', columns={run_id: 'varchar', state: 'varchar', timestamp: 'timestamp'})"""

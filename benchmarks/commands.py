@@ -78,6 +78,11 @@ def unread_edits(corpus: Corpus) -> Command:
     return Command("DuckDB", arguments, 0, corpus.findings["missing-prerequisite"], itemgetter("unread_edits"))
 
 
+def wrong_moves(corpus: Corpus) -> Command:
+    arguments = HERE / "baselines.py", "duckdb", "langgraph", corpus.path
+    return Command("DuckDB", arguments, 0, corpus.findings["illegal-transition"], itemgetter("illegal_transitions"))
+
+
 def guard_call(verdict: str, calls: int) -> Command:
     def answer(printed: Any) -> object:
         return printed["refused"] - printed["planted"]

@@ -133,7 +133,7 @@ def tau_bench() -> Export:
     return Export(json.dumps(run, indent=2), renamed="transfer_to_human_agents", around=("[\n", ",\n", "\n]\n"))
 
 
-def claude_code(project: str = "project") -> Export:
+def claude_code(project: str = "project", commits: bool = False) -> Export:
     """Like a real session, it has some 50 lines, of 1.2 KB at the median and 2.3 KB on average."""
     session, records = f"{TRACE[:8]}-0000-4000-8000-", list[Record]()
 
@@ -170,6 +170,8 @@ def claude_code(project: str = "project") -> Export:
         edit = {"file_path": path, "old_string": code[:180], "new_string": code[:180].replace("sum", "rounded")}
         call("Edit", edit, code[:600], {"filePath": path, "originalFile": code})
         call("Bash", {"command": f"pytest tests/test_totals_{number}.py"}, output, {"stdout": output, "stderr": ""})
+    if commits:
+        call("Bash", {"command": "git -C /project commit -am 'Round every total'"}, "8 files changed", {})
     call("TodoWrite", {"todos": []}, "Done.", {})
     text = lines(records).replace("/project", f"/{project}").replace("pytest tests/", f"pytest {project}/tests/")
     return Export(text, renamed="TodoWrite", suffix=".jsonl", around=None)
@@ -196,7 +198,10 @@ CASES: dict[str, Callable[[], Export]] = {
 SESSIONS: dict[str, Callable[[], Export]] = {
     "sessions": lambda: claude_code()._replace(renamed="Read"),
     "varied-sessions": lambda: claude_code(f"project-{TRACE[:8]}")._replace(renamed="Read"),
+    "committing-sessions": lambda: claude_code(f"project-{TRACE[:8]}", commits=True)._replace(renamed="Read"),
 }
+# What an OpenTelemetry Collector writes of a LangGraph agent: a request on each line.
+REQUESTS = {"langgraph": lambda: Export(lines([{"resourceSpans": [otlp_group()]}]), suffix=".jsonl")}
 
 
 def copy(export: Export, run: str, number: int) -> str:
@@ -223,12 +228,12 @@ def write_parquet(export: Export, run: pl.DataFrame, runs: int, folder: Path) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("case", choices=CASES | SESSIONS)
+    parser.add_argument("case", choices=CASES | SESSIONS | REQUESTS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("megabytes", type=int)
     args = parser.parse_args()
     args.folder.mkdir(exist_ok=True)
-    export = (CASES | SESSIONS)[args.case]()
+    export = (CASES | SESSIONS | REQUESTS)[args.case]()
     if isinstance(run := export.run, str):
         runs = args.megabytes * 10**6 // len(run)
         size = write_text(export, run, runs, args.folder)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from commands import Command, baseline, guard_call, lint, mcp_call, read_bytes, scan, stats, unread_edits
+from commands import Command, baseline, guard_call, lint, mcp_call, read_bytes, scan, stats, unread_edits, wrong_moves
 from corpora import HERE, RUNS, Corpora
 
 
@@ -34,11 +34,18 @@ def _against_sql(kind: str, must: float, aim: float, corpora: Corpora) -> list[R
 
 
 def _sessions(corpora: Corpora) -> list[Row]:
-    alike, varied = (corpora.export(case, 314, "coding-agent")[0] for case in ("sessions", "varied-sessions"))
+    cases = ("sessions", "varied-sessions", "committing-sessions")
+    alike, varied, committing = (corpora.export(case, 314, "coding-agent")[0] for case in cases)
     return [
         Row(f"lint, {alike.runs:,} Claude Code logs", lint(alike), unread_edits(alike), 2, 1),
         Row("the same, each with its own paths and commands", lint(varied), unread_edits(varied)),
+        Row("those, each with a commit", lint(committing), unread_edits(committing)),
     ]
+
+
+def _langgraph(corpora: Corpora) -> list[Row]:
+    corpus, _ = corpora.export("langgraph", 330)
+    return [Row(f"lint, {corpus.runs:,} LangGraph runs", lint(corpus), wrong_moves(corpus), 0.8, 0.5)]
 
 
 def _against(label: str, kind: str, corpora: Corpora) -> list[Row]:
@@ -144,6 +151,7 @@ ROWS: dict[str, Callable[[Corpora], list[Row]]] = {
     "events": partial(_against_sql, "events", 1.7, 1.3),
     "otlp": partial(_against_sql, "otlp", 0.8, 0.5),
     "sessions": _sessions,
+    "langgraph": _langgraph,
     "events-script": partial(_against, "script", "events"),
     "otlp-script": partial(_against, "script", "otlp"),
     "pm4py": partial(_against, "pm4py", "events"),

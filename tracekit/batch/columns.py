@@ -110,7 +110,8 @@ class Columns:
     def _successes(self, states: Iterable[str], surely: bool = False) -> pl.DataFrame:
         if (key := (tuple(states), surely)) != self._latest_successes[0]:
             rows = self.records.among(key[0]).filter(SURELY_SUCCEEDED if surely else SUCCEEDED)
-            self._latest_successes = key, self.records.with_clocks(rows).sort("ended")
+            rows = self.records.with_clocks(rows)
+            self._latest_successes = key, rows if rows["ended"].is_sorted() else rows.sort("ended")
         return self._latest_successes[1]
 
     def _unclear(self, query: UnclearStatus, rows: pl.DataFrame) -> pl.Expr | pl.Series:
@@ -124,7 +125,8 @@ class Columns:
     def _latest(self, rows: pl.DataFrame, earlier: pl.DataFrame, fact: pl.Expr, same: Sequence[str] = ()) -> pl.Series:
         """A fact of the last of the `earlier` steps to end before each row began, among those with the same key."""
         known = _key_codes(earlier, same).hstack(earlier.select("began", "ended", value=fact)).drop_nulls("key")
-        if fact.meta.output_name() == "began":  # Of all that have ended, not only of the last.
+        # It is of all that have ended, and where steps overlap, the last to end may not be the last to begin.
+        if fact.meta.output_name() == "began" and not known["value"].is_sorted():
             known = known.with_columns(value=pl.col("value").cum_max().over("key"))
         steps = _key_codes(rows, same).with_columns(time=self.records.with_clocks(rows.select("index"))["began"])
         return steps.join_asof(known, left_on="time", right_on="ended", by="key", check_sortedness=False)["value"]

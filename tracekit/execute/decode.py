@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -67,10 +68,14 @@ Decoded = DecodedRows | ShareDiagnostics
 _OnProgress = Callable[[int], None] | None
 
 
-class Decoder(Struct, frozen=True):
+class Decoder(Struct, frozen=True, dict=True):
     machines: Sequence[Machine]
     needs: OutputNeeds
     files: list[str]
+
+    @cached_property
+    def _projection(self) -> Projection:
+        return projection_for(self.machines, self.needs)
 
     def decode(
         self, inputs: Inputs, workers: int, progress: _OnProgress, memory: int = USUAL_MEMORY
@@ -106,7 +111,7 @@ class Decoder(Struct, frozen=True):
     def _decode_share(self, inputs: Inputs, progress: _OnProgress, reads_ahead: bool) -> Iterator[Decoded]:
         """A thread that reads ahead helps only where there is more than one block, and a core to spare."""
         result = ShareDiagnostics(shared := ReadDiagnostics(self.files), [shared.branch() for _ in self.machines])
-        batches = inputs.read(projection_for(self.machines, self.needs), shared, progress)
+        batches = inputs.read(self._projection, shared, progress)
         for batch in _read_ahead(batches) if reads_ahead else batches:
             for layer, (rules, diagnostics) in enumerate(zip(self.machines, result.layers, strict=True)):
                 yield from (DecodedRows(layer, *each) for each in describe_batch(batch, rules, self.needs, diagnostics))

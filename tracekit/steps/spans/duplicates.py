@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tracekit.frames import changed_where, left_join
+from tracekit.frames import changed_where, has_any, left_join
 from tracekit.steps.activities import ERROR, ROLE, fold
 from tracekit.steps.tree import marked, nearest, nearest_or_self, without_cycles
 
@@ -32,6 +32,8 @@ def _with_copies_nested(spans: pl.DataFrame) -> pl.DataFrame:
     They overlap and agree on the tool or the tokens. Equal calls may run at once, so they must also share an id, or
     follow different conventions.
     """
+    if not (has_any(spans, "call_id") or has_any(spans, "response_id")) and spans["convention"].n_unique() < 2:
+        return spans
     is_tool = _ROLE == "tool"
     own_id = pl.when(is_tool).then("call_id").otherwise("response_id")
     calls = spans.with_row_index("row").filter(is_tool | ((_ROLE == "model") & (pl.col("tokens") > 0)))

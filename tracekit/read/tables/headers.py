@@ -80,10 +80,10 @@ def read_rows(cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int], 
     cells = cells.with_columns(text.str.strip_chars().replace("", None) for text in texts)
     cells = cells.filter(pl.any_horizontal(text.is_not_null() for text in texts))
     # Files that were joined end to end repeat their header.
-    same = (
+    same = [
         text.str.strip_prefix("\ufeff").fill_null("") == name.strip() for text, name in zip(texts, header, strict=True)
-    )
-    rows = cells.filter(~pl.all_horizontal(same))
+    ]
+    rows = cells.filter(~pl.all_horizontal(same)) if cells.select(same[0].any()).item() else cells
     if len(rows) < len(cells):
         yield Skipped("row", "repeating the header", len(cells) - len(rows))
     if known := records_format(header, wanted):

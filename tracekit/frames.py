@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
+from itertools import chain
 from typing import Any, cast
 
 import polars as pl
@@ -64,6 +65,11 @@ def shared_rows(frame: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
         return list(map(dict(zip(codes[firsts].to_list(), column[firsts].to_list(), strict=True)).get, codes.to_list()))
 
     return zip(*map(values, frame), strict=True)
+
+
+def each_row(frame: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
+    """As `iter_rows`, but several times as fast for long texts."""
+    return chain.from_iterable(zip(*(each.to_list() for each in part), strict=True) for part in frame.iter_slices(512))
 
 
 def text_codes(texts: pl.Series) -> pl.Series:

@@ -148,12 +148,12 @@ class SpanTable(Struct):
         return len(self.columns["trace"])
 
     def add(self, spans: Sequence[Span], projection: Projection) -> None:
-        keys, named, rows, values = projection.span_keys, projection.named, self.rows, self.values
+        keys_of, named, rows, values = projection.keys_of_span, projection.named, self.rows, self.values
         for row, span in enumerate(spans, len(self)):
             attributes = span.attributes
             if span.resource and not named.isdisjoint(span.resource):
                 attributes = {key: span.resource[key] for key in named if key in span.resource} | dict(attributes)
-            for key in filter(keys.__contains__, attributes):
+            for key in filter(keys_of(span.name).__contains__, attributes):
                 rows[key].append(row)
                 values[key].append(value if type(value := attributes[key]) is str else as_text(value))
         for name, column in self.columns.items():

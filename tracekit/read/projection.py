@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 
 from msgspec import Struct
 
@@ -51,7 +51,21 @@ class Projection(Struct, frozen=True, dict=True):
 
     @cached_property
     def span_keys(self) -> Container[str]:
-        keys = self.attributes | self.named
+        return self._with_prefixes(self.attributes)
+
+    @cached_property
+    def keys_of_span(self) -> Callable[[str], Container[str]]:
+        """The `span_keys` that matter on a span with this name."""
+
+        @lru_cache(1024)
+        def keys(name: str) -> Container[str]:
+            return without(frozenset(key for key, pattern in self.by_span_name if not re.search(pattern, name)))
+
+        without = cache(lambda unneeded: self._with_prefixes(self.attributes - unneeded))
+        return keys
+
+    def _with_prefixes(self, attributes: frozenset[str]) -> Container[str]:
+        keys = attributes | self.named
         prefixes = ("",) if self.every_attribute else self.prefixes
         return _WithPrefixes(keys, prefixes) if prefixes else keys
 

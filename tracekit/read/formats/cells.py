@@ -22,7 +22,8 @@ _BEYOND_MICROSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
 def structure(cell: Any) -> Any:
     """The list or object that a cell spells, as JSON or as Python and ClickHouse print one. Other cells stay."""
     if isinstance(cell, str) and cell.startswith(("{", "[")):
-        for read in (decode_json, _plain_literal, _relaxed_json, ast.literal_eval):
+        readers = decode_json, _plain_literal, _relaxed_json, ast.literal_eval
+        for read in readers[1:] if cell.startswith(("{'", "[{'")) else readers:
             try:
                 return read(cell)
             except (*BROKEN, SyntaxError, TypeError, MemoryError):

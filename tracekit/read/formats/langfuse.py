@@ -38,11 +38,11 @@ def _claims(value: Json) -> bool:
     return _is_entry(value) or ("data" in value.members and _is_entry(first_in(value, "data", b'"start')))
 
 
-def _read(value: Json, _projection: Projection) -> Iterator[Item]:
+def _read(value: Json, projection: Projection) -> Iterator[Item]:
     is_page = not _is_observation(value) and "observations" not in value.members
     for entry in value.each("data") if is_page else [value]:
         if "observations" not in entry.members:
-            yield item_or_fault("observation", entry.line, _span, entry.value, {}, entry.line)
+            yield item_or_fault("observation", entry.line, _span, entry.value, {}, entry.line, projection)
             continue
         trace = camel_keys((decode_json(entry.members["trace"]) if "trace" in entry.members else entry.value) or {})
         trace["metadata"] = _mapping(trace.get("metadata"))
@@ -50,19 +50,20 @@ def _read(value: Json, _projection: Projection) -> Iterator[Item]:
         if not observations:
             yield Skipped("trace", "with no observations")
         for each in observations:
-            yield item_or_fault("observation", each.line, _span, each.value, trace, each.line)
+            yield item_or_fault("observation", each.line, _span, each.value, trace, each.line, projection)
 
 
-def _span(observation: Record, trace: Record, line: int) -> Span:
+def _span(observation: Record, trace: Record, line: int, projection: Projection) -> Span:
     record = camel_keys(observation) if "_" in "".join(observation) else observation
     metadata = _mapping(record.get("metadata"))
     recorded, resource = (_mapping(metadata.pop(key, None)) for key in ("attributes", "resourceAttributes"))
-    role = _ROLES.get(record["type"])
+    role, name = _ROLES.get(record["type"]), str(record.get("name") or "")
+    wanted = projection.keys_of_span(name)
     attributes = {
         "tracekit.role": role if role == "model" or recorded.keys().isdisjoint(_CONVENTIONS) else None,
         "langfuse.observation.type": record["type"].lower(),
-        "input.value": _decoded(record.get("input")),
-        "output.value": _decoded(record.get("output")),
+        "input.value": _decoded(record.get("input")) if "input.value" in wanted else None,
+        "output.value": _decoded(record.get("output")) if "output.value" in wanted else None,
         "session.id": record.get("sessionId") or trace.get("sessionId"),
         "user.id": record.get("userId") or trace.get("userId"),
         "gen_ai.response.model": record.get("model") or record.get("providedModelName"),
@@ -74,7 +75,7 @@ def _span(observation: Record, trace: Record, line: int) -> Span:
         trace=str(record["traceId"]),
         id=str(record["id"]),
         parent=str(record.get("parentObservationId") or ""),
-        name=str(record.get("name") or ""),
+        name=name,
         start=start,
         end=start if record["type"] == "EVENT" else time_in(record.get("endTime") or 0),
         failed=record.get("level") == "ERROR",
@@ -130,8 +131,8 @@ def _claims_columns(names: Collection[str]) -> bool:
     return {"id", "traceId", "type", "startTime", "parentObservationId"} <= keys and has_no_state(names)
 
 
-def _read_row(row: Record, line: int, _projection: Projection) -> Iterator[Item]:
-    yield item_or_fault("observation", line, _span, row, {}, line)
+def _read_row(row: Record, line: int, projection: Projection) -> Iterator[Item]:
+    yield item_or_fault("observation", line, _span, row, {}, line, projection)
 
 
 FORMAT = Format("Langfuse", _claims, _read)

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -163,8 +162,8 @@ def span_table(
                     found[key].extend((row, pair.value))
         spans += own
     names = [span.name for span in spans]
-    for key, pattern in projection.by_span_name:
-        if key in found and key not in projection.named and not any(map(partial(_fits, pattern), set(names))):
+    for key, _ in projection.by_span_name:
+        if key in found and not any(key in projection.keys_of_span(name) for name in set(names)):
             del found[key]
     for key, each in found.items():
         table.rows[key], table.values[key] = each[::2], texts(each[1::2])
@@ -188,11 +187,6 @@ def span_table(
     }
     times = [0, *table.columns["start"], *table.columns["end"]]
     return table if min(times) >= 0 and max(times) < TIME_LIMIT else None
-
-
-@lru_cache(1024)
-def _fits(pattern: str, name: str) -> bool:
-    return re.search(pattern, name) is not None
 
 
 def _texts(values: list[msgspec.Raw]) -> list[str | None]:

@@ -8,6 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from tracekit.errors import TracekitError
+from tracekit.frames import each_row
 from tracekit.read.items import EventTable, Fault, Item, Skipped
 from tracekit.read.numbers import plain_decimals
 from tracekit.read.projection import Projection
@@ -65,7 +66,7 @@ def _read(frame: pl.LazyFrame, wanted: Projection, source: str) -> Iterator[Item
 def _polars_rows(frame: pl.LazyFrame) -> Iterator[tuple[Any, ...]]:
     # Python's times hold no nanoseconds.
     exact = frame.with_columns(cs.datetime().dt.epoch("ns"), cs.float().fill_nan(None))
-    rows = (row for batch in exact.collect_batches(chunk_size=_BATCH_RECORDS) for row in batch.iter_rows())
+    rows = (row for batch in exact.collect_batches(chunk_size=_BATCH_RECORDS) for row in each_row(batch))
     return ((line, *row) for line, row in enumerate(rows, 1))
 
 

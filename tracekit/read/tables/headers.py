@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from tracekit.errors import TracekitError
+from tracekit.frames import each_row
 from tracekit.read.fields import CONVERTED, SYNONYMS, spellings
 from tracekit.read.formats.format import RowFormat
 from tracekit.read.items import EventTable, Item, Skipped
@@ -87,7 +88,7 @@ def read_rows(cells: pl.DataFrame, header: Sequence[str], keys: dict[str, int], 
     if len(rows) < len(cells):
         yield Skipped("row", "repeating the header", len(cells) - len(rows))
     if known := records_format(header, wanted):
-        yield from read_records(known, header, rows.select("line", *texts).iter_rows(), wanted)
+        yield from read_records(known, header, each_row(rows.select("line", *texts)), wanted)
     elif len(rows):
         rows = rows.select("line", **{"@" + key: texts[position] for key, position in keys.items()})
         typed = [] if CONVERTED[0] in keys else [key for key in keys if holds_data(key, wanted)]  # Ours are exact.

@@ -1,9 +1,17 @@
 """Recordings of one loan agent on several stacks. In `retry`, the first call of `pull_credit` fails."""
 
+import gzip
+import json
+
 import pytest
 
 import tracekit
 from tests.support.cases import RECORDINGS, found
+from tracekit.api.rules import machines_of
+from tracekit.execute.decode import projection_for
+from tracekit.execute.options import OutputNeeds
+from tracekit.execute.pipeline import check
+from tracekit.read.inputs import Inputs
 
 RETRIED = "verify_identity pull_credit! pull_credit check_income run_risk_rules issue_decision"
 WITH_CONTENT = [
@@ -39,6 +47,17 @@ def marked(runs):
 def test_the_steps_are_found_with_no_rules(name, steps):
     runs = recorded(name)
     assert (marked(runs), runs.runs["outcome"].to_list()) == (steps, ["succeeded"])
+
+
+def test_a_role_that_its_input_marks_is_found_when_spans_are_read_one_by_one(tmp_path):
+    name = "llamaindex/retry.workflow.openinference.otlp"
+    requests = gzip.decompress((RECORDINGS / f"{name}.jsonl.gz").read_bytes()).splitlines()
+    (tmp_path / "indented.json").write_text(json.dumps(list(map(json.loads, requests)), indent=1))
+    rules = {"states": {"issue_decision": {"requires": "pull_credit"}}, "trace": {"level": "nodes"}}
+    inputs, machines = Inputs.of(tmp_path), machines_of(rules, {})
+    assert "input.value" not in projection_for(machines, OutputNeeds()).keys_of_span("pull_credit")
+    steps = check(inputs, machines, OutputNeeds()).main.steps.collect()
+    assert steps["state"].to_list() == RETRIED.replace("!", "").split()
 
 
 @pytest.mark.parametrize("name", WITH_CONTENT)

@@ -1,7 +1,7 @@
 """LangSmith's runs, flat or nested. Each is a span, with the attributes that LangSmith's own OTLP export gives it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from typing import Any
 
 from tracekit.read.documents import Json
@@ -13,6 +13,7 @@ from tracekit.read.projection import Projection
 _OPERATIONS = {"llm": "chat", "tool": "execute_tool", "embedding": "embeddings"}
 _CHILD_IDS = ("child_run_ids", "direct_child_run_ids")
 _ID_LENGTH = 36
+_NEVER_READ = ("serialized", "events")  # The component's definition, and a record for each streamed token.
 
 
 def _claims_columns(names: Collection[str]) -> bool:
@@ -20,16 +21,16 @@ def _claims_columns(names: Collection[str]) -> bool:
 
 
 def _read(value: Json, projection: Projection) -> Iterator[Item]:
-    is_lean = "gen_ai.prompt" not in projection.span_keys
-    return _read_row(value.without("inputs") if is_lean else value.value, value.line, projection)
+    unread = _NEVER_READ if "gen_ai.prompt" in projection.span_keys else (*_NEVER_READ, "inputs")
+    return _read_row(value.without(*unread), value.line, projection)
 
 
-def _read_row(run: Record, line: int, _projection: Projection) -> Iterator[Item]:
-    return _tree(run, None, line)
+def _read_row(run: Record, line: int, projection: Projection) -> Iterator[Item]:
+    return _tree(run, None, line, projection.span_keys)
 
 
-def _tree(run: Record, outer: Span | None, line: int) -> Iterator[Item]:
-    yield (span := item_or_fault("run", line, _span, run, outer, line))
+def _tree(run: Record, outer: Span | None, line: int, wanted: Container[str]) -> Iterator[Item]:
+    yield (span := item_or_fault("run", line, _span, run, outer, line, wanted))
     if not isinstance(span, Span):
         return
     # A query for root runs alone is the usual way to lose the steps.
@@ -38,7 +39,7 @@ def _tree(run: Record, outer: Span | None, line: int) -> Iterator[Item]:
     elif _has_children(run, span):
         yield ExportPage(("LangSmith", span.trace), "this LangSmith run was exported without its child runs", line)
     for child in list_in(run.get("child_runs")):
-        yield from _tree(child, span, line)
+        yield from _tree(child, span, line, wanted)
 
 
 def _has_children(run: Record, span: Span) -> bool:
@@ -49,7 +50,7 @@ def _has_children(run: Record, span: Span) -> bool:
     return any(list_in(run.get(key)) for key in _CHILD_IDS) or (has_tokens and not has_own_tokens)
 
 
-def _span(run: Record, outer: Span | None, line: int) -> Span:
+def _span(run: Record, outer: Span | None, line: int, wanted: Container[str]) -> Span:
     extra, kind = mapping_in(run.get("extra")), str(run["run_type"]).lower()
     metadata = mapping_in(extra.get("metadata") or run.get("metadata"))
     outputs = structure(run.get("outputs"))
@@ -62,7 +63,7 @@ def _span(run: Record, outer: Span | None, line: int) -> Span:
         "gen_ai.prompt": structure(run.get("inputs")),
         "gen_ai.completion": outputs,
         "exception.type": _exception(str(run.get("error") or "")),
-        **{f"langsmith.metadata.{key}": value for key, value in metadata.items()},
+        **{own: metadata[key] for key in metadata if (own := f"langsmith.metadata.{key}") in wanted},
         # Other runs repeat the sums of those inside them.
         **(_model_call(run, metadata, outputs) if kind in ("llm", "embedding") else {}),
     }

@@ -96,7 +96,7 @@ def is_plain_request(data: bytes) -> bool:
 
 
 def _claims(value: Json) -> bool:
-    if is_plain_request(value.data) or not _SIGNALS.isdisjoint(value.members) or _ENVELOPE.match(value.data):
+    if is_plain_request(value.data) or not value.members.keys().isdisjoint(_SIGNALS) or _ENVELOPE.match(value.data):
         return True
     # Tempo's word for the same list is one that an ordinary event may use too.
     return not first_in(value, "batches", b'"spans"').members.keys().isdisjoint(_SCOPES)

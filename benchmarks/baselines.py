@@ -89,9 +89,8 @@ def duckdb(kind: str, path: str) -> Answer:
     """SQL written by an expert for this one corpus: the fastest alternative."""
     import duckdb as db
 
-    if kind in ("sessions", "langgraph"):
-        name, query = ("unread_edits", UNREAD_EDITS) if kind == "sessions" else ("illegal_transitions", WRONG_MOVES)
-        return {name: db.execute(query, {"path": f"{path}/*.jsonl"}).fetchall()[0][0]}
+    if query := {"sessions": UNREAD_EDITS, "langgraph": WRONG_MOVES}.get(kind):
+        return {"faults": db.execute(query, {"path": f"{path}/*.jsonl"}).fetchall()[0][0]}
     if kind == "events":
         steps = """select run_id run, state, epoch_ms(timestamp) t0, null::bigint t1 from read_json($path,
             format='newline_delimited', columns={run_id: 'varchar', state: 'varchar', timestamp: 'timestamp'})"""

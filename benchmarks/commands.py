@@ -73,14 +73,10 @@ def baseline(label: str, kind: str, corpus: Corpus) -> Command:
     return Command(label, (HERE / "baselines.py", label.lower(), kind, corpus.path), 0, truth, answer)
 
 
-def unread_edits(corpus: Corpus) -> Command:
-    arguments = HERE / "baselines.py", "duckdb", "sessions", corpus.path
-    return Command("DuckDB", arguments, 0, corpus.findings["missing-prerequisite"], itemgetter("unread_edits"))
-
-
-def wrong_moves(corpus: Corpus) -> Command:
-    arguments = HERE / "baselines.py", "duckdb", "langgraph", corpus.path
-    return Command("DuckDB", arguments, 0, corpus.findings["illegal-transition"], itemgetter("illegal_transitions"))
+def sql_count(kind: str, corpus: Corpus) -> Command:
+    """For a corpus of make_export.py, which has one kind of fault."""
+    [planted] = corpus.findings.values()
+    return Command("DuckDB", (HERE / "baselines.py", "duckdb", kind, corpus.path), 0, planted, itemgetter("faults"))
 
 
 def guard_call(verdict: str, calls: int) -> Command:

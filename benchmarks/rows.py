@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from commands import Command, baseline, guard_call, lint, mcp_call, read_bytes, scan, stats, unread_edits, wrong_moves
+from commands import Command, baseline, guard_call, lint, mcp_call, read_bytes, scan, sql_count, stats
 from corpora import HERE, RUNS, Corpora
 
 
@@ -37,15 +37,15 @@ def _sessions(corpora: Corpora) -> list[Row]:
     cases = ("sessions", "varied-sessions", "committing-sessions")
     alike, varied, committing = (corpora.export(case, 314, "coding-agent")[0] for case in cases)
     return [
-        Row(f"lint, {alike.runs:,} Claude Code logs", lint(alike), unread_edits(alike), 2, 1),
-        Row("the same, each with its own paths and commands", lint(varied), unread_edits(varied)),
-        Row("those, each with a commit", lint(committing), unread_edits(committing)),
+        Row(f"lint, {alike.runs:,} Claude Code logs", lint(alike), sql_count("sessions", alike), 2, 1),
+        Row("the same, each with its own paths and commands", lint(varied), sql_count("sessions", varied)),
+        Row("those, each with a commit", lint(committing), sql_count("sessions", committing)),
     ]
 
 
 def _langgraph(corpora: Corpora) -> list[Row]:
     corpus, _ = corpora.export("langgraph", 330)
-    return [Row(f"lint, {corpus.runs:,} LangGraph runs", lint(corpus), wrong_moves(corpus), 0.8, 0.5)]
+    return [Row(f"lint, {corpus.runs:,} LangGraph runs", lint(corpus), sql_count("langgraph", corpus), 0.8, 0.5)]
 
 
 def _against(label: str, kind: str, corpora: Corpora) -> list[Row]:

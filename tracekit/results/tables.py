@@ -9,7 +9,7 @@ from tracekit.model import MILLISECOND
 from tracekit.results.repairs import judges_moves
 from tracekit.results.results import RUN_ORDER, Results
 from tracekit.rules.paths import field_of
-from tracekit.steps.activities import DATA, USAGE, before, data_columns
+from tracekit.steps.activities import DATA, USAGE, before, data_columns, run_code
 
 RUN_MS = (pl.col("end") - pl.col("start")) / MILLISECOND
 # Steps that overlap, directly or through another step, have the same number, unless one is inside the other.
@@ -44,7 +44,7 @@ def steps_of(results: Results, runs: pl.Series, layer: int = 0, longest: int | N
     ranks = runs.cast(parts[0].runs.schema["run"]).to_frame("run").with_row_index("rank")
     holding = [part for part in parts if part.runs["run"].is_in(ranks["run"].implode()).any()] or parts[:1]
     cut = [] if longest is None else [pl.selectors.starts_with(DATA).str.head(longest)]
-    is_wanted = pl.col("run").to_physical().is_in(ranks["run"].to_physical().implode())  # It is quicker than the join.
+    is_wanted = run_code.is_in(ranks["run"].to_physical().implode())  # It is quicker than the join.
     found = [part.steps.filter(is_wanted).with_columns(cut).join(ranks.lazy(), on="run").collect() for part in holding]
     return pl.concat(found, how="diagonal").sort("rank", "step")
 

@@ -175,7 +175,7 @@ def survey(activities: pl.DataFrame, kind: Kind, rules: Machine) -> Survey:
         levels = levels_of_spans(activities, rules)
     found = {}
     for level in levels:
-        if level == "spans" and rules.matches:  # `NAME_PARTS` has the same labels.
+        if level == "spans":  # `NAME_PARTS` has the same labels.
             activities = with_matches(activities, activities["name"], rules)
         states = named_states(activities, kind, level, rules)
         if kind == "events" and level == "tools":  # A guard's calls have no say, here as in a part that has no others.

@@ -65,13 +65,13 @@ def _with_holders_first(steps: pl.DataFrame, starts: pl.Series, holds: pl.Series
 
 def _with_cohorts_overlapping(steps: pl.DataFrame) -> pl.DataFrame:
     """Stretch each lane of a cohort over the whole cohort. Within a lane, attempts stay one after the other."""
-    rows, own = steps["cohort"].is_not_null().arg_true(), steps.select("run", "cohort", "lane", "t0", "t1")
-    cohort, lane = "cohort", "lane"  # One number for each is faster to group by.
-    own = own[rows].with_columns(cohort=row_code(2), lane=row_code(3))
-    shared = pl.col("lane").min().over(cohort) < pl.col("lane").max().over(cohort)
+    rows = steps["cohort"].is_not_null().arg_true()
+    own = steps.select("run", "cohort", "lane", "t0", "t1")[rows]
+    own = own.with_columns(cohort=row_code(2), lane=row_code(3))  # One number for each is faster to group by.
+    shared = pl.col("lane").min().over("cohort") < pl.col("lane").max().over("cohort")
     stretched = own.select(
-        t0=pl.when(shared & (_T0.min().over(lane) == _T0)).then(_T0.min().over(cohort)).otherwise(_T0),
-        t1=pl.when(shared & (_T1.max().over(lane) == _T1)).then(_T1.max().over(cohort) + 4).otherwise(_T1),
+        t0=pl.when(shared & (_T0.min().over("lane") == _T0)).then(_T0.min().over("cohort")).otherwise(_T0),
+        t1=pl.when(shared & (_T1.max().over("lane") == _T1)).then(_T1.max().over("cohort") + 4).otherwise(_T1),
     )
     return steps.with_columns(steps[times.name].clone().scatter(rows, times) for times in stretched)
 
